@@ -1,0 +1,149 @@
+import * as z from "zod";
+import { GROUP, type Kind } from "./kind.ts";
+import { labelSelectorSchema } from "./label-selector.ts";
+import { conditionsSchema, type KubeObject, time } from "./meta.ts";
+import { resultSchema } from "./result.ts";
+
+export const METHODS = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"] as const;
+export type Method = (typeof METHODS)[number];
+
+/** Defaults are applied in code, so that the stored object shows only what its author wrote. */
+export const COMMAND_DEFAULTS = {
+  destination: "api",
+  method: "GET",
+  timeoutSeconds: 30,
+  deadlineSeconds: 3600,
+  whenOffline: "Wait",
+} as const;
+
+/** The origin's record of the present run. */
+export const RUN_ANNOTATION = `${GROUP}/run`;
+/** Asks for a retry: `<any new token>`, or `<token>:<states with commas>` to choose the states. */
+export const RETRY_ANNOTATION = `${GROUP}/retry`;
+
+export function isWrite(method: Method): boolean {
+  return method !== "GET" && method !== "HEAD" && method !== "OPTIONS";
+}
+
+export const commandSpecSchema = z
+  .object({
+    clusterSelector: z
+      .string()
+      .optional()
+      .describe(
+        'Globs with commas between them, such as "store-*, eu/**, !store-7". A glob matches a whole name, ' +
+          "or with a / the home path below the root. ! excludes. * is every cluster, this one too.",
+      ),
+    clusterLabelSelector: labelSelectorSchema
+      .optional()
+      .describe("Selects by the labels of the Cluster objects. With clusterSelector, a cluster must match both."),
+    destination: z
+      .string()
+      .max(253)
+      .optional()
+      .describe("Where in the cluster the request goes. The default is api. Any other value needs a shim."),
+    method: z.enum(METHODS).optional().describe("The HTTP method. The default is GET."),
+    url: z.string().max(8192).optional().describe("A path on the cluster's API server or shim, such as /version."),
+    body: z.string().optional().describe("The request's body, up to 1 MiB."),
+    contentType: z
+      .string()
+      .max(256)
+      .optional()
+      .describe("The body's media type. By default it follows from the method and the body's shape."),
+    timeoutSeconds: z
+      .int()
+      .min(1)
+      .max(3600)
+      .optional()
+      .describe("How long one cluster's request may take. The default is 30."),
+    deadlineSeconds: z
+      .int()
+      .min(1)
+      .max(30 * 86_400)
+      .optional()
+      .describe("After this long, no cluster begins the command. The default is 3600."),
+    whenOffline: z
+      .enum(["Wait", "Skip"])
+      .optional()
+      .describe("Wait, the default, delivers to an offline cluster when it returns. Skip marks it Skipped."),
+    suspend: z.boolean().optional().describe("While true, no more clusters are told to begin."),
+    ttlSecondsAfterFinished: z
+      .int()
+      .min(0)
+      .optional()
+      .describe("Deletes this object that long after it completes. Leave it unset under GitOps, which would run it anew."),
+  })
+  .meta({
+    "x-kubernetes-validations": [
+      {
+        rule: "has(self.clusterSelector) || has(self.clusterLabelSelector)",
+        message: 'set clusterSelector or clusterLabelSelector; "*" selects every cluster',
+      },
+      { rule: "has(self.url)", message: "set url to a path, such as /version" },
+    ],
+  });
+
+const status = z.object({
+  observedGeneration: z.int().optional().describe("The generation that this status describes."),
+  phase: z
+    .enum(["Running", "Halted", "Succeeded", "Failed", "Invalid"])
+    .optional()
+    .describe("Running while any cluster is pending. Invalid if the spec cannot run; the conditions say why."),
+  selected: z.int().optional().describe("How many clusters the command is for."),
+  succeeded: z.int().optional().describe("How many answered with success."),
+  failed: z.int().optional().describe("How many are Failed, Unknown or Expired."),
+  skipped: z.int().optional().describe("How many were skipped. They do not fail the command."),
+  pending: z.int().optional().describe("How many have no result yet."),
+  conditions: conditionsSchema
+    .optional()
+    .describe("Complete is True once nothing is pending. Succeeded is True if then nothing has failed."),
+  results: z
+    .record(z.string(), resultSchema)
+    .optional()
+    .describe("Results by cluster: as many as fit, failures first. `clustercontroller results` shows them all."),
+  run: z
+    .object({
+      id: z.string().describe("Names this run in ledgers, ResultSlices and the Idempotency-Key header."),
+      digest: z.string().describe("The digest of the request. An edit that changes it starts a new run."),
+      deadline: time.describe("When the clusters that are still pending are given up."),
+      slices: z.int().optional().describe("How many ResultSlices hold the results."),
+      attempt: z.int().optional().describe("How many times the run was retried."),
+      retry: z.string().optional().describe("The last value of the retry annotation that was acted on."),
+    })
+    .optional()
+    .describe("The run that the counts and results belong to."),
+});
+
+const schema = z
+  .object({
+    spec: commandSpecSchema.describe("Which clusters, and what to ask of them."),
+    status: status.optional().describe("How far the command has come, and its results."),
+  })
+  .describe(
+    "A command: one HTTP request for each selected cluster. " +
+      "The right to create one is cluster-admin over this cluster and all below it.",
+  );
+
+export type CommandSpec = z.infer<typeof commandSpecSchema>;
+export type CommandStatus = z.infer<typeof status>;
+export type ClusterController = KubeObject & z.infer<typeof schema>;
+
+export const clusterControllers: Kind<ClusterController> = {
+  apiVersion: `${GROUP}/v1alpha1`,
+  kind: "ClusterController",
+  plural: "clustercontrollers",
+  shortNames: ["ccs"],
+  namespaced: false,
+  schema,
+  columns: [
+    { name: "Selector", type: "string", jsonPath: ".spec.clusterSelector" },
+    { name: "Phase", type: "string", jsonPath: ".status.phase" },
+    { name: "Selected", type: "integer", jsonPath: ".status.selected" },
+    { name: "Succeeded", type: "integer", jsonPath: ".status.succeeded" },
+    { name: "Failed", type: "integer", jsonPath: ".status.failed" },
+    { name: "Pending", type: "integer", jsonPath: ".status.pending" },
+    { name: "Method", type: "string", jsonPath: ".spec.method", priority: 1 },
+    { name: "URL", type: "string", jsonPath: ".spec.url", priority: 1 },
+    { name: "Message", type: "string", jsonPath: '.status.conditions[?(@.type=="Succeeded")].message', priority: 1 },
+  ],
+};

@@ -1,0 +1,66 @@
+import * as z from "zod";
+import { GROUP, type Kind } from "./kind.ts";
+import { conditionsSchema, type KubeObject } from "./meta.ts";
+
+export const ROOT = "root";
+export const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+export const clusterName = z.string().max(63).regex(DNS_LABEL);
+
+/** The fingerprint of the key that holds the cluster's name. */
+export const KEY_ANNOTATION = `${GROUP}/key`;
+/** When that key joined, in seconds since 1970. */
+export const JOINED_ANNOTATION = `${GROUP}/joined`;
+/** The home parent that the root accepted. It differs from `spec.parent` while a move is pending or refused. */
+export const HOME_ANNOTATION = `${GROUP}/home`;
+/** Set on the read-only copies that a daemon below the root keeps of its subtree. */
+export const MIRROR_ANNOTATION = `${GROUP}/mirror`;
+
+const spec = z.object({
+  parent: clusterName
+    .optional()
+    .describe("The home parent. Edit it to move this cluster and its subtree. The root has none."),
+  revoked: z
+    .boolean()
+    .optional()
+    .describe("Set it to expel the cluster for good. Only a token made with --replace gives the name to a new key."),
+});
+
+export const clusterStatusSchema = z.object({
+  phase: z.enum(["Online", "Offline", "Revoked"]).optional().describe("Whether the root has a route to the cluster."),
+  parent: z.string().optional().describe("The parent it is attached to now. Adopted, if that is not its home parent."),
+  path: z.string().optional().describe("Its home path, such as root/eu/paris. It obeys the clusters on this path."),
+  listen: z.string().optional().describe("The address at which it accepts children, if it does."),
+  version: z.string().optional().describe("The version of its daemon."),
+  conditions: conditionsSchema
+    .optional()
+    .describe(
+      "Ready says since when and why it is offline. ClockSkew, DuplicateIdentity and MoveRefused appear while they hold.",
+    ),
+});
+
+const schema = z
+  .object({
+    spec: spec.optional().describe("What the administrator decides about the cluster."),
+    status: clusterStatusSchema.optional().describe("What the root knows about the cluster."),
+  })
+  .describe("A member of the fleet. The daemon keeps one for each cluster in its home subtree, itself included.");
+
+export type ClusterStatus = z.infer<typeof clusterStatusSchema>;
+export type Cluster = KubeObject & z.infer<typeof schema>;
+
+export const clusters: Kind<Cluster> = {
+  apiVersion: `${GROUP}/v1alpha1`,
+  kind: "Cluster",
+  plural: "clusters",
+  shortNames: ["ccl"],
+  namespaced: false,
+  schema,
+  columns: [
+    { name: "Phase", type: "string", jsonPath: ".status.phase" },
+    { name: "Path", type: "string", jsonPath: ".status.path" },
+    { name: "Parent", type: "string", jsonPath: ".status.parent" },
+    { name: "Version", type: "string", jsonPath: ".status.version" },
+    { name: "Listen", type: "string", jsonPath: ".status.listen", priority: 1 },
+    { name: "Message", type: "string", jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1 },
+  ],
+};

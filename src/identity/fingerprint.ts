@@ -1,0 +1,16 @@
+import { createHash, type KeyObject, X509Certificate } from "node:crypto";
+
+/** The ConfigMap, in the root daemon's namespace, whose `ca.crt` is the fleet's CA certificate in PEM. */
+export const CA_CONFIG_MAP = "clustercontroller-ca";
+
+/** Names a key: the SHA-256 of its SubjectPublicKeyInfo, in hex. */
+export function keyFingerprint(publicKey: KeyObject): string {
+  return createHash("sha256")
+    .update(publicKey.export({ type: "spki", format: "der" }))
+    .digest("hex");
+}
+
+/** Names a fleet. It is taken over the CA's key, so it outlives a renewal of the CA's certificate. */
+export function caFingerprint(certificate: string | Buffer): string {
+  return keyFingerprint(new X509Certificate(certificate).publicKey);
+}
