@@ -1,0 +1,137 @@
+import { braceExpand } from "minimatch";
+import { UsageError } from "../runtime/errors.ts";
+import { ROOT } from "./cluster.ts";
+
+/** The selector cannot be used as written. The message names the cure. */
+export class SelectorError extends UsageError {}
+
+const MAX_SELECTOR_LENGTH = 256 * 1024;
+const MAX_GLOB_LENGTH = 512;
+
+// The expansion library cuts its output short, silently, at limits of its own. These lie well inside them.
+const MAX_GLOBS = 20_000;
+const MAX_EXPANDED_LENGTH = 1024 * 1024;
+const MAX_TERM_LENGTH = 64 * 1024;
+const MAX_BRACES_PER_TERM = 16;
+
+/** In lower case, with braces expanded. One that has a slash starts at `root/`, as a home path does. */
+export interface Globs {
+  included: string[];
+  excluded: string[];
+}
+
+export function parseGlobs(selector: string): Globs {
+  if (selector.length > MAX_SELECTOR_LENGTH) {
+    throw new SelectorError(`the selector is longer than ${MAX_SELECTOR_LENGTH} characters; use wildcards or labels`);
+  }
+  const globs: Globs = { included: [], excluded: [] };
+  let expandedLength = 0;
+  for (const term of splitTerms(selector)) {
+    const excludes = term.startsWith("!");
+    const room = MAX_GLOBS - globs.included.length - globs.excluded.length;
+    const expanded = expand(excludes ? term.slice(1) : term, room + 1);
+    for (const glob of expanded) expandedLength += glob.length;
+    if (expanded.length > room || expandedLength > MAX_EXPANDED_LENGTH) {
+      throw new SelectorError(`the selector expands to more than ${MAX_GLOBS} names or 1 MiB; use wildcards or labels`);
+    }
+    for (const glob of expanded) {
+      checkGlob(glob, term);
+      (excludes ? globs.excluded : globs.included).push(fromRoot(glob));
+    }
+  }
+  if (globs.included.length > 0) return globs;
+  if (globs.excluded.length === 0) throw new SelectorError('the selector is empty; "*" selects every cluster');
+  throw new SelectorError(`the selector only excludes; to start from every cluster, write ${quote(`*, ${selector}`)}`);
+}
+
+/** Splits at the commas outside braces. A stray comma is ignored, and so are spaces around punctuation. */
+function splitTerms(selector: string): string[] {
+  const text = selector
+    .replace(/\s+/g, " ")
+    .replace(/([{,!/]) /g, "$1")
+    .replace(/ ([},/])/g, "$1")
+    .trim();
+  const terms: string[] = [];
+  let depth = 0;
+  let start = 0;
+  for (let index = 0; index < text.length && depth >= 0; index++) {
+    if (text[index] === "{") depth++;
+    else if (text[index] === "}") depth--;
+    else if (text[index] === "," && depth === 0) {
+      terms.push(text.slice(start, index));
+      start = index + 1;
+    }
+  }
+  if (depth !== 0) throw new SelectorError(`the braces in ${quote(text.slice(start))} do not pair up`);
+  return [...terms, text.slice(start)].filter((term) => term !== "");
+}
+
+function expand(term: string, limit: number): string[] {
+  if (term === "") throw new SelectorError('"!" needs a name or glob after it, such as "!store-7"');
+  if (term.length > MAX_TERM_LENGTH || term.split("{").length - 1 > MAX_BRACES_PER_TERM) {
+    throw new SelectorError(
+      `${quote(term)} has more than ${MAX_BRACES_PER_TERM} pairs of braces or ${MAX_TERM_LENGTH} characters; split it at commas`,
+    );
+  }
+  if (/[\\$+()|]|(?<!\[)\^|\.[*?]|\]\{\d+\}/.test(term)) throw regularExpressionError(term);
+  if (term.includes(" ")) {
+    throw new SelectorError(
+      `${quote(term)} has a space inside; put commas between names: ${quote(term.replaceAll(" ", ","))}`,
+    );
+  }
+  const [stray] = /[^-a-zA-Z0-9*?[\]{},/!^.]/u.exec(term) ?? [];
+  if (stray) {
+    const hint = stray === "=" ? "labels go in the label selector (-l)" : 'names have only letters, digits and "-"';
+    throw new SelectorError(`${quote(term)} cannot match, because of its ${quote(stray)}: ${hint}`);
+  }
+  return braceExpand(term.toLowerCase(), { braceExpandMax: limit }).filter((glob) => glob !== "");
+}
+
+/** A malformed glob would match nothing, which after a "!" would select what the user meant to spare. */
+function checkGlob(glob: string, term: string): void {
+  const refuse = (problem: string): never => {
+    throw new SelectorError(`${quote(term)} ${problem}`);
+  };
+  if (glob.length > MAX_GLOB_LENGTH) refuse(`is longer than ${MAX_GLOB_LENGTH} characters`);
+  if (/[{},]/.test(glob)) refuse('needs a list or a range in its braces, such as "{eu,us}" or "{1..20}"');
+  if (glob.includes(".")) refuse('has a ".", which no name has; "?" matches any one character');
+  if (glob.endsWith("/"))
+    refuse(`ends with "/"; ${quote(`${glob}*`)} is the children, and ${quote(`${glob}**`)} all descendants`);
+  if (glob.startsWith("/") || glob.includes("//"))
+    refuse('has a "/" with no name before it; write a path as "eu/paris"');
+
+  const outsideBrackets = glob.replace(/\[[!^]?([-a-z0-9]+)\]/g, (_, members: string) => {
+    for (const [range, from = "", to = ""] of members.matchAll(/(.)-(.)/g)) {
+      if (from > to) refuse(`has the backward range ${range}`);
+    }
+    return "?";
+  });
+  if (/[[\]^]/.test(outsideBrackets)) refuse('has malformed brackets; write "[0-9]" or "[abc]", with no commas');
+  if (outsideBrackets.includes("!")) refuse('has a "!" inside; it goes once before a whole glob, as in "*, !store-7"');
+}
+
+/** No other cluster may be named root, so a path copied from `kubectl get ccl` means the same as the short form. */
+function fromRoot(glob: string): string {
+  return !glob.includes("/") || glob.startsWith(`${ROOT}/`) ? glob : `${ROOT}/${glob}`;
+}
+
+function regularExpressionError(term: string): SelectorError {
+  const glob = term
+    .slice(0, MAX_GLOB_LENGTH)
+    .replace(/(?<!\[)\^|\$/g, "")
+    .replace(/\\d/g, "[0-9]")
+    .replace(/\\-/g, "-")
+    .replace(/(\\w|\\S|\.)[*+]\??/g, "*")
+    .replace(/(\[[^[\]]*\])\{(\d)\}/g, (_, members: string, count: string) => members.repeat(Number(count)))
+    .replace(/\](\+|\{[\d,]+\})/g, "]*")
+    .replace(/\\w|\./g, "?")
+    .replace(/\((?:\?:)?([^()]*)\)/g, (_, choices: string) => (choices.includes("|") ? `{${choices}}` : choices))
+    .replaceAll("|", ",");
+  const cure = /^[-a-z0-9*?[\]{},/!^]+$/i.test(glob) ? `write ${quote(glob)}` : 'write a glob, such as "store-*"';
+  return new SelectorError(`${quote(term)} is a regular expression, but selectors are globs; ${cure}`);
+}
+
+/** Short enough for a condition's message, and with the backslashes as the user typed them. */
+function quote(text: string): string {
+  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}...` : text).replaceAll("\\\\", "\\");
+}

@@ -1,0 +1,99 @@
+import { Minimatch } from "minimatch";
+import {
+  type LabelSelector,
+  type Labels,
+  labelMatcher,
+  labelSelectorProblem,
+  requirementsOf,
+} from "./label-selector.ts";
+import { parseGlobs, SelectorError } from "./selector-globs.ts";
+
+export { SelectorError };
+
+/** Each one is tried on every cluster, whereas a literal costs one look-up. */
+const MAX_WILDCARD_GLOBS = 500;
+
+export interface SelectorSpec {
+  clusterSelector?: string | undefined;
+  clusterLabelSelector?: LabelSelector | undefined;
+}
+
+export interface Selectable {
+  name: string;
+  /** The home path, such as `root/eu/paris`. */
+  path: string;
+  labels?: Labels | undefined;
+}
+
+export interface Selector {
+  matches(cluster: Selectable): boolean;
+  /**
+   * What was written without wildcards and is not excluded: names, and paths in full (`root/eu/paris`).
+   * One that is no known cluster is a failure for that name.
+   */
+  literals: string[];
+  /** True if `literals` holds only names and nothing else can match, so looking them up replaces a scan. */
+  exact: boolean;
+}
+
+/** Globs of one sign. A path always has a slash and a name never has, so one set holds both. */
+class GlobSet {
+  readonly literals = new Set<string>();
+  readonly #wildcards: { onPath: boolean; glob: Minimatch }[];
+
+  constructor(globs: readonly string[]) {
+    const wildcards = new Set<string>();
+    for (const glob of globs) (/[*?[]/.test(glob) ? wildcards : this.literals).add(glob);
+    if (wildcards.size > MAX_WILDCARD_GLOBS) {
+      throw new SelectorError(
+        `the selector has ${wildcards.size} globs with wildcards, and the limit is ${MAX_WILDCARD_GLOBS}; select by label`,
+      );
+    }
+    this.#wildcards = [...wildcards].map((glob) => ({
+      onPath: glob.includes("/"),
+      glob: new Minimatch(glob, { nobrace: true, noext: true, nonegate: true, nocomment: true, platform: "linux" }),
+    }));
+  }
+
+  get onlyNames(): boolean {
+    return this.#wildcards.length === 0 && ![...this.literals].some((literal) => literal.includes("/"));
+  }
+
+  has({ name, path }: Selectable): boolean {
+    if (this.literals.has(name) || (path.includes("/") && this.literals.has(path))) return true;
+    return this.#wildcards.some(({ onPath, glob }) => glob.match(onPath ? path : name));
+  }
+}
+
+/** Throws a SelectorError that names the cure. Nothing that is left out or left empty means "all". */
+export function compileSelector({ clusterSelector, clusterLabelSelector }: SelectorSpec): Selector {
+  const labelsMatch = clusterLabelSelector && compileLabels(clusterLabelSelector);
+  if (clusterSelector === undefined) {
+    if (!labelsMatch) throw new SelectorError('there is no selector; "*" selects every cluster');
+    if (!requirementsOf(clusterLabelSelector).some(({ operator }) => operator === "In" || operator === "Exists")) {
+      throw new SelectorError('the label selector only excludes; add the selector "*" to start from every cluster');
+    }
+    return { matches: ({ labels }) => labelsMatch(labels), literals: [], exact: false };
+  }
+
+  const globs = parseGlobs(clusterSelector);
+  const included = new GlobSet(globs.included);
+  const excluded = new GlobSet(globs.excluded);
+  return {
+    matches: (cluster) => included.has(cluster) && !excluded.has(cluster) && (labelsMatch?.(cluster.labels) ?? true),
+    literals: [...included.literals].filter((literal) => {
+      const slash = literal.lastIndexOf("/");
+      return !excluded.has({ name: literal.slice(slash + 1), path: slash < 0 ? "" : literal });
+    }),
+    exact: included.onlyNames,
+  };
+}
+
+function compileLabels(selector: LabelSelector): (labels: Labels | undefined) => boolean {
+  if (requirementsOf(selector).length === 0) {
+    throw new SelectorError('the label selector is empty; leave it out, and use "*" to select every cluster');
+  }
+  const problem = labelSelectorProblem(selector);
+  if (problem) throw new SelectorError(problem);
+  return labelMatcher(selector);
+}
