@@ -1,0 +1,308 @@
+# Generated from src/api by `npm run generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clustercontrollers.clustercontroller.io
+  labels:
+    app.kubernetes.io/managed-by: clustercontroller
+  annotations:
+    clustercontroller.io/schema-revision: "1"
+spec:
+  group: clustercontroller.io
+  scope: Cluster
+  names:
+    kind: ClusterController
+    listKind: ClusterControllerList
+    plural: clustercontrollers
+    singular: clustercontroller
+    shortNames:
+      - ccs
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Selector
+          type: string
+          jsonPath: .spec.clusterSelector
+        - name: Phase
+          type: string
+          jsonPath: .status.phase
+        - name: Selected
+          type: integer
+          jsonPath: .status.selected
+        - name: Succeeded
+          type: integer
+          jsonPath: .status.succeeded
+        - name: Failed
+          type: integer
+          jsonPath: .status.failed
+        - name: Pending
+          type: integer
+          jsonPath: .status.pending
+        - name: Method
+          type: string
+          jsonPath: .spec.method
+          priority: 1
+        - name: URL
+          type: string
+          jsonPath: .spec.url
+          priority: 1
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Succeeded")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          description: "A command: one HTTP request for each selected cluster. The right to create one is cluster-admin over this
+            cluster and all below it."
+          type: object
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              description: Which clusters, and what to ask of them.
+              type: object
+              properties:
+                clusterSelector:
+                  description: Globs with commas between them, such as "store-*, eu/**, !store-7". A glob matches a whole name, or with a
+                    / the home path below the root. ! excludes. * is every cluster, this one too.
+                  type: string
+                clusterLabelSelector:
+                  description: Selects by the labels of the Cluster objects. With clusterSelector, a cluster must match both.
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must all have these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            description: The label's key.
+                            type: string
+                          operator:
+                            description: How the label relates to the values.
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                          values:
+                            description: At least one for In and NotIn. Otherwise none.
+                            maxItems: 1000
+                            type: array
+                            items:
+                              type: string
+                        required:
+                          - key
+                          - operator
+                  x-kubernetes-map-type: atomic
+                destination:
+                  description: Where in the cluster the request goes. The default is api. Any other value needs a shim.
+                  type: string
+                  maxLength: 253
+                method:
+                  description: The HTTP method. The default is GET.
+                  type: string
+                  enum:
+                    - GET
+                    - HEAD
+                    - OPTIONS
+                    - POST
+                    - PUT
+                    - PATCH
+                    - DELETE
+                url:
+                  description: A path on the cluster's API server or shim, such as /version.
+                  type: string
+                  maxLength: 8192
+                body:
+                  description: The request's body, up to 1 MiB.
+                  type: string
+                contentType:
+                  description: The body's media type. By default it follows from the method and the body's shape.
+                  type: string
+                  maxLength: 256
+                timeoutSeconds:
+                  description: How long one cluster's request may take. The default is 30.
+                  type: integer
+                  minimum: 1
+                  maximum: 3600
+                deadlineSeconds:
+                  description: After this long, no cluster begins the command. The default is 3600.
+                  type: integer
+                  minimum: 1
+                  maximum: 2592000
+                whenOffline:
+                  description: Wait, the default, delivers to an offline cluster when it returns. Skip marks it Skipped.
+                  type: string
+                  enum:
+                    - Wait
+                    - Skip
+                suspend:
+                  description: While true, no more clusters are told to begin.
+                  type: boolean
+                ttlSecondsAfterFinished:
+                  description: Deletes this object that long after it completes. Leave it unset under GitOps, which would run it anew.
+                  type: integer
+                  minimum: 0
+              x-kubernetes-validations:
+                - rule: has(self.clusterSelector) || has(self.clusterLabelSelector)
+                  message: set clusterSelector or clusterLabelSelector; "*" selects every cluster
+                - rule: has(self.url)
+                  message: set url to a path, such as /version
+            status:
+              description: How far the command has come, and its results.
+              type: object
+              properties:
+                observedGeneration:
+                  description: The generation that this status describes.
+                  type: integer
+                phase:
+                  description: Running while any cluster is pending. Invalid if the spec cannot run; the conditions say why.
+                  type: string
+                  enum:
+                    - Running
+                    - Halted
+                    - Succeeded
+                    - Failed
+                    - Invalid
+                selected:
+                  description: How many clusters the command is for.
+                  type: integer
+                succeeded:
+                  description: How many answered with success.
+                  type: integer
+                failed:
+                  description: How many are Failed, Unknown or Expired.
+                  type: integer
+                skipped:
+                  description: How many were skipped. They do not fail the command.
+                  type: integer
+                pending:
+                  description: How many have no result yet.
+                  type: integer
+                conditions:
+                  description: Complete is True once nothing is pending. Succeeded is True if then nothing has failed.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        description: What the condition is about.
+                        type: string
+                      status:
+                        description: Whether it holds.
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        description: Why, in one word that a program can test.
+                        type: string
+                      message:
+                        description: Why, for a person.
+                        type: string
+                      lastTransitionTime:
+                        description: When the status last changed.
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        description: The generation that this was judged from.
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                results:
+                  description: "Results by cluster: as many as fit, failures first. `clustercontroller results` shows them all."
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      state:
+                        description: Unknown means that a write may or may not have happened. Expired and Skipped surely did not run.
+                        type: string
+                        enum:
+                          - Succeeded
+                          - Failed
+                          - Unknown
+                          - Expired
+                          - Skipped
+                      code:
+                        description: The HTTP status of the answer.
+                        type: integer
+                        minimum: 100
+                        maximum: 999
+                      body:
+                        description: The answer, without Secret data or tokens.
+                        type: string
+                      truncated:
+                        description: True if the body was cut.
+                        type: boolean
+                      message:
+                        description: What went wrong, where there is no answer to show.
+                        type: string
+                      attempt:
+                        description: The retry that gave this result. Absent for the first try.
+                        type: integer
+                        minimum: 0
+                      timestamp:
+                        description: When the result came about.
+                        type: string
+                        format: date-time
+                    required:
+                      - state
+                      - timestamp
+                run:
+                  description: The run that the counts and results belong to.
+                  type: object
+                  properties:
+                    id:
+                      description: Names this run in ledgers, ResultSlices and the Idempotency-Key header.
+                      type: string
+                    digest:
+                      description: The digest of the request. An edit that changes it starts a new run.
+                      type: string
+                    deadline:
+                      description: When the clusters that are still pending are given up.
+                      type: string
+                      format: date-time
+                    slices:
+                      description: How many ResultSlices hold the results.
+                      type: integer
+                    attempt:
+                      description: How many times the run was retried.
+                      type: integer
+                    retry:
+                      description: The last value of the retry annotation that was acted on.
+                      type: string
+                  required:
+                    - id
+                    - digest
+                    - deadline

@@ -1,0 +1,104 @@
+# Generated from src/api by `npm run generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: resultslices.clustercontroller.io
+  labels:
+    app.kubernetes.io/managed-by: clustercontroller
+  annotations:
+    clustercontroller.io/schema-revision: "1"
+spec:
+  group: clustercontroller.io
+  scope: Cluster
+  names:
+    kind: ResultSlice
+    listKind: ResultSliceList
+    plural: resultslices
+    singular: resultslice
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Command
+          type: string
+          jsonPath: .command
+        - name: Index
+          type: integer
+          jsonPath: .index
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          description: Results that outgrew the status of a ClusterController. `clustercontroller results` reads them.
+          type: object
+          required:
+            - command
+            - index
+            - groups
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            command:
+              description: The name of the ClusterController.
+              type: string
+            index:
+              description: The place of this slice. Where two slices name a cluster, the later one counts.
+              type: integer
+            groups:
+              description: The results, with equal ones stored once.
+              type: array
+              items:
+                type: object
+                properties:
+                  clusters:
+                    description: The clusters that gave this result.
+                    type: array
+                    items:
+                      type: string
+                  result:
+                    description: Their result.
+                    type: object
+                    properties:
+                      state:
+                        description: Unknown means that a write may or may not have happened. Expired and Skipped surely did not run.
+                        type: string
+                        enum:
+                          - Succeeded
+                          - Failed
+                          - Unknown
+                          - Expired
+                          - Skipped
+                      code:
+                        description: The HTTP status of the answer.
+                        type: integer
+                        minimum: 100
+                        maximum: 999
+                      body:
+                        description: The answer, without Secret data or tokens.
+                        type: string
+                      truncated:
+                        description: True if the body was cut.
+                        type: boolean
+                      message:
+                        description: What went wrong, where there is no answer to show.
+                        type: string
+                      attempt:
+                        description: The retry that gave this result. Absent for the first try.
+                        type: integer
+                        minimum: 0
+                      timestamp:
+                        description: When the result came about.
+                        type: string
+                        format: date-time
+                    required:
+                      - state
+                      - timestamp
+                required:
+                  - clusters
+                  - result

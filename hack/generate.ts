@@ -1,0 +1,51 @@
+// Writes crds/ from the schemas in src/api. With --check it writes nothing, and fails if crds/ is stale.
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { isDeepStrictEqual, parseArgs } from "node:util";
+import { parse, stringify } from "yaml";
+import { type Crd, crdOf, revisionOf, SCHEMA_REVISION } from "../src/api/crd.ts";
+import { KINDS } from "../src/api/kinds.ts";
+
+const HEADER = "# Generated from src/api by `npm run generate`. Do not edit.\n";
+
+const { values: flags } = parseArgs({
+  options: {
+    check: { type: "boolean", default: false },
+    dir: { type: "string", default: fileURLToPath(new URL("../crds", import.meta.url)) },
+  },
+});
+
+function fail(message: string): never {
+  console.error(`error: ${message}`);
+  process.exit(1);
+}
+
+mkdirSync(flags.dir, { recursive: true });
+const present = new Map(readdirSync(flags.dir).map((file) => [file, readFileSync(join(flags.dir, file), "utf8")]));
+const stale = new Map<string, string>();
+
+for (const crd of KINDS.map(crdOf)) {
+  const file = `${crd.metadata.name}.yaml`;
+  const text = HEADER + stringify(crd, { version: "1.1", lineWidth: 120, aliasDuplicateObjects: false });
+  const oldText = present.get(file);
+  present.delete(file);
+  if (oldText === text) continue;
+  const old: Crd | null = parse(oldText ?? "");
+  if (old && !isDeepStrictEqual(old.spec, crd.spec) && (revisionOf(old) ?? 0) >= SCHEMA_REVISION) {
+    fail(`${file} changes, so raise SCHEMA_REVISION in src/api/crd.ts: daemons upgrade a CRD only to a higher one`);
+  }
+  stale.set(file, text);
+}
+
+const leftover = [...present.keys()];
+if (flags.check) {
+  const problems = [
+    ...[...stale.keys()].map((file) => `${file} is stale`),
+    ...leftover.map((file) => `${file} is left over`),
+  ];
+  if (problems.length > 0) fail(`${problems.join(", ")}; run \`npm run generate\``);
+} else {
+  for (const [file, text] of stale) writeFileSync(join(flags.dir, file), text);
+  for (const file of leftover) rmSync(join(flags.dir, file));
+}

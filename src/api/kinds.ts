@@ -1,0 +1,7 @@
+import { clusters } from "./cluster.ts";
+import { clusterControllers } from "./cluster-controller.ts";
+import type { Kind } from "./kind.ts";
+import { resultSlices } from "./result.ts";
+
+/** Every kind that this project defines. `npm run generate` writes a CRD for each. */
+export const KINDS: readonly Kind[] = [clusters, clusterControllers, resultSlices];
