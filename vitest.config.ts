@@ -1,0 +1,16 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["test/**/*.test.ts"],
+    // These need root, to run real kubelets.
+    exclude: ["test/nodes/**"],
+    globalSetup: "test/support/global-setup.ts",
+    // Each file may start API servers and daemons of its own.
+    maxWorkers: 2,
+    // Time-outs only end a test that hangs. They are long so that a busy machine fails nothing.
+    testTimeout: 120_000,
+    hookTimeout: 180_000,
+    expect: { poll: { timeout: 30_000, interval: 50 } },
+  },
+});
