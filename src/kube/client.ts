@@ -1,0 +1,149 @@
+import type { IncomingMessage, OutgoingHttpHeaders, RequestOptions } from "node:http";
+import { urlToHttpOptions } from "node:url";
+import type { KubeObject, Resource } from "../api/meta.ts";
+import { sleep, systemClock } from "../runtime/clock.ts";
+import { VERSION } from "../runtime/version.ts";
+import type { Connection, ConnectionOptions } from "./connection.ts";
+import { apiErrorOf, retryAfterMs, TransportError } from "./errors.ts";
+import { type RawResponse, readResponse, send, transportErrorOf } from "./exchange.ts";
+import { Objects } from "./objects.ts";
+import { Scope, unlessAborted } from "./scope.ts";
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const MAX_ATTEMPTS = 10;
+const MAX_REFUSAL_BYTES = 64 * 1024;
+
+export interface KubeRequest<Body = string | Buffer> {
+  method: string;
+  /** With its query. It is sent as it is, after the path of the server's URL. */
+  path: string;
+  headers?: OutgoingHttpHeaders;
+  body?: Body;
+  /** For the whole request, retries included. */
+  timeoutMs?: number;
+  signal?: AbortSignal;
+  maxBodyBytes?: number;
+}
+
+/**
+ * Requests to one API server. It follows no redirect, and repeats a request only where that cannot do anything
+ * twice: after a 429 or a 401, which the server gives before it acts, and a GET that met a dead kept-alive socket.
+ */
+export class KubeClient {
+  readonly connection: Connection;
+  readonly #origin: RequestOptions;
+  readonly #pathPrefix: string;
+  readonly #lifetime: Scope;
+
+  /** The signal aborts every request of this client. Several clients may share one connection. */
+  constructor(connection: Connection, { signal }: { signal?: AbortSignal } = {}) {
+    const url = new URL(connection.server);
+    const { protocol, hostname, port } = urlToHttpOptions(url);
+    this.connection = connection;
+    this.#origin = { protocol, hostname, port };
+    this.#pathPrefix = url.pathname.replace(/\/+$/, "");
+    this.#lifetime = new Scope(signal);
+  }
+
+  /** Without a namespace, a namespaced resource is listed and watched across all of them. */
+  resource<T extends KubeObject>(resource: Resource<T>, namespace?: string): Objects<T> {
+    return new Objects(this, resource, namespace);
+  }
+
+  /** Gives the answer whatever its status. Throws only TransportError. */
+  async request(request: KubeRequest): Promise<RawResponse> {
+    const scope = new Scope(this.#lifetime.signal, request.signal);
+    try {
+      return await readResponse(await this.#send(request, scope), scope.signal, request.maxBodyBytes);
+    } finally {
+      scope.close();
+    }
+  }
+
+  /** Sends and receives JSON. Any status but 2xx is an ApiError. */
+  async json<T>(request: KubeRequest<unknown>): Promise<T> {
+    const body = request.body === undefined ? undefined : JSON.stringify(request.body);
+    const headers = { accept: "application/json", ...(body && { "content-type": "application/json" }) };
+    const response = await this.request({ ...request, body, headers: { ...headers, ...request.headers } });
+    if (response.status < 200 || response.status > 299) throw apiErrorOf(response);
+    const answer = `the answer to ${request.method} ${request.path}`;
+    if (response.truncated) throw new Error(`${answer} is over the limit of ${response.body.length} bytes`);
+    try {
+      return JSON.parse(response.body.toString());
+    } catch {
+      throw new Error(`${answer} is not JSON; is ${this.connection.server} a Kubernetes API server?`);
+    }
+  }
+
+  /** Gives the answer as a stream, whatever its status. The time-out ends with its head; the signals do not. */
+  async open(request: KubeRequest): Promise<IncomingMessage> {
+    const scope = new Scope(this.#lifetime.signal, request.signal);
+    try {
+      const response = await this.#send(request, scope);
+      scope.clearDeadline();
+      return response.once("close", () => scope.close());
+    } catch (error) {
+      scope.close();
+      throw error;
+    }
+  }
+
+  /** Aborts this client's requests and lets go of its sockets. */
+  close(): void {
+    this.#lifetime.abort(new Error("the Kubernetes client is closed"));
+    this.connection.close();
+  }
+
+  async #send(request: KubeRequest, scope: Scope): Promise<IncomingMessage> {
+    const { signal } = scope;
+    const timeoutMs = request.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    const deadlineMs = systemClock.monotonicMs() + timeoutMs;
+    scope.setDeadline(systemClock, timeoutMs, `no answer from ${this.connection.server} within ${timeoutMs / 1000} s`);
+    let reloaded = false;
+
+    for (let attempt = 1; ; attempt++) {
+      const last = attempt === MAX_ATTEMPTS;
+      const credentials = await this.#credentials(signal);
+      let response: IncomingMessage;
+      try {
+        response = await send(this.#optionsFor(request, credentials), request.body, signal);
+      } catch (error) {
+        if (!last && request.method === "GET" && error instanceof TransportError && error.staleSocket) continue;
+        throw error;
+      }
+
+      const waitMs = response.statusCode === 429 ? retryAfterMs(response.headers) : undefined;
+      const throttled = waitMs !== undefined && systemClock.monotonicMs() + waitMs < deadlineMs;
+      const unauthorized = response.statusCode === 401 && !reloaded;
+      if (last || !(throttled || unauthorized)) return response;
+
+      await readResponse(response, signal, MAX_REFUSAL_BYTES);
+      if (throttled) {
+        await sleep(systemClock, waitMs, signal);
+      } else {
+        this.connection.refused(credentials);
+        reloaded = true;
+      }
+    }
+  }
+
+  async #credentials(signal: AbortSignal): Promise<ConnectionOptions> {
+    try {
+      signal.throwIfAborted();
+      return await unlessAborted(this.connection.requestOptions(), signal);
+    } catch (error) {
+      throw transportErrorOf(error, signal, { maybeSent: false });
+    }
+  }
+
+  #optionsFor({ method, path, headers }: KubeRequest, credentials: ConnectionOptions): RequestOptions {
+    return {
+      ...this.#origin,
+      ...credentials,
+      method,
+      path: this.#pathPrefix + path,
+      // Of two headers with one name, in any letter case, Node sends the later.
+      headers: { "user-agent": `clustercontroller/${VERSION}`, ...headers, ...credentials.headers },
+    };
+  }
+}

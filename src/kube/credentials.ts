@@ -1,0 +1,161 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import type { RequestOptions } from "node:https";
+import { isIPv6 } from "node:net";
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import { type Clock, systemClock } from "../runtime/clock.ts";
+import { UsageError } from "../runtime/errors.ts";
+import { createPool, drainPool, type Pool, type TlsSettings } from "./agent.ts";
+import type { Connection, ConnectionOptions } from "./connection.ts";
+import { type ExecCredential, type ExecPlugin, runExecPlugin } from "./exec-plugin.ts";
+import { type KubeconfigChoice, type ResolvedContext, resolveContext } from "./kubeconfig.ts";
+
+export type { Connection };
+
+const SERVICE_ACCOUNT_DIRECTORY = "/var/run/secrets/kubernetes.io/serviceaccount";
+/** How soon a token or certificate that was rotated on disk is picked up, if no 401 asks for it sooner. */
+const REREAD_AFTER_MS = 60_000;
+
+/** Chooses as kubectl does: the path, else the files in KUBECONFIG, else the one in the home directory. */
+export function loadKubeconfig(choice: KubeconfigChoice = {}, clock: Clock = systemClock): Connection {
+  const first = resolveContext(choice);
+  const reread = (): ResolvedContext => {
+    try {
+      const next = resolveContext({ path: choice.path, context: first.name });
+      // Credentials may change under a running process. The cluster that it works on may not.
+      return next.cluster.server === first.cluster.server ? next : first;
+    } catch {
+      // The file is being rewritten, or was a pipe that can be read only once.
+      return first;
+    }
+  };
+  return new ContextConnection(first, reread, clock);
+}
+
+/** The pod's service account, or undefined outside a pod. */
+export function inClusterConnection(
+  env: NodeJS.ProcessEnv = process.env,
+  directory = SERVICE_ACCOUNT_DIRECTORY,
+): Connection | undefined {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
+  if (!host || !port) return undefined;
+  const tokenFile = join(directory, "token");
+  if (!existsSync(tokenFile)) {
+    throw new UsageError("this pod has no service account token; set automountServiceAccountToken or --kube-config");
+  }
+  const name = "in-cluster";
+  const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  const context = {
+    name,
+    cluster: { name, server, caFile: join(directory, "ca.crt"), skipTLSVerify: false },
+    user: { name, tokenFile },
+  };
+  return new ContextConnection(context, () => context, systemClock);
+}
+
+class ContextConnection implements Connection {
+  readonly server: string;
+  readonly contextName: string;
+  readonly #reread: () => ResolvedContext;
+  readonly #clock: Clock;
+  #current: { options: ConnectionOptions; staleAtMs: number } | undefined;
+  #loading: Promise<ConnectionOptions> | undefined;
+  #pooled: { pool: Pool; settings: unknown } | undefined;
+  #fromPlugin: ExecCredential | undefined;
+  #pluginRun: AbortController | undefined;
+
+  constructor(first: ResolvedContext, reread: () => ResolvedContext, clock: Clock) {
+    this.server = first.cluster.server;
+    this.contextName = first.name;
+    this.#reread = reread;
+    this.#clock = clock;
+  }
+
+  async requestOptions(): Promise<ConnectionOptions> {
+    if (this.#current && this.#clock.monotonicMs() < this.#current.staleAtMs) return this.#current.options;
+    this.#loading ??= this.#load().finally(() => {
+      this.#loading = undefined;
+    });
+    return this.#loading;
+  }
+
+  refused(options: ConnectionOptions): void {
+    // Of many requests that were refused together, only the first has news.
+    if (options !== this.#current?.options) return;
+    this.#current = undefined;
+    this.#fromPlugin = undefined;
+  }
+
+  close(): void {
+    this.#pluginRun?.abort();
+    if (this.#pooled) drainPool(this.#pooled.pool);
+    this.#pooled = undefined;
+    this.#current = undefined;
+  }
+
+  async #load(): Promise<ConnectionOptions> {
+    const context = this.#reread();
+    const { tls, headers } = await staticCredentials(context);
+    if (context.user.exec && !headers.Authorization) {
+      const credential = await this.#pluginCredential(context.user.exec, tls);
+      if (credential.token) headers.Authorization = `Bearer ${credential.token}`;
+      tls.cert = credential.clientCertificateData ?? tls.cert;
+      tls.key = credential.clientKeyData ?? tls.key;
+    }
+    const options = { ...this.#poolFor(context.cluster.proxyUrl, tls), headers };
+    const goodForMs = Math.min(REREAD_AFTER_MS, this.#pluginGoodForMs());
+    this.#current = { options, staleAtMs: this.#clock.monotonicMs() + goodForMs };
+    return options;
+  }
+
+  async #pluginCredential(plugin: ExecPlugin, tls: TlsSettings): Promise<ExecCredential> {
+    if (this.#fromPlugin && this.#pluginGoodForMs() > 0) return this.#fromPlugin;
+    const cluster = {
+      server: this.server,
+      "tls-server-name": tls.servername,
+      "insecure-skip-tls-verify": tls.rejectUnauthorized === false,
+      "certificate-authority-data": tls.ca?.toString("base64"),
+    };
+    this.#pluginRun = new AbortController();
+    this.#fromPlugin = await runExecPlugin(plugin, cluster, this.#pluginRun.signal);
+    return this.#fromPlugin;
+  }
+
+  /** A credential with no expiry is good until the server refuses it. */
+  #pluginGoodForMs(): number {
+    const expiresAtMs = Date.parse(this.#fromPlugin?.expirationTimestamp ?? "");
+    return Number.isNaN(expiresAtMs) ? Number.POSITIVE_INFINITY : expiresAtMs - this.#clock.wallMs();
+  }
+
+  /** A socket keeps the certificate that it was opened with, so a new certificate needs new sockets. */
+  #poolFor(proxyUrl: string | undefined, tls: TlsSettings): Pool {
+    const settings = { proxyUrl, tls };
+    if (this.#pooled && isDeepStrictEqual(this.#pooled.settings, settings)) return this.#pooled.pool;
+    if (this.#pooled) drainPool(this.#pooled.pool);
+    this.#pooled = { pool: createPool(this.server, proxyUrl, tls), settings };
+    return this.#pooled.pool;
+  }
+}
+
+/** Everything but what an exec plugin gives, read afresh from disk. */
+async function staticCredentials({
+  cluster,
+  user,
+}: ResolvedContext): Promise<{ tls: TlsSettings; headers: ConnectionOptions["headers"] }> {
+  const token = user.tokenFile ? (await readFile(user.tokenFile, "utf8")).trim() : user.token;
+  const config = new KubeConfig();
+  config.loadFromClusterAndUser(
+    // KubeConfig refuses plain HTTP, as `kubectl proxy` serves it, unless told to skip TLS verification.
+    { ...cluster, skipTLSVerify: cluster.skipTLSVerify || cluster.server.startsWith("http:") },
+    { ...user, token, exec: undefined },
+  );
+  const headers: ConnectionOptions["headers"] = {};
+  const applied: RequestOptions = { headers };
+  await config.applyToHTTPSOptions(applied);
+  if (applied.auth) headers.Authorization ??= `Basic ${Buffer.from(applied.auth).toString("base64")}`;
+  if (user.impersonateGroups?.length) headers["Impersonate-Group"] = user.impersonateGroups;
+  const { ca, cert, key, servername, rejectUnauthorized = true } = applied;
+  return { tls: { ca, cert, key, rejectUnauthorized, ...(servername && { servername }) }, headers };
+}
