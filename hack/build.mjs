@@ -1,9 +1,12 @@
-// Bundles src/ into dist/. A bundle starts in a quarter of the time, and half the memory, of the packages it is made of.
+// Bundles src/ into dist/. The bundle starts faster, and takes far less memory, than the packages it is made of.
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
+import "./install.mjs";
+
+// Not a static import, which would be resolved before the line above has installed it.
+const { build } = await import("esbuild");
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const DIST = join(ROOT, "dist");
@@ -52,7 +55,7 @@ for (const name of [...files.keys()].sort((a, b) => Number(a === ENTRY) - Number
   await rename(partial, join(DIST, name));
 }
 
-const packing = process.argv.includes("--clean") || ["pack", "publish"].includes(process.env.npm_command);
+const packing = ["pack", "publish"].includes(process.env.npm_command);
 for (const name of await readdir(DIST)) {
   if (files.has(name)) continue;
   const writtenMs = (await stat(join(DIST, name)).catch(() => undefined))?.mtimeMs ?? 0;
