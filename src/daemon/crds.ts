@@ -1,0 +1,119 @@
+import {
+  type Crd,
+  crdOf,
+  customResourceDefinitions,
+  REVISION_ANNOTATION,
+  revisionOf,
+  SCHEMA_REVISION,
+} from "../api/crd.ts";
+import type { Kind } from "../api/kind.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { ApiError, isConflict, isNotFound } from "../kube/errors.ts";
+import type { Objects } from "../kube/objects.ts";
+import { sleep, systemClock } from "../runtime/clock.ts";
+import type { Logger } from "../runtime/log.ts";
+
+const MAX_WRITE_ATTEMPTS = 5;
+const SERVED_WITHIN_MS = 30_000;
+const POLL_MS = 50;
+const INSTALL_BY_HAND = "clustercontroller crds | kubectl apply --server-side -f -";
+
+export interface CrdOptions {
+  /** False for those who manage the CRDs themselves. It then needs no right on them. */
+  install: boolean;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+/**
+ * Resolves once the kinds are served. `foreign` names the CRDs (`plural.group`) that another product installed, which
+ * are left as they are. Whatever it throws may pass, so the caller tries again.
+ */
+export async function installCrds(
+  client: KubeClient,
+  kinds: readonly Kind[],
+  { install, log, signal }: CrdOptions,
+): Promise<{ foreign: string[] }> {
+  if (!install) {
+    const missing = await notServed(client, kinds, signal);
+    if (missing)
+      throw new Error(
+        `the API server does not serve ${missing}; run \`${INSTALL_BY_HAND}\`, or drop --no-install-crds`,
+      );
+    return { foreign: [] };
+  }
+
+  const crds = client.resource(customResourceDefinitions).within({ signal });
+  const foreign: string[] = [];
+  const ours: Kind[] = [];
+  for (const kind of kinds) {
+    const wanted = crdOf(kind);
+    if ((await ensure(crds, wanted, log)) === "ours") ours.push(kind);
+    else foreign.push(wanted.metadata.name);
+  }
+
+  const deadlineMs = systemClock.monotonicMs() + SERVED_WITHIN_MS;
+  for (;;) {
+    const missing = await notServed(client, ours, signal);
+    if (!missing) return { foreign };
+    if (systemClock.monotonicMs() > deadlineMs) {
+      throw new Error(`the API server does not serve ${missing} yet; \`kubectl describe crd\` says why`);
+    }
+    await sleep(systemClock, POLL_MS, signal);
+  }
+}
+
+/** Every write is a compare-and-swap, so of two replicas that race, the older never overwrites the newer. */
+async function ensure(crds: Objects<Crd>, wanted: Crd, log: Logger): Promise<"ours" | "foreign"> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await converge(crds, wanted, log);
+    } catch (error) {
+      if (error instanceof ApiError && error.status === 403) {
+        throw new Error(`${error.message}; grant that, or run \`${INSTALL_BY_HAND}\` and pass --no-install-crds`);
+      }
+      if (!isConflict(error) || attempt === MAX_WRITE_ATTEMPTS) throw error;
+    }
+  }
+}
+
+async function converge(crds: Objects<Crd>, wanted: Crd, log: Logger): Promise<"ours" | "foreign"> {
+  const crd = wanted.metadata.name;
+  const present = await crds.get(crd);
+  if (!present) {
+    await crds.create(wanted);
+    log.info({ crd }, "installed a CRD");
+    return "ours";
+  }
+
+  // The revision tells whose it is. The managed-by label cannot, because Helm and others overwrite it.
+  const revision = revisionOf(present);
+  if (revision === undefined) return "foreign";
+  if (present.metadata.deletionTimestamp) throw new Error(`the CRD ${crd} is being deleted`);
+  if (revision > SCHEMA_REVISION)
+    log.info({ crd, revision }, "a newer version installed this CRD; leaving it as it is");
+  if (revision < SCHEMA_REVISION) {
+    const annotations = { ...present.metadata.annotations, [REVISION_ANNOTATION]: String(SCHEMA_REVISION) };
+    await crds.update({ ...wanted, metadata: { ...present.metadata, annotations } });
+    log.info({ crd, from: revision, to: SCHEMA_REVISION }, "upgraded a CRD");
+  }
+  return "ours";
+}
+
+/** The kinds that discovery, which any user may read, does not list. Empty if it lists them all. */
+async function notServed(client: KubeClient, kinds: readonly Kind[], signal: AbortSignal): Promise<string> {
+  const missing: string[] = [];
+  for (const apiVersion of new Set(kinds.map((kind) => kind.apiVersion))) {
+    const { resources } = await client
+      .json<{ resources: { name: string }[] | null }>({ method: "GET", path: `/apis/${apiVersion}`, signal })
+      .catch((error: unknown) => {
+        if (isNotFound(error)) return { resources: null };
+        throw error;
+      });
+    for (const kind of kinds) {
+      if (kind.apiVersion === apiVersion && !resources?.some(({ name }) => name === kind.plural))
+        missing.push(kind.kind);
+    }
+  }
+  return missing.join(", ");
+}
