@@ -1,0 +1,73 @@
+import { InvalidArgumentError, Option } from "commander";
+import { DNS_LABEL } from "../api/cluster.ts";
+import { parseLabelSelector } from "../api/label-selector.ts";
+import { RESULT_STATES, type ResultState } from "../api/result.ts";
+import type { SelectorSpec } from "../api/selector.ts";
+import { parseDuration } from "../runtime/duration.ts";
+import { messageOf, UsageError } from "../runtime/errors.ts";
+
+export const SELECTOR_HELP = `globs of names or home paths, such as 'store-*, eu/**, !store-7'`;
+
+export interface LabelFlags {
+  labels?: string;
+}
+
+/** Given twice, both must hold. Keeping only the last would select more than the user asked for. */
+export function labelsOption(): Option {
+  return new Option("-l, --labels <selector>", "select by label, as kubectl does: 'tier=edge,zone in (a,b)'").argParser(
+    (text: string, previous: string | undefined) => (previous === undefined ? text : `${previous},${text}`),
+  );
+}
+
+export function selectorSpec(selector: string | undefined, { labels }: LabelFlags): SelectorSpec {
+  return {
+    ...(selector !== undefined && { clusterSelector: selector }),
+    ...(labels !== undefined && { clusterLabelSelector: parseLabelSelector(labels) }),
+  };
+}
+
+/** A parser for a flag that takes a duration and gives seconds. */
+export function seconds(text: string): number {
+  try {
+    const durationMs = parseDuration(text);
+    if (durationMs % 1000 !== 0) throw new Error("Use whole seconds");
+    return durationMs / 1000;
+  } catch (error) {
+    throw new InvalidArgumentError(messageOf(error));
+  }
+}
+
+/** One of the choices, in any letter case. */
+export function oneOf<T extends string>(what: string, choices: readonly T[], text: string): T {
+  const choice = choices.find((candidate) => candidate.toLowerCase() === text.trim().toLowerCase());
+  if (!choice) throw new UsageError(`${what} ${JSON.stringify(text)} is not one of ${choices.join(", ")}`);
+  return choice;
+}
+
+export interface StateFlags {
+  state?: ResultState[];
+}
+
+export function stateOption(description: string, choices: readonly ResultState[] = RESULT_STATES): Option {
+  return new Option("--state <states>", `${description}, with commas: ${choices.join(", ")}`).argParser(
+    (text: string, previous: ResultState[] | undefined) => [
+      ...new Set([...(previous ?? []), ...text.split(",").map((state) => oneOf("--state", choices, state))]),
+    ],
+  );
+}
+
+/** The name of a ClusterController, which may be given as kubectl prints it. */
+export function commandName(text: string): string {
+  const name = text.replace(/^(ccs|clustercontrollers?(\.clustercontroller\.io)?)\//, "");
+  if (name.length > 253 || !name.split(".").every((part) => /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(part))) {
+    throw new UsageError(`${JSON.stringify(text)} cannot name a command; use lower-case letters, digits, "-" and "."`);
+  }
+  return name;
+}
+
+/** A cluster's name, in any letter case, as in a selector. */
+export function oneClusterName(text: string): string {
+  const name = text.toLowerCase();
+  if (!DNS_LABEL.test(name)) throw new InvalidArgumentError("Give the name of one cluster.");
+  return name;
+}

@@ -1,0 +1,27 @@
+import type { Command } from "commander";
+import { crdOf } from "../../api/crd.ts";
+import { KINDS } from "../../api/kinds.ts";
+import { type OutputFlags, outputOption, printData } from "../output.ts";
+import { examples } from "../subcommand.ts";
+import { print } from "../terminal.ts";
+
+export function define(command: Command): void {
+  command
+    .summary("print the CustomResourceDefinitions")
+    .description(
+      "Prints the CustomResourceDefinitions. The daemon installs them itself, unless it has --no-install-crds.",
+    )
+    .addOption(outputOption().default("yaml"))
+    .addHelpText("after", examples({ "Install or upgrade them": "crds | kubectl apply --server-side -f -" }))
+    .action(({ output }: OutputFlags) => {
+      const items = KINDS.map(crdOf);
+      if (output === "json") {
+        printData({ apiVersion: "v1", kind: "List", items }, output);
+        return;
+      }
+      for (const crd of items) {
+        print(["---"]);
+        printData(crd, "yaml");
+      }
+    });
+}

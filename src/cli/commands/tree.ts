@@ -1,0 +1,52 @@
+import type { Command } from "commander";
+import { clusters } from "../../api/cluster.ts";
+import { compileSelector, type Selector } from "../../api/selector.ts";
+import { UsageError } from "../../runtime/errors.ts";
+import { type LabelFlags, labelsOption, SELECTOR_HELP, selectorSpec } from "../arguments.ts";
+import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
+import { type OutputFlags, outputOption, printData } from "../output.ts";
+import { examples } from "../subcommand.ts";
+import { count, nameList, note, print } from "../terminal.ts";
+import { memberOf, treeLines } from "../tree-view.ts";
+
+export function define(command: Command): void {
+  command
+    .summary("show the fleet, or what a selector matches")
+    .description("Shows each cluster under its home parent. With a selector, it previews what a command would reach.")
+    .argument("[SELECTOR]", SELECTOR_HELP)
+    .allowExcessArguments()
+    .addOption(labelsOption())
+    .addOption(outputOption());
+  addContextFlags(command)
+    .addHelpText(
+      "after",
+      examples({ "The whole fleet": "tree", "What a selector matches": "tree 'eu/**' -l tier=edge" }),
+    )
+    .action((text: string | undefined, flags: ContextFlags & OutputFlags & LabelFlags) => {
+      if (command.args.length > 1) {
+        throw new UsageError(
+          "tree takes one selector; quote it, as in '*' or 'eu, us', so that the shell leaves it alone",
+        );
+      }
+      const selects = text !== undefined || flags.labels !== undefined;
+      const selector = selects ? compileSelector(selectorSpec(text, flags)) : undefined;
+      return inContext(flags, (context) => showTree(context, selector, flags));
+    });
+}
+
+async function showTree(context: Context, selector: Selector | undefined, { output }: OutputFlags): Promise<void> {
+  const members = (await context.client.resource(clusters).list()).map(memberOf);
+  if (members.length === 0) throw new Error(`context ${context.name} has no Cluster objects; is its daemon running?`);
+  const matched = selector ? members.filter((member) => selector.matches(member)) : members;
+  if (output) printData(matched, output);
+  else if (matched.length > 0)
+    print(treeLines(members, Date.now(), selector && new Set(matched.map(({ name }) => name))));
+  if (!selector) return;
+
+  note(`The selector matches ${matched.length} of ${count(members.length, "cluster")}.`);
+  const known = new Set(members.flatMap(({ name, path }) => [name, path]));
+  const unknown = selector.literals.filter((literal) => !known.has(literal));
+  if (unknown.length > 0) throw new Error(`there is no cluster ${nameList(unknown, 12)}`);
+  if (matched.length === 0)
+    throw new Error("no cluster matches; a glob matches a whole name, or with a / a whole path");
+}

@@ -1,0 +1,89 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { DNS_LABEL } from "../api/cluster.ts";
+import { DEFAULT_NAMESPACE } from "../api/core.ts";
+import type { KubeObject } from "../api/meta.ts";
+import { KubeClient } from "../kube/client.ts";
+import { inClusterConnection, loadKubeconfig } from "../kube/credentials.ts";
+import { ApiError, isNotFound, TransportError } from "../kube/errors.ts";
+import type { Objects } from "../kube/objects.ts";
+import { UsageError } from "../runtime/errors.ts";
+
+export interface ContextFlags {
+  kubeConfig?: string;
+  kubeconfig?: string;
+  context?: string;
+}
+
+/** The cluster that an operator command talks to. */
+export interface Context {
+  client: KubeClient;
+  name: string;
+  /** A command line for the user to copy, with the flags that lead to this cluster. */
+  hint(line: string): string;
+}
+
+export function addContextFlags(command: Command): Command {
+  return command
+    .option("-k, --kube-config <file>", "also --kubeconfig; by default, the one that kubectl would use")
+    .addOption(new Option("--kubeconfig <file>").hideHelp().conflicts("kubeConfig"))
+    .option("--context <name>", "the kubeconfig's context");
+}
+
+export function namespaceOption(): Option {
+  return new Option("--namespace <name>", "the daemon's namespace")
+    .env("CLUSTERCONTROLLER_NAMESPACE")
+    .default(DEFAULT_NAMESPACE)
+    .argParser((text: string) => {
+      if (!DNS_LABEL.test(text)) throw new InvalidArgumentError("A namespace is a DNS label.");
+      return text;
+    });
+}
+
+/** Does the work with a client, and closes it. Errors say which cluster they came from. */
+export async function inContext<T>(flags: ContextFlags, work: (context: Context) => Promise<T>): Promise<T> {
+  const path = flags.kubeConfig ?? flags.kubeconfig;
+  // An unset shell variable must not send a command to whichever fleet is the default.
+  if (path === "" || flags.context === "") throw new UsageError("--kube-config or --context is empty; give it a value");
+  const client = connect(path, flags.context);
+  const { contextName: name, server } = client.connection;
+  const given = [path && `--kubeconfig ${shellWord(path)}`, flags.context && `--context ${shellWord(flags.context)}`];
+  try {
+    return await work({ client, name, hint: (line) => [line, ...given.filter(Boolean)].join(" ") });
+  } catch (error) {
+    if (error instanceof TransportError) throw new Error(`cannot reach ${server} (context ${name}): ${error.message}`);
+    if (error instanceof ApiError && error.status === 401) {
+      throw new Error(`${server} does not accept the credentials of context ${name}; log in again`);
+    }
+    if (isNotFound(error)) {
+      throw new Error(
+        `context ${name} has no clustercontroller CRDs; choose the root's with --context or --kube-config`,
+      );
+    }
+    throw error;
+  } finally {
+    client.close();
+  }
+}
+
+/** As with kubectl, a pod's service account serves where there is no kubeconfig. */
+function connect(path: string | undefined, context: string | undefined): KubeClient {
+  try {
+    return new KubeClient(loadKubeconfig({ path, context }));
+  } catch (error) {
+    const chosen = path ?? context ?? process.env.KUBECONFIG;
+    const inPod = chosen ? undefined : inClusterConnection();
+    if (!inPod) throw error;
+    return new KubeClient(inPod);
+  }
+}
+
+/** Unlike `get`, this fails where the kind is not served, so a wrong context does not pass for a wrong name. */
+export async function find<T extends KubeObject>(objects: Objects<T>, name: string): Promise<T | undefined> {
+  const object = await objects.get(name);
+  if (!object) await objects.pages({ limit: 1 }).next();
+  return object;
+}
+
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

@@ -1,0 +1,81 @@
+import { Option } from "commander";
+import { type ClusterController, clusterControllers } from "../api/cluster-controller.ts";
+import { findCondition } from "../api/meta.ts";
+import { seconds } from "./arguments.ts";
+import type { Context } from "./context.ts";
+import { startProgress } from "./progress.ts";
+import { note } from "./terminal.ts";
+import { INTERRUPTED_EXIT_CODE, type Waited, waitFor } from "./wait.ts";
+
+const PICKED_UP_WITHIN_MS = 5000;
+
+export interface FollowFlags {
+  waitTimeout?: number;
+}
+
+export function waitTimeoutOption(): Option {
+  return new Option(
+    "--wait-timeout <duration>",
+    "stop waiting after this long, and leave the command running",
+  ).argParser(seconds);
+}
+
+export interface FollowOptions extends FollowFlags {
+  /** Creates or changes the command. */
+  write?: () => Promise<ClusterController>;
+  /** Whether the status reflects that write, where the generation does not tell. */
+  acknowledged?: (command: ClusterController) => boolean;
+}
+
+export function isCurrent({ metadata, status }: ClusterController): boolean {
+  return status?.observedGeneration !== undefined && status.observedGeneration === metadata.generation;
+}
+
+/** Shows a command's progress. Gives the command once it is complete, or an exit code if the user stops waiting. */
+export async function follow(
+  context: Context,
+  name: string,
+  { write, acknowledged = () => true, waitTimeout }: FollowOptions,
+): Promise<ClusterController | number> {
+  const progress = startProgress();
+  const unnoticed = setTimeout(() => {
+    progress.say(
+      `No daemon has picked up ${name}. It waits until one with the commands module runs in ${context.name}.`,
+    );
+  }, PICKED_UP_WITHIN_MS);
+
+  const until = (command: ClusterController): boolean => {
+    if (!isCurrent(command) || !acknowledged(command)) return false;
+    clearTimeout(unnoticed);
+    const { selected = 0, pending = 0, failed = 0, conditions } = command.status ?? {};
+    const complete = findCondition(conditions, "Complete");
+    if (complete?.status === "True") return true;
+    progress.show(
+      selected - pending,
+      selected,
+      `done${failed ? `, ${failed} failed` : ""}; ${complete?.message ?? ""}`,
+    );
+    return false;
+  };
+
+  let waited: Waited<ClusterController>;
+  try {
+    const commands = context.client.resource(clusterControllers);
+    waited = await waitFor(commands, name, { write, until, say: progress.say, timeoutSeconds: waitTimeout });
+  } finally {
+    clearTimeout(unnoticed);
+    progress.stop();
+  }
+  if (waited.end === "done") return waited.object;
+  if (waited.end === "deleted") throw new Error(`${name} was deleted, so no more clusters will begin it`);
+  noteHowToFollow(context, name, `Stopped waiting. ${name} is still running.`);
+  return waited.end === "interrupted" ? INTERRUPTED_EXIT_CODE : 1;
+}
+
+export function noteHowToFollow({ hint }: Context, name: string, headline: string): void {
+  note(
+    headline,
+    `  follow it:  ${hint(`clustercontroller results ${name} --wait`)}`,
+    `  stop it:    ${hint(`kubectl delete ccs ${name}`)}`,
+  );
+}

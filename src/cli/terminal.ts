@@ -1,0 +1,54 @@
+import { createInterface } from "node:readline";
+
+/** Control characters, and those that reorder the text around them. */
+const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
+
+export function escapeCharacter(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+/** One line that a terminal will show and not obey. Anything that a cluster or a user wrote goes through here. */
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, (character) => (character === "\t" ? "  " : escapeCharacter(character)));
+}
+
+/** Data for a person, on stdout. */
+export function print(lines: readonly string[]): void {
+  process.stdout.write(lines.map((line) => `${printable(line)}\n`).join(""));
+}
+
+/** Progress, hints and errors, on stderr. */
+export function note(...lines: string[]): void {
+  process.stderr.write(lines.map((line) => `${printable(line)}\n`).join(""));
+}
+
+export function isInteractive(): boolean {
+  return Boolean(process.stdin.isTTY && process.stderr.isTTY);
+}
+
+/** Asks on the terminal, and throws unless the answer is yes. Ctrl-C and Ctrl-D mean no. */
+export async function confirm(question: string): Promise<void> {
+  const reader = createInterface({ input: process.stdin, output: process.stderr });
+  const answer = await new Promise<string | undefined>((resolve) => {
+    reader.once("close", () => resolve(undefined));
+    reader.question(`${printable(question)} [y/N] `, resolve);
+  });
+  reader.close();
+  if (answer === undefined) note("");
+  if (!/^y(es)?$/i.test(answer?.trim() ?? "")) throw new Error("not confirmed, so nothing was changed");
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+/** `a, b, c and 7 more` */
+export function nameList(names: readonly string[], limit: number): string {
+  const shown = names.slice(0, limit).join(", ");
+  return names.length > limit ? `${shown} and ${names.length - limit} more` : shown;
+}
+
+/** Orders names as a person counts: store-2 before store-10. */
+export function nameOrder(): (a: string, b: string) => number {
+  return new Intl.Collator("en", { numeric: true }).compare;
+}
