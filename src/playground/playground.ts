@@ -1,0 +1,169 @@
+import { realpathSync } from "node:fs";
+import { constants } from "node:os";
+import { join } from "node:path";
+import { clusters, ROOT } from "../api/cluster.ts";
+import { KubeClient } from "../kube/client.ts";
+import { loadKubeconfig } from "../kube/credentials.ts";
+import { aborted, sleep, systemClock } from "../runtime/clock.ts";
+import { FatalError } from "../runtime/errors.ts";
+import { findBinaries } from "./binaries.ts";
+import { describeExit, run } from "./child.ts";
+import { ControlPlane } from "./control-plane.ts";
+import { Etcd } from "./etcd.ts";
+import { LocalFleet } from "./local-fleet.ts";
+import { shellLine, suggestions, tour } from "./tour.ts";
+import { Workspace } from "./workspace.ts";
+
+/** Each cluster's parent. Parents come first. */
+const PARENTS = { [ROOT]: undefined, eu: ROOT, us: ROOT, paris: "eu", austin: "us" };
+const CLUSTERS = Object.keys(PARENTS);
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+const ONLINE_TIMEOUT_MS = 60_000;
+const POLL_MS = 100;
+
+export interface PlaygroundOptions {
+  /** Where `<cluster>.kubeconfig` is written. The default is a temporary directory. */
+  dir?: string;
+  /** Stay up after the tour. With neither this nor `once`, it stays up on a terminal. */
+  keep?: boolean;
+  once?: boolean;
+}
+
+/** What one run has to hand. Whatever it starts goes in `running`, to be closed in reverse order. */
+interface Playground {
+  workspace: Workspace;
+  running: { close(): Promise<void> }[];
+  signal: AbortSignal;
+}
+
+/** Runs five real clusters on loopback and tours them. Gives the exit code. */
+export async function playground(options: PlaygroundOptions): Promise<number> {
+  const keep = options.keep || (!options.once && process.stdout.isTTY);
+  const workspace = await Workspace.open(options.dir, CLUSTERS);
+  const stop = listenForStop();
+  const current: Playground = { workspace, running: [], signal: stop.signal };
+  process.once("exit", workspace.remove);
+  try {
+    const fleet = await startFleet(current);
+    await showAround(fleet, current);
+    if (keep) await stayUp(fleet, current);
+    else print("\n# Next, run the playground with --keep, and try these while it is up.", suggestions());
+    return 0;
+  } catch (error) {
+    if (stop.signal.aborted) return 128 + constants.signals[stop.signal.reason as NodeJS.Signals];
+    if (!(error instanceof FatalError)) throw error;
+    // Printed here, to keep the lines of the log that it quotes.
+    say(`error: ${error.message}`);
+    return 1;
+  } finally {
+    for (const part of current.running.toReversed()) await part.close();
+    workspace.remove();
+    process.off("exit", workspace.remove);
+    if (current.running.length > 0) say("\nThe playground has stopped, and left nothing running.");
+    stop.release();
+  }
+}
+
+async function startFleet({ workspace, running, signal }: Playground): Promise<LocalFleet> {
+  const { env } = process;
+  const dir = workspace.scratchDir;
+  const executable = realpathSync(process.argv[1] ?? "");
+  const binaries = await findBinaries(["etcd", "kube-apiserver", "kubectl"], { env, say, signal });
+  workspace.linkProgram("clustercontroller", executable);
+  workspace.linkProgram("kubectl", binaries.kubectl);
+
+  say(`Starting an API server on loopback for each of ${CLUSTERS.join(", ")}.`);
+  const etcd = await Etcd.launch({ binary: binaries.etcd, dir: join(dir, "etcd"), signal });
+  running.push(etcd);
+  // All are awaited even if one fails, so that none is still starting while the rest are closed.
+  const launches = await Promise.allSettled(
+    CLUSTERS.map(async (name) => {
+      const plane = await ControlPlane.launch({ name, dir: join(dir, name), etcdUrl: etcd.url, binaries, signal });
+      running.push(plane);
+      workspace.publishKubeconfig(name, plane.kubeconfig);
+    }),
+  );
+  for (const launch of launches) if (launch.status === "rejected") throw launch.reason;
+
+  say("Starting a daemon for each, and joining them with a token.");
+  const fleet = new LocalFleet({ executable, dir, kubeconfig: workspace.kubeconfigOf(ROOT), env, signal });
+  running.push(fleet);
+  // The daemons read the control planes' own files, so that a user may edit the published ones.
+  const specs = Object.entries(PARENTS).map(([name, parent]) => [
+    name,
+    { parent, kubeconfig: join(dir, name, "kubeconfig") },
+  ]);
+  await fleet.add(Object.fromEntries(specs));
+  await allOnline(workspace.kubeconfigOf(ROOT), signal);
+  return fleet;
+}
+
+/** A daemon is ready a moment before the root has written that down. */
+async function allOnline(rootKubeconfig: string, signal: AbortSignal): Promise<void> {
+  const client = new KubeClient(loadKubeconfig({ path: rootKubeconfig }), { signal });
+  const deadlineMs = systemClock.monotonicMs() + ONLINE_TIMEOUT_MS;
+  try {
+    for (;;) {
+      const online = (await client.resource(clusters).list()).filter(({ status }) => status?.phase === "Online");
+      const missing = CLUSTERS.filter((name) => !online.some(({ metadata }) => metadata.name === name));
+      if (missing.length === 0) return;
+      if (systemClock.monotonicMs() > deadlineMs) throw new FatalError(`${missing.join(", ")} did not come online`);
+      await sleep(systemClock, POLL_MS, signal);
+    }
+  } finally {
+    client.close();
+  }
+}
+
+async function showAround(fleet: LocalFleet, { workspace, signal }: Playground): Promise<void> {
+  // Left alone, kubectl keeps a cache in the home directory for every port that it has ever seen.
+  const env = { ...fleet.env, KUBECACHEDIR: join(workspace.scratchDir, "kubectl") };
+  print("", `$ export KUBECONFIG=${shellLine([workspace.kubeconfigOf(ROOT)])}`);
+  await tour({
+    print,
+    kubeconfigOf: (cluster) => workspace.kubeconfigOf(cluster),
+    run: ([program, ...args]) =>
+      program === "clustercontroller"
+        ? fleet.cli(args, { inherit: true })
+        : run([join(workspace.binDir, program), ...args], { env, signal, inherit: true }),
+  });
+}
+
+async function stayUp(fleet: LocalFleet, { workspace, signal }: Playground): Promise<void> {
+  print(
+    "\n# The fleet is yours. Try these next, in another terminal.",
+    `$ export KUBECONFIG=${shellLine([workspace.kubeconfigOf(ROOT)])} PATH=${shellLine([workspace.binDir])}:"$PATH"`,
+    suggestions(),
+    `\nEach cluster has ${workspace.kubeconfigOf("<cluster>")}, and logs in ${join(workspace.scratchDir, "<cluster>")}.`,
+    "The playground is up. Press Ctrl-C to stop it.",
+  );
+  for (const daemon of fleet.daemons.values()) {
+    void daemon.exited.then((exit) => {
+      if (!signal.aborted) say(`The daemon of ${daemon.name} ${describeExit(exit)}; see ${daemon.logFile}.`);
+    });
+  }
+  await aborted(signal);
+}
+
+/** Aborts, with a signal's name as the reason, when the user or their terminal or their pipe is done with us. */
+function listenForStop(): { signal: AbortSignal; release: () => void } {
+  const stop = new AbortController();
+  const onSignal = (name: NodeJS.Signals): void => stop.abort(name);
+  // Never removed, since the error of a last write comes later.
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => onSignal("SIGPIPE"));
+  // Not once: under `npm start`, one Ctrl-C arrives from the terminal and again from npm.
+  for (const name of STOP_SIGNALS) process.on(name, onSignal);
+  const release = (): void => {
+    for (const name of STOP_SIGNALS) process.off(name, onSignal);
+  };
+  return { signal: stop.signal, release };
+}
+
+function print(...lines: string[]): void {
+  process.stdout.write(`${lines.join("\n")}\n`);
+}
+
+function say(line: string): void {
+  process.stderr.write(`${line}\n`);
+}

@@ -1,0 +1,71 @@
+import { FatalError } from "../runtime/errors.ts";
+import { describeExit, type Output } from "./child.ts";
+
+/** A command as the user would type it, and why they would. */
+export interface Step {
+  says: string;
+  command: [program: "clustercontroller" | "kubectl", ...args: string[]];
+}
+
+export interface Stage {
+  print: (text: string) => void;
+  /** Runs the command with its output on the user's terminal. */
+  run: (command: Step["command"]) => Promise<Output>;
+  kubeconfigOf: (cluster: string) => string;
+}
+
+const CONFIG_MAPS = "/api/v1/namespaces/default/configmaps";
+const GREETING = JSON.stringify({ metadata: { name: "greeting" }, data: { from: "root" } });
+
+function steps({ kubeconfigOf }: Stage): Step[] {
+  return [
+    {
+      says: "The fleet is a tree. Each cluster dialled its parent, so the leaves have no open port.",
+      command: ["clustercontroller", "tree"],
+    },
+    {
+      says: "A write, for the clusters below eu. Nothing of it is sent toward us.",
+      command: ["clustercontroller", "run", "eu/**", "POST", CONFIG_MAPS, "--body", GREETING, "--yes"],
+    },
+    {
+      says: "It is in the API server of paris, two hops down.",
+      command: ["kubectl", "--kubeconfig", kubeconfigOf("paris"), "get", "configmap", "greeting"],
+    },
+    {
+      says: "A read, for every cluster. Equal answers are shown once.",
+      command: ["clustercontroller", "run", "*", "GET", "/version"],
+    },
+  ];
+}
+
+const SUGGESTIONS: Step[] = [
+  { says: "Clusters and commands are objects in the root.", command: ["kubectl", "get", "ccl,ccs"] },
+  { says: "See what a command can say.", command: ["kubectl", "explain", "ccs.spec"] },
+  { says: "Preview a selector.", command: ["clustercontroller", "tree", "*, !eu/**"] },
+  {
+    says: "Ask who has the greeting. Only paris does.",
+    command: ["clustercontroller", "run", "*", "GET", `${CONFIG_MAPS}/greeting`],
+  },
+];
+
+/** Shows and runs each step. A step that fails ends the tour. */
+export async function tour(stage: Stage): Promise<void> {
+  for (const step of steps(stage)) {
+    stage.print(shown(step));
+    const output = await stage.run(step.command);
+    if (output.code !== 0) throw new FatalError(`${shellLine(step.command)} ${describeExit(output)}`);
+  }
+}
+
+export function suggestions(): string {
+  return SUGGESTIONS.map(shown).join("\n");
+}
+
+function shown({ says, command }: Step): string {
+  return `\n# ${says}\n$ ${shellLine(command)}`;
+}
+
+/** The words, quoted so that they can be pasted into a shell. */
+export function shellLine(words: readonly string[]): string {
+  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+}

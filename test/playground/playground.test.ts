@@ -1,0 +1,131 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { run, stdoutOf } from "../../src/playground/child.ts";
+import { shellLine } from "../../src/playground/tour.ts";
+import { eventually } from "../support/eventually.ts";
+import { executable } from "../support/executable.ts";
+import { processesNaming } from "../support/processes.ts";
+import { scratchDir } from "../support/scratch.ts";
+
+const CLUSTERS = ["austin", "eu", "paris", "root", "us"];
+
+function start(args, env = {}) {
+  // In a group of its own, like a shell's foreground job, so that a test can press Ctrl-C.
+  const child = spawn(process.execPath, [executable(), "playground", ...args], {
+    detached: true,
+    env: { ...process.env, ...env },
+  });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (output += chunk));
+  return {
+    child,
+    code: once(child, "close").then(([code]) => code),
+    output: () => output,
+    pressCtrlC: () => process.kill(-child.pid, "SIGINT"),
+    async until(text) {
+      await eventually(() => expect(child.exitCode !== null || output.includes(text), output).toBe(true), {
+        timeoutMs: 150_000,
+      });
+      expect(output).toContain(text);
+    },
+  };
+}
+
+const nothingRunsIn = (dir) => eventually(async () => expect(await processesNaming(dir)).toEqual([]));
+
+test("it tours five real clusters, stays up until Ctrl-C, and runs again in the same directory", async () => {
+  const dir = scratchDir("my fleet");
+  writeFileSync(join(dir, "notes.txt"), "mine");
+  // Settings for the user's real fleet must not reach the playground's.
+  const first = start(["--dir", dir, "--keep"], { CLUSTERCONTROLLER_CLUSTER_NAME: "production" });
+  await first.until("Press Ctrl-C");
+  expect(first.output()).toContain("$ clustercontroller run '*' GET /version");
+  expect(first.output()).toContain("gitVersion");
+
+  // Its suggestions work when pasted, for a user who has neither program on PATH.
+  const [exports, ...suggestions] = first
+    .output()
+    .split("Try these next")[1]
+    .match(/(?<=^\$ ).*/gm);
+  const paste = (line) => run(["sh", "-c", `${exports}\n${line}`], { env: { ...process.env, HOME: scratchDir() } });
+  const pasted = [];
+  for (const line of suggestions) pasted.push(await paste(line));
+  expect(pasted.map(({ code }) => code)).toEqual([0, 0, 0, 1]);
+  expect(pasted[0].stdout).toMatch(/paris +Online +root\/eu\/paris/);
+  expect(pasted[0].stdout).toMatch(/austin +Online +root\/us\/austin/);
+
+  const greeted = [];
+  for (const cluster of CLUSTERS) {
+    const kubeconfig = join(dir, `${cluster}.kubeconfig`);
+    expect(statSync(kubeconfig).mode & 0o777).toBe(0o600);
+    const { stdout } = await paste(shellLine(["kubectl", "--kubeconfig", kubeconfig, "get", "configmaps"]));
+    if (stdout.includes("greeting")) greeted.push(cluster);
+  }
+  expect(greeted).toEqual(["paris"]);
+
+  const rival = start(["--dir", dir]);
+  expect(await rival.code).toBe(2);
+  expect(rival.output()).toContain("another playground is running");
+
+  first.pressCtrlC();
+  expect(await first.code).toBe(0);
+  await nothingRunsIn(dir);
+
+  const second = start(["--dir", dir, "--once"]);
+  expect(await second.code, second.output()).toBe(0);
+  await nothingRunsIn(dir);
+  expect(readdirSync(dir).sort()).toEqual([...CLUSTERS.map((name) => `${name}.kubeconfig`), "notes.txt"].sort());
+  expect(readFileSync(join(dir, "notes.txt"), "utf8")).toBe("mine");
+}, 300_000);
+
+test.for([
+  ["SIGINT", 130],
+  ["SIGTERM", 143],
+  ["SIGHUP", 129],
+])("%s while the API servers start leaves no process and no file", async ([signal, code]) => {
+  const temp = scratchDir();
+  const playground = start([], { TMPDIR: temp });
+  await eventually(async () => expect((await processesNaming(temp)).join()).toContain("kube-apiserver"));
+  process.kill(-playground.child.pid, signal);
+  expect(await playground.code).toBe(code);
+  await nothingRunsIn(temp);
+  expect(readdirSync(temp)).toEqual([]);
+});
+
+test("it stops when nobody reads its output any more", async () => {
+  const temp = scratchDir();
+  const playground = start(["--keep"], { TMPDIR: temp });
+  playground.child.stdout.destroy();
+  playground.child.stderr.destroy();
+  expect(await playground.code).toBe(141);
+  await nothingRunsIn(temp);
+  expect(readdirSync(temp)).toEqual([]);
+});
+
+test("a user's own kubeconfig in --dir is refused, not overwritten", async () => {
+  const dir = scratchDir();
+  writeFileSync(join(dir, "eu.kubeconfig"), "mine");
+  const playground = start(["--dir", dir]);
+  expect(await playground.code).toBe(2);
+  expect(playground.output()).toContain("eu.kubeconfig is not the playground's");
+  expect(readdirSync(dir)).toEqual(["eu.kubeconfig"]);
+  expect(readFileSync(join(dir, "eu.kubeconfig"), "utf8")).toBe("mine");
+});
+
+test("an API server that cannot start is reported in its own words, and etcd is stopped", async () => {
+  const [assets, temp] = [scratchDir(), scratchDir()];
+  writeFileSync(join(assets, "kube-apiserver"), "#!/bin/sh\necho unknown flag >&2; exit 1\n", { mode: 0o755 });
+  const playground = start([], { KUBEBUILDER_ASSETS: assets, TMPDIR: temp });
+  expect(await playground.code).toBe(1);
+  expect(playground.output()).toMatch(/error: kube-apiserver of root exited with code 1 .*\nunknown flag/);
+  await nothingRunsIn(temp);
+});
+
+test("a command that the tour shows means the same when pasted into a shell", async () => {
+  const words = ["eu/**", "*, !eu", `{"it's": "$HOME"}`, "", "a b", "/plain/path"];
+  expect(await stdoutOf(["sh", "-c", shellLine(["printf", "%s\n", ...words])])).toBe(`${words.join("\n")}\n`);
+});
