@@ -26,7 +26,7 @@ export async function main(argv: string[]): Promise<number> {
     exitCode = code;
   };
   try {
-    await dispatch(argv[0] === "help" ? [...argv.slice(1), "--help"] : argv, finish);
+    await dispatch(argv[0] === "help" ? [...argv.filter((word) => word !== "help"), "--help"] : argv, finish);
     return exitCode;
   } catch (error) {
     // Commander has printed its own message, or the help that was asked for.

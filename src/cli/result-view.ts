@@ -1,6 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import * as z from "zod";
 import { RESULT_STATES, type Result } from "../api/result.ts";
+import { jsonOrUndefined } from "../runtime/parse.ts";
 import { count, nameList, nameOrder } from "./terminal.ts";
 
 /** What fits a terminal at the end of a run. */
@@ -83,13 +84,13 @@ const objectSchema = z.object({
 });
 
 function objectName(body: string | undefined): string | undefined {
-  const { data } = objectSchema.safeParse(parseJson(body ?? ""));
+  const { data } = objectSchema.safeParse(jsonOrUndefined(body ?? ""));
   return data && `${data.kind} ${[data.metadata.namespace ?? [], data.metadata.name].flat().join("/")}`;
 }
 
 /** A Kubernetes error as its message, and other JSON indented, without `managedFields`, as kubectl shows it. */
 function readable(body: string): string {
-  const json = parseJson(body);
+  const json = jsonOrUndefined(body);
   const failure = failureSchema.safeParse(json).data;
   if (failure) return failure.message;
   // A number of 16 digits may not survive being parsed.
@@ -99,13 +100,5 @@ function readable(body: string): string {
   } catch {
     // It is nested too deeply to indent.
     return body;
-  }
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
   }
 }
