@@ -21,15 +21,16 @@ const REREAD_AFTER_MS = 60_000;
 /** Chooses as kubectl does: the path, else the files in KUBECONFIG, else the one in the home directory. */
 export function loadKubeconfig(choice: KubeconfigChoice = {}, clock: Clock = systemClock): Connection {
   const first = resolveContext(choice);
+  let latest = first;
   const reread = (): ResolvedContext => {
     try {
       const next = resolveContext({ path: choice.path, context: first.name });
       // Credentials may change under a running process. The cluster that it works on may not.
-      return next.cluster.server === first.cluster.server ? next : first;
+      if (next.cluster.server === first.cluster.server) latest = next;
     } catch {
       // The file is being rewritten, or was a pipe that can be read only once.
-      return first;
     }
+    return latest;
   };
   return new ContextConnection(first, reread, clock);
 }

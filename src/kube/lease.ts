@@ -2,7 +2,7 @@ import type { KubeObject, Resource } from "../api/meta.ts";
 import { type Clock, sleep } from "../runtime/clock.ts";
 import { FatalError, messageOf, UsageError } from "../runtime/errors.ts";
 import { type Logger, quietWarnings, type Warn } from "../runtime/log.ts";
-import type { KubeClient } from "./client.ts";
+import { KubeClient } from "./client.ts";
 import { isConflict, isNotFound } from "./errors.ts";
 import type { Objects } from "./objects.ts";
 import { Scope } from "./scope.ts";
@@ -27,7 +27,6 @@ export const leases: Resource<Lease> = {
 };
 
 export interface ElectionOptions {
-  /** It must outlive the signal, because the lease is released through it. */
   client: KubeClient;
   namespace: string;
   name: string;
@@ -87,8 +86,10 @@ class Candidate {
       throw new RangeError("leader election needs 2 * retryMs < renewMs < leaseMs");
     }
     this.#options = { ...options, leaseMs, renewMs, retryMs };
+    // The caller's client may be aborted at shutdown, just when the Lease has to be released.
+    const client = new KubeClient(options.client.connection);
     // One request that hangs must leave time for another.
-    this.#leases = options.client.resource(leases, options.namespace).within({ timeoutMs: renewMs / 2 });
+    this.#leases = client.resource(leases, options.namespace).within({ timeoutMs: renewMs / 2 });
     this.#warn = quietWarnings(options.log, options.clock);
   }
 
@@ -175,12 +176,13 @@ class Candidate {
     const { clock, name, identity, leaseMs, renewMs } = this.#options;
     const untilMs = clock.monotonicMs() + renewMs;
     const transitions = old ? (old.spec?.leaseTransitions ?? 0) + (this.#isOurs(old) ? 0 : 1) : 0;
-    this.#claim = microTime(clock.wallMs());
+    const now = microTime(clock.wallMs());
+    if (!this.#isOurs(old)) this.#claim = now;
     const spec = {
       holderIdentity: identity,
       leaseDurationSeconds: Math.ceil(leaseMs / 1000),
       acquireTime: this.#claim,
-      renewTime: this.#claim,
+      renewTime: now,
       leaseTransitions: transitions,
     };
     // Not under the signal: a claim that lands unseen could not be released.
