@@ -1,6 +1,7 @@
 // Installs the dependencies if any is missing or out of date, so that a fresh clone needs no step before `npm start`.
 import { spawnSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readFileSync, realpathSync, unlinkSync } from "node:fs";
+import { join } from "node:path";
 
 const ROOT = new URL("..", import.meta.url);
 
@@ -9,7 +10,23 @@ function readJson(path) {
   return existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : undefined;
 }
 
-const { dependencies, devDependencies } = readJson("package.json");
+/**
+ * `npm install --global GIT_URL` prepares a temporary clone with another `npm install`, which inherits --global. That
+ * one installs nothing in the clone, and puts a link to it where the package belongs. The package would be unpacked
+ * through the link and deleted with the clone, so the directory is put back.
+ */
+function undoGlobalLink(name) {
+  const { _PACOTE_NO_PREPARE_: preparingClone, npm_config_global_prefix: prefix } = process.env;
+  if (!preparingClone || !prefix) return;
+  const path = join(prefix, "lib", "node_modules", name);
+  if (!existsSync(path) || !lstatSync(path).isSymbolicLink() || realpathSync(path) !== realpathSync(ROOT)) return;
+  unlinkSync(path);
+  mkdirSync(path, { recursive: true });
+}
+
+const { name: packageName, dependencies, devDependencies } = readJson("package.json");
+undoGlobalLink(packageName);
+
 const locked = readJson("package-lock.json")?.packages ?? {};
 const upToDate = Object.keys({ ...dependencies, ...devDependencies }).every((name) => {
   const version = readJson(`node_modules/${name}/package.json`)?.version;
