@@ -3,14 +3,16 @@ import { GROUP, type Kind } from "./kind.ts";
 import { conditionsSchema, type KubeObject } from "./meta.ts";
 
 export const ROOT = "root";
+/** The most clusters on a home path, the root included. */
+export const MAX_DEPTH = 32;
 export const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 export const clusterName = z.string().max(63).regex(DNS_LABEL);
 
 /** The fingerprint of the key that holds the cluster's name. */
 export const KEY_ANNOTATION = `${GROUP}/key`;
-/** When that key joined, in seconds since 1970. */
+/** When that key joined, in milliseconds since 1970. */
 export const JOINED_ANNOTATION = `${GROUP}/joined`;
-/** The home parent that the root accepted. It differs from `spec.parent` while a move is pending or refused. */
+/** The path of the home parent that the root accepted. `spec.parent` differs while a move is pending or refused. */
 export const HOME_ANNOTATION = `${GROUP}/home`;
 /** Set on the read-only copies that a daemon below the root keeps of its subtree. */
 export const MIRROR_ANNOTATION = `${GROUP}/mirror`;

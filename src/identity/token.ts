@@ -28,7 +28,9 @@ export function formatToken({ id, secret, caFingerprint }: JoinToken): string {
 export function parseToken(text: string): JoinToken {
   const [, id, secret, caFingerprint] = TOKEN.exec(text.trim()) ?? [];
   if (!id || !secret || !caFingerprint) {
-    throw new UsageError("the join token is malformed; pass the whole line that `clustercontroller token create` prints");
+    throw new UsageError(
+      "the join token is malformed; pass the whole line that `clustercontroller token create` prints",
+    );
   }
   return { id, secret, caFingerprint };
 }
@@ -50,7 +52,7 @@ const tokenRecordSchema = z.object({
   /** RFC 3339. Absent on a token that never expires. */
   expiresAt: z.iso.datetime().optional(),
   uses: z.int().min(1).max(MAX_TOKEN_USES),
-  /** The fingerprints of the keys that joined with it. */
+  /** A digest of the name and key of each cluster that joined with it. */
   usedBy: z.array(z.string()),
   labels: z.record(z.string(), z.string()),
   /** A selector for the names that it may take. */

@@ -1,0 +1,61 @@
+import { clusters } from "../api/cluster.ts";
+import { configMaps, OWN_LABEL, type Secret, secretData, secrets, secretText } from "../api/core.ts";
+import { GROUP } from "../api/kind.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { FatalError, messageOf } from "../runtime/errors.ts";
+import { Authority } from "./authority.ts";
+import { CA_CONFIG_MAP } from "./fingerprint.ts";
+import { certificatePem } from "./trust.ts";
+
+const CA_SECRET = "clustercontroller-ca";
+
+export interface CaSource {
+  namespace: string;
+  /** From `--ca-secret`. With it, no CA is ever made. */
+  secretName: string | undefined;
+  nowMs: number;
+}
+
+/** Opens the fleet's CA, making it at the first start, and publishes its certificate for `token create`. */
+export async function openAuthority(client: KubeClient, source: CaSource): Promise<Authority> {
+  const { namespace, secretName = CA_SECRET } = source;
+  const secret = (await client.resource(secrets, namespace).get(secretName)) ?? (await createCa(client, source));
+  const authority = await Authority.open({
+    certificate: secretText(secret, "tls.crt") ?? "",
+    privateKey: secretText(secret, "tls.key") ?? "",
+  }).catch((error: unknown) => {
+    throw new FatalError(
+      `Secret ${namespace}/${secretName} does not hold a usable CA in tls.crt and tls.key: ${messageOf(error)}`,
+    );
+  });
+  await publish(client, namespace, certificatePem(authority.trust.caCertificate));
+  return authority;
+}
+
+/** A replica that loses the race to create it gets a conflict, and reads the winner's on its next try. */
+async function createCa(client: KubeClient, { namespace, secretName, nowMs }: CaSource): Promise<Secret> {
+  if (secretName) throw new Error(`--ca-secret names Secret ${namespace}/${secretName}, which does not exist`);
+  for await (const { items } of client.resource(clusters).pages({ limit: 1 })) {
+    if (items.length === 0) continue;
+    throw new FatalError(
+      `this cluster has Cluster objects but no Secret ${namespace}/${CA_SECRET}, and a new CA would orphan them. ` +
+        "Restore the Secret, correct --namespace, or set --parent-cluster if this is a member. " +
+        "To start a new fleet, delete the Cluster objects",
+    );
+  }
+  const ca = await Authority.generate(nowMs);
+  return client.resource(secrets, namespace).create({
+    metadata: { name: CA_SECRET, namespace, labels: { [OWN_LABEL]: "ca" }, annotations: { [`${GROUP}/format`]: "1" } },
+    type: "kubernetes.io/tls",
+    data: secretData({ "tls.crt": ca.certificate, "tls.key": ca.privateKey }),
+  });
+}
+
+async function publish(client: KubeClient, namespace: string, pem: string): Promise<void> {
+  const objects = client.resource(configMaps, namespace);
+  if ((await objects.get(CA_CONFIG_MAP))?.data?.["ca.crt"] === pem) return;
+  await objects.apply({
+    metadata: { name: CA_CONFIG_MAP, namespace, labels: { [OWN_LABEL]: "ca" } },
+    data: { "ca.crt": pem },
+  });
+}

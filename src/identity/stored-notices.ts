@@ -1,0 +1,43 @@
+import * as z from "zod";
+import { chunks } from "../runtime/collections.ts";
+import { FatalError, messageOf } from "../runtime/errors.ts";
+import { decodeDocument, encodeDocument, type Format } from "../state/document.ts";
+import type { Saver } from "../state/saver.ts";
+import type { Store } from "../state/store.ts";
+import { Notices } from "./notices.ts";
+import { type Signed, signedSchema } from "./signature.ts";
+import type { Trust } from "./trust.ts";
+
+const FAMILY = "notices";
+/** Even at the deepest home path and the longest names, a page stays well under a Secret's 1 MiB. */
+const PAGE = 250;
+
+export const noticesFormat: Format<Signed[]> = {
+  version: 1,
+  schema: z.array(signedSchema),
+  cure: "delete it, and the daemon will get its revocations and moves again from the fleet",
+};
+
+/** Reads the stored notices, and stores each that is added later. Pages only ever grow. */
+export async function openNotices(trust: Trust, store: Store, saver: Saver): Promise<Notices> {
+  const notices = new Notices(trust);
+  let open = { index: 0, notices: [] as Signed[] };
+  for await (const [name, text] of store.scan(FAMILY)) {
+    const page = decodeDocument(noticesFormat, text, store.locate(name));
+    try {
+      notices.add(page);
+    } catch (error) {
+      throw new FatalError(`${store.locate(name)} is from another fleet; delete it (${messageOf(error)})`);
+    }
+    const index = Number(name.slice(FAMILY.length + 1));
+    if (index >= open.index) open = { index, notices: page };
+  }
+  notices.onAdded.add((added) => {
+    let index = open.index;
+    for (const page of chunks([...open.notices, ...added], PAGE)) {
+      open = { index: index++, notices: page };
+      saver.save(`${FAMILY}-${open.index}`, encodeDocument(noticesFormat, page));
+    }
+  });
+  return notices;
+}

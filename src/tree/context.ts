@@ -1,0 +1,37 @@
+import type { Identity } from "../identity/identity.ts";
+import type { Member } from "../identity/member.ts";
+import type { Notices } from "../identity/notices.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { Link } from "../tunnel/link.ts";
+import type { FleetTime } from "./fleet-time.ts";
+
+/** What every part of one daemon's tree shares. */
+export interface TreeContext extends Runtime {
+  identity: Identity;
+  notices: Notices;
+  time: FleetTime;
+  heartbeatMs: number;
+}
+
+/** The daemon at the other end of a link. A parent is one that we dialled, at `address`. */
+export type Remote = { role: "child"; member: Member } | { role: "parent"; member: Member; address: string };
+
+export type TreeLink = Link<Remote>;
+
+/** The tree's waits, in heartbeat intervals, so that one flag scales them all. */
+export const INTERVALS = {
+  /** Without a beacon for this long, a link no longer reaches the root. It is longer than a relay takes to fail over. */
+  cutOff: 4,
+  /** The longest pause between two rounds of dials by a daemon with no parent. */
+  redial: 2,
+  /** The longest pause between two searches by a daemon whose parent is cut off. */
+  search: 12,
+  /** Home must hold this long before an adopted cluster returns. It doubles each time that home soon fails again. */
+  steady: 4,
+  /** Home failed "soon" if it did so within this long of a return. */
+  relapse: 24,
+  /** How often an adopted cluster asks the root whether its home has a new address. */
+  locate: 4,
+  /** How long a root that has just started waits for a cluster before it calls it offline. */
+  reassembly: 12,
+} as const;

@@ -1,0 +1,190 @@
+import { createPublicKey, type KeyObject, timingSafeEqual, X509Certificate } from "node:crypto";
+import pLimit from "p-limit";
+import { type Cluster, ROOT } from "../../api/cluster.ts";
+import type { Secret } from "../../api/core.ts";
+import { compileSelector } from "../../api/selector.ts";
+import type { Authority } from "../../identity/authority.ts";
+import { keyFingerprint } from "../../identity/fingerprint.ts";
+import type { HomePath } from "../../identity/member.ts";
+import { isSignedBy } from "../../identity/signature.ts";
+import { readTokenSecret, type TokenRecord, tokenProof, tokenSecret, tokenSecretName } from "../../identity/token.ts";
+import { Untrusted } from "../../identity/trust.ts";
+import type { Objects } from "../../kube/objects.ts";
+import { digestOf } from "../../runtime/digest.ts";
+import { quietWarnings, type Warn } from "../../runtime/log.ts";
+import { MalformedInput, parseJson, parseValue } from "../../runtime/parse.ts";
+import { type Enrolment, enrolmentSchema, type Petition, petitionSchema, type Verdict } from "../enrolment.ts";
+import type { Tree } from "../tree.ts";
+import { type Directory, registrationOf } from "./directory.ts";
+import type { Register } from "./register.ts";
+
+/** Joins take turns, so that two cannot take one name or one use of a token. This many may wait. */
+const MAX_WAITING_JOINS = 512;
+
+export interface AdmissionOptions {
+  tree: Tree;
+  register: Register;
+  directory: Directory;
+  authority: Authority;
+  /** The Secrets of the daemon's namespace. */
+  secrets: Objects<Secret>;
+  certificateLifetimeMs: number;
+}
+
+/** Asking again will not help. */
+class Refusal extends Error {}
+
+/** The root's answer to joins and renewals. */
+export class Admission {
+  readonly #options: AdmissionOptions;
+  readonly #inTurn = pLimit(1);
+  readonly #warn: Warn;
+
+  constructor(options: AdmissionOptions) {
+    this.#options = options;
+    this.#warn = quietWarnings(options.tree.log, options.tree.clock);
+  }
+
+  async enrol(body: unknown, from: string): Promise<Verdict> {
+    let name: string | undefined;
+    try {
+      const enrolment = parseValue(enrolmentSchema, body, "the enrolment");
+      const petition = parseJson(petitionSchema, enrolment.petition.payload, "the petition");
+      name = petition.name;
+      if (petition.via !== from) throw new Refusal(`it was made for ${petition.via}, but came through ${from}`);
+      if (name === ROOT) throw new Refusal("no member may take the root's name");
+      return await (enrolment.certificate
+        ? this.#renew(enrolment, enrolment.certificate)
+        : this.#join(enrolment, petition));
+    } catch (error) {
+      if (!(error instanceof Refusal || error instanceof Untrusted || error instanceof MalformedInput)) throw error;
+      this.#warn({ member: name, via: from, cause: error.message }, "refused an enrolment");
+      return { refused: error.message };
+    }
+  }
+
+  async #renew({ petition }: Enrolment, certificate: string): Promise<Verdict> {
+    const { tree, register } = this.#options;
+    const member = tree.identity.trust.verify("enrolment", petition, certificate);
+    const cluster = tree.notices.isRevoked(member.key) ? undefined : await register.recognise(member);
+    if (!cluster || cluster.spec?.revoked || tree.notices.isRevoked(member.key)) {
+      return { refused: `${member.name} was revoked`, notice: tree.notices.revocationOf(member.key) };
+    }
+    return this.#certify(cluster, new X509Certificate(Buffer.from(certificate, "base64")).publicKey);
+  }
+
+  async #join(enrolment: Enrolment, petition: Petition): Promise<Verdict> {
+    const { directory, tree } = this.#options;
+    if (!petition.join) throw new Refusal("there is no join token");
+    const publicKey = parsePublicKey(petition.join.publicKey);
+    if (!isSignedBy(publicKey, "enrolment", enrolment.petition)) throw new Refusal("it is not signed by its own key");
+    const key = keyFingerprint(publicKey);
+    if (tree.notices.isRevoked(key)) throw new Refusal("this key was revoked; start with an empty state");
+    if (this.#inTurn.pendingCount >= MAX_WAITING_JOINS) throw new Error("the root is busy with other joins");
+    const { tokenId } = petition.join;
+    const cluster = await this.#inTurn(async () => {
+      const existing = directory.get(petition.name);
+      // The answer to its first join was lost.
+      if (existing && registrationOf(existing)?.key === key) return existing;
+      return this.#admit(petition, key, await this.#provenToken(tokenId, enrolment));
+    });
+    return this.#certify(cluster, publicKey);
+  }
+
+  async #provenToken(id: string, { petition, proof }: Enrolment): Promise<{ secret: Secret; token: TokenRecord }> {
+    const secret = await this.#options.secrets.get(tokenSecretName(id));
+    const token = secret && readTokenSecret(secret);
+    if (!secret || !token) throw new Refusal(`the join token ${id} is unknown: it is wrong, or was deleted`);
+    const expected = digestOf(tokenProof(token.verifier, petition.payload));
+    if (!timingSafeEqual(Buffer.from(expected), Buffer.from(digestOf(proof ?? "")))) {
+      throw new Refusal(`the join token ${id} is wrong: its secret does not match`);
+    }
+    return { secret, token };
+  }
+
+  async #admit(
+    { name, via }: Petition,
+    key: string,
+    { secret, token }: { secret: Secret; token: TokenRecord },
+  ): Promise<Cluster> {
+    const { tree, register, directory, secrets } = this.#options;
+    const nowMs = tree.clock.wallMs();
+    const use = digestOf(`${name}/${key}`).slice(0, 32);
+    const isNewUse = !token.usedBy.includes(use);
+    const cure = "make another with `clustercontroller token create`";
+    if (token.expiresAt !== undefined && Date.parse(token.expiresAt) <= nowMs) {
+      throw new Refusal(`the join token ${token.id} expired at ${token.expiresAt}; ${cure}`);
+    }
+    if (isNewUse && token.usedBy.length >= token.uses) {
+      throw new Refusal(`the join token ${token.id} is spent: it has been used ${token.uses} time(s); ${cure}`);
+    }
+    const existing = directory.get(name);
+    const held = existing && registrationOf(existing);
+    const home = this.#homeFor(name, existing, token, via);
+
+    if (isNewUse) {
+      const { data } = tokenSecret({ ...token, usedBy: [...token.usedBy, use] }, "");
+      await secrets.update({ ...secret, data });
+    }
+    if (held) await register.revoke(name, held.key);
+    // A notice or a descendant's certificate may still place this name elsewhere.
+    const misplaced = tree.notices.currentPath([...home, name]).at(-2) !== home.at(-1);
+    if (misplaced || (!held && this.#hasDescendants(name))) await register.move(name, home);
+    const joinedAtMs = Math.max(nowMs, (held?.joinedAtMs ?? 0) + 1);
+    const cluster = await register.enter(name, directory.get(name), { key, joinedAtMs, home }, token.labels);
+    tree.log.info(
+      { member: name, home: home.join("/"), token: token.id },
+      held ? "replaced a cluster" : "a cluster joined",
+    );
+    return cluster;
+  }
+
+  /** Where the token lets this name live. */
+  #homeFor(name: string, existing: Cluster | undefined, token: TokenRecord, via: string): HomePath {
+    const { register, tree } = this.#options;
+    if (token.replace !== undefined && token.replace !== name) {
+      throw new Refusal(`the join token was made to replace ${token.replace}, and cannot join as ${name}`);
+    }
+    const held = existing && registrationOf(existing);
+    if (token.replace === undefined && (held || this.#hasDescendants(name) || tree.router.routes.get(name))) {
+      throw new Refusal(
+        `the name ${name} is in use by another key; choose another, or take it over with \`clustercontroller token create --replace ${name}\``,
+      );
+    }
+    if (existing && held) return register.pathOf(existing).slice(0, -1);
+    const parent = token.parent ?? existing?.spec?.parent ?? via;
+    const home = register.homeUnder(parent, name);
+    if (typeof home === "string") throw new Refusal(`${parent} cannot be the home parent: ${home}`);
+    const path = [...home, name].join("/");
+    if (token.cluster !== undefined && !compileSelector({ clusterSelector: token.cluster }).matches({ name, path })) {
+      throw new Refusal(`the join token is only for names that match "${token.cluster}", and ${path} does not`);
+    }
+    return home;
+  }
+
+  /** Whoever takes such a name is obeyed by those clusters, even if its own object was deleted. */
+  #hasDescendants(name: string): boolean {
+    return this.#options.directory.subtree(name).some((other) => other !== name);
+  }
+
+  async #certify(cluster: Cluster, publicKey: KeyObject): Promise<Verdict> {
+    const { authority, register, tree, certificateLifetimeMs } = this.#options;
+    const path = register.pathOf(cluster);
+    const subject = { name: cluster.metadata.name, path, joinedAtMs: registrationOf(cluster)?.joinedAtMs ?? 0 };
+    const certificate = await authority.issue(subject, publicKey, tree.clock.wallMs(), certificateLifetimeMs);
+    return { certificate, ancestors: register.ancestorsOf(path) };
+  }
+}
+
+function parsePublicKey(base64: string): KeyObject {
+  try {
+    const key = createPublicKey({ key: Buffer.from(base64, "base64"), format: "der", type: "spki" });
+    // Through JWK, so that one key has one encoding and so one fingerprint to revoke.
+    if (key.asymmetricKeyDetails?.namedCurve === "prime256v1") {
+      return createPublicKey({ key: key.export({ format: "jwk" }), format: "jwk" });
+    }
+  } catch {
+    // Reported below.
+  }
+  throw new Refusal("the key is not an ECDSA P-256 public key");
+}

@@ -1,0 +1,128 @@
+import { isDeepStrictEqual } from "node:util";
+import { type Cluster, JOINED_ANNOTATION, KEY_ANNOTATION, MIRROR_ANNOTATION } from "../../api/cluster.ts";
+import { signedSchema } from "../../identity/signature.ts";
+import { WorkQueue } from "../../kube/queue.ts";
+import { Listeners } from "../../runtime/listeners.ts";
+import { parseJson, parseValue } from "../../runtime/parse.ts";
+import type { Tree } from "../tree.ts";
+import type { Directory } from "./directory.ts";
+import { ROSTER_SERVICE, type RosterEntry, type RosterPage, rosterPageSchema } from "./roster.ts";
+
+const WRITE_RATE = { perSecond: 100, burst: 200 };
+
+/** The daemon whose Cluster objects these are, if they are another's than `self`'s. */
+export function otherKeeper(directory: Directory, self: string): string | undefined {
+  return directory.cache
+    .values()
+    .map(({ metadata: { annotations = {} } }) =>
+      annotations[KEY_ANNOTATION] ? "root" : annotations[MIRROR_ANNOTATION],
+    )
+    .find((keeper) => keeper !== undefined && keeper !== self);
+}
+
+/** On an origin below the root: keeps its Cluster objects equal to the root's roster, and undoes edits to them. */
+export class Mirror {
+  /** The objects have caught up with a roster. */
+  readonly onCaughtUp = new Listeners();
+  readonly #tree: Tree;
+  readonly #directory: Directory;
+  readonly #queue: WorkQueue;
+  /** Undefined until a whole roster has come. Till then the stored objects are the best there is. */
+  #roster: Map<string, RosterEntry> | undefined;
+  #arriving = new Map<string, RosterEntry>();
+  #last = { term: 0, serial: 0 };
+  /** Those whose objects are missing or out of date. */
+  readonly #behind = new Set<string>();
+
+  /** The directory must have synced. */
+  constructor(tree: Tree, directory: Directory) {
+    this.#tree = tree;
+    this.#directory = directory;
+    const reconcile = (name: string): Promise<void> => this.#reconcile(name);
+    this.#queue = new WorkQueue({ ...tree, name: "mirror", concurrency: 4, rate: WRITE_RATE, reconcile });
+    directory.cache.onChange((name) => this.#review(name));
+    tree.requests.serve(ROSTER_SERVICE, (body) => {
+      const signed = parseValue(signedSchema, body, "a roster");
+      tree.identity.trust.verifyRoot("roster", signed);
+      this.#take(parseJson(rosterPageSchema, signed.payload, "a roster"));
+      return null;
+    });
+  }
+
+  /** False while a selector would miss a cluster whose object is yet to be made. */
+  get complete(): boolean {
+    const { cache } = this.#directory;
+    return cache.get(this.#tree.identity.name) !== undefined && [...this.#behind].every((name) => cache.get(name));
+  }
+
+  #take(page: RosterPage): void {
+    const { term, serial, follows } = page;
+    const last = this.#last;
+    if (page.to !== this.#tree.identity.name || page.instance !== this.#tree.instance) {
+      throw new Error("the roster is for another daemon");
+    }
+    const isLater = term > last.term || (term === last.term && serial > last.serial);
+    if (!isLater || (follows !== undefined && follows !== last.serial)) throw new Error("the roster is out of order");
+    this.#last = { term, serial };
+    if (follows === undefined) this.#arriving = new Map();
+    for (const entry of page.entries) this.#arriving.set(entry.name, entry);
+    for (const name of page.removed) this.#arriving.delete(name);
+    if (this.#roster === this.#arriving) {
+      for (const name of [...page.entries.map((entry) => entry.name), ...page.removed]) this.#review(name);
+    } else if (page.whole) {
+      this.#roster = this.#arriving;
+      for (const name of new Set([...this.#roster.keys(), ...this.#directory.cache.keys(), ...this.#behind])) {
+        this.#review(name);
+      }
+    }
+  }
+
+  #review(name: string): void {
+    if (!this.#roster) return;
+    const wanted = this.#wanted(name);
+    const stored = this.#directory.get(name);
+    if (
+      wanted && stored ? !differs(stored, wanted) && isDeepStrictEqual(stored.status, wanted.status) : wanted === stored
+    ) {
+      if (this.#behind.delete(name) && this.#behind.size === 0) this.onCaughtUp.emit();
+      return;
+    }
+    this.#behind.add(name);
+    this.#queue.add(name);
+  }
+
+  async #reconcile(name: string): Promise<void> {
+    const wanted = this.#wanted(name);
+    let stored = this.#directory.get(name);
+    if (!wanted) {
+      if (stored) await this.#directory.objects.delete(name, { uid: stored.metadata.uid });
+      return;
+    }
+    if (!stored || differs(stored, wanted)) {
+      stored = await this.#directory.save({ ...wanted, metadata: { ...stored?.metadata, ...wanted.metadata } });
+    }
+    if (!isDeepStrictEqual(stored.status, wanted.status)) {
+      await this.#directory.saveStatus({ ...stored, status: wanted.status });
+    }
+  }
+
+  #wanted(name: string): Cluster | undefined {
+    const entry = this.#roster?.get(name);
+    if (!entry) return undefined;
+    const annotations = { [MIRROR_ANNOTATION]: this.#tree.identity.name, [JOINED_ANNOTATION]: entry.joined ?? "0" };
+    return {
+      metadata: { name, labels: entry.labels ?? {}, annotations },
+      spec: entry.spec ?? {},
+      status: entry.status,
+    };
+  }
+}
+
+function differs(stored: Cluster, wanted: Cluster): boolean {
+  const written = ({ metadata: { labels = {}, annotations }, spec = {} }: Cluster): unknown => [
+    labels,
+    annotations,
+    spec,
+  ];
+  return !isDeepStrictEqual(written(stored), written(wanted));
+}

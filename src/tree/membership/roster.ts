@@ -1,0 +1,120 @@
+import * as z from "zod";
+import { type Cluster, clusterName, clusterStatusSchema, JOINED_ANNOTATION } from "../../api/cluster.ts";
+import type { Signer } from "../../identity/signature.ts";
+import { WorkQueue } from "../../kube/queue.ts";
+import { chunks } from "../../runtime/collections.ts";
+import { LIMITS } from "../../tunnel/protocol.ts";
+import { isNews } from "../route-table.ts";
+import type { Tree } from "../tree.ts";
+import { type Directory, shownPath } from "./directory.ts";
+
+/** The service of an origin below the root, to which the root sends the Cluster objects of its subtree. */
+export const ROSTER_SERVICE = "roster";
+
+const entrySchema = z.object({
+  name: clusterName,
+  labels: z.record(z.string(), z.string()).optional(),
+  joined: z.string().optional(),
+  spec: z.object({ parent: z.string().optional(), revoked: z.boolean().optional() }).optional(),
+  status: clusterStatusSchema,
+});
+export type RosterEntry = z.infer<typeof entrySchema>;
+
+/** Signed by the root, for one run of one daemon. Pages are numbered, so a relay can neither replay nor skip one. */
+export const rosterPageSchema = z.object({
+  to: clusterName,
+  instance: z.string(),
+  term: z.int(),
+  serial: z.int(),
+  /** The serial of the page before. Absent on the first page of a whole roster. */
+  follows: z.int().optional(),
+  entries: z.array(entrySchema),
+  removed: z.array(clusterName),
+  /** With this page the roster is whole. */
+  whole: z.boolean(),
+});
+export type RosterPage = z.infer<typeof rosterPageSchema>;
+
+/** Lets the changes of one fail-over travel together. */
+const GATHER_MS = 20;
+
+interface Feed {
+  instance: string;
+  serial: number | undefined;
+  changed: Set<string>;
+}
+
+/** On the root: keeps each origin below it supplied with its home subtree, whole at first and then by changes. */
+export class RosterFeeds {
+  readonly #tree: Tree;
+  readonly #directory: Directory;
+  readonly #sign: Signer;
+  readonly #feeds = new Map<string, Feed>();
+  #serial = 0;
+
+  constructor(tree: Tree, directory: Directory, signAsRoot: Signer) {
+    this.#tree = tree;
+    this.#directory = directory;
+    this.#sign = signAsRoot;
+    const queue = new WorkQueue({ ...tree, name: "rosters", concurrency: 64, reconcile: (name) => this.#supply(name) });
+    tree.router.onRoutes.add((changes) => {
+      for (const { name, route } of changes.filter(isNews)) {
+        if (route?.announcement.origin) queue.add(name);
+        else this.#feeds.delete(name);
+      }
+    });
+    directory.cache.onChange((name, current, previous) => {
+      const ancestors = [current, previous].flatMap((cluster) => (cluster ? shownPath(cluster).split("/") : []));
+      for (const origin of new Set(ancestors)) {
+        if (this.#feeds.get(origin)?.changed.add(name)) queue.addAfter(origin, GATHER_MS);
+      }
+    });
+  }
+
+  async #supply(origin: string): Promise<void> {
+    const announcement = this.#tree.router.routes.get(origin)?.announcement;
+    if (!announcement?.origin) return;
+    const { instance } = announcement;
+    let feed = this.#feeds.get(origin);
+    if (feed?.instance !== instance) {
+      feed = { instance, serial: undefined, changed: new Set([origin, ...this.#directory.subtree(origin)]) };
+      this.#feeds.set(origin, feed);
+    }
+    const pages = [...chunks([...feed.changed], LIMITS.itemsPerFrame)];
+    feed.changed.clear();
+    try {
+      for (const names of pages) {
+        const page: RosterPage = {
+          ...this.#contents(origin, names),
+          to: origin,
+          instance,
+          term: this.#tree.beacons.term,
+          serial: ++this.#serial,
+          follows: feed.serial,
+          whole: names === pages.at(-1),
+        };
+        await this.#tree.requests.call(origin, ROSTER_SERVICE, this.#sign("roster", page));
+        feed.serial = page.serial;
+      }
+    } catch (error) {
+      if (this.#feeds.get(origin) === feed) this.#feeds.delete(origin);
+      throw error;
+    }
+  }
+
+  #contents(origin: string, names: readonly string[]): Pick<RosterPage, "entries" | "removed"> {
+    const contents: Pick<RosterPage, "entries" | "removed"> = { entries: [], removed: [] };
+    for (const name of names) {
+      const cluster = this.#directory.get(name);
+      if (cluster && shownPath(cluster).split("/").includes(origin)) contents.entries.push(entryOf(cluster));
+      else contents.removed.push(name);
+    }
+    return contents;
+  }
+}
+
+function entryOf(cluster: Cluster): RosterEntry {
+  const { name, labels, annotations } = cluster.metadata;
+  const status = { ...cluster.status, path: shownPath(cluster) };
+  return { name, labels, joined: annotations?.[JOINED_ANNOTATION], spec: cluster.spec, status };
+}

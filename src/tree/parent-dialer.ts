@@ -1,0 +1,85 @@
+import { messageOf } from "../runtime/errors.ts";
+import { Listeners } from "../runtime/listeners.ts";
+import { quietWarnings, type Warn } from "../runtime/log.ts";
+import type { Dial } from "../tunnel/dial.ts";
+import { type Ending, Link, LinkRefused } from "../tunnel/link.ts";
+import type { Remote, TreeContext, TreeLink } from "./context.ts";
+import type { Candidate } from "./parents.ts";
+import { race } from "./race.ts";
+import type { Router } from "./router.ts";
+import { vet } from "./vetting.ts";
+
+/** How long one candidate has before the next is dialled beside it. A handshake on a bad link takes about two seconds. */
+export const STAGGER_MS = 3000;
+
+/** Opens links to parents. */
+export class ParentDialer {
+  /** A parent said that our certificate has expired. */
+  readonly onExpired = new Listeners();
+  readonly #context: TreeContext;
+  readonly #router: Router;
+  readonly #dial: Dial;
+  readonly #warn: Warn;
+
+  constructor(context: TreeContext, router: Router, dial: Dial) {
+    this.#context = context;
+    this.#router = router;
+    this.#dial = dial;
+    this.#warn = quietWarnings(context.log, context.clock);
+  }
+
+  /** A link to the first candidate that answers and suits. It is in the router, but not attached by. */
+  async first(candidates: readonly Candidate[], suits: (link: TreeLink) => boolean): Promise<TreeLink | undefined> {
+    const discard = (link: TreeLink): void => link.close("Left", "it was only looking");
+    const { path } = this.#context.identity.member;
+    const link = await race(
+      candidates,
+      {
+        staggerMs: Math.min(STAGGER_MS, this.#context.heartbeatMs * 2),
+        attempt: async ({ address }, signal) => {
+          const opened = await this.#open(address, signal);
+          if (suits(opened)) return opened;
+          discard(opened);
+          throw new Unsuitable();
+        },
+        failed: ({ address }, error) => {
+          if (error instanceof Unsuitable) return;
+          if (error instanceof LinkRefused) this.#heed(error.ending);
+          this.#warn({ address, cause: messageOf(error) }, "cannot link to a parent; will try again");
+        },
+        discard,
+      },
+      this.#context,
+    );
+    if (!link) return undefined;
+    // The parent was vetted against a home path that we may have lost since.
+    if (path !== this.#context.identity.member.path) discard(link);
+    link.onClosed.add((ending) => this.#heed(ending));
+    this.#router.add(link);
+    return link.ending ? undefined : link;
+  }
+
+  async #open(address: string, signal: AbortSignal): Promise<TreeLink> {
+    const { clock, heartbeatMs, notices } = this.#context;
+    const channel = await this.#dial(address, signal);
+    const member = vet(this.#context, channel.certificate, "parent");
+    if ("reason" in member) {
+      Link.refuse(channel, member);
+      throw new Error(member.message);
+    }
+    channel.admit();
+    const remote: Remote = { role: "parent", member, address };
+    return Link.open(channel, remote, { heartbeatMs, notices: notices.version }, clock);
+  }
+
+  #heed({ reason, notice }: Ending): void {
+    if (reason === "Expired") this.onExpired.emit();
+    try {
+      if (notice) this.#context.notices.add([notice]);
+    } catch (error) {
+      this.#warn({ cause: messageOf(error) }, "ignored a parent's word that this cluster was revoked");
+    }
+  }
+}
+
+class Unsuitable extends Error {}

@@ -1,0 +1,62 @@
+import type { Cancel } from "../runtime/clock.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+
+export interface Race<T, R> {
+  attempt(entrant: T, signal: AbortSignal): Promise<R>;
+  failed(entrant: T, error: unknown): void;
+  /** Disposes of a success that came second. */
+  discard(result: R): void;
+  staggerMs: number;
+}
+
+/**
+ * Tries each in order, and gives the first success. The next starts when one fails or is slow,
+ * so that a frozen parent costs a moment rather than a whole time-out.
+ */
+export function race<T, R>(
+  entrants: readonly T[],
+  rules: Race<T, R>,
+  { clock, signal }: Runtime,
+): Promise<R | undefined> {
+  const waiting = [...entrants];
+  const running = new Set<AbortController>();
+  let cancelStagger: Cancel | undefined;
+  let over = false;
+  return new Promise((resolve) => {
+    const finish = (result?: R): void => {
+      over = true;
+      cancelStagger?.();
+      signal.removeEventListener("abort", giveUp);
+      for (const loser of running) loser.abort();
+      resolve(result);
+    };
+    const giveUp = (): void => finish();
+    const startNext = (): void => {
+      cancelStagger?.();
+      const entrant = waiting.shift();
+      if (entrant === undefined) {
+        if (running.size === 0) finish();
+        return;
+      }
+      const attempt = new AbortController();
+      running.add(attempt);
+      cancelStagger = clock.after(rules.staggerMs, startNext);
+      rules.attempt(entrant, attempt.signal).then(
+        (result) => {
+          running.delete(attempt);
+          if (over) rules.discard(result);
+          else finish(result);
+        },
+        (error: unknown) => {
+          running.delete(attempt);
+          if (over) return;
+          rules.failed(entrant, error);
+          if (!over) startNext();
+        },
+      );
+    };
+    signal.addEventListener("abort", giveUp);
+    if (signal.aborted) finish();
+    else startNext();
+  });
+}

@@ -1,0 +1,101 @@
+import type { Cancel } from "../runtime/clock.ts";
+import { messageOf } from "../runtime/errors.ts";
+import { type FrameOf, LIMITS, TIMEOUTS } from "../tunnel/protocol.ts";
+import type { TreeContext, TreeLink } from "./context.ts";
+import type { Router } from "./router.ts";
+
+type Request = FrameOf<"request">;
+type Reply = FrameOf<"reply">;
+
+/** `from` is as the relays on the way report it. A service that needs proof has its caller sign the body. */
+export type Service = (body: unknown, from: string) => Promise<unknown> | unknown;
+
+const MAX_SERVED_AT_ONCE = 1024;
+
+interface Pending {
+  to: string;
+  settle(reply: Pick<Reply, "body" | "error">): void;
+  cancelTimer: Cancel;
+}
+
+/** Small questions and answers between two daemons, routed hop by hop. Either may be lost, so callers ask again. */
+export class Requests {
+  readonly #context: TreeContext;
+  readonly #router: Router;
+  readonly #services = new Map<string, Service>();
+  readonly #pending = new Map<string, Pending>();
+  #lastId: number;
+  #serving = 0;
+
+  constructor(context: TreeContext, router: Router) {
+    this.#context = context;
+    this.#router = router;
+    // A reply to the daemon's previous run must not match a request of this one.
+    this.#lastId = Math.floor(context.random() * 2 ** 48);
+    const receive = (frame: Request | Reply, link: TreeLink): void => {
+      if (router.speaksFor(link, frame.from)) this.#route(frame, link);
+    };
+    router.handle("request", receive);
+    router.handle("reply", receive);
+    context.signal.addEventListener("abort", () => {
+      for (const id of [...this.#pending.keys()]) this.#settle(id, { error: "the daemon is shutting down" });
+    });
+  }
+
+  serve(name: string, service: Service): void {
+    this.#services.set(name, service);
+  }
+
+  call(to: string, service: string, body: unknown): Promise<unknown> {
+    const { clock, identity, signal } = this.#context;
+    const id = (++this.#lastId).toString(36);
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      this.#pending.set(id, {
+        to,
+        settle: (reply) => (reply.error === undefined ? resolve(reply.body) : reject(new Error(reply.error))),
+        cancelTimer: clock.after(TIMEOUTS.requestMs, () => this.#settle(id, { error: `${to} did not answer` })),
+      });
+      this.#route({ type: "request", from: identity.name, to, id, service, body, hops: 0 });
+    });
+  }
+
+  #route(frame: Request | Reply, from?: TreeLink): void {
+    const self = this.#context.identity.name;
+    if (frame.to === self) {
+      if (frame.type === "request") void this.#answer(frame);
+      else if (this.#pending.get(frame.id)?.to === frame.from || frame.error) this.#settle(frame.id, frame);
+      return;
+    }
+    const link = frame.hops < LIMITS.hops ? this.#router.nextHop(frame.to, from) : undefined;
+    if (link && !link.congested && this.#router.maySpeakFor(link, frame.from)) {
+      link.send({ ...frame, hops: frame.hops + 1 });
+    } else if (frame.type === "request") {
+      this.#reply(frame, { error: `${self} has no route to ${frame.to}` });
+    }
+  }
+
+  async #answer(request: Request): Promise<void> {
+    try {
+      const service = this.#services.get(request.service);
+      if (++this.#serving > MAX_SERVED_AT_ONCE) throw new Error(`${request.to} is busy`);
+      if (!service) throw new Error(`${request.to} does not serve ${request.service}`);
+      this.#reply(request, { body: await service(request.body, request.from) });
+    } catch (error) {
+      this.#reply(request, { error: messageOf(error).slice(0, 1000) });
+    } finally {
+      this.#serving--;
+    }
+  }
+
+  #reply({ from, id }: Request, answer: Pick<Reply, "body" | "error">): void {
+    this.#route({ type: "reply", from: this.#context.identity.name, to: from, id, hops: 0, ...answer });
+  }
+
+  #settle(id: string, reply: Pick<Reply, "body" | "error">): void {
+    const pending = this.#pending.get(id);
+    this.#pending.delete(id);
+    pending?.cancelTimer();
+    pending?.settle(reply);
+  }
+}

@@ -1,0 +1,132 @@
+import { chunks } from "../runtime/collections.ts";
+import { Listeners } from "../runtime/listeners.ts";
+import type { Ending } from "../tunnel/link.ts";
+import { type Frame, type FrameOf, type FrameType, LIMITS, ProtocolError } from "../tunnel/protocol.ts";
+import { openAnnouncement } from "./announcement.ts";
+import type { TreeContext, TreeLink } from "./context.ts";
+import { isNews, type RouteChange, RouteTable } from "./route-table.ts";
+
+type Handler = (frame: Frame, link: TreeLink) => void;
+
+/** A daemon's links, the routes behind them, and who handles each frame. It keeps its parent told of the routes. */
+export class Router {
+  readonly routes: RouteTable<TreeLink>;
+  /** Every open link, also those of a parent that is only being tried, and of a child that is trying us. */
+  readonly links = new Set<TreeLink>();
+  readonly onLink = new Listeners<[TreeLink]>();
+  readonly onParent = new Listeners<[TreeLink]>();
+  readonly onRoutes = new Listeners<[RouteChange<TreeLink>[]]>();
+  readonly #context: TreeContext;
+  readonly #handlers = new Map<FrameType, Handler>();
+  #parent: TreeLink | undefined;
+
+  constructor(context: TreeContext) {
+    const { identity, notices } = context;
+    this.#context = context;
+    this.routes = new RouteTable({
+      self: () => identity.member,
+      peerOf: (link) => link.peer.member,
+      isRevoked: (key) => notices.isRevoked(key),
+    });
+    this.handle("routes", (frame, link) => this.#learn(frame, link));
+    notices.onAdded.add(() => this.#expelRevoked());
+  }
+
+  /** The link that this daemon is attached by. */
+  get parent(): TreeLink | undefined {
+    return this.#parent;
+  }
+
+  handle<T extends FrameType>(type: T, handler: (frame: FrameOf<T>, link: TreeLink) => void): void {
+    this.#handlers.set(type, handler as Handler);
+  }
+
+  add(link: TreeLink): void {
+    const { notices, signal } = this.#context;
+    if (signal.aborted) link.close("Shutdown", "the daemon is shutting down");
+    if (notices.isRevoked(link.peer.member.key)) link.close("Revoked", `${link.peer.member.name} was revoked`);
+    if (link.ending) return;
+    this.links.add(link);
+    link.onClosed.add((ending) => this.#remove(link, ending));
+    this.onLink.emit(link);
+    link.listen((frame) => this.#handlers.get(frame.type)?.(frame, link));
+  }
+
+  /** Makes this link the parent, and brings the subtree along. */
+  attach(link: TreeLink): void {
+    const old = this.#parent;
+    this.#parent = link;
+    this.onParent.emit(link);
+    const subtree = [...this.routes.values()].map(({ announcement }) => announcement);
+    subtree.sort((a, b) => a.member.path.length - b.member.path.length);
+    for (const part of chunks(subtree, LIMITS.itemsPerFrame)) {
+      link.send({ type: "routes", announce: part.map(({ signed }) => signed), withdraw: [] });
+    }
+    old?.close("Left", `it attached to ${link.peer.member.name}`);
+  }
+
+  closeAll(reason: string, message: string): void {
+    // The parent first, so that it hears one cause for this daemon rather than a withdrawal for each child.
+    this.#parent?.close(reason, message);
+    for (const link of [...this.links]) link.close(reason, message);
+  }
+
+  /** Where to send what is for this cluster. What is not in the table goes up, and nothing goes back. */
+  nextHop(name: string, from?: TreeLink): TreeLink | undefined {
+    const link = this.routes.get(name)?.link ?? (from?.peer.role === "parent" ? undefined : this.#parent);
+    return link === from ? undefined : link;
+  }
+
+  /**
+   * Whether traffic in this cluster's name may arrive by this link. Throws if a child speaks for a cluster
+   * that it never announced; an honest one cannot, because routes and traffic keep their order.
+   */
+  speaksFor(link: TreeLink, name: string): boolean {
+    if (link.peer.role === "parent") return name !== this.#context.identity.name;
+    if (this.routes.claim(link, name)) return this.routes.isBehind(link, name);
+    throw new ProtocolError(`${link.peer.member.name} spoke for ${name}, which is not attached beneath it`);
+  }
+
+  /** Whether traffic in this cluster's name may be sent on this link: the other side of `speaksFor`. */
+  maySpeakFor(link: TreeLink, name: string): boolean {
+    if (link.peer.role === "child") return true;
+    return link === this.#parent && (name === this.#context.identity.name || this.routes.get(name) !== undefined);
+  }
+
+  #learn({ announce, withdraw }: FrameOf<"routes">, link: TreeLink): void {
+    if (link.peer.role !== "child") throw new ProtocolError("a parent sent routes");
+    const announced = announce.map((signed) => openAnnouncement(this.#context.identity.trust, signed));
+    const added = announced.filter(({ member }) => !this.routes.claim(link, member.name)).length;
+    if (this.routes.claimCount(link) + added > LIMITS.clustersPerChild) {
+      throw new ProtocolError(`one child may have at most ${LIMITS.clustersPerChild} clusters behind it`);
+    }
+    this.#publish(this.routes.update(link, announced, withdraw));
+  }
+
+  #remove(link: TreeLink, { reason }: Ending): void {
+    this.links.delete(link);
+    if (this.#parent === link) this.#parent = undefined;
+    this.#publish(this.routes.remove(link, reason));
+  }
+
+  #expelRevoked(): void {
+    for (const link of [...this.links]) {
+      const { name, key } = link.peer.member;
+      const notice = this.#context.notices.revocationOf(key);
+      if (notice) link.close("Revoked", `${name} was revoked`, notice);
+    }
+    this.#publish(this.routes.review());
+  }
+
+  #publish(changes: RouteChange<TreeLink>[]): void {
+    if (changes.length === 0) return;
+    for (const part of chunks(changes.filter(isNews), LIMITS.itemsPerFrame)) {
+      this.#parent?.send({
+        type: "routes",
+        announce: part.flatMap(({ route }) => (route ? [route.announcement.signed] : [])),
+        withdraw: part.flatMap(({ route, name, reason }) => (route ? [] : [{ name, reason }])),
+      });
+    }
+    this.onRoutes.emit(changes);
+  }
+}

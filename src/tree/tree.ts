@@ -1,0 +1,110 @@
+import { samePath } from "../identity/member.ts";
+import type { Signer } from "../identity/signature.ts";
+import { joinHostPort } from "../tunnel/address.ts";
+import type { Dial } from "../tunnel/dial.ts";
+import { Announcer, showRivals } from "./announcer.ts";
+import { BeaconRelay, BeaconSource, type Beacons } from "./beacons.ts";
+import type { TreeContext } from "./context.ts";
+import { exchangeNotices } from "./notice-exchange.ts";
+import { ParentDialer } from "./parent-dialer.ts";
+import type { Whereabouts } from "./parents.ts";
+import { Reception } from "./reception.ts";
+import { Renewal } from "./renewal.ts";
+import { Requests } from "./requests.ts";
+import { Router } from "./router.ts";
+import { Surroundings } from "./surroundings.ts";
+import { Uplink } from "./uplink.ts";
+
+/** One daemon's place in the tree, as the modules see it. */
+export interface Tree extends TreeContext {
+  router: Router;
+  requests: Requests;
+  beacons: Beacons;
+  reception: Reception;
+  /** Tells this run of the daemon from any other. */
+  instance: string;
+  /** Where it accepts children, if that is known. */
+  address(): string | undefined;
+}
+
+interface TreeOptions {
+  caCertificate: string;
+  /** An address to hand out, or only a port for a daemon that listens on every interface. */
+  listening: string | number | undefined;
+}
+
+export interface RootOptions extends TreeOptions {
+  signAsRoot: Signer;
+}
+
+export interface MemberOptions extends TreeOptions {
+  parents: readonly string[];
+  dial: Dial;
+  dialAsStranger: Dial;
+  whereabouts: Whereabouts | undefined;
+  saveWhereabouts(known: Whereabouts): void;
+  origin: boolean;
+}
+
+export function startRootTree(context: TreeContext, options: RootOptions): Tree {
+  const { router, requests, address } = startRouting(context, options);
+  const beacons = new BeaconSource(context, router, options.signAsRoot);
+  new Surroundings(context, router, requests, { flags: [], stored: undefined, save: () => {}, address });
+  showRivals(router, context.identity.name, undefined);
+  const reception = new Reception(context, { router, requests, beacons, caCertificate: options.caCertificate });
+  return { ...context, router, requests, beacons, reception, address, instance: String(beacons.term) };
+}
+
+export function startMemberTree(context: TreeContext, options: MemberOptions): Tree {
+  const { identity, notices } = context;
+  const { router, requests, address } = startRouting(context, options);
+  const beacons = new BeaconRelay(context, router);
+  const announcer = new Announcer(context, router, { origin: options.origin, address });
+  const surroundings = new Surroundings(context, router, requests, {
+    flags: options.parents,
+    stored: options.whereabouts,
+    save: options.saveWhereabouts,
+    address,
+  });
+  const dialer = new ParentDialer(context, router, options.dial);
+  const uplink = new Uplink(context, { router, beacons, surroundings, dialer });
+  const renewal = new Renewal(context, surroundings, options.dialAsStranger);
+  showRivals(router, identity.name, announcer);
+
+  announcer.onYield.add(() => uplink.yield());
+  dialer.onExpired.add(() => renewal.expired());
+  notices.onAdded.add(() => renewal.review());
+  beacons.onBeacon.add(() => {
+    announcer.review();
+    renewal.review();
+  });
+  identity.onRenewed.add((previous) => {
+    if (samePath(previous.path, identity.member.path)) {
+      announcer.announce();
+    } else {
+      // Each link was allowed by the length of the old path. Closing them all is what rules out a loop.
+      router.closeAll("Moved", `${identity.name} has a new home path`);
+      surroundings.forgetNeighbours();
+    }
+    uplink.hurry();
+  });
+
+  const reception = new Reception(context, { router, requests, beacons, caCertificate: options.caCertificate });
+  return { ...context, router, requests, beacons, reception, address, instance: announcer.instance };
+}
+
+function startRouting(context: TreeContext, { listening }: TreeOptions): Pick<Tree, "router" | "requests" | "address"> {
+  const router = new Router(context);
+  exchangeNotices(context.notices, router);
+  context.signal.addEventListener("abort", () => router.closeAll("Shutdown", "the daemon is shutting down"));
+  let host: string | undefined;
+  // A wildcard is never handed out. The interface that reaches the parent is the best guess at a real address.
+  router.onParent.add((link) => {
+    host = link.localHost;
+  });
+  const address = (): string | undefined => {
+    if (typeof listening !== "number") return listening;
+    return host === undefined ? undefined : joinHostPort(host, listening);
+  };
+  return { router, requests: new Requests(context, router), address };
+}

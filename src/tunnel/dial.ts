@@ -1,0 +1,96 @@
+import type { IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
+import { rootCertificates, type SecureContext } from "node:tls";
+import { HttpsProxyAgent } from "https-proxy-agent";
+import { getProxyForUrl } from "proxy-from-env";
+import { WebSocket } from "ws";
+import { messageOf } from "../runtime/errors.ts";
+import { dialUrl } from "./address.ts";
+import { type Channel, SocketChannel } from "./channel.ts";
+import { LIMITS, TIMEOUTS } from "./protocol.ts";
+import { byteStreamOf, secure } from "./secure.ts";
+
+/** Opens a channel. The signal gives up the attempt; it does not close a channel that is already open. */
+export type Dial = (address: string, signal: AbortSignal) => Promise<Channel>;
+
+export interface DialOptions {
+  /** Read at each dial, so that a renewed certificate is used at once. */
+  secureContext: () => SecureContext;
+  /** In PEM. Trusted beside the public CAs for the outer TLS of a `wss://` address. */
+  outerCa: string | undefined;
+}
+
+export function dialer({ secureContext, outerCa }: DialOptions): Dial {
+  return async (address, signal) => {
+    signal.throwIfAborted();
+    const url = dialUrl(address);
+    if (!url) throw new Error("it is not host:port or a ws:// or wss:// URL");
+    const attempt = new AbortController();
+    const giveUp = (): void => attempt.abort();
+    signal.addEventListener("abort", giveUp);
+    try {
+      const { webSocket, transport } = await upgrade(url, outerCa, attempt.signal);
+      return new SocketChannel(await secure(byteStreamOf(webSocket), "client", secureContext()), transport);
+    } catch (error) {
+      giveUp();
+      throw error;
+    } finally {
+      signal.removeEventListener("abort", giveUp);
+    }
+  };
+}
+
+/** Every link is a CONNECT tunnel, so the proxy for the other scheme serves where this one has none. */
+export function proxyFor(url: URL): URL | undefined {
+  const port = url.port || (url.protocol === "wss:" ? 443 : 80);
+  const schemes = url.protocol === "wss:" ? ["https", "http"] : ["http", "https"];
+  const proxy = schemes.map((scheme) => getProxyForUrl(`${scheme}://${url.hostname}:${port}`)).find(Boolean);
+  if (!proxy) return undefined;
+  if (!URL.canParse(proxy)) throw new Error("HTTPS_PROXY or HTTP_PROXY is not a URL");
+  return new URL(proxy);
+}
+
+interface Upgraded {
+  webSocket: WebSocket;
+  transport: Socket;
+}
+
+function upgrade(url: URL, outerCa: string | undefined, signal: AbortSignal): Promise<Upgraded> {
+  const proxy = proxyFor(url);
+  const ca = outerCa === undefined ? {} : { ca: [...rootCertificates, outerCa] };
+  const webSocket = new WebSocket(url, {
+    ...ca,
+    ...(proxy && { agent: new HttpsProxyAgent(proxy, { ...ca, signal }) }),
+    maxPayload: LIMITS.messageBytes,
+    perMessageDeflate: false,
+  });
+  signal.addEventListener("abort", () => webSocket.terminate());
+  return new Promise((resolve, reject) => {
+    const fail = (cause: string): void => {
+      clearTimeout(timer);
+      reject(new Error(proxy ? `${cause} (through the proxy ${proxy.host})` : cause));
+    };
+    const timer = setTimeout(() => fail(`no answer in ${TIMEOUTS.handshakeMs / 1000} s`), TIMEOUTS.handshakeMs);
+    webSocket.on("error", (error) => fail(explainError(error)));
+    webSocket.once("unexpected-response", (_request, response) => fail(explainResponse(response)));
+    webSocket.once("upgrade", ({ socket: transport }) => {
+      webSocket.once("open", () => {
+        clearTimeout(timer);
+        resolve({ webSocket, transport });
+      });
+    });
+  });
+}
+
+function explainError(error: Error): string {
+  const message = messageOf(error);
+  const unknownCa = /self[- ]signed|unable to (verify|get)/.test(message);
+  return unknownCa ? `${message}; pass the CA of this wss:// address in --parent-ca-file` : message;
+}
+
+function explainResponse({ statusCode, headers }: IncomingMessage): string {
+  if (statusCode === 407) return "the proxy wants a valid user and password (HTTP 407)";
+  if (statusCode === 503 && headers["retry-after"]) return "it is busy (HTTP 503)";
+  if (statusCode === 426) return "an ingress on the way dropped the WebSocket upgrade (HTTP 426)";
+  return `the answer was HTTP ${statusCode}, not a WebSocket upgrade`;
+}

@@ -1,0 +1,171 @@
+import type { Signed } from "../identity/signature.ts";
+import type { Cancel, Clock } from "../runtime/clock.ts";
+import { messageOf } from "../runtime/errors.ts";
+import { Listeners } from "../runtime/listeners.ts";
+import type { Channel } from "./channel.ts";
+import { type Frame, type FrameOf, LIMITS, PROTOCOL_VERSION, ProtocolError, TIMEOUTS } from "./protocol.ts";
+
+export type Hello = FrameOf<"hello">;
+export type Greeting = Omit<Hello, "type" | "version" | "capabilities">;
+
+/** Why a link ended. */
+export interface Ending {
+  reason: string;
+  message: string;
+  notice?: Signed | undefined;
+}
+
+/** The link ended before both sides had said hello. */
+export class LinkRefused extends Error {
+  readonly ending: Ending;
+
+  constructor(ending: Ending) {
+    super(ending.message);
+    this.ending = ending;
+  }
+}
+
+/** Frames that may arrive between the peer's hello and `listen`, which follows within the same turn. */
+const EARLY_FRAMES = 1024;
+/** A little over the interval, so that a link that carries a beacon in each interval needs no heartbeat. */
+const HEARTBEAT_SLACK = 1.1;
+
+/** A channel with its greeting, its heartbeats and its farewell. */
+export class Link<Peer = unknown> {
+  readonly peer: Peer;
+  readonly onClosed = new Listeners<[Ending]>();
+  readonly #channel: Channel;
+  readonly #clock: Clock;
+  #heartbeatMs: number;
+  #hello: Hello | undefined;
+  #ending: Ending | undefined;
+  #early: Frame[] = [];
+  #handler: ((frame: Frame) => void) | undefined;
+  #greeted: () => void = () => {};
+  #sentAtMs: number;
+  #heardAtMs: number;
+  #cancelTimer: Cancel;
+
+  private constructor(channel: Channel, peer: Peer, heartbeatMs: number, clock: Clock) {
+    this.peer = peer;
+    this.#channel = channel;
+    this.#clock = clock;
+    this.#heartbeatMs = heartbeatMs;
+    this.#sentAtMs = this.#heardAtMs = clock.monotonicMs();
+    this.#cancelTimer = clock.after(TIMEOUTS.handshakeMs, () => this.close("Timeout", "the peer never said hello"));
+  }
+
+  /** Exchanges hellos. Call `listen` as soon as it resolves. */
+  static open<Peer>(channel: Channel, peer: Peer, greeting: Greeting, clock: Clock): Promise<Link<Peer>> {
+    const link = new Link(channel, peer, greeting.heartbeatMs, clock);
+    return new Promise((resolve, reject) => {
+      link.#greeted = () => resolve(link);
+      link.onClosed.add((ending) => reject(new LinkRefused(ending)));
+      link.send({ type: "hello", version: PROTOCOL_VERSION, capabilities: [], ...greeting });
+      channel.start({
+        frame: (frame) => link.#receive(frame),
+        alive: () => {
+          link.#heardAtMs = clock.monotonicMs();
+        },
+        malformed: (error) => link.close("ProtocolError", messageOf(error)),
+        closed: (message) => link.#end({ reason: "LinkClosed", message }),
+      });
+    });
+  }
+
+  /** Turns a peer away, and tells it why. */
+  static refuse(channel: Channel, ending: Ending): void {
+    const ignore = (): void => {};
+    channel.start({ frame: ignore, alive: ignore, malformed: ignore, closed: ignore });
+    channel.send({ type: "bye", ...ending });
+    channel.close();
+  }
+
+  get hello(): Hello {
+    if (!this.#hello) throw new Error("the link is not open yet");
+    return this.#hello;
+  }
+
+  get ending(): Ending | undefined {
+    return this.#ending;
+  }
+
+  get localHost(): string | undefined {
+    return this.#channel.localHost;
+  }
+
+  /** While true, send nothing that will be asked for again. */
+  get congested(): boolean {
+    return this.#channel.backlogBytes > LIMITS.congestedBytes;
+  }
+
+  /** A handler that throws closes this link. */
+  listen(handler: (frame: Frame) => void): void {
+    this.#handler = handler;
+    for (const frame of this.#early.splice(0)) this.#receive(frame);
+  }
+
+  send(frame: Frame): void {
+    if (this.#ending) return;
+    this.#sentAtMs = this.#clock.monotonicMs();
+    this.#channel.send(frame);
+    if (this.#channel.backlogBytes <= LIMITS.queueBytes) return;
+    // Not at once: the caller may be walking the very tables that a closing link changes.
+    queueMicrotask(() => this.close("Overloaded", `over ${LIMITS.queueBytes} bytes were waiting to be sent`));
+  }
+
+  close(reason: string, message: string, notice?: Signed): void {
+    if (this.#ending) return;
+    const ending = { reason, message: message.slice(0, 1000), notice };
+    this.#channel.send({ type: "bye", ...ending });
+    this.#end(ending);
+  }
+
+  #end(ending: Ending): void {
+    if (this.#ending) return;
+    this.#ending = ending;
+    this.#cancelTimer();
+    this.#channel.close();
+    this.onClosed.emit(ending);
+  }
+
+  #receive(frame: Frame): void {
+    if (this.#ending) return;
+    try {
+      if (frame.type === "bye") this.#end({ reason: frame.reason, message: frame.message, notice: frame.notice });
+      else if (!this.#hello) this.#greet(frame);
+      else if (frame.type === "heartbeat") return;
+      else if (this.#handler) this.#handler(frame);
+      else if (this.#early.push(frame) > EARLY_FRAMES) throw new ProtocolError("too many frames followed hello");
+    } catch (error) {
+      this.close("ProtocolError", messageOf(error));
+    }
+  }
+
+  #greet(frame: Frame): void {
+    if (frame.type !== "hello") throw new ProtocolError(`a ${frame.type} frame came before hello`);
+    this.#hello = frame;
+    this.#heartbeatMs = Math.min(this.#heartbeatMs, frame.heartbeatMs);
+    this.#cancelTimer();
+    this.#tick();
+    this.#greeted();
+  }
+
+  #tick(): void {
+    const nowMs = this.#clock.monotonicMs();
+    const idleMs = this.#heartbeatMs * HEARTBEAT_SLACK;
+    if (nowMs >= this.#sentAtMs + idleMs) this.send({ type: "heartbeat" });
+    const deadAtMs = this.#heardAtMs + this.#heartbeatMs * TIMEOUTS.missedHeartbeats;
+    // If this process was the one that stalled, the peer's bytes are waiting in the socket. Read them before judging.
+    if (nowMs >= deadAtMs) this.#cancelTimer = this.#clock.after(0, () => this.#judge(nowMs));
+    else
+      this.#cancelTimer = this.#clock.after(Math.ceil(Math.min(this.#sentAtMs + idleMs, deadAtMs) - nowMs), () =>
+        this.#tick(),
+      );
+  }
+
+  #judge(suspectedAtMs: number): void {
+    if (this.#heardAtMs >= suspectedAtMs) this.#tick();
+    else this.close("HeartbeatTimeout", `nothing was heard for ${TIMEOUTS.missedHeartbeats} heartbeat intervals`);
+  }
+}

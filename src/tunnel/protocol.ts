@@ -1,0 +1,221 @@
+/**
+ * The link protocol.
+ *
+ * A link is TCP, a WebSocket, mutual TLS 1.3 inside the WebSocket, and then frames (see wire.ts for their bytes).
+ * The child dials. Each side first sends `hello`, or `bye` to refuse the other.
+ *
+ *   child                                parent
+ *   hello ─────────────────────────────► ◄───── hello
+ *                                        ◄───── notices (if the two versions differ; the child does likewise)
+ *                                        ◄───── beacon, surroundings
+ *   routes (itself, then its subtree) ─►        until this, the child is only trying the parent out
+ *   routes (changes) ──────────────────► ◄───── command, beacon, surroundings, superseded
+ *   results ───────────────────────────►
+ *   either way: heartbeat, notices, request, reply, bye
+ *
+ * A daemon that needs a certificate dials without one. It gets the CA in `hello`, sends one `request` for the
+ * service `enrol`, and gets one `reply`.
+ *
+ * A fleet is never upgraded all at once. So unknown fields and unknown frames are ignored, a new feature is
+ * offered in `hello.capabilities`, and both sides speak the lower of their two versions.
+ */
+import * as z from "zod";
+import { clusterName, MAX_DEPTH } from "../api/cluster.ts";
+import { signedSchema } from "../identity/signature.ts";
+
+export const PROTOCOL_VERSION = 1;
+
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+export const LIMITS = {
+  /** One frame. A command with a body of 1 MiB fits, however much of it JSON must escape. */
+  frameBytes: 8 * MiB,
+  /** One frame from a peer that has shown no certificate, or of the control lane. */
+  smallFrameBytes: 64 * KiB,
+  /** Frames travel in fragments of this size, so that control frames can overtake. */
+  fragmentBytes: 16 * KiB - 4,
+  /** One WebSocket message. It holds a few TLS records. */
+  messageBytes: 1 * MiB,
+  /** Past this backlog a link drops commands and results, which the origin asks for again. */
+  congestedBytes: 16 * MiB,
+  /** Past this backlog a link is closed. */
+  queueBytes: 48 * MiB,
+  /** Links and handshakes that one listener holds. */
+  links: 12_000,
+  handshakes: 1024,
+  /** Links that one key may have to one parent: its own, a stale one, and a clone's. */
+  linksPerMember: 4,
+  /** Clusters behind one child, itself included. */
+  clustersPerChild: 20_000,
+  /** Announcements or notices in one frame. */
+  itemsPerFrame: 250,
+  /** Names in one grant. */
+  namesPerGrant: 64,
+  /** The commands that a link remembers, so that later grants need not repeat them. */
+  keptCommands: 16,
+  keptCommandBytes: 8 * MiB,
+  /** A result's body, as the API server stores it. */
+  resultBytes: 256 * KiB,
+  neighbours: 8,
+  addressesPerPeer: 4,
+  /** Up the deepest tree and down again. */
+  hops: 2 * MAX_DEPTH,
+} as const;
+
+export const TIMEOUTS = {
+  /** For each step of a dial: the WebSocket, then TLS, then hello. */
+  handshakeMs: 15_000,
+  /** The pause between two handshakes at a listener. One costs about 4 ms of CPU. */
+  handshakePaceMs: 5,
+  /** For a `bye` to leave before the socket is cut. */
+  closeMs: 1000,
+  requestMs: 20_000,
+  /** A link is dead after this many heartbeat intervals without a byte. */
+  missedHeartbeats: 3,
+  shortestHeartbeatMs: 50,
+  longestHeartbeatMs: 600_000,
+} as const;
+
+export const certificateSchema = z.string().max(8 * KiB);
+export const addressSchema = z.string().max(512);
+const word = z.string().max(128);
+const sentence = z.string().max(2 * KiB);
+const hops = z.int().min(0).max(LIMITS.hops);
+/** Up to the year 9999, so that it can be written as a Kubernetes time. */
+export const timeMsSchema = z.number().min(0).max(253_402_300_799_000);
+
+const hello = z.object({
+  type: z.literal("hello"),
+  version: z.int().min(1),
+  capabilities: z.array(word).max(64),
+  /** The link uses the shorter of the two. */
+  heartbeatMs: z.number().min(TIMEOUTS.shortestHeartbeatMs).max(TIMEOUTS.longestHeartbeatMs),
+  /** The version of the sender's notices. */
+  notices: word.optional(),
+  /** From a parent: whether it reaches the root. Only a beacon proves it. */
+  reachesRoot: z.boolean().optional(),
+  /** From a parent: the fleet's time as it knows it, for a subtree that is cut off. */
+  timeMs: timeMsSchema.optional(),
+  /** From a parent, to a peer without a certificate. */
+  ca: certificateSchema.optional(),
+});
+
+const heartbeat = z.object({ type: z.literal("heartbeat") });
+
+/** The last frame. To a revoked peer it carries the notice that says so. */
+const bye = z.object({ type: z.literal("bye"), reason: word, message: sentence, notice: signedSchema.optional() });
+
+/** Signed by the root. It goes down the tree, or up to show a restored root a later one of its own. */
+const beacon = z.object({ type: z.literal("beacon"), beacon: signedSchema });
+
+const notices = z.object({ type: z.literal("notices"), notices: z.array(signedSchema).max(LIMITS.itemsPerFrame) });
+
+const announcement = z.object({
+  payload: z.string().max(4 * KiB),
+  signature: signedSchema.shape.signature,
+  certificate: certificateSchema,
+});
+export type SignedAnnouncement = z.infer<typeof announcement>;
+
+/** Up: changes to the clusters behind the sender. */
+const routes = z.object({
+  type: z.literal("routes"),
+  announce: z.array(announcement).max(LIMITS.itemsPerFrame),
+  withdraw: z.array(z.object({ name: clusterName, reason: word })).max(LIMITS.itemsPerFrame),
+});
+
+/** Down to one cluster: a later announcement in its name, from before its disk was restored or from a clone. */
+const superseded = z.object({ type: z.literal("superseded"), name: clusterName, by: announcement });
+
+export const peerSchema = z.object({
+  name: clusterName,
+  addresses: z.array(addressSchema).max(LIMITS.addressesPerPeer),
+});
+export type Peer = z.infer<typeof peerSchema>;
+
+/** Down: where else the child may go. */
+const surroundings = z.object({
+  type: z.literal("surroundings"),
+  /** The sender, and then its home ancestors up to the root. */
+  ancestors: z.array(peerSchema).max(MAX_DEPTH),
+  /** The sender's neighbours. */
+  neighbours: z.array(peerSchema).max(LIMITS.neighbours),
+  /** To a child that listens: its own neighbours. */
+  siblings: z.array(peerSchema).max(LIMITS.neighbours),
+});
+
+/** One copy of a command, with the grants that are needed behind this link. */
+const command = z.object({
+  type: z.literal("command"),
+  origin: clusterName,
+  run: word,
+  /** The origin's. */
+  certificate: certificateSchema,
+  digest: word,
+  /** Left out where the link has carried this digest and not been told to forget it. */
+  command: z.string().optional(),
+  forget: z.array(word).max(LIMITS.keptCommands).optional(),
+  grants: z.array(z.object({ grant: signedSchema, clusters: z.array(clusterName).max(LIMITS.namesPerGrant) })),
+  hops,
+});
+
+export const outcomeSchema = z.object({
+  state: z.enum(["Succeeded", "Failed", "Unknown"]),
+  code: z.int().min(100).max(999).optional(),
+  body: z.string().max(LIMITS.resultBytes).optional(),
+  truncated: z.boolean().optional(),
+  message: sentence.optional(),
+  /** In whole seconds, so that equal outcomes merge. */
+  atMs: timeMsSchema,
+});
+export type Outcome = z.infer<typeof outcomeSchema>;
+
+/** Towards the origin, with equal outcomes merged. */
+const results = z.object({
+  type: z.literal("results"),
+  origin: clusterName,
+  run: word,
+  groups: z.array(z.object({ clusters: z.array(clusterName), attempt: z.int().min(0), outcome: outcomeSchema })),
+  hops,
+});
+
+const addressed = { from: clusterName, to: clusterName, id: word, hops };
+const request = z.object({ type: z.literal("request"), ...addressed, service: word, body: z.unknown() });
+const reply = z.object({
+  type: z.literal("reply"),
+  ...addressed,
+  body: z.unknown().optional(),
+  /** Why there is no answer. Asking again may help. */
+  error: sentence.optional(),
+});
+
+export const FRAMES = {
+  hello,
+  heartbeat,
+  bye,
+  beacon,
+  notices,
+  routes,
+  superseded,
+  surroundings,
+  command,
+  results,
+  request,
+  reply,
+};
+
+export type FrameType = keyof typeof FRAMES;
+export type FrameOf<T extends FrameType> = z.infer<(typeof FRAMES)[T]>;
+export type Frame = FrameOf<FrameType>;
+
+/** A lower lane overtakes a higher one. Within a lane order holds, so a route always precedes its results. */
+export const LANES = { control: 0, message: 1 } as const;
+
+export function laneOf({ type }: Frame): number {
+  const urgent = type === "hello" || type === "heartbeat" || type === "bye" || type === "beacon";
+  return urgent ? LANES.control : LANES.message;
+}
+
+/** The peer broke the protocol. Its link is closed, and nothing else is affected. */
+export class ProtocolError extends Error {}

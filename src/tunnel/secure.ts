@@ -1,0 +1,54 @@
+import { constants } from "node:crypto";
+import type { Duplex } from "node:stream";
+import { connect, createSecureContext, type SecureContext, TLSSocket } from "node:tls";
+import { createWebSocketStream, type WebSocket } from "ws";
+import { certificatePem } from "../identity/trust.ts";
+import { TIMEOUTS } from "./protocol.ts";
+
+/** Without credentials it is for a daemon that has yet to enrol. */
+export function secureContextOf(credentials?: { certificate: string; privateKey: string }): SecureContext {
+  return createSecureContext({
+    ...(credentials && { cert: certificatePem(credentials.certificate), key: credentials.privateKey }),
+    // No public CA has a say here, and loading them costs every daemon memory.
+    ca: [],
+    minVersion: "TLSv1.3",
+    secureOptions: constants.SSL_OP_NO_TICKET,
+  });
+}
+
+/**
+ * Runs TLS 1.3 over any byte stream. It proves that the peer holds the key of the certificate that it shows.
+ * The caller must then check that certificate with Trust: OpenSSL's own check would go by this site's clock.
+ */
+export function secure(stream: Duplex, role: "client" | "server", secureContext: SecureContext): Promise<TLSSocket> {
+  const socket =
+    role === "client"
+      ? connect({ socket: stream, secureContext, rejectUnauthorized: false })
+      : new TLSSocket(stream, { isServer: true, secureContext, requestCert: true, rejectUnauthorized: false });
+  return new Promise((resolve, reject) => {
+    const fail = (error: Error): void => {
+      clearTimeout(timer);
+      reject(error);
+      socket.destroy();
+    };
+    const timer = setTimeout(
+      () => fail(new Error(`the TLS handshake took over ${TIMEOUTS.handshakeMs / 1000} s`)),
+      TIMEOUTS.handshakeMs,
+    );
+    socket.on("error", fail);
+    socket.once("close", () => fail(new Error("the connection was closed during the TLS handshake")));
+    socket.once(role === "client" ? "secureConnect" : "secure", () => {
+      clearTimeout(timer);
+      resolve(socket);
+    });
+  });
+}
+
+export function byteStreamOf(webSocket: WebSocket): Duplex {
+  const stream = createWebSocketStream(webSocket);
+  // Without this, TLS on a socket that was cut in the middle of a write never closes.
+  webSocket.on("close", () => stream.destroy());
+  // The TLS socket on top reports the failure.
+  stream.on("error", () => {});
+  return stream;
+}
