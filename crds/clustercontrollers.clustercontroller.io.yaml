@@ -289,6 +289,9 @@ spec:
                     digest:
                       description: The digest of the request. An edit that changes it starts a new run.
                       type: string
+                    selector:
+                      description: The digest of the selectors that were resolved.
+                      type: string
                     deadline:
                       description: When the clusters that are still pending are given up.
                       type: string

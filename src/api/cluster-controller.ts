@@ -71,7 +71,9 @@ export const commandSpecSchema = z
       .int()
       .min(0)
       .optional()
-      .describe("Deletes this object that long after it completes. Leave it unset under GitOps, which would run it anew."),
+      .describe(
+        "Deletes this object that long after it completes. Leave it unset under GitOps, which would run it anew.",
+      ),
   })
   .meta({
     "x-kubernetes-validations": [
@@ -105,6 +107,7 @@ const status = z.object({
     .object({
       id: z.string().describe("Names this run in ledgers, ResultSlices and the Idempotency-Key header."),
       digest: z.string().describe("The digest of the request. An edit that changes it starts a new run."),
+      selector: z.string().optional().describe("The digest of the selectors that were resolved."),
       deadline: time.describe("When the clusters that are still pending are given up."),
       slices: z.int().optional().describe("How many ResultSlices hold the results."),
       attempt: z.int().optional().describe("How many times the run was retried."),

@@ -1,8 +1,9 @@
-import type { Signed, Signer } from "../identity/signature.ts";
+import { type Signed, type Signer, signedSchema } from "../identity/signature.ts";
 import type { Trust } from "../identity/trust.ts";
 import { Alarm } from "../runtime/alarm.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import { parseJson } from "../runtime/parse.ts";
+import type { Format } from "../state/document.ts";
 import { INTERVALS, type TreeContext, type TreeLink } from "./context.ts";
 import { type Beacon, beaconSchema } from "./fleet-time.ts";
 import type { Router } from "./router.ts";
@@ -13,6 +14,10 @@ export interface Beacons {
   /** The root's present term, or the latest that was heard. */
   readonly term: number;
 }
+
+export const BEACON_DOCUMENT = "beacon";
+
+export const beaconFormat: Format<Signed> = { version: 1, schema: signedSchema, cure: "delete it" };
 
 export function openBeacon(trust: Trust, signed: Signed): Beacon {
   trust.verifyRoot("beacon", signed);

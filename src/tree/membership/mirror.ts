@@ -1,8 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Cluster, JOINED_ANNOTATION, KEY_ANNOTATION, MIRROR_ANNOTATION } from "../../api/cluster.ts";
+import {
+  type Cluster,
+  clusters,
+  JOINED_ANNOTATION,
+  KEY_ANNOTATION,
+  MIRROR_ANNOTATION,
+  ROOT,
+} from "../../api/cluster.ts";
 import { signedSchema } from "../../identity/signature.ts";
+import type { KubeClient } from "../../kube/client.ts";
 import { WorkQueue } from "../../kube/queue.ts";
-import { Listeners } from "../../runtime/listeners.ts";
 import { parseJson, parseValue } from "../../runtime/parse.ts";
 import type { Tree } from "../tree.ts";
 import type { Directory } from "./directory.ts";
@@ -11,19 +18,18 @@ import { ROSTER_SERVICE, type RosterEntry, type RosterPage, rosterPageSchema } f
 const WRITE_RATE = { perSecond: 100, burst: 200 };
 
 /** The daemon whose Cluster objects these are, if they are another's than `self`'s. */
-export function otherKeeper(directory: Directory, self: string): string | undefined {
-  return directory.cache
-    .values()
-    .map(({ metadata: { annotations = {} } }) =>
-      annotations[KEY_ANNOTATION] ? "root" : annotations[MIRROR_ANNOTATION],
-    )
-    .find((keeper) => keeper !== undefined && keeper !== self);
+export async function otherKeeper(client: KubeClient, self: string): Promise<string | undefined> {
+  for await (const { items } of client.resource(clusters).pages()) {
+    for (const { annotations = {} } of items.map(({ metadata }) => metadata)) {
+      const keeper = annotations[KEY_ANNOTATION] ? ROOT : annotations[MIRROR_ANNOTATION];
+      if (keeper !== undefined && keeper !== self) return keeper;
+    }
+  }
+  return undefined;
 }
 
 /** On an origin below the root: keeps its Cluster objects equal to the root's roster, and undoes edits to them. */
 export class Mirror {
-  /** The objects have caught up with a roster. */
-  readonly onCaughtUp = new Listeners();
   readonly #tree: Tree;
   readonly #directory: Directory;
   readonly #queue: WorkQueue;
@@ -84,7 +90,7 @@ export class Mirror {
     if (
       wanted && stored ? !differs(stored, wanted) && isDeepStrictEqual(stored.status, wanted.status) : wanted === stored
     ) {
-      if (this.#behind.delete(name) && this.#behind.size === 0) this.onCaughtUp.emit();
+      this.#behind.delete(name);
       return;
     }
     this.#behind.add(name);

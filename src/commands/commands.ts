@@ -1,0 +1,25 @@
+import type { Tree } from "../tree/tree.ts";
+import { CommandRelay } from "./command-relay.ts";
+import { Executor, type Perform } from "./executor/executor.ts";
+import type { Ledger } from "./executor/ledger.ts";
+import { ResultRelay } from "./result-relay.ts";
+
+export interface Obedience {
+  commands: CommandRelay;
+  results: ResultRelay;
+  /** Resolves once the commands that have begun are answered. No other begins. */
+  drain(): Promise<void>;
+}
+
+/** What every daemon does, whatever its modules: it relays commands and results, and obeys its ancestors. */
+export function obeyAndRelay(tree: Tree, ledger: Ledger, perform: Perform): Obedience {
+  const results = new ResultRelay(tree);
+  const executor = new Executor(tree, {
+    ledger,
+    perform,
+    reply: (origin, { run, attempt }, outcome) =>
+      results.add(origin, run, [{ clusters: [tree.identity.name], attempt, outcome }]),
+  });
+  const commands = new CommandRelay(tree, results, (parcel, grant) => executor.accept(parcel, grant));
+  return { commands, results, drain: () => executor.drain().then(() => results.flush()) };
+}

@@ -1,0 +1,149 @@
+import pLimit, { type LimitFunction } from "p-limit";
+import type { Signed } from "../../identity/signature.ts";
+import { entry } from "../../runtime/collections.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { quietWarnings, type Warn } from "../../runtime/log.ts";
+import { parseJson } from "../../runtime/parse.ts";
+import { StoreRefusal } from "../../state/store.ts";
+import type { TreeContext } from "../../tree/context.ts";
+import type { Outcome } from "../../tunnel/protocol.ts";
+import { type Command, commandProblem, commandSchema, writes } from "../command.ts";
+import { GRANT_LIFETIME_MS, type Grant, openGrant, type Parcel } from "../grant.ts";
+import type { Ledger, Recalled } from "./ledger.ts";
+
+export const READS_AT_ONCE = 64;
+/** Further grants are dropped, and come again. */
+export const MAX_WAITING_COMMANDS = 1024;
+
+export type Answer = Omit<Outcome, "atMs">;
+
+/** Runs a command in this cluster. It never throws: a failure is an answer. */
+export type Perform = (command: Command, idempotencyKey: string, signal: AbortSignal) => Promise<Answer>;
+
+export interface ExecutorOptions {
+  ledger: Ledger;
+  perform: Perform;
+  reply(origin: string, grant: Grant, outcome: Outcome): void;
+}
+
+/** Obeys grants: checks each, runs its command at most once if it is a write, and answers. */
+export class Executor {
+  readonly #context: TreeContext;
+  readonly #options: ExecutorOptions;
+  readonly #warn: Warn;
+  readonly #inProgress = new Map<string, Promise<void>>();
+  readonly #reads = pLimit(READS_AT_ONCE);
+  readonly #writesByOrigin = new Map<string, LimitFunction>();
+  #draining = false;
+
+  constructor(context: TreeContext, options: ExecutorOptions) {
+    this.#context = context;
+    this.#options = options;
+    this.#warn = quietWarnings(context.log, context.clock);
+  }
+
+  /** A grant that does not hold gets no answer: whoever forged it has no claim to one, and the origin sent none. */
+  accept(parcel: Parcel, signed: Signed): void {
+    const { origin } = parcel;
+    let grant: Grant;
+    try {
+      grant = openGrant(this.#context, parcel, signed);
+    } catch (error) {
+      this.#warn({ origin, cause: messageOf(error) }, "refused a command");
+      return;
+    }
+    const key = `${origin}/${grant.run}/${grant.attempt}`;
+    if (this.#inProgress.has(key) || this.#inProgress.size >= MAX_WAITING_COMMANDS) return;
+    const done = this.#obey(origin, grant, parcel.command)
+      .then((outcome) => {
+        if (outcome && !this.#context.signal.aborted) this.#options.reply(origin, grant, outcome);
+      })
+      .catch((error: unknown) => {
+        if (this.#context.signal.aborted) return;
+        this.#warn({ origin, cause: messageOf(error) }, "cannot use the ledger; the write will be granted again");
+      })
+      .finally(() => this.#inProgress.delete(key));
+    this.#inProgress.set(key, done);
+  }
+
+  /** Begins nothing more, and resolves when what has begun is answered. */
+  async drain(): Promise<void> {
+    this.#draining = true;
+    await Promise.all(this.#inProgress.values());
+  }
+
+  async #obey(origin: string, grant: Grant, text: string): Promise<Outcome | undefined> {
+    const command = readCommand(text);
+    if (typeof command === "string") return this.#stamp({ state: "Failed", message: command });
+    if (!writes(command)) return this.#reads(() => (this.#mayBegin(grant) ? this.#perform(grant, command) : undefined));
+    return entry(this.#writesByOrigin, origin, () => pLimit(1))(() => this.#write(origin, grant, command));
+  }
+
+  async #write(origin: string, grant: Grant, command: Command): Promise<Outcome | undefined> {
+    const { ledger } = this.#options;
+    const { identity, log, signal } = this.#context;
+    const recalled = await ledger.recall(origin, grant);
+    if (recalled) return this.#outcomeOf(recalled);
+    if (identity.member.joinedAtMs > grant.joinedByMs) {
+      return this.#outcomeOf({ unknown: "the cluster was replaced, and the old one may have run it" });
+    }
+    if (!this.#mayBegin(grant) || this.#wasOvertaken(origin, grant)) return undefined;
+
+    let outcome: Outcome;
+    try {
+      const begunElsewhere = await ledger.begin(origin, grant);
+      if (begunElsewhere) return this.#outcomeOf(begunElsewhere);
+      outcome = await this.#perform(grant, command);
+    } catch (error) {
+      if (!(error instanceof StoreRefusal)) throw error;
+      outcome = this.#stamp({
+        state: "Failed",
+        message: `not run, because the ledger cannot record it: ${error.message}`,
+      });
+    }
+    if (signal.aborted) return undefined;
+    await ledger.finish(origin, grant, outcome);
+    const { state, code } = outcome;
+    log.info(
+      { origin, run: grant.run, method: command.method, path: command.url.split("?")[0], state, code },
+      "answered a write",
+    );
+    return outcome;
+  }
+
+  #mayBegin({ expiresAtMs }: Grant): boolean {
+    return !this.#draining && !this.#context.signal.aborted && this.#context.time.nowMs() <= expiresAtMs;
+  }
+
+  /**
+   * A write under a later grant has begun, so the origin no longer waited for this one: it was deleted, suspended
+   * or edited. To begin it now would break the order. A mark far in the future is from a clock that was put right.
+   */
+  #wasOvertaken(origin: string, { issuedAtMs }: Grant): boolean {
+    const latestMs = this.#options.ledger.latestGrantMs(origin);
+    return issuedAtMs < latestMs && latestMs < this.#context.time.nowMs() + GRANT_LIFETIME_MS;
+  }
+
+  async #perform({ run, attempt }: Grant, command: Command): Promise<Outcome> {
+    const idempotencyKey = attempt === 0 ? run : `${run}-${attempt}`;
+    return this.#stamp(await this.#options.perform(command, idempotencyKey, this.#context.signal));
+  }
+
+  #outcomeOf(recalled: Recalled): Outcome {
+    return "unknown" in recalled ? this.#stamp({ state: "Unknown", message: recalled.unknown }) : recalled;
+  }
+
+  #stamp(answer: Answer): Outcome {
+    const atMs = Math.floor(this.#context.time.nowMs() / 1000) * 1000;
+    return { ...answer, ...(answer.message && { message: answer.message.slice(0, 1000) }), atMs };
+  }
+}
+
+function readCommand(text: string): Command | string {
+  try {
+    const command = parseJson(commandSchema, text, "the command");
+    return commandProblem(command) ?? command;
+  } catch (error) {
+    return `${messageOf(error)}; this daemon may be too old for it`;
+  }
+}

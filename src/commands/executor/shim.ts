@@ -1,0 +1,47 @@
+import { Agent } from "node:http";
+import { COMMAND_DEFAULTS } from "../../api/cluster-controller.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { exchange, type RawResponse } from "../../kube/exchange.ts";
+
+export interface ShimRequest {
+  destination: string;
+  idempotencyKey: string;
+  method: string;
+  path: string;
+  headers: Record<string, string>;
+  body: string | undefined;
+  timeoutMs: number;
+  maxBodyBytes: number;
+  signal: AbortSignal;
+}
+
+/** Where commands run. It throws TransportError if no whole answer came. */
+export type Shim = (request: ShimRequest) => Promise<RawResponse>;
+
+/** The built-in shim: the cluster's own API server. */
+export function kubernetesShim(client: KubeClient): Shim {
+  return async (request) => {
+    if (request.destination !== COMMAND_DEFAULTS.destination) {
+      throw new Error(
+        `the destination ${request.destination} needs a shim, and this daemon has no --remote-shim-endpoint`,
+      );
+    }
+    return client.request(request);
+  };
+}
+
+/** Any HTTP/1.1 server on a Unix socket. */
+export function socketShim(socketPath: string): Shim {
+  // A connection for each request: a write that met a kept-alive socket as it closed would have to be Unknown.
+  const agent = new Agent({ keepAlive: false });
+  return (request) => {
+    const { method, path, destination, idempotencyKey } = request;
+    const headers = {
+      ...request.headers,
+      Host: "localhost",
+      "X-Destination": destination,
+      "Idempotency-Key": idempotencyKey,
+    };
+    return exchange({ socketPath, agent, method, path, headers }, request);
+  };
+}

@@ -1,0 +1,61 @@
+import * as z from "zod";
+import { clusterName, ROOT } from "../api/cluster.ts";
+import { isWithin } from "../identity/member.ts";
+import type { Signed } from "../identity/signature.ts";
+import { Untrusted } from "../identity/trust.ts";
+import { digestOf } from "../runtime/digest.ts";
+import { parseJson } from "../runtime/parse.ts";
+import type { TreeContext } from "../tree/context.ts";
+import { LIMITS, timeMsSchema } from "../tunnel/protocol.ts";
+
+/** So a delete or a suspend takes hold everywhere within this long, whatever a relay holds back. */
+export const GRANT_LIFETIME_MS = 60_000;
+
+/** An origin's leave for a few clusters to begin a run. Times are the fleet's. */
+export const grantSchema = z.object({
+  run: z.string().regex(/^[0-9a-f]{32}$/),
+  /** Of the command's text. */
+  digest: z.string(),
+  attempt: z.int().min(0),
+  clusters: z.array(clusterName).max(LIMITS.namesPerGrant),
+  /** Rises with each grant of an origin, so that a cluster can tell one that was overtaken. */
+  issuedAtMs: timeMsSchema,
+  expiresAtMs: timeMsSchema,
+  /** The ledger keeps the run until then, which is well after the last time that it can be granted. */
+  keepUntilMs: timeMsSchema,
+  /** A key that joined after this has replaced one that may have run the command. */
+  joinedByMs: timeMsSchema,
+});
+export type Grant = z.infer<typeof grantSchema>;
+
+/** A command on its way, with the grants for some of its clusters. Only the signed parts are believed. */
+export interface Parcel {
+  origin: string;
+  run: string;
+  certificate: string;
+  digest: string;
+  command: string;
+  grants: { grant: Signed; clusters: string[] }[];
+}
+
+/** The grant, if this cluster must obey it. Throws, naming the cause, if not. Its expiry is for the caller to judge. */
+export function openGrant({ identity, notices, time }: TreeContext, parcel: Parcel, signed: Signed): Grant {
+  const self = identity.member;
+  const signer = identity.trust.verify("grant", signed, parcel.certificate);
+  const grant = parseJson(grantSchema, signed.payload, "the grant");
+  if (signer.name !== parcel.origin || grant.run !== parcel.run) {
+    throw new Untrusted("the grant was altered: it is for another origin or run");
+  }
+  if (grant.digest !== digestOf(parcel.command)) throw new Untrusted("the command was altered after it was granted");
+  if (!grant.clusters.includes(self.name))
+    throw new Untrusted(`the grant was redirected: it does not name ${self.name}`);
+  if (signer.name === ROOT || signer.key === self.key) return grant;
+  if (!isWithin(notices.currentPath(self.path).slice(0, -1), notices.currentPath(signer.path))) {
+    throw new Untrusted(`${signer.name} is not a home ancestor of ${self.name}`);
+  }
+  if (notices.isRevoked(signer.key)) throw new Untrusted(`${signer.name} was revoked`);
+  if (time.known && signer.expiresAtMs < time.nowMs()) {
+    throw new Untrusted(`the certificate of ${signer.name} has expired`);
+  }
+  return grant;
+}

@@ -1,0 +1,153 @@
+import { Alarm } from "../../runtime/alarm.ts";
+import { chunks, entry, groupBy } from "../../runtime/collections.ts";
+import type { Tree } from "../../tree/tree.ts";
+import { LIMITS } from "../../tunnel/protocol.ts";
+import { GRANT_LIFETIME_MS, type Grant, type Parcel } from "../grant.ts";
+import { MAX_EXTENSION_MS, type Run } from "./run.ts";
+
+/** A grant that gets no answer is sent again after this, and then after twice as long each time. */
+const REGRANT = { firstMs: 4000, capMs: 32_000 };
+const SWEEP_EVERY_MS = 2000;
+const GRANTS_PER_PARCEL = 128;
+
+export interface DispatcherOptions {
+  isReachable(cluster: string): boolean;
+  send(parcel: Parcel): void;
+  /** A cluster that the run holds back can now be reached. */
+  needsRelease(run: Run): void;
+}
+
+/** When each cluster is due its next grant of a run. */
+type Schedule = Map<string, { dueMs: number; waitMs: number; attempt: number }>;
+
+/**
+ * Decides who is granted what, and when. It is level-triggered: whoever has not answered is granted again when a
+ * route appears and on a timer. Each cluster is granted its writes one at a time, in order.
+ */
+export class Dispatcher {
+  readonly #tree: Tree;
+  readonly #options: DispatcherOptions;
+  /** In the order of their sequence numbers. */
+  #runs: Run[] = [];
+  readonly #schedules = new Map<Run, Schedule>();
+  readonly #dirty = new Set<string>();
+  readonly #soon: Alarm;
+  readonly #sweep: Alarm;
+  #issuedAtMs = 0;
+
+  constructor(tree: Tree, options: DispatcherOptions) {
+    const { clock, signal, router } = tree;
+    this.#tree = tree;
+    this.#options = options;
+    this.#soon = new Alarm(clock, signal, () => this.#dispatch());
+    this.#sweep = new Alarm(clock, signal, () => {
+      for (const run of this.#runs) this.consider(run.pending);
+      if (this.#runs.length > 0) this.#sweep.within(SWEEP_EVERY_MS);
+    });
+    router.onRoutes.add((changes) => this.#regrant(changes.map(({ name }) => name)));
+    router.onParent.add(() => {
+      for (const run of this.#runs) this.#regrant([...run.pending].filter((name) => !router.routes.get(name)));
+    });
+  }
+
+  /** Call it again whenever the run has changed. */
+  add(run: Run): void {
+    if (!this.#schedules.has(run)) {
+      this.#schedules.set(run, new Map());
+      this.#runs = [...this.#runs, run].sort((a, b) => a.seq - b.seq);
+    }
+    this.#sweep.within(SWEEP_EVERY_MS);
+    this.consider(run.pending);
+  }
+
+  /** Its grants may still be on their way. A cluster refuses those once it has begun a later write. */
+  remove(run: Run): void {
+    if (!this.#schedules.delete(run)) return;
+    this.#runs = this.#runs.filter((other) => other !== run);
+    this.consider(run.pending);
+  }
+
+  consider(clusters: Iterable<string>): void {
+    if (this.#runs.length === 0) return;
+    for (const cluster of clusters) this.#dirty.add(cluster);
+    this.#soon.within(0);
+  }
+
+  /** What was on its way to them may have been lost. */
+  #regrant(clusters: readonly string[]): void {
+    for (const schedule of this.#schedules.values()) for (const cluster of clusters) schedule.delete(cluster);
+    this.consider(clusters);
+  }
+
+  #dispatch(): void {
+    const due = new Map<Run, string[]>();
+    const held = new Set<Run>();
+    const nowMs = this.#tree.clock.monotonicMs();
+    for (const cluster of this.#dirty) {
+      if (!this.#options.isReachable(cluster)) continue;
+      let hasWrite = false;
+      for (const run of this.#runs) {
+        if (!run.wants(cluster) || (run.plan.writes && hasWrite)) continue;
+        hasWrite ||= run.plan.writes;
+        const batch = run.grantable(cluster);
+        if (!batch) held.add(run);
+        else if (this.#takeTurn(run, cluster, batch.attempt, nowMs)) entry(due, run, () => []).push(cluster);
+      }
+    }
+    this.#dirty.clear();
+    for (const run of held) this.#options.needsRelease(run);
+    for (const [run, clusters] of due) this.#grant(run, clusters);
+  }
+
+  #takeTurn(run: Run, cluster: string, attempt: number, nowMs: number): boolean {
+    const schedule = this.#schedules.get(run);
+    const found = schedule?.get(cluster);
+    const last = found?.attempt === attempt ? found : undefined;
+    if (last && last.dueMs > nowMs) return false;
+    const waitMs = last ? Math.min(last.waitMs * 2, REGRANT.capMs) : REGRANT.firstMs;
+    schedule?.set(cluster, { dueMs: nowMs + waitMs, waitMs, attempt });
+    return true;
+  }
+
+  #grant(run: Run, clusters: string[]): void {
+    const { identity, router, time } = this.#tree;
+    const nowMs = time.nowMs();
+    // Strictly rising, unless the clock was put back a long way.
+    const isRecent = this.#issuedAtMs < nowMs + GRANT_LIFETIME_MS;
+    this.#issuedAtMs = isRecent ? Math.max(this.#issuedAtMs + 0.01, nowMs) : nowMs;
+    const grants: Parcel["grants"] = [];
+    for (const [batch, members] of groupBy(clusters, (cluster) => run.grantable(cluster))) {
+      if (!batch) continue;
+      const { cutoffMs, joinedByMs } = batch.release;
+      const expiresAtMs = Math.min(nowMs + GRANT_LIFETIME_MS, run.deadlineMs, cutoffMs);
+      if (expiresAtMs <= nowMs) continue;
+      run.noteGranted(members);
+      // Clusters under one parent share grants, so that few grants travel down each link.
+      const byParent = groupBy(members, (cluster) => router.routes.get(cluster)?.announcement.parent);
+      for (const names of chunks([...byParent.values()].flat(), LIMITS.namesPerGrant)) {
+        const grant: Grant = {
+          run: run.id,
+          digest: run.plan.textDigest,
+          attempt: batch.attempt,
+          clusters: names,
+          issuedAtMs: this.#issuedAtMs,
+          expiresAtMs,
+          keepUntilMs: cutoffMs + MAX_EXTENSION_MS,
+          joinedByMs,
+        };
+        grants.push({ grant: identity.sign("grant", grant), clusters: names });
+      }
+    }
+    const { name: origin, certificate } = identity;
+    for (const part of chunks(grants, GRANTS_PER_PARCEL)) {
+      this.#options.send({
+        origin,
+        run: run.id,
+        certificate,
+        digest: run.plan.textDigest,
+        command: run.plan.text,
+        grants: part,
+      });
+    }
+  }
+}

@@ -1,0 +1,89 @@
+import { type Cluster, JOINED_ANNOTATION } from "../../api/cluster.ts";
+import { clusterControllers, RUN_ANNOTATION } from "../../api/cluster-controller.ts";
+import { GROUP } from "../../api/kind.ts";
+import { RUN_LABEL, resultSlices } from "../../api/result.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { isConflict, isNotFound } from "../../kube/errors.ts";
+import { Informer } from "../../kube/informer.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { type Directory, shownPath } from "../../tree/membership/directory.ts";
+import type { Archive, Fleet, Listing } from "./ports.ts";
+
+const OWNER_LABEL = `${GROUP}/command-uid`;
+
+/** The fleet, as this cluster's Cluster objects show it. */
+export function fleetOf(directory: Directory, isComplete: () => boolean): Fleet {
+  return {
+    get complete() {
+      return isComplete();
+    },
+    get(name) {
+      const cluster = directory.get(name);
+      return cluster && listingOf(cluster);
+    },
+    all: () => directory.cache.values().map(listingOf),
+    onChange: (listener) => directory.cache.onChange(listener),
+  };
+}
+
+function listingOf(cluster: Cluster): Listing {
+  const { name, labels, annotations } = cluster.metadata;
+  const joinedAtMs = Number(annotations?.[JOINED_ANNOTATION]) || 0;
+  // The status lags behind the spec: on a revocation, and again when a replacement takes the name.
+  const shown = cluster.status?.phase === "Revoked" ? undefined : cluster.status?.phase;
+  return { name, labels, path: shownPath(cluster), phase: cluster.spec?.revoked ? "Revoked" : shown, joinedAtMs };
+}
+
+/** The archive in this cluster's API: ClusterControllers and their ResultSlices. */
+export async function openArchive(client: KubeClient, runtime: Runtime): Promise<Archive> {
+  const commands = client.resource(clusterControllers);
+  const slices = client.resource(resultSlices);
+  const cache = new Informer(commands, runtime);
+  await cache.whenSynced();
+  return {
+    get: (name) => cache.get(name),
+    all: () => cache.values(),
+    onChange: (listener) => cache.onChange(listener),
+
+    async saveRecord({ metadata: { name, resourceVersion } }, record) {
+      const metadata = { resourceVersion, annotations: { [RUN_ANNOTATION]: record } };
+      cache.observe(await commands.patch(name, { metadata }));
+    },
+
+    async saveStatus({ metadata: { name, resourceVersion } }, status) {
+      const patch = [
+        { op: "replace", path: "/metadata/resourceVersion", value: resourceVersion },
+        { op: "add", path: "/status", value: status },
+      ];
+      try {
+        cache.observe(await commands.patch(name, patch, { subresource: "status" }));
+      } catch (error) {
+        if (!isNotFound(error)) throw error;
+      }
+    },
+
+    async delete({ metadata: { name, uid, resourceVersion } }) {
+      await commands.delete(name, { uid, resourceVersion });
+    },
+
+    slices: (runId) => slices.list({ labelSelector: `${RUN_LABEL}=${runId}` }),
+
+    async saveSlice({ metadata: { name: command, uid = "" } }, runId, { index, groups }) {
+      const name = `${command.slice(0, 200).replace(/[.-]+$/, "")}-${runId.slice(0, 12)}-${index}`;
+      const { apiVersion, kind } = clusterControllers;
+      const ownerReferences = [{ apiVersion, kind, name: command, uid }];
+      const metadata = { name, labels: { [RUN_LABEL]: runId, [OWNER_LABEL]: uid }, ownerReferences };
+      try {
+        await slices.create({ metadata, command, index, groups });
+      } catch (error) {
+        if (!isConflict(error)) throw error;
+        await slices.patch(name, { groups });
+      }
+    },
+
+    deleteSlices(uid, exceptRunId) {
+      const kept = exceptRunId === undefined ? "" : `,${RUN_LABEL}!=${exceptRunId}`;
+      return slices.deleteAll({ labelSelector: `${OWNER_LABEL}=${uid}${kept}` });
+    },
+  };
+}

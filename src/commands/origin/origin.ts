@@ -1,0 +1,210 @@
+import { type ClusterController, RETRY_ANNOTATION, RUN_ANNOTATION } from "../../api/cluster-controller.ts";
+import { findCondition } from "../../api/meta.ts";
+import { WorkQueue } from "../../kube/queue.ts";
+import type { Tree } from "../../tree/tree.ts";
+import { writes } from "../command.ts";
+import type { CommandRelay } from "../command-relay.ts";
+import type { OutcomeGroup, ResultRelay } from "../result-relay.ts";
+import { Dispatcher } from "./dispatcher.ts";
+import { commandOf, InvalidCommand, planOf, requestDigestOf } from "./plan.ts";
+import type { Archive, Fleet } from "./ports.ts";
+import { Publisher } from "./publisher.ts";
+import { annotationOf, isSettled, openRun, recordedSeq, startingOrder } from "./resume.ts";
+import type { World } from "./run.ts";
+import { invalidStatus } from "./status.ts";
+
+/** Clusters that come back within this long of each other share one write of the record. */
+const GATHER_MS = 200;
+/** The fleet's time can jump, so a distant deadline is looked at again this often. */
+const RECHECK_MS = 30_000;
+
+export interface OriginOptions {
+  archive: Archive;
+  fleet: Fleet;
+  commands: CommandRelay;
+  results: ResultRelay;
+}
+
+/** Runs this cluster's ClusterController objects in its home subtree. */
+export class Origin {
+  readonly #tree: Tree;
+  readonly #archive: Archive;
+  readonly #fleet: Fleet;
+  readonly #queue: WorkQueue;
+  readonly #dispatcher: Dispatcher;
+  /** The runs in progress, by the name of their object and by their ID. */
+  readonly #active = new Map<string, Publisher>();
+  readonly #byRunId = new Map<string, Publisher>();
+  /** Writes that are yet to be recorded or resumed, oldest first. They go one by one, so none overtakes another. */
+  readonly #line = new Set<string>();
+  /** The UIDs of deleted objects that may have left ResultSlices, by name. */
+  readonly #litter = new Map<string, string>();
+  #seq = 0;
+
+  /** The archive must have synced. */
+  constructor(tree: Tree, { archive, fleet, commands, results }: OriginOptions) {
+    this.#tree = tree;
+    this.#archive = archive;
+    this.#fleet = fleet;
+    this.#queue = new WorkQueue({
+      ...tree,
+      name: "commands",
+      concurrency: 8,
+      reconcile: (name) => this.#reconcile(name),
+    });
+    this.#dispatcher = new Dispatcher(tree, {
+      isReachable: (cluster) => this.#isReachable(cluster),
+      send: (parcel) => commands.send(parcel),
+      needsRelease: (run) => this.#queue.addAfter(run.name, GATHER_MS),
+    });
+    results.onResults.add((runId, groups) => this.#collect(runId, groups));
+    fleet.onChange((cluster) => {
+      for (const { run } of this.#active.values())
+        if (run.pending.has(cluster)) this.#queue.addAfter(run.name, GATHER_MS);
+    });
+    archive.onChange((name, current, previous) => {
+      const uid = previous?.metadata.uid;
+      const hadSlices = previous?.status?.run?.slices || this.#active.get(name)?.run.results.sliceCount;
+      if (uid && hadSlices && current?.metadata.uid !== uid) this.#litter.set(name, uid);
+      this.#notice(name, current);
+    });
+    for (const object of startingOrder(archive.all())) this.#notice(object.metadata.name, object);
+  }
+
+  #notice(name: string, object: ClusterController | undefined): void {
+    if (object && !isSettled(object) && writes(commandOf(object.spec))) {
+      const active = this.#active.get(name);
+      const isRunning =
+        active?.uid === object.metadata.uid && active?.run.plan.requestDigest === requestDigestOf(object.spec);
+      if (!isRunning) this.#line.add(name);
+    }
+    // Finished runs count too, because a retry takes its old place again.
+    if (object && !this.#active.has(name)) this.#seq = Math.max(this.#seq, recordedSeq(object) ?? 0);
+    this.#queue.add(name);
+  }
+
+  async #reconcile(name: string): Promise<void> {
+    const litter = this.#litter.get(name);
+    const object = this.#archive.get(name);
+    if (!object || object.metadata.deletionTimestamp) {
+      this.#retire(name);
+      this.#leaveLine(name);
+    } else if (!this.#active.has(name) && isSettled(object)) {
+      this.#leaveLine(name);
+      await this.#deleteWhenOld(object);
+    } else if (!this.#fleet.complete) {
+      this.#queue.addAfter(name, GATHER_MS);
+    } else {
+      await this.#pursue(object).catch((error: unknown) => this.#invalidate(object, error));
+    }
+    if (litter === undefined) return;
+    await this.#archive.deleteSlices(litter);
+    if (this.#litter.get(name) === litter) this.#litter.delete(name);
+  }
+
+  async #pursue(object: ClusterController): Promise<void> {
+    const { name } = object.metadata;
+    const plan = planOf(object.spec);
+    let publisher = this.#active.get(name);
+    if (publisher?.run.plan.requestDigest !== plan.requestDigest || publisher.uid !== object.metadata.uid) {
+      this.#retire(name);
+      publisher = undefined;
+    }
+    const [first] = this.#line;
+    if (this.#line.has(name) && first !== name) return;
+    if (!publisher?.isInStepWith(object)) {
+      const sources = { archive: this.#archive, world: () => this.#world(), nextSeq: () => ++this.#seq };
+      publisher = new Publisher(await openRun(object, plan, sources), object, this.#archive, this.#tree.clock);
+      this.#retire(name);
+      this.#active.set(name, publisher);
+      this.#byRunId.set(publisher.run.id, publisher);
+    }
+
+    const { run } = publisher;
+    const waitedFor = [...run.pending];
+    run.follow(plan, annotationOf(object, RETRY_ANNOTATION), this.#world());
+    run.advance(this.#world());
+    const isDue = run.pending.size === 0 || publisher.delayMs === 0;
+    // A read that finishes quickly needs no record. One in place of an older run's does, to show that the run is over.
+    const needsRecord =
+      plan.writes || annotationOf(object, RUN_ANNOTATION) !== undefined || (isDue && run.pending.size > 0);
+    if (needsRecord) await publisher.saveRecord(object);
+    this.#dispatcher.add(run);
+    this.#dispatcher.consider(waitedFor);
+
+    const latest = this.#archive.get(name);
+    // If it was edited meanwhile, it keeps its place in the line, and the next turn writes the status.
+    if (
+      !latest ||
+      latest.metadata.uid !== object.metadata.uid ||
+      latest.metadata.generation !== object.metadata.generation
+    )
+      return;
+    this.#leaveLine(name);
+    if (!isDue) {
+      this.#queue.addAfter(name, publisher.delayMs);
+    } else if (await publisher.saveStatus(latest, this.#world())) {
+      this.#retire(name);
+      this.#notice(name, this.#archive.get(name));
+      return;
+    }
+    this.#queue.addAfter(name, Math.min(RECHECK_MS, run.deadlineMs - this.#tree.time.nowMs()));
+  }
+
+  async #invalidate(object: ClusterController, error: unknown): Promise<void> {
+    if (!(error instanceof InvalidCommand)) throw error;
+    this.#retire(object.metadata.name);
+    this.#leaveLine(object.metadata.name);
+    await this.#archive.saveStatus(object, invalidStatus(object, error, this.#tree.time.nowMs()));
+  }
+
+  async #deleteWhenOld(object: ClusterController): Promise<void> {
+    const ttlSeconds = object.spec.ttlSecondsAfterFinished;
+    const finishedAt = findCondition(object.status?.conditions, "Complete")?.lastTransitionTime;
+    if (ttlSeconds === undefined || finishedAt === undefined) return;
+    // The stored time is rounded down to a second.
+    const leftMs = Date.parse(finishedAt) + (ttlSeconds + 1) * 1000 - this.#tree.time.nowMs();
+    if (leftMs > 0) this.#queue.addAfter(object.metadata.name, leftMs);
+    else await this.#archive.delete(object);
+  }
+
+  #collect(runId: string, groups: readonly OutcomeGroup[]): void {
+    const publisher = this.#byRunId.get(runId);
+    if (!publisher) return;
+    const { run } = publisher;
+    for (const group of groups) {
+      const answered = run.answer(group);
+      if (run.plan.writes) this.#dispatcher.consider(answered);
+    }
+    if (run.pending.size === 0) this.#queue.add(run.name);
+    else this.#queue.addAfter(run.name, publisher.delayMs);
+  }
+
+  #retire(name: string): void {
+    const publisher = this.#active.get(name);
+    if (!publisher) return;
+    this.#active.delete(name);
+    this.#byRunId.delete(publisher.run.id);
+    this.#dispatcher.remove(publisher.run);
+  }
+
+  #leaveLine(name: string): void {
+    if (!this.#line.delete(name)) return;
+    const [next] = this.#line;
+    if (next !== undefined) this.#queue.add(next);
+  }
+
+  #world(): World {
+    return { fleet: this.#fleet, nowMs: this.#tree.time.nowMs(), isReachable: (cluster) => this.#isReachable(cluster) };
+  }
+
+  /** A cluster of our home subtree that is attached elsewhere is reached through our parent. */
+  #isReachable(cluster: string): boolean {
+    const { identity, router } = this.#tree;
+    const listing = this.#fleet.get(cluster);
+    // A cluster that we have adopted is behind us, but not ours to command. At the root, all are.
+    if (listing ? listing.phase === "Revoked" : !identity.isRoot) return false;
+    if (cluster === identity.name || router.routes.get(cluster)) return true;
+    return router.parent !== undefined && listing?.phase === "Online";
+  }
+}

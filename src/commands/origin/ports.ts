@@ -1,0 +1,36 @@
+import type { ClusterStatus } from "../../api/cluster.ts";
+import type { ClusterController, CommandStatus } from "../../api/cluster-controller.ts";
+import type { ResultSlice } from "../../api/result.ts";
+import type { Selectable } from "../../api/selector.ts";
+
+/** A cluster of the origin's home subtree. */
+export interface Listing extends Selectable {
+  phase: ClusterStatus["phase"];
+  joinedAtMs: number;
+}
+
+/** The clusters that an origin selects among. */
+export interface Fleet {
+  /** False while a selector could miss a cluster. */
+  readonly complete: boolean;
+  get(name: string): Listing | undefined;
+  all(): Listing[];
+  onChange(listener: (name: string) => void): void;
+}
+
+export type CommandListener = (name: string, current?: ClusterController, previous?: ClusterController) => void;
+
+/** Where an origin finds its commands, and keeps all that must outlive it. Reads see its own writes. */
+export interface Archive {
+  get(name: string): ClusterController | undefined;
+  all(): ClusterController[];
+  onChange(listener: CommandListener): void;
+  /** Compare-and-swap on the object as given. */
+  saveRecord(object: ClusterController, record: string): Promise<void>;
+  saveStatus(object: ClusterController, status: CommandStatus): Promise<void>;
+  delete(object: ClusterController): Promise<void>;
+  slices(runId: string): Promise<ResultSlice[]>;
+  saveSlice(object: ClusterController, runId: string, slice: Pick<ResultSlice, "index" | "groups">): Promise<void>;
+  /** Those of the object with this UID, but for those of the run given. */
+  deleteSlices(uid: string, exceptRunId?: string): Promise<void>;
+}

@@ -1,0 +1,84 @@
+import { isDeepStrictEqual } from "node:util";
+import { type ClusterController, RUN_ANNOTATION } from "../../api/cluster-controller.ts";
+import { ApiError } from "../../kube/errors.ts";
+import type { Clock } from "../../runtime/clock.ts";
+import { InvalidCommand } from "./plan.ts";
+import type { Archive } from "./ports.ts";
+import { encodeRecord } from "./record.ts";
+import { annotationOf } from "./resume.ts";
+import type { Run, World } from "./run.ts";
+import { statusOf } from "./status.ts";
+
+/** A command that is done sooner than the first gets one status write. A long one gets a write every few seconds. */
+const PROGRESS = { firstMs: 500, capMs: 2000 };
+const REFUSED_FOR_GOOD = new Set([400, 413, 422]);
+
+/** Stores one run: its record, its ResultSlices and its status. The writes follow time and bytes, not clusters. */
+export class Publisher {
+  readonly run: Run;
+  readonly uid: string | undefined;
+  readonly #archive: Archive;
+  readonly #clock: Clock;
+  /** The annotation as this daemon last read or wrote it. */
+  #annotation: string | undefined;
+  #recordedRevision = 0;
+  #waitMs = PROGRESS.firstMs;
+  #dueMs: number;
+
+  constructor(run: Run, object: ClusterController, archive: Archive, clock: Clock) {
+    this.run = run;
+    this.uid = object.metadata.uid;
+    this.#archive = archive;
+    this.#clock = clock;
+    this.#annotation = annotationOf(object, RUN_ANNOTATION);
+    this.#dueMs = clock.monotonicMs() + this.#waitMs;
+  }
+
+  /** How long until the next status write that only shows progress. */
+  get delayMs(): number {
+    return Math.max(0, Math.ceil(this.#dueMs - this.#clock.monotonicMs()));
+  }
+
+  /** False if another has written the record, as a restore does. What is stored then wins over what we remember. */
+  isInStepWith(object: ClusterController): boolean {
+    const annotation = annotationOf(object, RUN_ANNOTATION);
+    return object.metadata.uid === this.uid && (annotation === undefined || annotation === this.#annotation);
+  }
+
+  /** Stores the record, unless it is stored as it is. */
+  async saveRecord(object: ClusterController): Promise<void> {
+    const revision = this.run.recordRevision;
+    const present = annotationOf(object, RUN_ANNOTATION);
+    if (present !== undefined && revision === this.#recordedRevision) return;
+    const { record, stored } = this.run.snapshot();
+    const text = encodeRecord(record);
+    try {
+      if (text !== present) await this.#archive.saveRecord(object, text);
+    } catch (error) {
+      if (!(error instanceof ApiError && REFUSED_FOR_GOOD.has(error.status))) throw error;
+      throw new InvalidCommand("CannotRecord", `the run cannot be recorded on this object: ${error.message}`);
+    }
+    this.#annotation = text;
+    this.#recordedRevision = revision;
+    stored();
+  }
+
+  /** Returns true if the status that is now stored is final. */
+  async saveStatus(object: ClusterController, world: World): Promise<boolean> {
+    const { run } = this;
+    let status = statusOf(object, run, world);
+    const overflows = Object.keys(status.results ?? {}).length < run.results.byCluster.size;
+    if (overflows || run.results.sliceCount > 0) {
+      await run.results.saveSlices((slice) => this.#archive.saveSlice(object, run.id, slice));
+      if (status.run) status = { ...status, run: { ...status.run, slices: run.results.sliceCount } };
+    }
+    if (!isDeepStrictEqual(status, object.status)) {
+      const earlier = object.status?.run;
+      if (earlier?.slices && earlier.id !== run.id) await this.#archive.deleteSlices(this.uid ?? "", run.id);
+      await this.#archive.saveStatus(object, status);
+      this.#waitMs = Math.min(this.#waitMs * 2, PROGRESS.capMs);
+      this.#dueMs = this.#clock.monotonicMs() + this.#waitMs;
+    }
+    return status.pending === 0;
+  }
+}

@@ -1,0 +1,100 @@
+import { type ClusterController, RETRY_ANNOTATION, RUN_ANNOTATION } from "../../api/cluster-controller.ts";
+import { findCondition } from "../../api/meta.ts";
+import { type Result, storedResults } from "../../api/result.ts";
+import { groupBy } from "../../runtime/collections.ts";
+import { digestOf } from "../../runtime/digest.ts";
+import { type Plan, requestDigestOf, resolve } from "./plan.ts";
+import type { Archive } from "./ports.ts";
+import { decodeRecord, type RunRecord } from "./record.ts";
+import { Results } from "./results.ts";
+import { MAX_EXTENSION_MS, Run, type World } from "./run.ts";
+
+export function annotationOf(object: ClusterController, key: string): string | undefined {
+  return object.metadata.annotations?.[key];
+}
+
+/** True if the status answers the object as it is now, and nothing is pending. */
+export function isSettled(object: ClusterController): boolean {
+  const { metadata, status } = object;
+  if (!status || status.observedGeneration !== metadata.generation) return false;
+  const retry = annotationOf(object, RETRY_ANNOTATION);
+  const retryIsHandled = retry === undefined || retry === status.run?.retry || status.phase === "Invalid";
+  return retryIsHandled && findCondition(status.conditions, "Complete")?.status === "True";
+}
+
+/** The object's own record. One that was copied from an object of another name does not count. */
+function recordOf(object: ClusterController): RunRecord | undefined {
+  const text = annotationOf(object, RUN_ANNOTATION);
+  const record = text === undefined ? undefined : decodeRecord(text);
+  return record?.name === object.metadata.name ? record : undefined;
+}
+
+/** The run of an object: resumed from what is stored, or new if the request is. */
+export async function openRun(
+  object: ClusterController,
+  plan: Plan,
+  { archive, world, nextSeq }: { archive: Archive; world: () => World; nextSeq: () => number },
+): Promise<Run> {
+  const { metadata, status } = object;
+  const record = recordOf(object);
+  const last = record ?? status?.run;
+  if (last?.digest !== plan.requestDigest) {
+    // Not random: a root restored from before it wrote the record must come to the same ID, for ledgers to know it.
+    const id = digestOf(`${metadata.uid}/${plan.requestDigest}/${last?.id ?? ""}`).slice(0, 32);
+    const retry = annotationOf(object, RETRY_ANNOTATION);
+    const start = { seq: nextSeq(), startedAtMs: world().nowMs, selector: "", attempt: 0, retry, batches: [] };
+    return new Run({ id, name: metadata.name, digest: plan.requestDigest, ...start }, plan, new Results());
+  }
+  const slices = await archive.slices(last.id);
+  const results = storedResults(status?.run?.id === last.id ? status.results : undefined, slices);
+  const resumed = record ?? recordFromStatus(object, plan, results, world(), nextSeq());
+  return new Run(resumed, plan, new Results(results, slices));
+}
+
+/** For a read that finished without a record, and for a run whose annotation `kubectl replace` dropped. */
+function recordFromStatus(
+  { metadata, status }: ClusterController,
+  plan: Plan,
+  results: ReadonlyMap<string, Result>,
+  { fleet }: World,
+  seq: number,
+): RunRecord {
+  const { id = "", digest = "", deadline = "", attempt = 0, retry } = status?.run ?? {};
+  const startedAtMs = Date.parse(deadline) - plan.deadlineMs;
+  const release = { joinedByMs: startedAtMs, cutoffMs: Date.parse(deadline) + MAX_EXTENSION_MS };
+  // Any of them may have been granted it. Attempt 0 is safe, since a ledger answers that from any later attempt.
+  const unanswered = status?.pending ? [...resolve(plan.selector, fleet)].filter((name) => !results.has(name)) : [];
+  const byAttempt = groupBy([...results.keys(), ...unanswered], (name) => results.get(name)?.attempt ?? 0);
+  const batches = [...byAttempt].map(([attempt, clusters]) => ({ attempt, release, clusters }));
+  const selector = status?.run?.selector ?? "";
+  return { id, name: metadata.name, digest, seq, startedAtMs, selector, attempt, retry, batches };
+}
+
+/** The sequence number in an object's record, if that record is for its present request. */
+export function recordedSeq(object: ClusterController): number | undefined {
+  try {
+    const record = recordOf(object);
+    return record?.digest === requestDigestOf(object.spec) ? record.seq : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The order in which to take up the objects found at a start: recorded runs first, then the rest as they were made. */
+export function startingOrder(objects: readonly ClusterController[]): ClusterController[] {
+  const version = ({ metadata }: ClusterController): number => Number(metadata.resourceVersion);
+  const created = ({ metadata }: ClusterController): number => Date.parse(metadata.creationTimestamp ?? "");
+  const seqs = new Map(objects.map((object) => [object, recordedSeq(object)]));
+  const kinds = groupBy(objects, (object) => {
+    if (seqs.get(object) !== undefined) return "recorded";
+    return object.status?.run || annotationOf(object, RUN_ANNOTATION) ? "edited" : "new";
+  });
+  const recorded = (kinds.get("recorded") ?? []).sort((a, b) => (seqs.get(a) ?? 0) - (seqs.get(b) ?? 0));
+  // Creation times have only whole seconds, and an edit has no time at all. Versions decide there.
+  const rest = (kinds.get("new") ?? []).sort((a, b) => created(a) - created(b) || version(a) - version(b));
+  for (const edited of kinds.get("edited") ?? []) {
+    const later = rest.findIndex((other) => version(other) > version(edited));
+    rest.splice(later < 0 ? rest.length : later, 0, edited);
+  }
+  return [...recorded, ...rest];
+}

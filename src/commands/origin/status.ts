@@ -1,0 +1,117 @@
+import type { ClusterController, CommandStatus } from "../../api/cluster-controller.ts";
+import { type Condition, condition } from "../../api/meta.ts";
+import type { ResultState } from "../../api/result.ts";
+import { timestamp } from "../../runtime/clock.ts";
+import { groupBy } from "../../runtime/collections.ts";
+import { storedBytes } from "../stored-size.ts";
+import type { InvalidCommand } from "./plan.ts";
+import type { Run, World } from "./run.ts";
+
+const STATUS_RESULT_BYTES = 384 * 1024;
+/** etcd takes 1.5 MiB. The rest is for managed fields and the status's other fields. */
+const OBJECT_BYTES = 1300 * 1024;
+const NAMES_IN_A_MESSAGE = 5;
+
+type Verdict = Omit<Condition, "type" | "lastTransitionTime">;
+
+/** The status that shows a run as it is now. It equals the stored one unless something has changed. */
+export function statusOf(object: ClusterController, run: Run, world: World): CommandStatus {
+  const states = groupBy(run.results.byCluster, ([, result]) => result.state);
+  const named = (...wanted: ResultState[]): string[] =>
+    wanted.flatMap((s) => states.get(s) ?? []).map(([name]) => name);
+  const failures = named("Failed", "Unknown", "Expired");
+  const counts = {
+    selected: run.selected,
+    succeeded: states.get("Succeeded")?.length ?? 0,
+    failed: failures.length,
+    skipped: states.get("Skipped")?.length ?? 0,
+    pending: run.pending.size,
+  };
+  const succeeded = counts.pending > 0 ? waiting(run, world) : verdictOn(counts, failures);
+  const complete: Verdict =
+    counts.pending > 0
+      ? { ...succeeded, status: "False" }
+      : { status: "True", reason: "Finished", message: "nothing is pending" };
+  const previous = object.status;
+  // More work makes it a new completion, even where no status was written in between, so that the TTL starts again.
+  const isSameWork =
+    previous?.run?.id === run.id && (previous.run.attempt ?? 0) === run.attempt && previous.selected === run.selected;
+  const room = OBJECT_BYTES - storedBytes(JSON.stringify([object.metadata, object.spec]));
+  return {
+    observedGeneration: object.metadata.generation,
+    phase: counts.pending > 0 ? "Running" : succeeded.status === "True" ? "Succeeded" : "Failed",
+    ...counts,
+    conditions: conditionsOf(object, isSameWork ? previous.conditions : undefined, complete, succeeded, world.nowMs),
+    results: run.results.preview(Math.min(STATUS_RESULT_BYTES, room)),
+    run: {
+      id: run.id,
+      digest: run.plan.requestDigest,
+      selector: run.plan.selectorDigest,
+      deadline: timestamp(run.deadlineMs),
+      ...(run.results.sliceCount > 0 && { slices: run.results.sliceCount }),
+      ...(run.attempt > 0 && { attempt: run.attempt }),
+      ...(run.retry !== undefined && { retry: run.retry }),
+    },
+  };
+}
+
+/** The results of an earlier run stay, so that mending a typo in the selector does not run it again. */
+export function invalidStatus(
+  object: ClusterController,
+  { reason, message }: InvalidCommand,
+  nowMs: number,
+): CommandStatus {
+  const old = object.status?.phase === "Invalid" ? object.status.conditions : undefined;
+  const conditions = conditionsOf(
+    object,
+    old,
+    { status: "True", reason, message },
+    { status: "False", reason, message },
+    nowMs,
+  );
+  const counts = { selected: 0, succeeded: 0, failed: 0, pending: 0 };
+  return { ...counts, ...object.status, observedGeneration: object.metadata.generation, phase: "Invalid", conditions };
+}
+
+function conditionsOf(
+  { metadata: { generation: observedGeneration } }: ClusterController,
+  old: Condition[] | undefined,
+  complete: Verdict,
+  succeeded: Verdict,
+  nowMs: number,
+): Condition[] {
+  return [
+    condition(old, { type: "Complete", ...complete, observedGeneration }, timestamp(nowMs)),
+    condition(old, { type: "Succeeded", ...succeeded, observedGeneration }, timestamp(nowMs)),
+  ];
+}
+
+function waiting(run: Run, { isReachable }: World): Verdict {
+  const pending = [...run.pending];
+  if (run.plan.suspended) {
+    return { status: "Unknown", reason: "Suspended", message: `suspended, with ${list(pending)} pending` };
+  }
+  const offline = pending.filter((name) => !isReachable(name));
+  if (offline.length === pending.length) {
+    return { status: "Unknown", reason: "WaitingForOffline", message: `waiting for ${list(offline)} to come online` };
+  }
+  return { status: "Unknown", reason: "Running", message: `waiting for ${list(pending)}` };
+}
+
+function verdictOn(
+  { selected, succeeded, skipped }: Record<"selected" | "succeeded" | "skipped", number>,
+  failures: string[],
+): Verdict {
+  if (selected === 0) return { status: "False", reason: "NoMatch", message: "the selector matches no cluster" };
+  if (failures.length > 0) {
+    const message = `${failures.length} of ${selected} did not succeed: ${list(failures)}`;
+    return { status: "False", reason: "ClustersFailed", message };
+  }
+  const message = `${succeeded} of ${selected} succeeded${skipped > 0 ? `, ${skipped} skipped` : ""}`;
+  return { status: "True", reason: "Succeeded", message };
+}
+
+function list(names: readonly string[]): string {
+  const shown = names.toSorted().slice(0, NAMES_IN_A_MESSAGE).join(", ");
+  return names.length > NAMES_IN_A_MESSAGE ? `${shown} and ${names.length - NAMES_IN_A_MESSAGE} more` : shown;
+}

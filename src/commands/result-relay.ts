@@ -1,0 +1,105 @@
+import { Alarm } from "../runtime/alarm.ts";
+import { entry } from "../runtime/collections.ts";
+import { Listeners } from "../runtime/listeners.ts";
+import type { TreeLink } from "../tree/context.ts";
+import type { Tree } from "../tree/tree.ts";
+import { type FrameOf, LIMITS } from "../tunnel/protocol.ts";
+
+export type OutcomeGroup = FrameOf<"results">["groups"][number];
+
+/** How long a result waits for the others of its run. It leaves at once when they are all in. */
+const GATHER_MS = 20;
+/** A batch leaves when it is this large, which keeps its frame well within the limit. */
+const BATCH_BYTES = 1024 * 1024;
+const TRACKED_RUNS = 1024;
+
+interface Batch {
+  origin: string;
+  run: string;
+  hops: number;
+  bytes: number;
+  groups: Map<string, OutcomeGroup>;
+}
+
+/** Carries results towards their origin, in batches, with equal ones merged. */
+export class ResultRelay {
+  /** Results of this daemon's own runs. */
+  readonly onResults = new Listeners<[run: string, groups: OutcomeGroup[]]>();
+  readonly #tree: Tree;
+  readonly #batches = new Map<string, Batch>();
+  readonly #awaited = new Map<string, number>();
+  readonly #alarm: Alarm;
+
+  constructor(tree: Tree) {
+    this.#tree = tree;
+    this.#alarm = new Alarm(tree.clock, tree.signal, () => this.flush());
+    tree.router.handle("results", ({ origin, run, groups, hops }, link) => {
+      const vouched = groups.map((group) => ({
+        ...group,
+        clusters: group.clusters.filter((name) => tree.router.speaksFor(link, name)),
+      }));
+      this.add(origin, run, vouched, hops, link);
+    });
+  }
+
+  /** This many results will come through here, unless something is lost. */
+  expect(origin: string, run: string, count: number): void {
+    if (origin === this.#tree.identity.name || count === 0) return;
+    const key = `${origin}/${run}`;
+    this.#awaited.set(key, (this.#awaited.get(key) ?? 0) + count);
+    const [oldest] = this.#awaited.keys();
+    if (oldest !== undefined && this.#awaited.size > TRACKED_RUNS) this.#awaited.delete(oldest);
+  }
+
+  add(origin: string, run: string, groups: OutcomeGroup[], hops = 0, from?: TreeLink): void {
+    const { identity, router } = this.#tree;
+    if (origin === identity.name) {
+      this.onResults.emit(run, groups);
+      return;
+    }
+    if (hops >= LIMITS.hops || !router.nextHop(origin, from)) return;
+    const key = `${origin}/${run}`;
+    let awaited = this.#awaited.get(key) ?? 0;
+    for (const { clusters, attempt, outcome } of groups) {
+      const batch = entry(this.#batches, key, () => ({ origin, run, hops, bytes: 0, groups: new Map() }));
+      const text = attempt + JSON.stringify(outcome);
+      if (!batch.groups.has(text)) batch.bytes += Buffer.byteLength(text);
+      const merged = entry(batch.groups, text, () => ({ clusters: [], attempt, outcome }));
+      for (const name of clusters) {
+        merged.clusters.push(name);
+        batch.bytes += name.length + 3;
+      }
+      batch.hops = Math.max(batch.hops, hops);
+      awaited -= clusters.length;
+      if (batch.bytes >= BATCH_BYTES) this.#send(key);
+    }
+    if (awaited > 0) {
+      this.#awaited.set(key, awaited);
+      this.#alarm.within(GATHER_MS);
+    } else {
+      this.#awaited.delete(key);
+      this.#send(key);
+    }
+  }
+
+  flush(): void {
+    for (const key of [...this.#batches.keys()]) this.#send(key);
+  }
+
+  /** What cannot leave now is dropped. The origin grants again, and the ledger answers. */
+  #send(key: string): void {
+    const { router } = this.#tree;
+    const batch = this.#batches.get(key);
+    this.#batches.delete(key);
+    const link = batch && router.nextHop(batch.origin);
+    if (!batch || !link || link.congested) return;
+    const groups = [...batch.groups.values()]
+      .map((group) => ({
+        ...group,
+        clusters: [...new Set(group.clusters)].filter((name) => router.maySpeakFor(link, name)),
+      }))
+      .filter(({ clusters }) => clusters.length > 0);
+    if (groups.length > 0)
+      link.send({ type: "results", origin: batch.origin, run: batch.run, groups, hops: batch.hops + 1 });
+  }
+}

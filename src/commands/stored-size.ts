@@ -1,0 +1,19 @@
+/** The bytes that a value takes in etcd. Go's JSON spends six on each of these characters, where ours spends fewer. */
+export function storedBytes(json: string): number {
+  return Buffer.byteLength(json) + 5 * (json.match(/[<>&\u2028\u2029]/g)?.length ?? 0);
+}
+
+/** The same result, with its body cut, and marked so, if it would take more than this when stored. */
+export function clipBody<T extends { body?: string | undefined; truncated?: boolean | undefined }>(
+  result: T,
+  maxBytes: number,
+): T {
+  if (result.body === undefined) return result;
+  let body = result.body.slice(0, maxBytes);
+  for (let bytes = storedBytes(JSON.stringify(body)); bytes > maxBytes; bytes = storedBytes(JSON.stringify(body))) {
+    if (body === "") break;
+    body = body.slice(0, Math.floor((body.length * maxBytes) / bytes));
+  }
+  if (body.length === result.body.length) return result;
+  return { ...result, body: body.replace(/[\ud800-\udbff]$/, ""), truncated: true };
+}

@@ -1,0 +1,66 @@
+import { randomUUID } from "node:crypto";
+import { hostname } from "node:os";
+import { namespaces } from "../api/core.ts";
+import type { Shim } from "../commands/executor/shim.ts";
+import { KubeClient } from "../kube/client.ts";
+import { type Connection, inClusterConnection, loadKubeconfig } from "../kube/credentials.ts";
+import { ApiError, isConflict } from "../kube/errors.ts";
+import { lead } from "../kube/lease.ts";
+import { FatalError, UsageError } from "../runtime/errors.ts";
+import { keepTrying } from "../runtime/retry.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { Tree } from "../tree/tree.ts";
+import type { DaemonOptions } from "./options.ts";
+import { serve } from "./serve.ts";
+
+const LEASE = "clustercontroller";
+
+/** For a program that runs many daemons in one process. */
+export interface Embedding {
+  /** Takes the place of the API server or the socket. */
+  shim?: Shim;
+  onReady?(tree: Tree): void;
+}
+
+/** Runs a daemon until the signal aborts. It throws only what waiting cannot mend. */
+export async function runUntilStopped(
+  options: DaemonOptions,
+  runtime: Runtime,
+  embedding: Embedding = {},
+): Promise<void> {
+  const connection = connectionOf(options);
+  const client = connection && new KubeClient(connection);
+  try {
+    if (client) {
+      const starting = new KubeClient(client.connection, runtime);
+      await keepTrying("use the Kubernetes API", runtime, () => ensureNamespace(starting, options.namespace));
+    }
+    const work = (signal: AbortSignal): Promise<void> => serve(options, connection, { ...runtime, signal }, embedding);
+    if (client && options.leaderElection) {
+      const identity = `${hostname()}_${randomUUID()}`;
+      await lead({ ...runtime, client, namespace: options.namespace, name: LEASE, identity }, work);
+    } else {
+      await work(runtime.signal);
+    }
+  } catch (error) {
+    const wasInterrupted = runtime.signal.aborted && !(error instanceof FatalError || error instanceof UsageError);
+    if (!wasInterrupted) throw error;
+  } finally {
+    client?.close();
+  }
+}
+
+function connectionOf({ kube }: DaemonOptions): Connection | undefined {
+  if (!kube) return undefined;
+  return kube.path === undefined ? inClusterConnection() : loadKubeconfig({ path: kube.path, context: kube.context });
+}
+
+async function ensureNamespace(client: KubeClient, name: string): Promise<void> {
+  const objects = client.resource(namespaces);
+  try {
+    if (!(await objects.get(name))) await objects.create({ metadata: { name } });
+  } catch (error) {
+    // A daemon with narrow rights lives in a namespace that was made for it.
+    if (!isConflict(error) && !(error instanceof ApiError && error.status === 403)) throw error;
+  }
+}

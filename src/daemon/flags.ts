@@ -1,0 +1,53 @@
+import { type Command, Option } from "commander";
+import { DEFAULT_NAMESPACE } from "../api/core.ts";
+
+export const MODULES = ["commands", "gateway", "advertise", "peering", "offload"] as const;
+export type ModuleName = (typeof MODULES)[number];
+
+export const ROOT_LISTEN = ":8287";
+export const FLAG_DEFAULTS = {
+  namespace: DEFAULT_NAMESPACE,
+  heartbeatInterval: "5s",
+  certificateLifetime: "365d",
+  logLevel: "info",
+} as const;
+
+const FLAGS: readonly [flags: string, description: string][] = [
+  ["-n, --cluster-name <name>", "this cluster's name, a DNS label; leave it out on the root"],
+  ["-p, --parent-cluster <addresses>", "the parent: host:port, or a ws:// or wss:// URL; commas between its replicas"],
+  ["--parent-ca-file <file>", "a CA to trust, beside the public ones, for a wss:// parent or an https:// proxy"],
+  [
+    "-l, --tunnel-listen <address>",
+    `host:port or :port at which to accept children; the root's default is ${ROOT_LISTEN}`,
+  ],
+  ["--tunnel-advertise <address>", "the address that others should dial, where it differs from --tunnel-listen"],
+  ["-k, --kube-config <file>", "this cluster's kubeconfig; without it, the pod's service account"],
+  ["--kubeconfig <file>", "the same as --kube-config"],
+  ["--context <name>", "the context to use in the kubeconfig"],
+  ["-r, --remote-shim-endpoint <socket>", "a Unix socket that takes commands in place of the API server"],
+  ["--join-token <token>", "from `token create`; needed until the first join has succeeded"],
+  ["--join-token-file <file>", "a file that holds the join token"],
+  ["--state-dir <directory>", "keep the key, neighbours and ledger here, not in the cluster's API"],
+  ["--namespace <name>", "the namespace for the daemon's own objects"],
+  ["--modules <names>", `any of ${MODULES.join(",")}, or none; all by default, and none with only a shim`],
+  ["-e, --leader-election [true|false]", "run as one of several replicas, of which one is active"],
+  ["--ca-secret <name>", "on the root: use the CA in this Secret, and never make one"],
+  ["--certificate-lifetime <duration>", "on the root: how long the certificates that it issues last"],
+  ["--heartbeat-interval <duration>", "how often links are checked; one is dead after three silent intervals"],
+  ["--install-crds [true|false]", "install and upgrade the CRDs of the modules; this is the default"],
+  ["--log-level <level>", "trace, debug, info, warn or error"],
+  ["--log-format <format>", "json or text; by default text on a terminal, and json elsewhere"],
+];
+
+/** The daemon's flags. Each is also an environment variable, and options.ts checks their values. */
+export function addDaemonFlags(command: Command): Command {
+  const defaults: Partial<Record<string, string>> = FLAG_DEFAULTS;
+  for (const [flags, description] of FLAGS) {
+    const option = new Option(flags, description);
+    option.env(`CLUSTERCONTROLLER_${option.name().toUpperCase().replaceAll("-", "_")}`);
+    const fallback = defaults[option.attributeName()];
+    command.addOption(fallback === undefined ? option : option.default(fallback, fallback));
+  }
+  const noInstall = new Option("--no-install-crds", "leave the CRDs to whoever manages them");
+  return command.addOption(noInstall.env("CLUSTERCONTROLLER_NO_INSTALL_CRDS"));
+}

@@ -1,0 +1,116 @@
+import { createPrivateKey } from "node:crypto";
+import { Identity } from "../identity/identity.ts";
+import { signerOf } from "../identity/signature.ts";
+import { IDENTITY_DOCUMENT, identityFormat, type StoredIdentity } from "../identity/stored-identity.ts";
+import { openNotices } from "../identity/stored-notices.ts";
+import { FleetTrust } from "../identity/trust.ts";
+import { FatalError, UsageError } from "../runtime/errors.ts";
+import { keepTrying } from "../runtime/retry.ts";
+import { encodeDocument, type Format, readDocument } from "../state/document.ts";
+import { Saver } from "../state/saver.ts";
+import { BEACON_DOCUMENT, beaconFormat, openBeacon } from "../tree/beacons.ts";
+import { FleetTime } from "../tree/fleet-time.ts";
+import { join } from "../tree/join.ts";
+import { WHEREABOUTS_DOCUMENT, whereaboutsFormat } from "../tree/surroundings.ts";
+import { startMemberTree } from "../tree/tree.ts";
+import { type Dial, dialer } from "../tunnel/dial.ts";
+import { secureContextOf } from "../tunnel/secure.ts";
+import type { Modules } from "./modules.ts";
+import { listeningAt, type Role, type Setting } from "./setting.ts";
+
+/** A daemon below the root: it joins if it must, and keeps its identity stored. */
+export async function prepareMember(setting: Setting, modules: Modules): Promise<Role> {
+  const { options, runtime, store } = setting;
+  const dialAsStranger = dialer({ secureContext: () => secureContextOf(), outerCa: options.parentCa });
+  const saver = new Saver(store, runtime);
+
+  let stored = await read(setting, IDENTITY_DOCUMENT, identityFormat);
+  if (stored && stored.name !== options.name) {
+    throw new UsageError(
+      `${store.locate(IDENTITY_DOCUMENT)} holds the state of cluster ${stored.name}, not of ${options.name}; ` +
+        "correct --cluster-name, or give this daemon a --state-dir or --namespace of its own",
+    );
+  }
+  stored ??= await joinFleet(setting, dialAsStranger, undefined);
+  const trust = new FleetTrust(stored.caCertificate);
+  const notices = await keepTrying("read the revocations", runtime, () => openNotices(trust, store, saver));
+  const { key } = trust.identify(stored.certificate);
+  if (notices.isRevoked(key)) stored = await joinFleet(setting, dialAsStranger, { ...stored, key });
+
+  const credentials = stored;
+  const identity = new Identity(trust, stored.certificate, signerOf(createPrivateKey(stored.privateKey)));
+  let secureContext = secureContextOf(stored);
+  identity.onRenewed.add(() => {
+    const renewed = { ...credentials, certificate: identity.certificate };
+    secureContext = secureContextOf(renewed);
+    saver.save(IDENTITY_DOCUMENT, encodeDocument(identityFormat, renewed));
+  });
+  const pinned = await read(setting, BEACON_DOCUMENT, beaconFormat);
+  const time = new FleetTime(runtime.clock, pinned && openBeacon(trust, pinned));
+  const whereabouts = await read(setting, WHEREABOUTS_DOCUMENT, whereaboutsFormat);
+  const flush = (): Promise<void> => saver.flush().catch(() => {});
+
+  return {
+    start: (port) =>
+      startMemberTree(
+        { ...runtime, identity, notices, time, heartbeatMs: options.heartbeatMs },
+        {
+          caCertificate: trust.caCertificate,
+          listening: listeningAt(options, port),
+          parents: options.parents,
+          dial: dialer({ secureContext: () => secureContext, outerCa: options.parentCa }),
+          dialAsStranger,
+          whereabouts,
+          saveWhereabouts: (known) => saver.save(WHEREABOUTS_DOCUMENT, encodeDocument(whereaboutsFormat, known)),
+          origin: modules.directory !== undefined,
+        },
+      ),
+    secureContext: () => secureContext,
+    provenTimeMs: () => time.latest?.timeMs ?? 0,
+    pinTime: async () => {
+      if (time.latest) await store.write(BEACON_DOCUMENT, encodeDocument(beaconFormat, time.latest.signed));
+    },
+    flush,
+    expelled: new Promise((_resolve, reject) => {
+      notices.onAdded.add(() => {
+        if (notices.isRevoked(identity.member.key)) void flush().then(() => reject(revoked(options.name)));
+      });
+    }),
+  };
+}
+
+function read<T>({ store, runtime }: Setting, name: string, format: Format<T>): Promise<T | undefined> {
+  return keepTrying("read the daemon's state", runtime, () => readDocument(store, name, format));
+}
+
+/** `previous` is an identity that was revoked. Only a token that is new to this daemon brings it back. */
+async function joinFleet(
+  { options, runtime, store }: Setting,
+  dialAsStranger: Dial,
+  previous: (StoredIdentity & { key: string }) | undefined,
+): Promise<StoredIdentity> {
+  const { name, parents } = options;
+  const token = options.joinToken();
+  if (previous && (!token || token.id === previous.tokenId)) throw revoked(name);
+  if (!token) {
+    throw new UsageError(
+      `${name} has not joined yet, and has no join token; set --join-token to what \`clustercontroller token create\` prints in the root cluster`,
+    );
+  }
+  if (previous && token.caFingerprint !== new FleetTrust(previous.caCertificate).fingerprint) {
+    throw new FatalError("the stored state is of another fleet than the join token; start with an empty state");
+  }
+  const joined = await join({ name, token, parents, dialAsStranger, store, revokedKey: previous?.key }, runtime);
+  await keepTrying("store this cluster's identity", runtime, async () => {
+    await store.write(WHEREABOUTS_DOCUMENT, encodeDocument(whereaboutsFormat, joined.whereabouts));
+    await store.write(IDENTITY_DOCUMENT, encodeDocument(identityFormat, joined.identity));
+  });
+  runtime.log.info("joined the fleet");
+  return joined.identity;
+}
+
+function revoked(name: string): FatalError {
+  return new FatalError(
+    `cluster ${name} was revoked; to join again, start it with a token from \`clustercontroller token create --replace ${name}\``,
+  );
+}

@@ -1,0 +1,81 @@
+import { clusters, ROOT } from "../api/cluster.ts";
+import { clusterControllers } from "../api/cluster-controller.ts";
+import type { Kind } from "../api/kind.ts";
+import { resultSlices } from "../api/result.ts";
+import type { Obedience } from "../commands/commands.ts";
+import { fleetOf, openArchive } from "../commands/origin/kubernetes.ts";
+import { Origin } from "../commands/origin/origin.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { FatalError } from "../runtime/errors.ts";
+import { keepTrying } from "../runtime/retry.ts";
+import { Directory } from "../tree/membership/directory.ts";
+import { Mirror, otherKeeper } from "../tree/membership/mirror.ts";
+import type { Tree } from "../tree/tree.ts";
+import { installCrds } from "./crds.ts";
+import type { Setting } from "./setting.ts";
+
+/** The modules that will run, with their CRDs installed and their caches synced. */
+export interface Modules {
+  /** The Cluster objects that this daemon keeps. The root and each origin have them. */
+  directory: Directory | undefined;
+  start(tree: Tree, obedience: Obedience): void;
+}
+
+export async function prepareModules(setting: Setting): Promise<Modules> {
+  const { options, runtime, client } = setting;
+  const isRoot = options.name === ROOT;
+  const wantsCommands = options.modules.has("commands");
+  const directory = client && (isRoot || wantsCommands) ? await openDirectory(setting, client) : undefined;
+  if (isRoot && !directory) {
+    throw new FatalError("the root cannot run: another product installed the CRD clusters.clustercontroller.io");
+  }
+  const isOrigin =
+    client &&
+    directory &&
+    wantsCommands &&
+    (await hasKinds(setting, client, "commands", [clusterControllers, resultSlices]));
+  const archive = isOrigin ? await openArchive(client, runtime) : undefined;
+
+  return {
+    directory,
+    start(tree, obedience) {
+      if (!directory) return;
+      const mirror = isRoot ? undefined : new Mirror(tree, directory);
+      const isComplete = (): boolean => mirror?.complete ?? directory.get(ROOT) !== undefined;
+      if (archive) new Origin(tree, { ...obedience, archive, fleet: fleetOf(directory, isComplete) });
+    },
+  };
+}
+
+async function openDirectory(setting: Setting, client: KubeClient): Promise<Directory | undefined> {
+  const { options, runtime } = setting;
+  if (!(await hasKinds(setting, client, "commands", [clusters]))) return undefined;
+  const keeper =
+    options.name === ROOT
+      ? undefined
+      : await keepTrying("list clusters", runtime, () => otherKeeper(client, options.name));
+  if (keeper !== undefined) {
+    runtime.log.warn(
+      { module: "commands", keeper },
+      "a module is off: another daemon keeps this API's Cluster objects",
+    );
+    return undefined;
+  }
+  const directory = new Directory(client, runtime);
+  await directory.cache.whenSynced();
+  return directory;
+}
+
+async function hasKinds(
+  { options, runtime }: Setting,
+  client: KubeClient,
+  module: string,
+  kinds: Kind[],
+): Promise<boolean> {
+  const { foreign } = await keepTrying("install the CRDs", runtime, () =>
+    installCrds(client, kinds, { ...runtime, install: options.installCrds }),
+  );
+  if (foreign.length > 0)
+    runtime.log.warn({ module, crds: foreign }, "a module is off: another product installed its CRDs");
+  return foreign.length === 0;
+}

@@ -1,0 +1,171 @@
+import { X509Certificate } from "node:crypto";
+import { ROOT } from "../api/cluster.ts";
+import { type JoinToken, parseToken } from "../identity/token.ts";
+import { UsageError } from "../runtime/errors.ts";
+import { dialUrl, type ListenAddress } from "../tunnel/address.ts";
+import { TIMEOUTS } from "../tunnel/protocol.ts";
+import { type Flags, wrong } from "./flag-values.ts";
+import { FLAG_DEFAULTS, MODULES, type ModuleName, ROOT_LISTEN } from "./flags.ts";
+
+const MAX_SOCKET_PATH_BYTES = 107;
+const MAX_ADDRESS_LENGTH = 512;
+
+/** The daemon's flags, checked. */
+export interface DaemonOptions {
+  name: string;
+  /** Empty on the root. */
+  parents: string[];
+  parentCa: string | undefined;
+  listen: ListenAddress | undefined;
+  advertise: string | undefined;
+  /** Without a path, the pod's service account. Undefined for a daemon with only a shim. */
+  kube: { path: string | undefined; context: string | undefined } | undefined;
+  shimSocket: string | undefined;
+  /** Read only when it is needed, since its file may be gone once the cluster has joined. */
+  joinToken(): JoinToken | undefined;
+  stateDir: string | undefined;
+  namespace: string;
+  modules: ReadonlySet<ModuleName>;
+  leaderElection: boolean;
+  caSecret: string | undefined;
+  certificateLifetimeMs: number;
+  heartbeatMs: number;
+  installCrds: boolean;
+}
+
+export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {
+  const parents = (flags.text("parent-cluster") ?? "")
+    .split(",")
+    .map((part) => part.trim())
+    .filter(Boolean);
+  for (const parent of parents) checkAddress("parent-cluster", parent);
+  const name = nameOf(flags, parents.length > 0);
+  const shimSocket = shimSocketOf(flags);
+  const stateDir = flags.text("state-dir");
+  const path = flags.text("kube-config") ?? flags.text("kubeconfig");
+  const kube = path !== undefined || inPod ? { path, context: flags.text("context") } : undefined;
+  const listen = flags.listenAddress("tunnel-listen", name === ROOT ? ROOT_LISTEN : undefined);
+  const advertise = flags.text("tunnel-advertise");
+  if (advertise !== undefined) checkAddress("tunnel-advertise", advertise);
+  const leaderElection = flags.boolean("leader-election") ?? false;
+  const caSecret = flags.text("ca-secret");
+
+  refuseIf(!kube && name === ROOT, "the root needs its cluster's API: set --kube-config, or run it in a pod");
+  refuseIf(!kube && !shimSocket, "commands have nowhere to go: set --kube-config or --remote-shim-endpoint");
+  refuseIf(!kube && !stateDir, "a daemon with only a shim has no API to keep its state in: set --state-dir");
+  refuseIf(path === undefined && flags.text("context") !== undefined, "--context needs --kube-config");
+  refuseIf(
+    leaderElection && stateDir !== undefined,
+    "replicas share their state through the API: with --leader-election, leave out --state-dir",
+  );
+  refuseIf(advertise !== undefined && !listen, "--tunnel-advertise needs --tunnel-listen");
+  refuseIf(caSecret !== undefined && name !== ROOT, "only the root holds the CA: leave out --ca-secret");
+
+  return {
+    name,
+    parents,
+    parentCa: parentCaOf(flags),
+    listen,
+    advertise,
+    kube,
+    shimSocket,
+    joinToken: joinTokenOf(flags, name),
+    stateDir,
+    namespace: flags.label("namespace") ?? FLAG_DEFAULTS.namespace,
+    modules: modulesOf(flags, kube !== undefined),
+    leaderElection,
+    caSecret,
+    certificateLifetimeMs: flags.durationMs("certificate-lifetime", 3000, 3650 * 86_400_000, "3s and 3650d"),
+    heartbeatMs: flags.durationMs(
+      "heartbeat-interval",
+      TIMEOUTS.shortestHeartbeatMs,
+      TIMEOUTS.longestHeartbeatMs,
+      "50ms and 10m",
+    ),
+    installCrds: flags.boolean("install-crds") ?? true,
+  };
+}
+
+function nameOf(flags: Flags, hasParent: boolean): string {
+  const isRoot = (flags.text("cluster-name") ?? ROOT).toLowerCase() === ROOT;
+  if (isRoot && hasParent) {
+    throw new UsageError(
+      "with --parent-cluster, set --cluster-name to this cluster's own name; only the root may be called root",
+    );
+  }
+  const name = isRoot ? ROOT : (flags.label("cluster-name") ?? ROOT);
+  refuseIf(
+    !isRoot && !hasParent,
+    `cluster ${name} needs --parent-cluster; to start the root, leave out --cluster-name`,
+  );
+  return name;
+}
+
+function checkAddress(flag: string, address: string): void {
+  refuseIf(address.includes("@"), `--${flag} may not hold a user or password; a proxy's go in HTTPS_PROXY`);
+  if (dialUrl(address) && address.length <= MAX_ADDRESS_LENGTH) return;
+  const mended = /^https?:/.test(address) ? address.replace(/^http/, "ws") : `${address}:8287`;
+  const example = dialUrl(mended) ? mended : "hub.example.com:8287";
+  throw wrong(flag, address, `is not a host:port, ws:// or wss:// address that can be dialled; try "${example}"`);
+}
+
+function shimSocketOf(flags: Flags): string | undefined {
+  const text = flags.text("remote-shim-endpoint");
+  if (text === undefined) return undefined;
+  const path = text.replace(/^unix:(\/\/)?/, "");
+  if (!path || /^\w+:\/\//.test(path))
+    throw wrong("remote-shim-endpoint", text, 'is not a Unix socket; try "/run/shim.sock"');
+  if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES) {
+    throw wrong(
+      "remote-shim-endpoint",
+      text,
+      `is over the ${MAX_SOCKET_PATH_BYTES} bytes that a socket's path may have`,
+    );
+  }
+  return path;
+}
+
+function parentCaOf(flags: Flags): string | undefined {
+  const pem = flags.file("parent-ca-file");
+  try {
+    if (pem !== undefined) new X509Certificate(pem);
+    return pem;
+  } catch {
+    throw new UsageError("--parent-ca-file does not hold a certificate in PEM");
+  }
+}
+
+function joinTokenOf(flags: Flags, name: string): () => JoinToken | undefined {
+  const text = flags.text("join-token");
+  const hasFile = flags.text("join-token-file") !== undefined;
+  refuseIf(text !== undefined && hasFile, "set only one of --join-token and --join-token-file");
+  refuseIf(
+    name === ROOT && (text !== undefined || hasFile),
+    "a join token is for a member: set --cluster-name and --parent-cluster too",
+  );
+  return () => {
+    const token = text ?? flags.file("join-token-file")?.trim();
+    return token ? parseToken(token) : undefined;
+  };
+}
+
+function modulesOf(flags: Flags, hasApi: boolean): ReadonlySet<ModuleName> {
+  const text = flags.text("modules");
+  if (text === undefined) return new Set(hasApi ? MODULES : []);
+  if (text.trim() === "none") return new Set();
+  const names = text
+    .split(",")
+    .map((part) => part.trim())
+    .filter(Boolean);
+  const modules = names.map((name) => {
+    const known = MODULES.find((module) => module === name);
+    if (!known) throw wrong("modules", name, `is not a module; choose among ${MODULES.join(",")}, or give none alone`);
+    return known;
+  });
+  refuseIf(!hasApi, "modules need the cluster's API: set --kube-config, or --modules none");
+  return new Set(modules);
+}
+
+function refuseIf(isWrong: boolean, message: string): void {
+  if (isWrong) throw new UsageError(message);
+}

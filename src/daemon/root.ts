@@ -1,0 +1,83 @@
+import { createPublicKey } from "node:crypto";
+import { ROOT } from "../api/cluster.ts";
+import { secrets } from "../api/core.ts";
+import { Identity } from "../identity/identity.ts";
+import { generateKey, keyPem, signerOf } from "../identity/signature.ts";
+import { IDENTITY_DOCUMENT, identityFormat } from "../identity/stored-identity.ts";
+import { openNotices } from "../identity/stored-notices.ts";
+import { UsageError } from "../runtime/errors.ts";
+import { keepTrying } from "../runtime/retry.ts";
+import { readDocument } from "../state/document.ts";
+import { Saver } from "../state/saver.ts";
+import { SecretStore } from "../state/secret-store.ts";
+import { ENROL_SERVICE } from "../tree/enrolment.ts";
+import { FleetTime } from "../tree/fleet-time.ts";
+import { Admission } from "../tree/membership/admission.ts";
+import { ClusterReconciler } from "../tree/membership/cluster-reconciler.ts";
+import { Register } from "../tree/membership/register.ts";
+import { RosterFeeds } from "../tree/membership/roster.ts";
+import { LOCATE_SERVICE } from "../tree/surroundings.ts";
+import { startRootTree, type Tree } from "../tree/tree.ts";
+import { secureContextOf } from "../tunnel/secure.ts";
+import type { Modules } from "./modules.ts";
+import { listeningAt, type Role, type Setting } from "./setting.ts";
+
+/** The root: it holds the CA, lets clusters in, and keeps the Cluster objects. */
+export async function prepareRoot({ options, runtime, client, store }: Setting, { directory }: Modules): Promise<Role> {
+  if (!client || !directory) throw new Error("the root has no API");
+  const { namespace, heartbeatMs, certificateLifetimeMs } = options;
+  const { clock } = runtime;
+  const member = await keepTrying("read the daemon's state", runtime, () =>
+    readDocument(store, IDENTITY_DOCUMENT, identityFormat),
+  );
+  if (member) {
+    throw new UsageError(
+      `${store.locate(IDENTITY_DOCUMENT)} holds the state of cluster ${member.name}, not of a root; set --cluster-name and --parent-cluster`,
+    );
+  }
+
+  const { openAuthority } = await import("../identity/ca-secret.ts");
+  const authority = await keepTrying("open the fleet's CA", runtime, () =>
+    openAuthority(client, { namespace, secretName: options.caSecret, nowMs: clock.wallMs() }),
+  );
+  const { trust, sign: signAsRoot } = authority;
+  // Whoever has the CA is the root, so its own key need not outlive the process.
+  const key = generateKey();
+  const certificate = await authority.issue(
+    { name: ROOT, path: [ROOT], joinedAtMs: 0 },
+    createPublicKey(key),
+    clock.wallMs(),
+  );
+  const secureContext = secureContextOf({ certificate, privateKey: keyPem(key) });
+  // Beside the CA even with --state-dir, so that a backup of this cluster is a backup of the fleet.
+  const noticeStore = new SecretStore(client, namespace);
+  const saver = new Saver(noticeStore, runtime);
+  const notices = await keepTrying("read the revocations", runtime, () => openNotices(trust, noticeStore, saver));
+  const identity = new Identity(trust, certificate, signerOf(key));
+
+  const start = (port: number | undefined): Tree => {
+    const tree = startRootTree(
+      { ...runtime, identity, notices, time: new FleetTime(clock), heartbeatMs },
+      { signAsRoot, caCertificate: trust.caCertificate, listening: listeningAt(options, port) },
+    );
+    const register = new Register({ tree, directory, signAsRoot, flush: () => saver.flush() });
+    const tokens = client.resource(secrets, namespace);
+    const admission = new Admission({ tree, register, directory, authority, secrets: tokens, certificateLifetimeMs });
+    tree.requests.serve(ENROL_SERVICE, (body, from) => admission.enrol(body, from));
+    tree.requests.serve(LOCATE_SERVICE, (_body, from) => {
+      const cluster = directory.get(from);
+      return cluster ? register.ancestorsOf(register.pathOf(cluster)) : [];
+    });
+    new ClusterReconciler(tree, directory, register);
+    new RosterFeeds(tree, directory, signAsRoot);
+    return tree;
+  };
+  return {
+    start,
+    secureContext: () => secureContext,
+    provenTimeMs: () => clock.wallMs(),
+    pinTime: async () => {},
+    flush: () => saver.flush().catch(() => {}),
+    expelled: new Promise(() => {}),
+  };
+}

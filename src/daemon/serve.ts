@@ -1,0 +1,94 @@
+import { setMaxListeners } from "node:events";
+import { ROOT } from "../api/cluster.ts";
+import { obeyAndRelay } from "../commands/commands.ts";
+import { Ledger } from "../commands/executor/ledger.ts";
+import { performer } from "../commands/executor/perform.ts";
+import { kubernetesShim, type Shim, socketShim } from "../commands/executor/shim.ts";
+import { KubeClient } from "../kube/client.ts";
+import type { Connection } from "../kube/credentials.ts";
+import { aborted, sleep } from "../runtime/clock.ts";
+import { keepTrying } from "../runtime/retry.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { VERSION } from "../runtime/version.ts";
+import { DirectoryStore } from "../state/directory-store.ts";
+import { SecretStore } from "../state/secret-store.ts";
+import type { Store } from "../state/store.ts";
+import { Listener } from "../tunnel/listener.ts";
+import type { Embedding } from "./daemon.ts";
+import { prepareMember } from "./member.ts";
+import { prepareModules } from "./modules.ts";
+import type { DaemonOptions } from "./options.ts";
+import { prepareRoot } from "./root.ts";
+import type { Setting } from "./setting.ts";
+
+/** How long a command that has begun may take to finish at shutdown. It is within a lease's margin of safety. */
+const DRAIN_MS = 4000;
+
+/**
+ * One active life of the daemon: from the start, or from winning the lease, until the signal aborts.
+ * All that waits comes before the tree starts, so that no frame arrives before its handler is there.
+ */
+export async function serve(
+  options: DaemonOptions,
+  connection: Connection | undefined,
+  outer: Runtime,
+  embedding: Embedding,
+): Promise<void> {
+  const { clock, log } = outer;
+  // The work outlives the outer signal by the time that draining takes.
+  const life = new AbortController();
+  setMaxListeners(0, life.signal);
+  const end = (): void => life.abort();
+  outer.signal.throwIfAborted();
+  outer.signal.addEventListener("abort", end);
+  const runtime = { ...outer, signal: life.signal };
+  let listener: Listener | undefined;
+  try {
+    const client = connection && new KubeClient(connection, runtime);
+    const setting: Setting = { options, runtime, client, store: await openStore(options, client) };
+    const modules = await prepareModules(setting);
+    const role = await (options.name === ROOT ? prepareRoot(setting, modules) : prepareMember(setting, modules));
+    const ledger = await keepTrying("read the ledger", runtime, () =>
+      Ledger.open({ ...runtime, ...role, store: setting.store }),
+    );
+
+    listener =
+      options.listen && new Listener({ ...role, accept: (channel) => tree.reception.accept(channel) }, runtime);
+    const port = options.listen && (await listener?.listen(options.listen));
+    life.signal.throwIfAborted();
+    const tree = role.start(port);
+    const obedience = obeyAndRelay(tree, ledger, performer(embedding.shim ?? shimOf(setting)));
+    modules.start(tree, obedience);
+
+    const announceReady = (): void => {
+      log.info({ version: VERSION, path: tree.identity.member.path.join("/"), port }, "ready");
+      embedding.onReady?.(tree);
+    };
+    if (tree.identity.isRoot) announceReady();
+    const stopWaiting = tree.router.onParent.add(() => {
+      stopWaiting();
+      announceReady();
+    });
+
+    outer.signal.removeEventListener("abort", end);
+    await Promise.race([aborted(outer.signal), role.expelled]);
+    listener?.close();
+    await Promise.race([obedience.drain().then(role.flush), sleep(clock, DRAIN_MS, life.signal)]);
+  } finally {
+    outer.signal.removeEventListener("abort", end);
+    listener?.close();
+    end();
+  }
+}
+
+async function openStore({ stateDir, namespace }: DaemonOptions, client: KubeClient | undefined): Promise<Store> {
+  if (stateDir !== undefined) return DirectoryStore.open(stateDir);
+  if (!client) throw new Error("the daemon has neither an API nor a state directory");
+  return new SecretStore(client, namespace);
+}
+
+function shimOf({ options, client }: Setting): Shim {
+  if (options.shimSocket !== undefined) return socketShim(options.shimSocket);
+  if (!client) throw new Error("the daemon has neither an API nor a shim");
+  return kubernetesShim(client);
+}
