@@ -1,0 +1,29 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { expect, onTestFinished } from "vitest";
+import { shellWord } from "../../src/cli/context.ts";
+import { executable } from "../support/executable.ts";
+
+/** Starts the program for a test to watch and type at. With `terminal`, script(1) gives it a real one. */
+export function startCli(args: string[], { kubeconfig, terminal = false }) {
+  const command = [process.execPath, executable(), ...args];
+  const line = `stty cols 160; exec ${command.map(shellWord).join(" ")}`;
+  const script = process.platform === "linux" ? ["-qec", line, "/dev/null"] : ["-q", "/dev/null", "sh", "-c", line];
+  const [program, ...words] = terminal ? ["script", ...script] : command;
+  const child = spawn(program, words, {
+    env: { ...process.env, KUBECONFIG: kubeconfig, TERM: "xterm", SHELL: "/bin/sh" },
+  });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.setEncoding("utf8").on("data", (chunk) => {
+      output += chunk;
+    });
+  }
+  return {
+    shows: (text: string | RegExp) => expect.poll(() => output).toMatch(text),
+    type: (text: string) => child.stdin.write(text),
+    interrupt: () => child.kill("SIGINT"),
+    ended: once(child, "close").then(([code]) => ({ code, output })),
+  };
+}
