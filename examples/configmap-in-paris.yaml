@@ -4,7 +4,7 @@
 #   export KUBECONFIG=fleet/root.kubeconfig
 #   kubectl apply -f examples/configmap-in-paris.yaml
 #   kubectl wait --for=condition=Complete ccs/configmap-in-paris
-#   kubectl --kubeconfig fleet/paris.kubeconfig get configmap greeting -o yaml
+#   kubectl --kubeconfig fleet/paris.kubeconfig get configmap hello -o yaml
 apiVersion: clustercontroller.io/v1alpha1
 kind: ClusterController
 metadata:
@@ -14,4 +14,4 @@ spec:
   method: POST
   url: /api/v1/namespaces/default/configmaps
   body: |
-    {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "greeting"}, "data": {"text": "bonjour"}}
+    {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "hello"}, "data": {"text": "bonjour"}}
