@@ -1,0 +1,148 @@
+import { afterEach, describe, expect, test, vi } from "vitest";
+import { generateKey, signerOf } from "../../src/identity/signature.ts";
+import { digestOf } from "../../src/runtime/digest.ts";
+import { embeddedFleet } from "../support/embedded-fleet.ts";
+import { eventually } from "../support/eventually.ts";
+
+const fleet = embeddedFleet({
+  eu: {},
+  us: {},
+  paris: { parent: "eu" },
+  lyon: { parent: "eu" },
+  kiosk: { parent: "paris" },
+  austin: { parent: "us" },
+});
+afterEach(() => vi.restoreAllMocks());
+
+const write = { method: "POST", url: "/orders", body: "the real order" };
+
+function linkBetween(from, to) {
+  return [...fleet.daemon(from).tree.router.links].find(({ peer }) => peer.member.name === to);
+}
+
+async function expectRefusal(name, cause) {
+  const { logs, requests } = fleet.daemon(name);
+  await eventually(() => expect(logs).toContainEqual(expect.objectContaining({ msg: "refused a command", cause })));
+  expect(requests).toEqual([]);
+}
+
+describe("directed broadcast", () => {
+  /** The frames of one type that each link carried while the command ran. */
+  async function framesOf(spec, type) {
+    const spies = [...fleet.daemons].flatMap(([name, { tree }]) =>
+      [...tree.router.links].map((link) => [`${name} > ${link.peer.member.name}`, vi.spyOn(link, "send")]),
+    );
+    const command = await (await fleet.submit(spec)).complete();
+    expect(command.status.phase).toBe("Succeeded");
+    const carried = spies.map(([link, spy]) => [link, spy.mock.calls.flat().filter((frame) => frame.type === type)]);
+    return Object.fromEntries(carried.filter(([, frames]) => frames.length > 0));
+  }
+
+  test.for([
+    ["eu/**", ["root > eu", "eu > paris", "eu > lyon", "paris > kiosk"]],
+    ["kiosk", ["root > eu", "eu > paris", "paris > kiosk"]],
+    ["us, lyon", ["root > eu", "root > us", "eu > lyon"]],
+    ["root", []],
+    ["*", ["root > eu", "root > us", "eu > paris", "eu > lyon", "paris > kiosk", "us > austin"]],
+  ])("a command for %s crosses only the links that lead there, once each", async ([clusterSelector, links]) => {
+    const frames = await framesOf({ ...write, clusterSelector, body: `for ${clusterSelector}` }, "command");
+    const copies = Object.entries(frames).map(([link, sent]) => [link, sent.filter((frame) => frame.command).length]);
+    expect(Object.fromEntries(copies)).toEqual(Object.fromEntries(links.map((link) => [link, 1])));
+  });
+
+  test("a link that has carried a command carries only the grant the next time", async () => {
+    const spec = { clusterSelector: "austin", url: "/twice" };
+    await framesOf(spec, "command");
+    vi.restoreAllMocks();
+    const [frame] = (await framesOf(spec, "command"))["us > austin"];
+    expect(frame.command).toBeUndefined();
+    expect(fleet.daemon("austin").requests).toHaveLength(2);
+  });
+});
+
+describe("a relay that misbehaves", () => {
+  /** Keeps from paris what eu should pass on, and gives that frame. */
+  async function intercept() {
+    const link = linkBetween("eu", "paris");
+    const held = [];
+    const send = link.send.bind(link);
+    vi.spyOn(link, "send").mockImplementation((frame) => (frame.type === "command" ? held.push(frame) : send(frame)));
+    const command = await fleet.submit({ ...write, clusterSelector: "paris", url: `/orders/${Math.random()}` });
+    const frame = await eventually(() => held[0] ?? expect.fail("no command yet"));
+    await command.delete();
+    return { frame, send };
+  }
+
+  test("cannot forge a grant", async () => {
+    const { frame, send } = await intercept();
+    const grant = signerOf(generateKey())("grant", JSON.parse(frame.grants[0].grant.payload));
+    send({ ...frame, grants: [{ grant, clusters: ["paris"] }] });
+    await expectRefusal("paris", "the grant was forged or altered: it does not bear the signature of root");
+  });
+
+  test("cannot alter the command", async () => {
+    const { frame, send } = await intercept();
+    send({ ...frame, command: frame.command.replace("the real order", "another order") });
+    await expectRefusal("paris", "the command was altered after it was granted");
+  });
+
+  test("cannot add a name to a grant", async () => {
+    const { frame } = await intercept();
+    const { payload, signature } = frame.grants[0].grant;
+    const grant = { payload: payload.replace('"paris"', '"paris","lyon"'), signature };
+    linkBetween("eu", "lyon").send({ ...frame, grants: [{ grant, clusters: ["lyon"] }] });
+    await expectRefusal("lyon", expect.stringContaining("forged or altered"));
+  });
+
+  test("cannot redirect a grant", async () => {
+    const { frame } = await intercept();
+    linkBetween("eu", "lyon").send({ ...frame, grants: [{ ...frame.grants[0], clusters: ["lyon"] }] });
+    await expectRefusal("lyon", "the grant was redirected: it does not name lyon");
+  });
+
+  test("cannot make a write run twice by sending it twice", async () => {
+    const { frame, send } = await intercept();
+    const answers = vi.spyOn(fleet.daemon("paris").tree.router.parent, "send");
+    for (const count of [1, 2]) {
+      send(frame);
+      await eventually(() => expect(answers.mock.calls.filter(([{ type }]) => type === "results")).toHaveLength(count));
+    }
+    expect(fleet.daemon("paris").requests).toHaveLength(1);
+  });
+});
+
+describe("a cluster obeys its home ancestors and no one else", () => {
+  function grantFrom(origin, cluster, link) {
+    const { identity, time } = fleet.daemon(origin).tree;
+    const command = JSON.stringify({ ...write, destination: "api", timeoutSeconds: 5, url: `/${origin}/${cluster}` });
+    const [run, digest, nowMs] = [digestOf(command).slice(0, 32), digestOf(command), time.nowMs()];
+    const times = { issuedAtMs: nowMs, expiresAtMs: nowMs + 60_000, keepUntilMs: nowMs + 1e6, joinedByMs: nowMs };
+    const grant = identity.sign("grant", { run, digest, attempt: 0, clusters: [cluster], ...times });
+    const { certificate } = identity;
+    link.send({
+      type: "command",
+      origin,
+      run,
+      certificate,
+      digest,
+      command,
+      grants: [{ grant, clusters: [cluster] }],
+      hops: 0,
+    });
+  }
+
+  test.for([
+    ["us", "paris"],
+    ["lyon", "paris"],
+    ["kiosk", "paris"],
+    ["eu", "root"],
+  ])("%s cannot command %s", async ([origin, cluster]) => {
+    grantFrom(origin, cluster, fleet.daemon(origin).tree.router.parent);
+    await expectRefusal(cluster, `${origin} is not a home ancestor of ${cluster}`);
+  });
+
+  test("eu can command its grandchild", async () => {
+    grantFrom("eu", "kiosk", linkBetween("eu", "paris"));
+    await eventually(() => expect(fleet.daemon("kiosk").requests).toMatchObject([{ path: "/eu/kiosk" }]));
+  });
+});

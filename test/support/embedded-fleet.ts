@@ -1,0 +1,125 @@
+import { pino } from "pino";
+import { afterAll, beforeAll, beforeEach, expect } from "vitest";
+import { ROOT } from "../../src/api/cluster.ts";
+import { type CommandSpec, clusterControllers } from "../../src/api/cluster-controller.ts";
+import { DEFAULT_NAMESPACE, secrets } from "../../src/api/core.ts";
+import type { ShimRequest } from "../../src/commands/executor/shim.ts";
+import { runUntilStopped } from "../../src/daemon/daemon.ts";
+import { Flags } from "../../src/daemon/flag-values.ts";
+import { parseOptions } from "../../src/daemon/options.ts";
+import { formatToken, newToken, tokenSecret, tokenVerifier } from "../../src/identity/token.ts";
+import type { FleetTrust } from "../../src/identity/trust.ts";
+import { KubeClient } from "../../src/kube/client.ts";
+import { loadKubeconfig } from "../../src/kube/credentials.ts";
+import { type Clock, systemClock } from "../../src/runtime/clock.ts";
+import type { Tree } from "../../src/tree/tree.ts";
+import { Command } from "./command.ts";
+import { startControlPlane, type TestControlPlane } from "./control-planes.ts";
+import { eventually } from "./eventually.ts";
+import { scratchDir } from "./scratch.ts";
+
+export interface EmbeddedDaemon {
+  tree: Tree;
+  /** What its shim was asked. */
+  requests: ShimRequest[];
+  logs: Record<string, unknown>[];
+  stop(): Promise<void>;
+}
+
+export interface EmbeddedMember {
+  parent?: string;
+  clock?: Clock;
+  /** As commander gives them, such as `{heartbeatInterval: "1s"}`. */
+  flags?: Record<string, string>;
+}
+
+/**
+ * Real daemons on real sockets, but inside the test's process. So a test can watch their links, or take a relay's
+ * key and links and misbehave with them.
+ */
+export class EmbeddedFleet {
+  plane!: TestControlPlane;
+  client!: KubeClient;
+  readonly daemons = new Map<string, EmbeddedDaemon>();
+  #commands = 0;
+
+  async start(members: Record<string, EmbeddedMember>): Promise<void> {
+    this.plane = await startControlPlane(ROOT);
+    this.client = new KubeClient(loadKubeconfig({ path: this.plane.kubeconfig }));
+    await this.#run(ROOT, members[ROOT] ?? {}, { kubeConfig: this.plane.kubeconfig });
+    for (const [name, member] of Object.entries(members)) if (name !== ROOT) await this.add(name, member);
+  }
+
+  async add(name: string, member: EmbeddedMember = {}): Promise<EmbeddedDaemon> {
+    const parentCluster = this.daemon(member.parent ?? ROOT).tree.address();
+    const daemon = await this.#run(name, member, { clusterName: name, parentCluster, joinToken: await this.#token() });
+    await eventually(() => expect(this.daemon(ROOT).tree.router.routes.get(name)).toBeDefined());
+    await eventually(() => expect(daemon.tree.beacons.reachesRoot).toBe(true));
+    return daemon;
+  }
+
+  daemon(name: string): EmbeddedDaemon {
+    return this.daemons.get(name) ?? expect.fail(`there is no daemon ${name}`);
+  }
+
+  async submit(spec: CommandSpec): Promise<Command> {
+    const name = `command-${++this.#commands}`;
+    await this.client.resource(clusterControllers).create({ metadata: { name }, spec });
+    return new Command(this.client, name);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.daemons.values()].map((daemon) => daemon.stop()));
+    this.client?.close();
+    await this.plane?.close();
+  }
+
+  async #token(): Promise<string> {
+    const token = newToken((this.daemon(ROOT).tree.identity.trust as FleetTrust).fingerprint);
+    const record = {
+      version: 1 as const,
+      id: token.id,
+      verifier: tokenVerifier(token),
+      uses: 1,
+      usedBy: [],
+      labels: {},
+    };
+    await this.client.resource(secrets, DEFAULT_NAMESPACE).create(tokenSecret(record, DEFAULT_NAMESPACE));
+    return formatToken(token);
+  }
+
+  async #run(name: string, member: EmbeddedMember, flags: object): Promise<EmbeddedDaemon> {
+    const common = { tunnelListen: "127.0.0.1:0", stateDir: scratchDir(name), remoteShimEndpoint: "/unused" };
+    const options = parseOptions(new Flags({ ...common, ...flags, ...member.flags }), false);
+    const requests: ShimRequest[] = [];
+    const logs: Record<string, unknown>[] = [];
+    const log = pino({ level: "debug" }, { write: (line) => logs.push(JSON.parse(line)) });
+    const stopping = new AbortController();
+    const shim = async (request: ShimRequest) => {
+      requests.push(request);
+      return { status: 200, headers: {}, body: Buffer.from("ok"), truncated: false };
+    };
+    let running!: Promise<void>;
+    const tree = await new Promise<Tree>((onReady, reject) => {
+      const runtime = { clock: member.clock ?? systemClock, log, signal: stopping.signal, random: Math.random };
+      running = runUntilStopped(options, runtime, { shim, onReady }).catch(reject);
+    });
+    const stop = () => {
+      stopping.abort();
+      return running;
+    };
+    this.daemons.set(name, { tree, requests, logs, stop });
+    return this.daemon(name);
+  }
+}
+
+/** One fleet for all the tests of a file. Requests and logs are cleared before each test. */
+export function embeddedFleet(members: Record<string, EmbeddedMember>): EmbeddedFleet {
+  const fleet = new EmbeddedFleet();
+  beforeAll(() => fleet.start(members));
+  beforeEach(() => {
+    for (const { requests, logs } of fleet.daemons.values()) requests.length = logs.length = 0;
+  });
+  afterAll(() => fleet.close());
+  return fleet;
+}
