@@ -1,0 +1,30 @@
+import type { Summary } from "./statistics.ts";
+
+/** One line of a table. A key names its column, and ends in `Ms` where the unit is milliseconds. */
+export type Row = Record<string, string | number | Summary>;
+
+export interface Settings {
+  /** Numbers of clusters, rising. */
+  sizes: number[];
+  /** Samples that count, for each figure. */
+  rounds: number;
+  /** Samples that are taken first and thrown away. */
+  warmUp: number;
+}
+
+export interface Context extends Settings {
+  /** An empty directory, which is removed afterwards. */
+  dir: string;
+  signal: AbortSignal;
+  /** Progress, for a person. */
+  say(line: string): void;
+  /** Has it closed when the benchmark ends, however it ends. The last one in is closed first. */
+  own<Part extends { close(): unknown }>(part: Part): Part;
+}
+
+export interface Benchmark {
+  /** What the figures are, as the table's heading. */
+  title: string;
+  /** Throws where the product misbehaves, because the time of a wrong answer means nothing. */
+  run(context: Context): Promise<Row[]>;
+}

@@ -1,0 +1,104 @@
+// npm run bench -- --help
+import { accessSync, constants as files, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { availableParallelism, constants, cpus, loadavg, tmpdir, totalmem } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { Argument, Command, InvalidArgumentError } from "commander";
+import { messageOf } from "../../src/runtime/errors.ts";
+import type { Benchmark, Context, Row, Settings } from "./benchmark.ts";
+import { commands } from "./commands.ts";
+import { MAX_CLUSTERS } from "./rig.ts";
+import { tableOf } from "./table.ts";
+
+const BENCHMARKS: Record<string, Benchmark> = {
+  commands,
+};
+
+const MAX_ROUNDS = 10_000;
+
+async function main(names: string[], { json, ...settings }: Settings & { json?: string }): Promise<void> {
+  const stop = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, () => stop.abort(name));
+  const report = { machine: describeMachine(), settings, benchmarks: {} as Record<string, Row[]> };
+  console.log(
+    `${report.machine}\nMedian (10th–90th percentile) of ${settings.rounds}, after ${settings.warmUp} to warm up.`,
+  );
+  try {
+    for (const [name, benchmark] of Object.entries(BENCHMARKS)) {
+      if (names.length > 0 && !names.includes(name)) continue;
+      const rows = await runAlone(benchmark, settings, stop.signal);
+      console.log(`\n${name}: ${benchmark.title}\n\n${tableOf(rows)}`);
+      report.benchmarks[name] = rows;
+      // After each one, so that a later failure loses nothing.
+      if (json) writeFileSync(json, `${JSON.stringify(report, null, 2)}\n`);
+    }
+  } catch (error) {
+    if (!stop.signal.aborted) console.error(`error: ${messageOf(error)}`);
+    process.exitCode = stop.signal.aborted ? 128 + constants.signals[stop.signal.reason as NodeJS.Signals] : 1;
+  }
+}
+
+/** Nothing that one benchmark started is left to disturb the next. */
+async function runAlone(benchmark: Benchmark, settings: Settings, stopped: AbortSignal): Promise<Row[]> {
+  const ended = new AbortController();
+  const parts: { close(): unknown }[] = [];
+  const context: Context = {
+    ...settings,
+    dir: mkdtempSync(join(tmpdir(), "bench-")),
+    signal: AbortSignal.any([stopped, ended.signal]),
+    say: (line) => console.error(line),
+    own(part) {
+      parts.push(part);
+      return part;
+    },
+  };
+  try {
+    return await benchmark.run(context);
+  } finally {
+    ended.abort();
+    for (const part of parts.toReversed()) await part.close();
+    rmSync(context.dir, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+function describeMachine(): string {
+  return [
+    `${availableParallelism()} cores of ${cpus()[0]?.model.trim()}`,
+    `${Math.round(totalmem() / 2 ** 30)} GiB`,
+    `${process.platform} ${process.arch}`,
+    `Node ${process.versions.node}`,
+    `load ${loadavg()[0]?.toFixed(1)} at the start`,
+  ].join(", ");
+}
+
+function wholeNumber(min: number, max: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw new InvalidArgumentError(`${JSON.stringify(text)} is not a whole number from ${min} to ${max}.`);
+  };
+}
+
+function parseSizes(text: string): number[] {
+  return [...new Set(text.split(",").map(wholeNumber(1, MAX_CLUSTERS)))].sort((a, b) => a - b);
+}
+
+/** Checked now, and not after minutes of measuring. npm runs a script in the package's directory, not the user's. */
+function writablePath(text: string): string {
+  const path = resolve(process.env.INIT_CWD ?? "", text);
+  try {
+    accessSync(dirname(path), files.W_OK);
+  } catch (error) {
+    throw new InvalidArgumentError(messageOf(error));
+  }
+  return path;
+}
+
+await new Command("npm run bench --")
+  .description("Measures real daemons and a real API server on loopback, each figure beside a baseline.")
+  .addArgument(new Argument("[benchmark...]", "which to run; all by default").choices(Object.keys(BENCHMARKS)))
+  .option("--sizes <list>", "numbers of clusters, with commas", parseSizes, [1, 10, 100])
+  .option("--rounds <n>", "samples for each figure", wholeNumber(1, MAX_ROUNDS), 30)
+  .option("--warm-up <n>", "samples to throw away first", wholeNumber(0, MAX_ROUNDS), 20)
+  .option("--json <file>", "also write the rows there, with every sample", writablePath)
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
+  .action(main)
+  .parseAsync();
