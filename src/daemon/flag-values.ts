@@ -58,7 +58,8 @@ export class Flags {
     const text = this.text(flag) ?? fallback;
     if (text === undefined) return undefined;
     const address = parseListenAddress(text);
-    if (!address) throw wrong(flag, text, `is not host:port or :port; try ":${/^\d{1,4}$/.test(text) ? text : 8287}"`);
+    if (!address)
+      throw wrong(flag, text, `is not host:port or :port; try ":${parseListenAddress(`:${text}`) ? text : 8287}"`);
     return address;
   }
 

@@ -35,8 +35,15 @@ const FLAGS: readonly [flags: string, description: string][] = [
   ["--certificate-lifetime <duration>", "on the root: how long the certificates that it issues last"],
   ["--heartbeat-interval <duration>", "how often links are checked; one is dead after three silent intervals"],
   ["--install-crds [true|false]", "install and upgrade the CRDs of the modules; this is the default"],
+  ["--no-install-crds [true|false]", "leave the CRDs to whoever manages them"],
   ["--log-level <level>", "trace, debug, info, warn or error"],
   ["--log-format <format>", "json or text; by default text on a terminal, and json elsewhere"],
+];
+
+/** Two ways to set one thing. A flag outranks the environment variables of both. */
+const TWINS = [
+  ["kubeConfig", "kubeconfig"],
+  ["installCrds", "noInstallCrds"],
 ];
 
 /** The daemon's flags. Each is also an environment variable, and options.ts checks their values. */
@@ -44,10 +51,14 @@ export function addDaemonFlags(command: Command): Command {
   const defaults: Partial<Record<string, string>> = FLAG_DEFAULTS;
   for (const [flags, description] of FLAGS) {
     const option = new Option(flags, description);
+    // Commander would take any value of a --no-… variable for true, even "false".
+    option.negate = false;
     option.env(`CLUSTERCONTROLLER_${option.name().toUpperCase().replaceAll("-", "_")}`);
     const fallback = defaults[option.attributeName()];
     command.addOption(fallback === undefined ? option : option.default(fallback, fallback));
+    const key = option.attributeName();
+    const twin = TWINS.find((pair) => pair.includes(key))?.find((other) => other !== key);
+    if (twin) command.on(`option:${option.name()}`, () => command.setOptionValueWithSource(twin, "", "cli"));
   }
-  const noInstall = new Option("--no-install-crds", "leave the CRDs to whoever manages them");
-  return command.addOption(noInstall.env("CLUSTERCONTROLLER_NO_INSTALL_CRDS"));
+  return command;
 }

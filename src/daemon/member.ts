@@ -1,9 +1,12 @@
 import { createPrivateKey } from "node:crypto";
+import { configMaps } from "../api/core.ts";
+import { CA_CONFIG_MAP } from "../identity/fingerprint.ts";
 import { Identity } from "../identity/identity.ts";
 import { signerOf } from "../identity/signature.ts";
 import { IDENTITY_DOCUMENT, identityFormat, type StoredIdentity } from "../identity/stored-identity.ts";
 import { openNotices } from "../identity/stored-notices.ts";
 import { FleetTrust } from "../identity/trust.ts";
+import { ApiError } from "../kube/errors.ts";
 import { FatalError, UsageError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import { encodeDocument, type Format, readDocument } from "../state/document.ts";
@@ -31,6 +34,7 @@ export async function prepareMember(setting: Setting, modules: Modules): Promise
         "correct --cluster-name, or give this daemon a --state-dir or --namespace of its own",
     );
   }
+  if (!stored) await refuseRootsNamespace(setting);
   stored ??= await joinFleet(setting, dialAsStranger, undefined);
   const trust = new FleetTrust(stored.caCertificate);
   const notices = await keepTrying("read the revocations", runtime, () => openNotices(trust, store, saver));
@@ -81,6 +85,29 @@ export async function prepareMember(setting: Setting, modules: Modules): Promise
 
 function read<T>({ store, runtime }: Setting, name: string, format: Format<T>): Promise<T | undefined> {
   return keepTrying("read the daemon's state", runtime, () => readDocument(store, name, format));
+}
+
+/** A member's identity, stored there by way of a wrong kubeconfig, would keep the root from starting again. */
+async function refuseRootsNamespace({
+  options: { name, namespace, stateDir },
+  runtime,
+  client,
+}: Setting): Promise<void> {
+  if (!client || stateDir !== undefined) return;
+  const published = await keepTrying("read the daemon's state", runtime, () =>
+    client
+      .resource(configMaps, namespace)
+      .get(CA_CONFIG_MAP)
+      .catch((error: unknown) => {
+        // A member needs no right on ConfigMaps, and the root's own credentials have it.
+        if (!(error instanceof ApiError && error.status === 403)) throw error;
+      }),
+  );
+  if (!published) return;
+  throw new UsageError(
+    `namespace ${namespace} holds the state of a root (ConfigMap ${CA_CONFIG_MAP}), not of ${name}; ` +
+      "correct --kube-config, or give this daemon a --state-dir or --namespace of its own",
+  );
 }
 
 /** `previous` is an identity that was revoked. Only a token that is new to this daemon brings it back. */

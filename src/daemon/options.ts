@@ -9,6 +9,7 @@ import { FLAG_DEFAULTS, MODULES, type ModuleName, ROOT_LISTEN } from "./flags.ts
 
 const MAX_SOCKET_PATH_BYTES = 107;
 const MAX_ADDRESS_LENGTH = 512;
+const SECRET_NAME = /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/;
 
 /** The daemon's flags, checked. */
 export interface DaemonOptions {
@@ -34,11 +35,7 @@ export interface DaemonOptions {
 }
 
 export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {
-  const parents = (flags.text("parent-cluster") ?? "")
-    .split(",")
-    .map((part) => part.trim())
-    .filter(Boolean);
-  for (const parent of parents) checkAddress("parent-cluster", parent);
+  const parents = parentsOf(flags);
   const name = nameOf(flags, parents.length > 0);
   const shimSocket = shimSocketOf(flags);
   const stateDir = flags.text("state-dir");
@@ -60,6 +57,9 @@ export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {
   );
   refuseIf(advertise !== undefined && !listen, "--tunnel-advertise needs --tunnel-listen");
   refuseIf(caSecret !== undefined && name !== ROOT, "only the root holds the CA: leave out --ca-secret");
+  if (caSecret !== undefined && !SECRET_NAME.test(caSecret)) {
+    throw wrong("ca-secret", caSecret, "is not the name of a Secret; give the name alone, of one in --namespace");
+  }
 
   return {
     name,
@@ -82,8 +82,20 @@ export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {
       TIMEOUTS.longestHeartbeatMs,
       "50ms and 10m",
     ),
-    installCrds: flags.boolean("install-crds") ?? true,
+    installCrds: flags.boolean("install-crds") ?? !flags.boolean("no-install-crds"),
   };
+}
+
+function parentsOf(flags: Flags): string[] {
+  const text = flags.text("parent-cluster");
+  if (text === undefined) return [];
+  const parents = text
+    .split(",")
+    .map((part) => part.trim())
+    .filter(Boolean);
+  if (parents.length === 0) throw wrong("parent-cluster", text, "holds no address; leave it out only on the root");
+  for (const parent of parents) checkAddress("parent-cluster", parent);
+  return parents;
 }
 
 function nameOf(flags: Flags, hasParent: boolean): string {

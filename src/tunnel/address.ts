@@ -17,7 +17,7 @@ export function parseListenAddress(text: string): ListenAddress | undefined {
 /** The URL for `host:port` or for a `ws://` or `wss://` address. Undefined if it is neither, or cannot be dialled. */
 export function dialUrl(address: string): URL | undefined {
   const text = HOST_PORT.test(address) ? `ws://${address}` : address;
-  if (!/^wss?:\/\/[!-~]+$/i.test(text) || !URL.canParse(text)) return undefined;
+  if (!/^wss?:\/\/(?![/\\])[!-~]+$/i.test(text) || !URL.canParse(text)) return undefined;
   const url = new URL(text);
   // Addresses are handed to other clusters and logged, so they hold no password.
   if (url.username || url.password || url.hash || url.port === "0" || isWildcard(url.hostname)) return undefined;
@@ -25,7 +25,7 @@ export function dialUrl(address: string): URL | undefined {
 }
 
 export function isWildcard(host: string | undefined): boolean {
-  return host === undefined || /^\[?[0:.]*\]?$/.test(host);
+  return host === undefined || /^\[?(::ffff:(0\.0\.0\.0|0:0)|[0:.]*)\]?$/i.test(host);
 }
 
 export function joinHostPort(host: string, port: number): string {

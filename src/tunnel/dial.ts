@@ -1,13 +1,13 @@
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
-import { rootCertificates, type SecureContext } from "node:tls";
+import { type ConnectionOptions, checkServerIdentity, rootCertificates, type SecureContext } from "node:tls";
 import { HttpsProxyAgent } from "https-proxy-agent";
-import { getProxyForUrl } from "proxy-from-env";
-import { WebSocket } from "ws";
+import { type ClientOptions, WebSocket } from "ws";
 import { messageOf } from "../runtime/errors.ts";
 import { dialUrl } from "./address.ts";
 import { type Channel, SocketChannel } from "./channel.ts";
 import { LIMITS, TIMEOUTS } from "./protocol.ts";
+import { bareHost, proxyFor } from "./proxy.ts";
 import { byteStreamOf, secure } from "./secure.ts";
 
 /** Opens a channel. The signal gives up the attempt; it does not close a channel that is already open. */
@@ -40,26 +40,21 @@ export function dialer({ secureContext, outerCa }: DialOptions): Dial {
   };
 }
 
-/** Every link is a CONNECT tunnel, so the proxy for the other scheme serves where this one has none. */
-export function proxyFor(url: URL): URL | undefined {
-  const port = url.port || (url.protocol === "wss:" ? 443 : 80);
-  const schemes = url.protocol === "wss:" ? ["https", "http"] : ["http", "https"];
-  const proxy = schemes.map((scheme) => getProxyForUrl(`${scheme}://${url.hostname}:${port}`)).find(Boolean);
-  if (!proxy) return undefined;
-  if (!URL.canParse(proxy)) throw new Error("HTTPS_PROXY or HTTP_PROXY is not a URL");
-  return new URL(proxy);
-}
-
 interface Upgraded {
   webSocket: WebSocket;
   transport: Socket;
 }
 
 function upgrade(url: URL, outerCa: string | undefined, signal: AbortSignal): Promise<Upgraded> {
-  const proxy = proxyFor(url);
+  const proxy = proxyFor(url, process.env);
   const ca = outerCa === undefined ? {} : { ca: [...rootCertificates, outerCa] };
-  const webSocket = new WebSocket(url, {
+  // Through a proxy, Node would check the certificate of an IP address against the proxy's own name.
+  const outerTls: ConnectionOptions = {
     ...ca,
+    checkServerIdentity: (_host, certificate) => checkServerIdentity(bareHost(url), certificate),
+  };
+  const webSocket = new WebSocket(url, {
+    ...(outerTls as ClientOptions),
     ...(proxy && { agent: new HttpsProxyAgent(proxy, { ...ca, signal }) }),
     maxPayload: LIMITS.messageBytes,
     perMessageDeflate: false,
