@@ -1,5 +1,5 @@
 import type { Result, ResultGroup, ResultSlice } from "../../api/result.ts";
-import { entry } from "../../runtime/collections.ts";
+import { entry, groupBy } from "../../runtime/collections.ts";
 import { LIMITS } from "../../tunnel/protocol.ts";
 import { clipBody, storedBytes } from "../stored-size.ts";
 
@@ -11,10 +11,12 @@ const SLICE_BYTES = 768 * 1024;
 
 type Page = Pick<ResultSlice, "index" | "groups">;
 
-interface OpenSlice {
+interface Slice {
   index: number;
   bytes: number;
-  groups: Map<Result, string[]>;
+  results: Map<string, Result>;
+  /** The distinct results whose size is in `bytes`. */
+  counted: Set<Result>;
 }
 
 /** A run's results, with equal ones held once, and their division between the status and ResultSlices. */
@@ -23,16 +25,24 @@ export class Results {
   readonly #distinct = new Map<string, Result>();
   readonly #sizes = new Map<Result, number>();
   #totalBytes = 0;
-  readonly #unsliced = new Set<string>();
-  readonly #unsaved = new Set<OpenSlice>();
-  #last: OpenSlice | undefined;
+  /** Clusters whose result the slices do not show as it is. */
+  readonly #changed = new Set<string>();
+  readonly #sliceOf = new Map<string, Slice>();
+  readonly #unsaved = new Set<Slice>();
+  #last: Slice | undefined;
   #sliceCount: number;
 
-  /** Slices are only ever added to, so those that are stored already stay as they are. */
   constructor(stored: ReadonlyMap<string, Result> = new Map(), slices: readonly ResultSlice[] = []) {
     for (const [cluster, result] of stored) this.set([cluster], result);
-    for (const { clusters, result } of slices.flatMap(({ groups }) => groups)) {
-      for (const cluster of clusters) if (stored.get(cluster) === result) this.#unsliced.delete(cluster);
+    for (const { index, groups } of slices) {
+      const slice: Slice = { index, bytes: 0, results: new Map(), counted: new Set() };
+      for (const { clusters, result } of groups) {
+        for (const cluster of clusters) {
+          const current = stored.get(cluster) === result && this.#byCluster.get(cluster);
+          if (current && this.#changed.delete(cluster)) this.#place(slice, cluster, current);
+          else this.#unsaved.add(slice);
+        }
+      }
     }
     this.#sliceCount = Math.max(0, ...slices.map(({ index }) => index + 1));
   }
@@ -50,13 +60,13 @@ export class Results {
     const shared = this.#share(result);
     for (const cluster of clusters) {
       this.#byCluster.set(cluster, shared);
-      this.#unsliced.add(cluster);
+      this.#changed.add(cluster);
     }
   }
 
   delete(cluster: string): void {
     this.#byCluster.delete(cluster);
-    this.#unsliced.delete(cluster);
+    this.#changed.add(cluster);
   }
 
   /** As many as fit in the status, failures first. */
@@ -75,29 +85,41 @@ export class Results {
     return Object.fromEntries(shown);
   }
 
-  /** Stores every result that is in no slice yet. After a failure it takes up where it stopped. */
+  /** Brings the slices up to date, with each cluster in one. After a failure it takes up where it stopped. */
   async saveSlices(save: (page: Page) => Promise<void>): Promise<void> {
-    for (const cluster of this.#unsliced) {
+    for (const cluster of this.#changed) {
+      const old = this.#sliceOf.get(cluster);
+      if (old?.results.delete(cluster)) this.#unsaved.add(old);
       const result = this.#byCluster.get(cluster);
       if (result) this.#append(cluster, result);
     }
-    this.#unsliced.clear();
+    this.#changed.clear();
     for (const slice of this.#unsaved) {
-      const groups = [...slice.groups].map(([result, clusters]): ResultGroup => ({ clusters, result }));
+      const groups = [...groupBy(slice.results, ([, result]) => result)].map(
+        ([result, members]): ResultGroup => ({ clusters: members.map(([cluster]) => cluster), result }),
+      );
       await save({ index: slice.index, groups });
       this.#unsaved.delete(slice);
     }
   }
 
   #append(cluster: string, result: Result): void {
-    const cost = (slice: OpenSlice): number =>
-      cluster.length + 3 + (slice.groups.has(result) ? 0 : 32 + (this.#sizes.get(result) ?? 0));
-    if (!this.#last || this.#last.bytes + cost(this.#last) > SLICE_BYTES) {
-      this.#last = { index: this.#sliceCount++, bytes: 0, groups: new Map() };
+    if (!this.#last || this.#last.bytes + this.#cost(this.#last, cluster, result) > SLICE_BYTES) {
+      this.#last = { index: this.#sliceCount++, bytes: 0, results: new Map(), counted: new Set() };
     }
-    this.#last.bytes += cost(this.#last);
-    entry(this.#last.groups, result, () => []).push(cluster);
+    this.#place(this.#last, cluster, result);
     this.#unsaved.add(this.#last);
+  }
+
+  #place(slice: Slice, cluster: string, result: Result): void {
+    slice.bytes += this.#cost(slice, cluster, result);
+    slice.counted.add(result);
+    slice.results.set(cluster, result);
+    this.#sliceOf.set(cluster, slice);
+  }
+
+  #cost(slice: Slice, cluster: string, result: Result): number {
+    return cluster.length + 3 + (slice.counted.has(result) ? 0 : 32 + (this.#sizes.get(result) ?? 0));
   }
 
   #share(given: Result): Result {

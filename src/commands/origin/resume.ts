@@ -7,7 +7,7 @@ import { type Plan, requestDigestOf, resolve } from "./plan.ts";
 import type { Archive } from "./ports.ts";
 import { decodeRecord, type RunRecord } from "./record.ts";
 import { Results } from "./results.ts";
-import { MAX_EXTENSION_MS, Run, type World } from "./run.ts";
+import { MAX_EXTENSION_MS, neverRan, Run, type World } from "./run.ts";
 
 export function annotationOf(object: ClusterController, key: string): string | undefined {
   return object.metadata.annotations?.[key];
@@ -65,7 +65,12 @@ function recordFromStatus(
   // Any of them may have been granted it. Attempt 0 is safe, since a ledger answers that from any later attempt.
   const unanswered = status?.pending ? [...resolve(plan.selector, fleet)].filter((name) => !results.has(name)) : [];
   const byAttempt = groupBy([...results.keys(), ...unanswered], (name) => results.get(name)?.attempt ?? 0);
-  const batches = [...byAttempt].map(([attempt, clusters]) => ({ attempt, release, clusters }));
+  // Without a release they can be deselected, as when a misspelt name is mended.
+  const unreleased = new Set([...results].filter(([, result]) => neverRan(result)).map(([name]) => name));
+  const batches = [...byAttempt].flatMap(([attempt, names]) => [
+    { attempt, release, clusters: names.filter((name) => !unreleased.has(name)) },
+    { attempt, clusters: names.filter((name) => unreleased.has(name)) },
+  ]);
   const selector = status?.run?.selector ?? "";
   return { id, name: metadata.name, digest, seq, startedAtMs, selector, attempt, retry, batches };
 }

@@ -11,6 +11,13 @@ import type { Results } from "./results.ts";
 export const MAX_EXTENSION_MS = 12 * 3_600_000;
 
 const RETRIED_BY_DEFAULT: readonly ResultState[] = ["Failed", "Expired", "Skipped"];
+const NOT_KNOWN = "not a known cluster";
+const REVOKED = "the cluster was revoked";
+
+/** True of the results that an origin gives to a cluster where the command surely did not run. */
+export function neverRan({ state, message }: Result): boolean {
+  return state === "Skipped" || state === "Expired" || message === NOT_KNOWN || message === REVOKED;
+}
 
 /** Clusters that stand at the same point. */
 export interface Batch {
@@ -170,9 +177,9 @@ export class Run {
     if (listing?.phase === "Revoked") {
       return granted
         ? { state: "Unknown", message: "the cluster was revoked before it answered" }
-        : { state: "Failed", message: "the cluster was revoked" };
+        : { state: "Failed", message: REVOKED };
     }
-    if (!listing && !granted && !isReachable(cluster)) return { state: "Failed", message: "not a known cluster" };
+    if (!listing && !granted && !isReachable(cluster)) return { state: "Failed", message: NOT_KNOWN };
     if (nowMs >= Math.min(this.deadlineMs, this.#batchOf.get(cluster)?.release?.cutoffMs ?? this.deadlineMs)) {
       return granted
         ? { state: "Unknown", message: "it was sent, and no answer came before the deadline" }
