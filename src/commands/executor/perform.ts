@@ -16,6 +16,8 @@ import type { Shim } from "./shim.ts";
 export const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
 /** After a power cut the daemon may be up a moment before its shim or API server. */
 const CONNECT_PATIENCE = { retries: 6, minTimeout: 100, maxTimeout: 1000, randomize: true };
+/** Only as a key: a script in a ConfigMap may well say "$patch", and a custom resource refuses a strategic patch. */
+const PATCH_DIRECTIVE = /[{,]\s*"\$(patch|retainKeys|(setElementOrder|deleteFromPrimitiveList)\/[^"\\]*)"\s*:/;
 
 export function performer(shim: Shim): Perform {
   return async (command, idempotencyKey, signal) => {
@@ -56,8 +58,7 @@ export function contentTypeOf({ contentType, body, method, url, destination }: C
   if (Array.isArray(json)) return "application/json-patch+json";
   const isWholeObject = isRecord(json) && "apiVersion" in json && "kind" in json;
   if (json === undefined || (isWholeObject && /[?&]fieldManager=/.test(url))) return "application/apply-patch+yaml";
-  const hasDirective = /"\$(patch|retainKeys|setElementOrder\/|deleteFromPrimitiveList\/)/.test(body);
-  return hasDirective ? "application/strategic-merge-patch+json" : "application/merge-patch+json";
+  return PATCH_DIRECTIVE.test(body) ? "application/strategic-merge-patch+json" : "application/merge-patch+json";
 }
 
 function answerOf({ status: code, body, truncated }: RawResponse, url: string): Answer {
