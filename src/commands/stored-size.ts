@@ -1,6 +1,7 @@
 /** The bytes that a value takes in etcd. Go's JSON spends six on each of these characters, where ours spends fewer. */
 export function storedBytes(json: string): number {
-  return Buffer.byteLength(json) + 5 * (json.match(/[<>&\u2028\u2029]/g)?.length ?? 0);
+  const count = (characters: RegExp): number => json.match(characters)?.length ?? 0;
+  return Buffer.byteLength(json) + 5 * count(/[<>&]/g) + 3 * count(/[\u2028\u2029]/g);
 }
 
 /** The same result, with its body cut, and marked so, if it would take more than this when stored. */

@@ -66,6 +66,7 @@ function packNames(names: readonly string[]): string {
 }
 
 function unpackNames(packed: string): string[] {
+  if (packed === "") return [];
   if (!packed.startsWith("~")) return packed.split(",");
   const options = { maxOutputLength: MAX_NAMES_BYTES };
   return inflateRawSync(Buffer.from(packed.slice(1), "base64"), options)
