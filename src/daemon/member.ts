@@ -24,7 +24,8 @@ import { listeningAt, type Role, type Setting } from "./setting.ts";
 /** A daemon below the root: it joins if it must, and keeps its identity stored. */
 export async function prepareMember(setting: Setting, modules: Modules): Promise<Role> {
   const { options, runtime, store } = setting;
-  const dialAsStranger = dialer({ secureContext: () => secureContextOf(), outerCa: options.parentCa });
+  const dialling = { outerCa: options.parentCa, lifetime: runtime.signal };
+  const dialAsStranger = dialer({ secureContext: () => secureContextOf(), ...dialling });
   const saver = new Saver(store, runtime);
 
   let stored = await read(setting, IDENTITY_DOCUMENT, identityFormat);
@@ -62,7 +63,7 @@ export async function prepareMember(setting: Setting, modules: Modules): Promise
           caCertificate: trust.caCertificate,
           listening: listeningAt(options, port),
           parents: options.parents,
-          dial: dialer({ secureContext: () => secureContext, outerCa: options.parentCa }),
+          dial: dialer({ secureContext: () => secureContext, ...dialling }),
           dialAsStranger,
           whereabouts,
           saveWhereabouts: (known) => saver.save(WHEREABOUTS_DOCUMENT, encodeDocument(whereaboutsFormat, known)),

@@ -18,9 +18,11 @@ export interface DialOptions {
   secureContext: () => SecureContext;
   /** In PEM. Trusted beside the public CAs for the outer TLS of a `wss://` address. */
   outerCa: string | undefined;
+  /** Closes every channel, also one that is still being greeted and so belongs to no one yet. */
+  lifetime: AbortSignal;
 }
 
-export function dialer({ secureContext, outerCa }: DialOptions): Dial {
+export function dialer({ secureContext, outerCa, lifetime }: DialOptions): Dial {
   return async (address, signal) => {
     signal.throwIfAborted();
     const url = dialUrl(address);
@@ -30,7 +32,13 @@ export function dialer({ secureContext, outerCa }: DialOptions): Dial {
     signal.addEventListener("abort", giveUp);
     try {
       const { webSocket, transport } = await upgrade(url, outerCa, attempt.signal);
-      return new SocketChannel(await secure(byteStreamOf(webSocket), "client", secureContext()), transport);
+      const channel = new SocketChannel(await secure(byteStreamOf(webSocket), "client", secureContext()), transport);
+      lifetime.throwIfAborted();
+      // Not at once, so that the owner of an open link can say bye first.
+      const close = (): void => void setImmediate(() => channel.close());
+      lifetime.addEventListener("abort", close);
+      webSocket.once("close", () => lifetime.removeEventListener("abort", close));
+      return channel;
     } catch (error) {
       giveUp();
       throw error;

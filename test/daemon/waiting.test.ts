@@ -1,8 +1,16 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
-import { expect, onTestFinished } from "vitest";
+import { join } from "node:path";
+import { pino } from "pino";
+import { expect, onTestFinished, vi } from "vitest";
 import { LOOPBACK, reservePort } from "../../src/playground/ports.ts";
+import { systemClock } from "../../src/runtime/clock.ts";
+import { parseListenAddress } from "../../src/tunnel/address.ts";
+import { Listener } from "../../src/tunnel/listener.ts";
+import { secureContextOf } from "../../src/tunnel/secure.ts";
 import { sharedFleet, test } from "../support/fleet.ts";
+import { scratchDir } from "../support/scratch.ts";
 
 const CLEAN = { code: 0, signal: null };
 
@@ -41,6 +49,31 @@ test.for(["parent", "proxy"])("a daemon exits 0 in the middle of a dial to a sil
   await fleet.start({ [what]: { ...member, wait: false } });
   await expect.poll(() => sockets.length).toBeGreaterThan(0);
   expect(await fleet.daemon(what).stop()).toEqual(CLEAN);
+});
+
+test("a daemon, joined or not, exits 0 while its parent withholds the hello", async () => {
+  const stateDir = scratchDir("state");
+  await fleet.start({ relay: { listen: true, stateDir }, leaf: { parent: "relay" } });
+  const [relay, leaf] = [fleet.daemon("relay"), fleet.daemon("leaf")];
+  await leaf.stop();
+  await relay.stop();
+  const secureContext = secureContextOf(JSON.parse(readFileSync(join(stateDir, "identity.json"), "utf8")).data);
+
+  const greeted = vi.fn();
+  const accept = async (channel) => channel.start({ frame: greeted, alive() {}, malformed() {}, closed() {} });
+  const runtime = { clock: systemClock, log: pino({ enabled: false }), signal: new AbortController().signal };
+  const listener = new Listener({ secureContext: () => secureContext, accept }, { ...runtime, random: Math.random });
+  onTestFinished(() => listener.close());
+  await listener.listen(parseListenAddress(relay.address ?? "") ?? expect.fail("the relay has no address"));
+
+  await fleet.start({ newcomer: { parent: "relay", wait: false } });
+  await expect.poll(() => greeted).toHaveBeenCalled();
+  expect(await fleet.daemon("newcomer").stop()).toEqual(CLEAN);
+
+  greeted.mockClear();
+  leaf.spawn();
+  await expect.poll(() => greeted).toHaveBeenCalledWith(expect.objectContaining({ type: "hello" }));
+  expect(await leaf.stop()).toEqual(CLEAN);
 });
 
 test("a daemon whose port is taken exits 1, and names the flag", async () => {
