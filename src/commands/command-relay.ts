@@ -1,8 +1,10 @@
 import type { Signed } from "../identity/signature.ts";
 import { entry, groupBy } from "../runtime/collections.ts";
+import { digestOf } from "../runtime/digest.ts";
 import type { TreeLink } from "../tree/context.ts";
 import type { Tree } from "../tree/tree.ts";
 import { type FrameOf, LIMITS, ProtocolError } from "../tunnel/protocol.ts";
+import { fitsInAFrame } from "./command.ts";
 import type { Parcel } from "./grant.ts";
 import type { ResultRelay } from "./result-relay.ts";
 
@@ -67,13 +69,13 @@ export class CommandRelay {
   send(parcel: Parcel, hops = 0, from?: TreeLink): void {
     const { identity, router } = this.#tree;
     const byLink = new Map<TreeLink, Parcel["grants"]>();
-    const own: Signed[] = [];
+    let own: Signed | undefined;
     let awaited = 0;
     for (const { grant, clusters } of parcel.grants) {
       const hopOf = (name: string): TreeLink | "self" | undefined =>
         name === identity.name ? "self" : router.nextHop(name, from);
       for (const [hop, names] of groupBy(clusters, hopOf)) {
-        if (hop === "self") own.push(grant);
+        if (hop === "self") own ??= grant;
         else if (!hop || hops >= LIMITS.hops || hop.congested || !router.maySpeakFor(hop, parcel.origin)) continue;
         else entry(byLink, hop, () => []).push({ grant, clusters: names });
         awaited += names.length;
@@ -81,7 +83,7 @@ export class CommandRelay {
     }
     this.#results.expect(parcel.origin, parcel.run, awaited);
     for (const [link, grants] of byLink) this.#forward(link, { ...parcel, grants }, hops + 1);
-    for (const grant of own) this.#deliver(parcel, grant);
+    if (own) this.#deliver(parcel, own);
   }
 
   #forward(link: TreeLink, { origin, run, certificate, digest, command, grants }: Parcel, hops: number): void {
@@ -98,7 +100,14 @@ export class CommandRelay {
   #commandOf({ digest, command, forget = [] }: FrameOf<"command">, link: TreeLink): string {
     const kept = keptFor(this.#received, link);
     for (const old of forget) kept.forget(old);
-    if (command !== undefined) kept.add(digest, command.length, command);
+    if (command !== undefined) {
+      // Unchecked, a leaf could make each relay on the way believe that it had carried some other origin's command.
+      if (digestOf(command) !== digest)
+        throw new ProtocolError("the command was altered: it does not match its digest");
+      if (!fitsInAFrame(command))
+        throw new ProtocolError(`a command is over the limit of ${LIMITS.commandBytes} bytes`);
+      kept.add(digest, command.length, command);
+    }
     if (kept.overLimit) throw new ProtocolError("the peer left too many commands to remember");
     const text = kept.get(digest);
     if (text === undefined) throw new ProtocolError("a grant refers to a command that this link has not carried");

@@ -2,6 +2,8 @@ import * as z from "zod";
 import { isWrite, METHODS } from "../api/cluster-controller.ts";
 import { urlProblem } from "../api/request-url.ts";
 
+import { LIMITS } from "../tunnel/protocol.ts";
+
 export const MAX_BODY_BYTES = 1024 * 1024;
 
 /** What a cluster is asked to do. It travels as JSON text, and a grant signs the digest of that text. */
@@ -29,4 +31,9 @@ export function commandProblem({ destination, url, body, contentType }: Command)
   const bytes = Buffer.byteLength(body ?? "");
   if (bytes > MAX_BODY_BYTES) return `the body has ${bytes} bytes, and the limit is ${MAX_BODY_BYTES}`;
   return urlProblem(url);
+}
+
+/** Only a body full of control characters, which JSON must escape twice over, can fail this. */
+export function fitsInAFrame(text: string): boolean {
+  return Buffer.byteLength(JSON.stringify(text)) <= LIMITS.commandBytes;
 }

@@ -2,6 +2,7 @@ import type { Tree } from "../tree/tree.ts";
 import { CommandRelay } from "./command-relay.ts";
 import { Executor, type Perform } from "./executor/executor.ts";
 import type { Ledger } from "./executor/ledger.ts";
+import { confirmedTimeMs, serveTime } from "./origin-time.ts";
 import { ResultRelay } from "./result-relay.ts";
 
 export interface Obedience {
@@ -13,10 +14,12 @@ export interface Obedience {
 
 /** What every daemon does, whatever its modules: it relays commands and results, and obeys its ancestors. */
 export function obeyAndRelay(tree: Tree, ledger: Ledger, perform: Perform): Obedience {
+  serveTime(tree);
   const results = new ResultRelay(tree);
   const executor = new Executor(tree, {
     ledger,
     perform,
+    confirmedTimeMs: (parcel) => confirmedTimeMs(tree, parcel),
     reply: (origin, { run, attempt }, outcome) =>
       results.add(origin, run, [{ clusters: [tree.identity.name], attempt, outcome }]),
   });

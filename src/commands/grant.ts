@@ -3,7 +3,6 @@ import { clusterName, ROOT } from "../api/cluster.ts";
 import { isWithin } from "../identity/member.ts";
 import type { Signed } from "../identity/signature.ts";
 import { Untrusted } from "../identity/trust.ts";
-import { digestOf } from "../runtime/digest.ts";
 import { parseJson } from "../runtime/parse.ts";
 import type { TreeContext } from "../tree/context.ts";
 import { LIMITS, timeMsSchema } from "../tunnel/protocol.ts";
@@ -33,6 +32,7 @@ export interface Parcel {
   origin: string;
   run: string;
   certificate: string;
+  /** Whoever made the parcel has checked it against the command. */
   digest: string;
   command: string;
   grants: { grant: Signed; clusters: string[] }[];
@@ -46,7 +46,7 @@ export function openGrant({ identity, notices, time }: TreeContext, parcel: Parc
   if (signer.name !== parcel.origin || grant.run !== parcel.run) {
     throw new Untrusted("the grant was altered: it is for another origin or run");
   }
-  if (grant.digest !== digestOf(parcel.command)) throw new Untrusted("the command was altered after it was granted");
+  if (grant.digest !== parcel.digest) throw new Untrusted("the command was altered after it was granted");
   if (!grant.clusters.includes(self.name))
     throw new Untrusted(`the grant was redirected: it does not name ${self.name}`);
   if (signer.name === ROOT || signer.key === self.key) return grant;

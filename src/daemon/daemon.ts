@@ -35,7 +35,8 @@ export async function runUntilStopped(
       const starting = new KubeClient(client.connection, runtime);
       await keepTrying("use the Kubernetes API", runtime, () => ensureNamespace(starting, options.namespace));
     }
-    const work = (signal: AbortSignal): Promise<void> => serve(options, connection, { ...runtime, signal }, embedding);
+    const work = (signal: AbortSignal): Promise<void> =>
+      serve(options, connection, { ...runtime, signal }, { ...embedding, shutdown: runtime.signal });
     if (client && options.leaderElection) {
       const identity = `${hostname()}_${randomUUID()}`;
       await lead({ ...runtime, client, namespace: options.namespace, name: LEASE, identity }, work);

@@ -32,7 +32,7 @@ export async function serve(
   options: DaemonOptions,
   connection: Connection | undefined,
   outer: Runtime,
-  embedding: Embedding,
+  { shutdown, ...embedding }: Embedding & { shutdown: AbortSignal },
 ): Promise<void> {
   const { clock, log } = outer;
   // The work outlives the outer signal by the time that draining takes.
@@ -73,6 +73,8 @@ export async function serve(
     outer.signal.removeEventListener("abort", end);
     await Promise.race([aborted(outer.signal), role.expelled]);
     listener?.close();
+    // The lease is lost, and a successor may be at work already.
+    if (!shutdown.aborted) return;
     await Promise.race([obedience.drain().then(role.flush), sleep(clock, DRAIN_MS, life.signal)]);
   } finally {
     outer.signal.removeEventListener("abort", end);

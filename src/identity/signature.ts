@@ -2,10 +2,16 @@ import { generateKeyPairSync, type KeyObject, sign, verify } from "node:crypto";
 import * as z from "zod";
 
 /** Part of every signature, so that one made for one purpose never passes for another. */
-export type Purpose = "announcement" | "beacon" | "enrolment" | "grant" | "notice" | "roster";
+export type Purpose = "announcement" | "beacon" | "enrolment" | "grant" | "notice" | "roster" | "time";
 
 /** JSON and a signature over that very text. It travels as text, so fields unknown to a relay stay signed. */
-export const signedSchema = z.object({ payload: z.string(), signature: z.string().max(1024) });
+export const signedSchema = z.object({
+  payload: z.string(),
+  signature: z
+    .string()
+    .max(1024)
+    .regex(/^[\w-]*$/),
+});
 export type Signed = z.infer<typeof signedSchema>;
 
 export type Signer = (purpose: Purpose, value: object) => Signed;

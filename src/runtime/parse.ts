@@ -1,4 +1,4 @@
-import type * as z from "zod";
+import * as z from "zod";
 
 /** Input from outside is not what it must be. */
 export class MalformedInput extends Error {}
@@ -28,4 +28,25 @@ export function jsonOrUndefined(text: string): unknown {
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** An array from a peer. Unlike `z.array` it stops at the first bad item, so that a flood of them costs nothing. */
+export function listOf<T>(item: z.ZodType<T>, most: number): z.ZodType<T[]> {
+  return z.unknown().transform((value, context) => {
+    if (!Array.isArray(value) || value.length > most) {
+      context.addIssue(`expected a list of at most ${most}`);
+      return z.NEVER;
+    }
+    const items: T[] = [];
+    for (const element of value) {
+      const parsed = item.safeParse(element);
+      if (!parsed.success) {
+        const [issue] = parsed.error.issues;
+        context.addIssue({ code: "custom", message: issue?.message, path: [items.length, ...(issue?.path ?? [])] });
+        return z.NEVER;
+      }
+      items.push(parsed.data);
+    }
+    return items;
+  });
 }

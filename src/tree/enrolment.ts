@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { clusterName, ROOT } from "../api/cluster.ts";
+import { clusterName, MAX_DEPTH, ROOT } from "../api/cluster.ts";
 import { signedSchema } from "../identity/signature.ts";
 import { TOKEN_ID } from "../identity/token.ts";
 import type { Trust } from "../identity/trust.ts";
 import type { Clock } from "../runtime/clock.ts";
-import { parseValue } from "../runtime/parse.ts";
+import { listOf, parseJson } from "../runtime/parse.ts";
 import type { Channel } from "../tunnel/channel.ts";
 import { Link } from "../tunnel/link.ts";
 import { certificateSchema, peerSchema, TIMEOUTS } from "../tunnel/protocol.ts";
@@ -32,7 +32,7 @@ export const enrolmentSchema = z.object({
 export type Enrolment = z.infer<typeof enrolmentSchema>;
 
 export const verdictSchema = z.union([
-  z.object({ certificate: certificateSchema, ancestors: z.array(peerSchema) }),
+  z.object({ certificate: certificateSchema, ancestors: listOf(peerSchema, MAX_DEPTH) }),
   z.object({ refused: z.string().max(2048), notice: signedSchema.optional() }),
 ]);
 export type Verdict = z.infer<typeof verdictSchema>;
@@ -52,18 +52,18 @@ export async function enrol(channel: Channel, applicant: Applicant): Promise<Ver
   const cancelTimer = clock.after(TIMEOUTS.requestMs * 1.5, () => link.close("Timeout", "the root did not answer"));
   try {
     const via = applicant.trustOf(link.hello.ca ?? "").identify(channel.certificate ?? "").name;
-    const body = await new Promise((resolve, reject) => {
+    const body = await new Promise<string>((resolve, reject) => {
       if (link.ending) reject(new Error(link.ending.message));
       link.onClosed.add(({ message }) => reject(new Error(message)));
       link.listen((frame) => {
         if (frame.type !== "reply") return;
-        if (frame.error === undefined) resolve(frame.body);
+        if (frame.error === undefined) resolve(frame.body ?? "");
         else reject(new Error(frame.error));
       });
-      const enrolment = applicant.enrolment(via);
+      const enrolment = JSON.stringify(applicant.enrolment(via));
       link.send({ type: "request", from: name, to: ROOT, id: "", service: ENROL_SERVICE, body: enrolment, hops: 0 });
     });
-    return parseValue(verdictSchema, body, "the root's answer");
+    return parseJson(verdictSchema, body, "the root's answer");
   } finally {
     cancelTimer();
     link.close("Left", "the enrolment is over");

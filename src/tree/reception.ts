@@ -1,13 +1,13 @@
 import { ROOT } from "../api/cluster.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { quietWarnings, type Warn } from "../runtime/log.ts";
-import { isRecord } from "../runtime/parse.ts";
+import { isRecord, parseJson } from "../runtime/parse.ts";
 import type { Channel } from "../tunnel/channel.ts";
 import { Link } from "../tunnel/link.ts";
 import { type FrameOf, LIMITS, TIMEOUTS } from "../tunnel/protocol.ts";
 import type { Beacons } from "./beacons.ts";
 import type { Remote, TreeContext, TreeLink } from "./context.ts";
-import { ENROL_SERVICE } from "./enrolment.ts";
+import { ENROL_SERVICE, type Enrolment, enrolmentSchema } from "./enrolment.ts";
 import type { Requests } from "./requests.ts";
 import type { Router } from "./router.ts";
 import { vet } from "./vetting.ts";
@@ -94,26 +94,27 @@ export class Reception {
     if (link.ending) cancelClose();
   }
 
-  async #passOn(enrolment: unknown, address: string | undefined): Promise<{ body?: unknown; error?: string }> {
+  async #passOn(text: string, address: string | undefined): Promise<{ body?: string; error?: string }> {
     const minute = Math.floor(this.#context.clock.monotonicMs() / 60_000);
     if (minute !== this.#refusals.minute || this.#refusals.byAddress.size >= REMEMBERED_ADDRESSES) {
       this.#refusals = { minute, byAddress: new Map() };
     }
     const { byAddress } = this.#refusals;
-    if ((byAddress.get(address) ?? 0) >= REFUSED_JOINS_PER_MINUTE && !this.#isRenewal(enrolment)) {
-      return { error: `over ${REFUSED_JOINS_PER_MINUTE} joins from this address were refused in a minute` };
-    }
     try {
-      const body = await this.#parts.requests.call(ROOT, ENROL_SERVICE, enrolment);
-      if (isRecord(body) && "refused" in body) byAddress.set(address, (byAddress.get(address) ?? 0) + 1);
-      return { body };
+      const enrolment = parseJson(enrolmentSchema, text, "the enrolment");
+      if ((byAddress.get(address) ?? 0) >= REFUSED_JOINS_PER_MINUTE && !this.#isRenewal(enrolment)) {
+        return { error: `over ${REFUSED_JOINS_PER_MINUTE} joins from this address were refused in a minute` };
+      }
+      const verdict = await this.#parts.requests.call(ROOT, ENROL_SERVICE, enrolment);
+      if (isRecord(verdict) && "refused" in verdict) byAddress.set(address, (byAddress.get(address) ?? 0) + 1);
+      return { body: JSON.stringify(verdict) };
     } catch (error) {
       return { error: messageOf(error) };
     }
   }
 
-  #isRenewal(enrolment: unknown): boolean {
-    if (!isRecord(enrolment) || typeof enrolment.certificate !== "string") return false;
+  #isRenewal(enrolment: Enrolment): boolean {
+    if (enrolment.certificate === undefined) return false;
     try {
       return !this.#context.notices.isRevoked(this.#context.identity.trust.identify(enrolment.certificate).key);
     } catch {

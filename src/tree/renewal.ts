@@ -53,7 +53,7 @@ export class Renewal {
   }
 
   async #renew(): Promise<void> {
-    const { clock, heartbeatMs, identity, log, notices, random } = this.#context;
+    const { clock, heartbeatMs, identity, log, notices, random, time } = this.#context;
     if (!this.#isDue()) return;
     this.#busy = true;
     try {
@@ -63,6 +63,11 @@ export class Renewal {
         throw new Error(verdict.refused);
       }
       if (verdict) {
+        const { issuedAtMs } = identity.member;
+        // One of ours that was issued in the future is from a root whose clock has since been put right.
+        if (identity.trust.identify(verdict.certificate).issuedAtMs < issuedAtMs && issuedAtMs <= time.nowMs()) {
+          throw new Error("the certificate that came back is older than the one in use");
+        }
         this.#saidToBeExpired = false;
         identity.renew(verdict.certificate);
         this.#surroundings.learnAncestors(verdict.ancestors);

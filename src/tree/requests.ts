@@ -1,5 +1,7 @@
+import { randomUUID } from "node:crypto";
 import type { Cancel } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/errors.ts";
+import { jsonOrUndefined } from "../runtime/parse.ts";
 import { type FrameOf, LIMITS, TIMEOUTS } from "../tunnel/protocol.ts";
 import type { TreeContext, TreeLink } from "./context.ts";
 import type { Router } from "./router.ts";
@@ -24,14 +26,11 @@ export class Requests {
   readonly #router: Router;
   readonly #services = new Map<string, Service>();
   readonly #pending = new Map<string, Pending>();
-  #lastId: number;
   #serving = 0;
 
   constructor(context: TreeContext, router: Router) {
     this.#context = context;
     this.#router = router;
-    // A reply to the daemon's previous run must not match a request of this one.
-    this.#lastId = Math.floor(context.random() * 2 ** 48);
     const receive = (frame: Request | Reply, link: TreeLink): void => {
       if (router.speaksFor(link, frame.from)) this.#route(frame, link);
     };
@@ -48,15 +47,18 @@ export class Requests {
 
   call(to: string, service: string, body: unknown): Promise<unknown> {
     const { clock, identity, signal } = this.#context;
-    const id = (++this.#lastId).toString(36);
+    // Unguessable, since any relay on the way may answer with an error.
+    const id = randomUUID();
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
+      const text = encode(body);
       this.#pending.set(id, {
         to,
-        settle: (reply) => (reply.error === undefined ? resolve(reply.body) : reject(new Error(reply.error))),
+        settle: (reply) =>
+          reply.error === undefined ? resolve(jsonOrUndefined(reply.body ?? "")) : reject(new Error(reply.error)),
         cancelTimer: clock.after(TIMEOUTS.requestMs, () => this.#settle(id, { error: `${to} did not answer` })),
       });
-      this.#route({ type: "request", from: identity.name, to, id, service, body, hops: 0 });
+      this.#route({ type: "request", from: identity.name, to, id, service, body: text, hops: 0 });
     });
   }
 
@@ -80,7 +82,7 @@ export class Requests {
       const service = this.#services.get(request.service);
       if (++this.#serving > MAX_SERVED_AT_ONCE) throw new Error(`${request.to} is busy`);
       if (!service) throw new Error(`${request.to} does not serve ${request.service}`);
-      this.#reply(request, { body: await service(request.body, request.from) });
+      this.#reply(request, { body: encode(await service(jsonOrUndefined(request.body), request.from)) });
     } catch (error) {
       this.#reply(request, { error: messageOf(error).slice(0, 1000) });
     } finally {
@@ -98,4 +100,11 @@ export class Requests {
     pending?.cancelTimer();
     pending?.settle(reply);
   }
+}
+
+function encode(body: unknown): string {
+  const text = JSON.stringify(body ?? null);
+  if (text.length > LIMITS.requestChars)
+    throw new Error(`a body is over the limit of ${LIMITS.requestChars} characters`);
+  return text;
 }

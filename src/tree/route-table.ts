@@ -71,11 +71,6 @@ export class RouteTable<L> {
     return this.#claims.get(link)?.byName.get(name);
   }
 
-  /** True if the cluster is attached beneath this link, even where another link has later news of it. */
-  isBehind(link: L, name: string): boolean {
-    return this.#chain(link, name) !== undefined;
-  }
-
   update(link: L, announced: readonly Announcement[], withdrawn: readonly Withdrawal[]): RouteChange<L>[] {
     const claims = entry(this.#claims, link, () => ({ byName: new Map(), byParent: new Map() }));
     const touched = new Map<string, string>();
@@ -112,7 +107,7 @@ export class RouteTable<L> {
   /** Call it after a revocation. */
   review(): RouteChange<L>[] {
     return [...this.#routes]
-      .filter(([name, route]) => !this.isBehind(route.link, name))
+      .filter(([name, route]) => !this.#chain(route.link, name))
       .flatMap(([name]) => this.#elect(name, "ParentLost"));
   }
 

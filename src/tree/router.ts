@@ -1,3 +1,4 @@
+import { Alarm } from "../runtime/alarm.ts";
 import { chunks } from "../runtime/collections.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import type { Ending } from "../tunnel/link.ts";
@@ -5,6 +6,8 @@ import { type Frame, type FrameOf, type FrameType, LIMITS, ProtocolError } from 
 import { openAnnouncement } from "./announcement.ts";
 import type { TreeContext, TreeLink } from "./context.ts";
 import { isNews, type RouteChange, RouteTable } from "./route-table.ts";
+
+const RETELL_MS = 200;
 
 type Handler = (frame: Frame, link: TreeLink) => void;
 
@@ -18,11 +21,15 @@ export class Router {
   readonly onRoutes = new Listeners<[RouteChange<TreeLink>[]]>();
   readonly #context: TreeContext;
   readonly #handlers = new Map<FrameType, Handler>();
+  readonly #retell: Alarm;
   #parent: TreeLink | undefined;
+  /** The clusters that the parent has yet to hear of, each with the reason to give if it is gone. */
+  #untold = new Map<string, string>();
 
   constructor(context: TreeContext) {
     const { identity, notices } = context;
     this.#context = context;
+    this.#retell = new Alarm(context.clock, context.signal, () => this.#tellParent());
     this.routes = new RouteTable({
       self: () => identity.member,
       peerOf: (link) => link.peer.member,
@@ -59,9 +66,8 @@ export class Router {
     this.onParent.emit(link);
     const subtree = [...this.routes.values()].map(({ announcement }) => announcement);
     subtree.sort((a, b) => a.member.path.length - b.member.path.length);
-    for (const part of chunks(subtree, LIMITS.itemsPerFrame)) {
-      link.send({ type: "routes", announce: part.map(({ signed }) => signed), withdraw: [] });
-    }
+    this.#untold = new Map(subtree.map(({ member }) => [member.name, "LinkClosed"]));
+    this.#tellParent();
     old?.close("Left", `it attached to ${link.peer.member.name}`);
   }
 
@@ -83,14 +89,15 @@ export class Router {
    */
   speaksFor(link: TreeLink, name: string): boolean {
     if (link.peer.role === "parent") return name !== this.#context.identity.name;
-    if (this.routes.claim(link, name)) return this.routes.isBehind(link, name);
+    if (this.routes.claim(link, name)) return this.routes.get(name)?.link === link;
     throw new ProtocolError(`${link.peer.member.name} spoke for ${name}, which is not attached beneath it`);
   }
 
   /** Whether traffic in this cluster's name may be sent on this link: the other side of `speaksFor`. */
   maySpeakFor(link: TreeLink, name: string): boolean {
     if (link.peer.role === "child") return true;
-    return link === this.#parent && (name === this.#context.identity.name || this.routes.get(name) !== undefined);
+    const isAnnounced = this.routes.get(name) !== undefined && !this.#untold.has(name);
+    return link === this.#parent && (name === this.#context.identity.name || isAnnounced);
   }
 
   #learn({ announce, withdraw }: FrameOf<"routes">, link: TreeLink): void {
@@ -120,13 +127,26 @@ export class Router {
 
   #publish(changes: RouteChange<TreeLink>[]): void {
     if (changes.length === 0) return;
-    for (const part of chunks(changes.filter(isNews), LIMITS.itemsPerFrame)) {
-      this.#parent?.send({
-        type: "routes",
-        announce: part.flatMap(({ route }) => (route ? [route.announcement.signed] : [])),
-        withdraw: part.flatMap(({ route, name, reason }) => (route ? [] : [{ name, reason }])),
-      });
-    }
+    if (this.#parent) for (const { name, reason } of changes.filter(isNews)) this.#untold.set(name, reason);
+    this.#tellParent();
     this.onRoutes.emit(changes);
+  }
+
+  /** While the link is congested only the latest news of each cluster is kept, so no churn below can overload it. */
+  #tellParent(): void {
+    const parent = this.#parent;
+    for (const part of chunks([...this.#untold], LIMITS.itemsPerFrame)) {
+      if (!parent) return;
+      if (parent.congested) {
+        this.#retell.within(RETELL_MS);
+        return;
+      }
+      parent.send({
+        type: "routes",
+        announce: part.flatMap(([name]) => this.routes.get(name)?.announcement.signed ?? []),
+        withdraw: part.flatMap(([name, reason]) => (this.routes.get(name) ? [] : [{ name, reason }])),
+      });
+      for (const [name] of part) this.#untold.delete(name);
+    }
   }
 }

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { ROOT } from "../api/cluster.ts";
+import { MAX_DEPTH, ROOT } from "../api/cluster.ts";
 import { Alarm } from "../runtime/alarm.ts";
 import { digestOf } from "../runtime/digest.ts";
-import { parseValue } from "../runtime/parse.ts";
+import { listOf, parseValue } from "../runtime/parse.ts";
 import type { Format } from "../state/document.ts";
 import { dialUrl } from "../tunnel/address.ts";
 import { type FrameOf, LIMITS, type Peer, peerSchema } from "../tunnel/protocol.ts";
@@ -96,7 +96,7 @@ export class Surroundings {
   /** Asks the root, since a home parent may come back at another address. */
   async locateHome(): Promise<void> {
     const answer = await this.#requests.call(ROOT, LOCATE_SERVICE, null);
-    this.learnAncestors(parseValue(z.array(peerSchema), answer, "the root's list of ancestors"));
+    this.learnAncestors(parseValue(listOf(peerSchema, MAX_DEPTH), answer, "the root's list of ancestors"));
   }
 
   #learn({ ancestors, neighbours, siblings }: FrameOf<"surroundings">, { peer }: TreeLink): void {

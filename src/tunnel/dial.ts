@@ -66,6 +66,7 @@ function upgrade(url: URL, outerCa: string | undefined, signal: AbortSignal): Pr
     ...(proxy && { agent: new HttpsProxyAgent(proxy, { ...ca, signal }) }),
     maxPayload: LIMITS.messageBytes,
     perMessageDeflate: false,
+    autoPong: false,
   });
   signal.addEventListener("abort", () => webSocket.terminate());
   return new Promise((resolve, reject) => {

@@ -28,9 +28,11 @@ export class Listener {
   readonly #webSockets = new WebSocketServer({
     noServer: true,
     clientTracking: false,
+    autoPong: false,
     maxPayload: LIMITS.messageBytes,
   });
-  readonly #handshakes = new Set<Socket>();
+  /** When each began, oldest first. */
+  readonly #handshakes = new Map<Socket, number>();
   readonly #waiting: { request: IncomingMessage; head: Buffer }[] = [];
   readonly #pace: Alarm;
   readonly #warn: Warn;
@@ -67,21 +69,27 @@ export class Listener {
   close(): void {
     this.#server.close();
     this.#server.closeAllConnections();
-    for (const socket of this.#handshakes) socket.destroy();
+    for (const socket of this.#handshakes.keys()) socket.destroy();
   }
 
   #enqueue(request: IncomingMessage, head: Buffer): void {
     const { socket } = request;
     socket.on("error", () => socket.destroy());
+    const nowMs = this.#runtime.clock.monotonicMs();
+    const [oldest] = this.#handshakes;
+    // Otherwise a few idle strangers could hold every place.
+    if (oldest && this.#handshakes.size >= LIMITS.handshakes && nowMs - oldest[1] > TIMEOUTS.crowdedHandshakeMs) {
+      this.#handshakes.delete(oldest[0].destroy());
+    }
     if (this.#handshakes.size >= LIMITS.handshakes) {
       this.#warn({ limit: LIMITS.handshakes }, "refused a connection: too many handshakes in progress");
       socket.end(BUSY, () => socket.destroy());
       return;
     }
-    this.#handshakes.add(socket);
+    this.#handshakes.set(socket, nowMs);
     socket.once("close", () => this.#handshakes.delete(socket));
     this.#waiting.push({ request, head });
-    this.#pace.within(this.#nextStartMs - this.#runtime.clock.monotonicMs());
+    this.#pace.within(this.#nextStartMs - nowMs);
   }
 
   #startNext(): void {

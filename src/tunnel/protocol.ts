@@ -22,6 +22,7 @@
 import * as z from "zod";
 import { clusterName, MAX_DEPTH } from "../api/cluster.ts";
 import { signedSchema } from "../identity/signature.ts";
+import { listOf } from "../runtime/parse.ts";
 
 export const PROTOCOL_VERSION = 1;
 
@@ -29,8 +30,11 @@ const KiB = 1024;
 const MiB = 1024 * KiB;
 
 export const LIMITS = {
-  /** One frame. A command with a body of 1 MiB fits, however much of it JSON must escape. */
   frameBytes: 8 * MiB,
+  /** A command's text, as JSON writes it in a frame. */
+  commandBytes: 5 * MiB,
+  /** The characters of a request's or a reply's body. */
+  requestChars: 1 * MiB,
   /** One frame from a peer that has shown no certificate, or of the control lane. */
   smallFrameBytes: 64 * KiB,
   /** Frames travel in fragments of this size, so that control frames can overtake. */
@@ -52,6 +56,7 @@ export const LIMITS = {
   itemsPerFrame: 250,
   /** Names in one grant. */
   namesPerGrant: 64,
+  grantsPerFrame: 128,
   /** The commands that a link remembers, so that later grants need not repeat them. */
   keptCommands: 16,
   keptCommandBytes: 8 * MiB,
@@ -66,6 +71,8 @@ export const LIMITS = {
 export const TIMEOUTS = {
   /** For each step of a dial: the WebSocket, then TLS, then hello. */
   handshakeMs: 15_000,
+  /** At the limit, a handshake this old gives its place to a new one. */
+  crowdedHandshakeMs: 6000,
   /** The pause between two handshakes at a listener. One costs about 4 ms of CPU. */
   handshakePaceMs: 5,
   /** For a `bye` to leave before the socket is cut. */
@@ -77,7 +84,17 @@ export const TIMEOUTS = {
   longestHeartbeatMs: 600_000,
 } as const;
 
-export const certificateSchema = z.string().max(8 * KiB);
+// What a relay passes on is ASCII and bounded, so that no mix of it can outgrow a frame on the next link.
+export const certificateSchema = z
+  .string()
+  .max(8 * KiB)
+  .regex(/^[A-Za-z0-9+/=]*$/);
+const signedBriefly = signedSchema.extend({
+  payload: z
+    .string()
+    .max(8 * KiB)
+    .regex(/^[ -~]*$/),
+});
 export const addressSchema = z.string().max(512);
 const word = z.string().max(128);
 const sentence = z.string().max(2 * KiB);
@@ -88,7 +105,7 @@ export const timeMsSchema = z.number().min(0).max(253_402_300_799_000);
 const hello = z.object({
   type: z.literal("hello"),
   version: z.int().min(1),
-  capabilities: z.array(word).max(64),
+  capabilities: listOf(word, 64),
   /** The link uses the shorter of the two. */
   heartbeatMs: z.number().min(TIMEOUTS.shortestHeartbeatMs).max(TIMEOUTS.longestHeartbeatMs),
   /** The version of the sender's notices. */
@@ -109,20 +126,16 @@ const bye = z.object({ type: z.literal("bye"), reason: word, message: sentence, 
 /** Signed by the root. It goes down the tree, or up to show a restored root a later one of its own. */
 const beacon = z.object({ type: z.literal("beacon"), beacon: signedSchema });
 
-const notices = z.object({ type: z.literal("notices"), notices: z.array(signedSchema).max(LIMITS.itemsPerFrame) });
+const notices = z.object({ type: z.literal("notices"), notices: listOf(signedSchema, LIMITS.itemsPerFrame) });
 
-const announcement = z.object({
-  payload: z.string().max(4 * KiB),
-  signature: signedSchema.shape.signature,
-  certificate: certificateSchema,
-});
+const announcement = signedBriefly.extend({ certificate: certificateSchema });
 export type SignedAnnouncement = z.infer<typeof announcement>;
 
 /** Up: changes to the clusters behind the sender. */
 const routes = z.object({
   type: z.literal("routes"),
-  announce: z.array(announcement).max(LIMITS.itemsPerFrame),
-  withdraw: z.array(z.object({ name: clusterName, reason: word })).max(LIMITS.itemsPerFrame),
+  announce: listOf(announcement, LIMITS.itemsPerFrame),
+  withdraw: listOf(z.object({ name: clusterName, reason: word }), LIMITS.itemsPerFrame),
 });
 
 /** Down to one cluster: a later announcement in its name, from before its disk was restored or from a clone. */
@@ -130,7 +143,7 @@ const superseded = z.object({ type: z.literal("superseded"), name: clusterName, 
 
 export const peerSchema = z.object({
   name: clusterName,
-  addresses: z.array(addressSchema).max(LIMITS.addressesPerPeer),
+  addresses: listOf(addressSchema, LIMITS.addressesPerPeer),
 });
 export type Peer = z.infer<typeof peerSchema>;
 
@@ -138,11 +151,11 @@ export type Peer = z.infer<typeof peerSchema>;
 const surroundings = z.object({
   type: z.literal("surroundings"),
   /** The sender, and then its home ancestors up to the root. */
-  ancestors: z.array(peerSchema).max(MAX_DEPTH),
+  ancestors: listOf(peerSchema, MAX_DEPTH),
   /** The sender's neighbours. */
-  neighbours: z.array(peerSchema).max(LIMITS.neighbours),
+  neighbours: listOf(peerSchema, LIMITS.neighbours),
   /** To a child that listens: its own neighbours. */
-  siblings: z.array(peerSchema).max(LIMITS.neighbours),
+  siblings: listOf(peerSchema, LIMITS.neighbours),
 });
 
 /** One copy of a command, with the grants that are needed behind this link. */
@@ -155,8 +168,11 @@ const command = z.object({
   digest: word,
   /** Left out where the link has carried this digest and not been told to forget it. */
   command: z.string().optional(),
-  forget: z.array(word).max(LIMITS.keptCommands).optional(),
-  grants: z.array(z.object({ grant: signedSchema, clusters: z.array(clusterName).max(LIMITS.namesPerGrant) })),
+  forget: listOf(word, LIMITS.keptCommands).optional(),
+  grants: listOf(
+    z.object({ grant: signedBriefly, clusters: listOf(clusterName, LIMITS.namesPerGrant) }),
+    LIMITS.grantsPerFrame,
+  ),
   hops,
 });
 
@@ -176,16 +192,24 @@ const results = z.object({
   type: z.literal("results"),
   origin: clusterName,
   run: word,
-  groups: z.array(z.object({ clusters: z.array(clusterName), attempt: z.int().min(0), outcome: outcomeSchema })),
+  groups: listOf(
+    z.object({
+      clusters: listOf(clusterName, LIMITS.clustersPerChild),
+      attempt: z.int().min(0),
+      outcome: outcomeSchema,
+    }),
+    LIMITS.clustersPerChild,
+  ),
   hops,
 });
 
-const addressed = { from: clusterName, to: clusterName, id: word, hops };
-const request = z.object({ type: z.literal("request"), ...addressed, service: word, body: z.unknown() });
+/** The body is JSON text, which relays pass on unread. */
+const addressed = { from: clusterName, to: clusterName, id: word, hops, body: z.string().max(LIMITS.requestChars) };
+const request = z.object({ type: z.literal("request"), ...addressed, service: word });
 const reply = z.object({
   type: z.literal("reply"),
   ...addressed,
-  body: z.unknown().optional(),
+  body: addressed.body.optional(),
   /** Why there is no answer. Asking again may help. */
   error: sentence.optional(),
 });
@@ -212,8 +236,10 @@ export type Frame = FrameOf<FrameType>;
 /** A lower lane overtakes a higher one. Within a lane order holds, so a route always precedes its results. */
 export const LANES = { control: 0, message: 1 } as const;
 
-export function laneOf({ type }: Frame): number {
-  const urgent = type === "hello" || type === "heartbeat" || type === "bye" || type === "beacon";
+export function laneOf(frame: Frame): number {
+  // A daemon that stops says so after the results that it has just finished.
+  if (frame.type === "bye") return frame.reason === "Shutdown" ? LANES.message : LANES.control;
+  const urgent = frame.type === "hello" || frame.type === "heartbeat" || frame.type === "beacon";
   return urgent ? LANES.control : LANES.message;
 }
 

@@ -48,6 +48,10 @@ export function byteStreamOf(webSocket: WebSocket): Duplex {
   const stream = createWebSocketStream(webSocket);
   // Without this, TLS on a socket that was cut in the middle of a write never closes.
   webSocket.on("close", () => stream.destroy());
+  // Some proxies ping. Answering only while the socket keeps up means that a flood of pings cannot pile up pongs.
+  webSocket.on("ping", (data) => {
+    if (webSocket.bufferedAmount === 0 && webSocket.readyState === webSocket.OPEN) webSocket.pong(data);
+  });
   // The TLS socket on top reports the failure.
   stream.on("error", () => {});
   return stream;

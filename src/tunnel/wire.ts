@@ -2,6 +2,7 @@
  * Frames as bytes. A frame is JSON, cut into fragments. Each fragment has a header of four bytes:
  * its lane, 1 if it is the frame's last and else 0, and its length as a big-endian 16-bit number.
  */
+import { isUtf8 } from "node:buffer";
 import { isRecord, jsonOrUndefined, parseValue } from "../runtime/parse.ts";
 import { FRAMES, type Frame, type FrameType, LANES, LIMITS, laneOf, ProtocolError } from "./protocol.ts";
 
@@ -70,9 +71,10 @@ export class Inbox {
       lane.bytes += length;
       this.#unread = this.#unread.subarray(HEADER_BYTES + length);
       if (!last) continue;
-      const text = Buffer.concat(lane.parts.splice(0)).toString();
+      const whole = Buffer.concat(lane.parts.splice(0));
       lane.bytes = 0;
-      const frame = parseFrame(text);
+      if (!isUtf8(whole)) throw new ProtocolError("a frame is not UTF-8");
+      const frame = parseFrame(whole.toString());
       if (frame) yield frame;
     }
   }

@@ -82,7 +82,8 @@ describe("a relay that misbehaves", () => {
 
   test("cannot alter the command", async () => {
     const { frame, send } = await intercept();
-    send({ ...frame, command: frame.command.replace("the real order", "another order") });
+    const command = frame.command.replace("the real order", "another order");
+    send({ ...frame, command, digest: digestOf(command) });
     await expectRefusal("paris", "the command was altered after it was granted");
   });
 

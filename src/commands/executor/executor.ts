@@ -23,6 +23,7 @@ export type Perform = (command: Command, idempotencyKey: string, signal: AbortSi
 export interface ExecutorOptions {
   ledger: Ledger;
   perform: Perform;
+  confirmedTimeMs(parcel: Parcel): Promise<number>;
   reply(origin: string, grant: Grant, outcome: Outcome): void;
 }
 
@@ -54,13 +55,13 @@ export class Executor {
     }
     const key = `${origin}/${grant.run}/${grant.attempt}`;
     if (this.#inProgress.has(key) || this.#inProgress.size >= MAX_WAITING_COMMANDS) return;
-    const done = this.#obey(origin, grant, parcel.command)
+    const done = this.#obey(parcel, grant)
       .then((outcome) => {
         if (outcome && !this.#context.signal.aborted) this.#options.reply(origin, grant, outcome);
       })
       .catch((error: unknown) => {
         if (this.#context.signal.aborted) return;
-        this.#warn({ origin, cause: messageOf(error) }, "cannot use the ledger; the write will be granted again");
+        this.#warn({ origin, cause: messageOf(error) }, "cannot begin a write; it will be granted again");
       })
       .finally(() => this.#inProgress.delete(key));
     this.#inProgress.set(key, done);
@@ -72,27 +73,30 @@ export class Executor {
     await Promise.all(this.#inProgress.values());
   }
 
-  async #obey(origin: string, grant: Grant, text: string): Promise<Outcome | undefined> {
-    const command = readCommand(text);
+  async #obey(parcel: Parcel, grant: Grant): Promise<Outcome | undefined> {
+    const command = readCommand(parcel.command);
     if (typeof command === "string") return this.#stamp({ state: "Failed", message: command });
     if (!writes(command)) return this.#reads(() => (this.#mayBegin(grant) ? this.#perform(grant, command) : undefined));
-    return entry(this.#writesByOrigin, origin, () => pLimit(1))(() => this.#write(origin, grant, command));
+    return entry(this.#writesByOrigin, parcel.origin, () => pLimit(1))(() => this.#write(parcel, grant, command));
   }
 
-  async #write(origin: string, grant: Grant, command: Command): Promise<Outcome | undefined> {
-    const { ledger } = this.#options;
-    const { identity, log, signal } = this.#context;
+  async #write(parcel: Parcel, grant: Grant, command: Command): Promise<Outcome | undefined> {
+    const { origin } = parcel;
+    const { ledger, confirmedTimeMs } = this.#options;
+    const { identity, log, signal, time } = this.#context;
     const recalled = await ledger.recall(origin, grant);
     if (recalled) return this.#outcomeOf(recalled);
     if (identity.member.joinedAtMs > grant.joinedByMs) {
       return this.#outcomeOf({ unknown: "the cluster was replaced, and the old one may have run it" });
     }
     if (!this.#mayBegin(grant) || this.#wasOvertaken(origin, grant)) return undefined;
+    if ((await confirmedTimeMs(parcel)) > grant.expiresAtMs) return undefined;
 
     let outcome: Outcome;
     try {
       const begunElsewhere = await ledger.begin(origin, grant);
       if (begunElsewhere) return this.#outcomeOf(begunElsewhere);
+      if (time.nowMs() > grant.expiresAtMs) return undefined;
       outcome = await this.#perform(grant, command);
     } catch (error) {
       if (!(error instanceof StoreRefusal)) throw error;

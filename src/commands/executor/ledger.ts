@@ -116,6 +116,7 @@ export class Ledger {
   /** Never throws. An outcome that cannot be stored now is answered from memory until it can. */
   async finish(origin: string, grant: Grant, outcome: Outcome): Promise<void> {
     const key = keyOf(origin, grant.run);
+    if (this.#index.size >= MAX_LEDGER_ENTRIES && !this.#index.has(key)) return;
     const attempt: Attempt = { keepUntilMs: grant.keepUntilMs, unsaved: outcome };
     this.#attempts(key).set(grant.attempt, attempt);
     this.#saver.save(

@@ -8,7 +8,6 @@ import { MAX_EXTENSION_MS, type Run } from "./run.ts";
 /** A grant that gets no answer is sent again after this, and then after twice as long each time. */
 const REGRANT = { firstMs: 4000, capMs: 32_000 };
 const SWEEP_EVERY_MS = 2000;
-const GRANTS_PER_PARCEL = 128;
 
 export interface DispatcherOptions {
   isReachable(cluster: string): boolean;
@@ -139,7 +138,7 @@ export class Dispatcher {
       }
     }
     const { name: origin, certificate } = identity;
-    for (const part of chunks(grants, GRANTS_PER_PARCEL)) {
+    for (const part of chunks(grants, LIMITS.grantsPerFrame)) {
       this.#options.send({
         origin,
         run: run.id,

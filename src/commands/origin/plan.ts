@@ -2,7 +2,7 @@ import { ROOT } from "../../api/cluster.ts";
 import { COMMAND_DEFAULTS, type CommandSpec } from "../../api/cluster-controller.ts";
 import { compileSelector, type Selector, SelectorError } from "../../api/selector.ts";
 import { digestOf } from "../../runtime/digest.ts";
-import { type Command, commandProblem, writes } from "../command.ts";
+import { type Command, commandProblem, fitsInAFrame, writes } from "../command.ts";
 import type { Fleet } from "./ports.ts";
 
 /** The command cannot run until its object is edited. */
@@ -46,6 +46,7 @@ export function planOf(spec: CommandSpec): Plan {
   const problem = commandProblem(command);
   if (problem) throw new InvalidCommand("InvalidRequest", problem);
   const text = JSON.stringify(command);
+  if (!fitsInAFrame(text)) throw new InvalidCommand("InvalidRequest", "the body is too large for one that is not text");
   return {
     text,
     textDigest: digestOf(text),

@@ -12,6 +12,8 @@ import { statusOf } from "./status.ts";
 /** A command that is done sooner than the first gets one status write. A long one gets a write every few seconds. */
 const PROGRESS = { firstMs: 500, capMs: 2000 };
 const REFUSED_FOR_GOOD = new Set([400, 413, 422]);
+/** Later writes wait behind one that is not recorded, so a policy or webhook may refuse it only for so long. */
+const REFUSAL_PATIENCE_MS = 30_000;
 
 /** Stores one run: its record, its ResultSlices and its status. The writes follow time and bytes, not clusters. */
 export class Publisher {
@@ -24,6 +26,7 @@ export class Publisher {
   #recordedRevision = 0;
   #waitMs = PROGRESS.firstMs;
   #dueMs: number;
+  #refusedAtMs: number | undefined;
 
   constructor(run: Run, object: ClusterController, archive: Archive, clock: Clock) {
     this.run = run;
@@ -55,12 +58,20 @@ export class Publisher {
     try {
       if (text !== present) await this.#archive.saveRecord(object, text);
     } catch (error) {
-      if (!(error instanceof ApiError && REFUSED_FOR_GOOD.has(error.status))) throw error;
+      if (!(error instanceof ApiError && this.#isRefusedForGood(error))) throw error;
       throw new InvalidCommand("CannotRecord", `the run cannot be recorded on this object: ${error.message}`);
     }
+    this.#refusedAtMs = undefined;
     this.#annotation = text;
     this.#recordedRevision = revision;
     stored();
+  }
+
+  #isRefusedForGood({ status, message }: ApiError): boolean {
+    if (REFUSED_FOR_GOOD.has(status) || message.includes("too large")) return true;
+    if (status !== 403 && !message.includes("webhook")) return false;
+    this.#refusedAtMs ??= this.#clock.monotonicMs();
+    return this.#clock.monotonicMs() - this.#refusedAtMs >= REFUSAL_PATIENCE_MS;
   }
 
   /** Returns true if the status that is now stored is final. */

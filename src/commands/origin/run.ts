@@ -123,7 +123,12 @@ export class Run {
       const verdict = this.#verdict(cluster, world);
       if (verdict)
         entry(verdicts, verdict.message, () => ({ state: verdict.state, clusters: [] })).clusters.push(cluster);
-      else if (!this.#batchOf.get(cluster)?.release && !this.#plan.suspended && world.isReachable(cluster)) {
+      else if (
+        !this.#batchOf.get(cluster)?.release &&
+        !this.#plan.suspended &&
+        fleet.get(cluster) &&
+        world.isReachable(cluster)
+      ) {
         released.push(cluster);
       }
     }

@@ -3,7 +3,6 @@ import { type Cluster, clusterName, clusterStatusSchema, JOINED_ANNOTATION } fro
 import type { Signer } from "../../identity/signature.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import { chunks } from "../../runtime/collections.ts";
-import { LIMITS } from "../../tunnel/protocol.ts";
 import { isNews } from "../route-table.ts";
 import type { Tree } from "../tree.ts";
 import { type Directory, shownPath } from "./directory.ts";
@@ -37,6 +36,8 @@ export type RosterPage = z.infer<typeof rosterPageSchema>;
 
 /** Lets the changes of one fail-over travel together. */
 const GATHER_MS = 20;
+/** Leaves each cluster about 8 KiB of a request, for its labels and status. */
+const PAGE = 100;
 
 interface Feed {
   instance: string;
@@ -80,7 +81,7 @@ export class RosterFeeds {
       feed = { instance, serial: undefined, changed: new Set([origin, ...this.#directory.subtree(origin)]) };
       this.#feeds.set(origin, feed);
     }
-    const pages = [...chunks([...feed.changed], LIMITS.itemsPerFrame)];
+    const pages = [...chunks([...feed.changed], PAGE)];
     feed.changed.clear();
     try {
       for (const names of pages) {
