@@ -52,7 +52,9 @@ export async function prepareRoot({ options, runtime, client, store }: Setting, 
   // Beside the CA even with --state-dir, so that a backup of this cluster is a backup of the fleet.
   const noticeStore = new SecretStore(client, namespace);
   const saver = new Saver(noticeStore, runtime);
-  const notices = await keepTrying("read the revocations", runtime, () => openNotices(trust, noticeStore, saver));
+  const notices = await keepTrying("read the revocations", runtime, () =>
+    openNotices(trust, noticeStore, saver, (family, listener) => noticeStore.watch(family, runtime, listener)),
+  );
   const identity = new Identity(trust, certificate, signerOf(key));
 
   const start = (port: number | undefined): Tree => {

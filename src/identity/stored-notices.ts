@@ -18,9 +18,15 @@ export const noticesFormat: Format<Signed[]> = {
   cure: "delete it, and the daemon will get its revocations and moves again from the fleet",
 };
 
-/** Reads the stored notices, and stores each that is added later. Pages only ever grow. */
-export async function openNotices(trust: Trust, store: Store, saver: Saver): Promise<Notices> {
+export type WatchStore = (family: string, listener: (name: string, text: string | undefined) => void) => void;
+
+/**
+ * Reads the stored notices, and stores each that is added later. Pages only ever grow. So with `watch`, one that
+ * shrinks, as when etcd is restored under a running daemon, is stored again.
+ */
+export async function openNotices(trust: Trust, store: Store, saver: Saver, watch?: WatchStore): Promise<Notices> {
   const notices = new Notices(trust);
+  const pages = new Map<string, Signed[]>();
   let open = { index: 0, notices: [] as Signed[] };
   for await (const [name, text] of store.scan(FAMILY)) {
     const page = decodeDocument(noticesFormat, text, store.locate(name));
@@ -29,6 +35,7 @@ export async function openNotices(trust: Trust, store: Store, saver: Saver): Pro
     } catch (error) {
       throw new FatalError(`${store.locate(name)} is from another fleet; delete it (${messageOf(error)})`);
     }
+    pages.set(name, page);
     const index = Number(name.slice(FAMILY.length + 1));
     if (index >= open.index) open = { index, notices: page };
   }
@@ -36,8 +43,15 @@ export async function openNotices(trust: Trust, store: Store, saver: Saver): Pro
     let index = open.index;
     for (const page of chunks([...open.notices, ...added], PAGE)) {
       open = { index: index++, notices: page };
-      saver.save(`${FAMILY}-${open.index}`, encodeDocument(noticesFormat, page));
+      const name = `${FAMILY}-${open.index}`;
+      pages.set(name, page);
+      saver.save(name, encodeDocument(noticesFormat, page));
     }
+  });
+  watch?.(FAMILY, (name, stored = "") => {
+    const page = pages.get(name);
+    const text = page && encodeDocument(noticesFormat, page);
+    if (text && stored.length < text.length) saver.save(name, text);
   });
   return notices;
 }

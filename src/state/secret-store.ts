@@ -2,7 +2,9 @@ import { OWN_LABEL, type Secret, secretData, secrets, secretText } from "../api/
 import { GROUP } from "../api/kind.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { ApiError, isConflict, isNotFound, isTransient } from "../kube/errors.ts";
+import { Informer } from "../kube/informer.ts";
 import type { Objects } from "../kube/objects.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import { familyOf, type Store, StoreRefusal } from "./store.ts";
 
 const PREFIX = "clustercontroller-";
@@ -56,6 +58,15 @@ export class SecretStore implements Store {
     for await (const page of this.#secrets.pages({ labelSelector: `${FAMILY_LABEL}=${family}`, limit: PAGE })) {
       for (const secret of page.items) yield [secret.metadata.name.slice(PREFIX.length), textOf(secret)];
     }
+  }
+
+  /** Tells of each change to a family, whoever made it. An entry that is gone has no text. */
+  watch(family: string, runtime: Runtime, listener: (name: string, text: string | undefined) => void): void {
+    const informer = new Informer(this.#secrets, { ...runtime, labelSelector: `${FAMILY_LABEL}=${family}` });
+    informer.onChange((_key, current, previous) => {
+      const secret = current ?? previous;
+      if (secret) listener(secret.metadata.name.slice(PREFIX.length), current && textOf(current));
+    });
   }
 
   #secret(name: string, text: string): Secret {
