@@ -10,6 +10,7 @@ import { FatalError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import { Directory } from "../tree/membership/directory.ts";
 import { Mirror, otherKeeper } from "../tree/membership/mirror.ts";
+import { awaitWitnesses } from "../tree/membership/witnesses.ts";
 import type { Tree } from "../tree/tree.ts";
 import { installCrds } from "./crds.ts";
 import type { Setting } from "./setting.ts";
@@ -41,7 +42,9 @@ export async function prepareModules(setting: Setting): Promise<Modules> {
     start(tree, obedience) {
       if (!directory) return;
       const mirror = isRoot ? undefined : new Mirror(tree, directory);
-      const isComplete = (): boolean => mirror?.complete ?? directory.get(ROOT) !== undefined;
+      const hasWitnesses = isRoot ? awaitWitnesses(tree, directory) : undefined;
+      const isComplete = (): boolean =>
+        mirror?.complete ?? (directory.get(ROOT) !== undefined && hasWitnesses?.() === true);
       if (archive) new Origin(tree, { ...obedience, archive, fleet: fleetOf(directory, isComplete) });
     },
   };
