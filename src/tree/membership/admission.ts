@@ -74,7 +74,7 @@ export class Admission {
   }
 
   async #join(enrolment: Enrolment, petition: Petition): Promise<Verdict> {
-    const { directory, tree } = this.#options;
+    const { directory, register, tree } = this.#options;
     if (!petition.join) throw new Refusal("there is no join token");
     const publicKey = parsePublicKey(petition.join.publicKey);
     if (!isSignedBy(publicKey, "enrolment", enrolment.petition)) throw new Refusal("it is not signed by its own key");
@@ -86,7 +86,8 @@ export class Admission {
       const existing = directory.get(petition.name);
       // The answer to its first join was lost.
       if (existing && registrationOf(existing)?.key === key) return existing;
-      return this.#admit(petition, key, await this.#provenToken(tokenId, enrolment));
+      const proven = await this.#provenToken(tokenId, enrolment);
+      return register.handOver(petition.name, () => this.#admit(petition, key, proven));
     });
     return this.#certify(cluster, publicKey);
   }

@@ -12,6 +12,7 @@ import type { Register } from "./register.ts";
 /** A cluster that is back within this long, as after a fail-over, is never written down as offline. */
 const OFFLINE_GRACE_MS = 2000;
 const SHORTEST_REASSEMBLY_MS = 5000;
+const HAND_OVER_MS = 100;
 /** Leaves most of the API server to commands, however many clusters come and go. */
 const WRITE_RATE = { perSecond: 200, burst: 400 };
 
@@ -79,6 +80,7 @@ export class ClusterReconciler {
   }
 
   async #reconcile(name: string): Promise<void> {
+    if (this.#register.isChangingHands(name)) return this.#queue.addAfter(name, HAND_OVER_MS);
     const { identity, router } = this.#tree;
     const member = name === ROOT ? identity.member : router.routes.get(name)?.announcement.member;
     let cluster = member ? await this.#register.recognise(member) : this.#directory.get(name);

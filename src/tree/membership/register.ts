@@ -17,6 +17,7 @@ export interface RegisterOptions {
 /** The root's book of who holds each name and where its home is: Cluster objects, read through the notices. */
 export class Register {
   readonly #options: RegisterOptions;
+  readonly #changingHands = new Set<string>();
 
   constructor(options: RegisterOptions) {
     this.#options = options;
@@ -85,6 +86,20 @@ export class Register {
       if (keepsName) return cluster;
     }
     return this.enter(name, cluster, { key, joinedAtMs, home: tree.notices.currentPath(member.path).slice(0, -1) });
+  }
+
+  /** Runs the steps that give a name to a new key. Meanwhile the name must not be shown as revoked with the old one. */
+  async handOver(name: string, steps: () => Promise<Cluster>): Promise<Cluster> {
+    this.#changingHands.add(name);
+    try {
+      return await steps();
+    } finally {
+      this.#changingHands.delete(name);
+    }
+  }
+
+  isChangingHands(name: string): boolean {
+    return this.#changingHands.has(name);
   }
 
   async revoke(name: string, key: string): Promise<void> {
