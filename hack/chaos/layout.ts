@@ -1,0 +1,31 @@
+import { ROOT } from "../../src/api/cluster.ts";
+
+export interface Place {
+  name: string;
+  parent?: string;
+  /** The relay below the root that it is, or lies beneath. */
+  region?: string;
+  store: "api" | "directory";
+}
+
+export const REGIONS = ["north", "east", "south", "west"];
+
+/** Three levels below the root, with both stores among the relays and among the leaves. Parents come first. */
+export const PLACES: readonly Place[] = [
+  { name: ROOT, store: "api" },
+  ...REGIONS.flatMap((region, index): Place[] => [
+    { name: region, parent: ROOT, region, store: index % 2 ? "api" : "directory" },
+    { name: `${region}-hub`, parent: region, region, store: "directory" },
+    { name: `${region}-depot`, parent: region, region, store: "directory" },
+    { name: `${region}-shop-1`, parent: `${region}-hub`, region, store: "directory" },
+    { name: `${region}-shop-2`, parent: `${region}-hub`, region, store: "api" },
+  ]),
+];
+
+export const NAMES = PLACES.map(({ name }) => name);
+
+/** Frozen like the rest but never killed, so that a leak has time to show: two relays, and a leaf of each store. */
+export const SPARED = ["north", "east-hub", "south-shop-1", "west-shop-2"];
+
+/** The root is killed only in this first part of the run. Memory is judged on the rest. */
+export const ROOT_MORTAL_FRACTION = 0.3;

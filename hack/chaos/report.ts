@@ -1,0 +1,73 @@
+import { ROOT } from "../../src/api/cluster.ts";
+import { groupBy } from "../../src/runtime/collections.ts";
+import { tableOf } from "../bench/table.ts";
+import { audit, BREACHES, type History } from "./audit.ts";
+import { API_SERVER } from "./faults.ts";
+import type { Trend } from "./memory.ts";
+
+const VIOLATIONS_SHOWN = 20;
+
+export interface Findings extends History {
+  /** From the end of the last fault. Undefined if the fleet never healed. */
+  healedInMs: number | undefined;
+  /** The clusters that were not online at their home parent in the end. */
+  astray: string[];
+  memory: Record<string, Trend | undefined>;
+}
+
+export function report(findings: Findings): { text: string; passed: boolean } {
+  const violations = audit(findings);
+  const trends = Object.entries(findings.memory);
+  const problems = [
+    ...findings.astray.map((cluster) => `${cluster} is not online at its home parent`),
+    ...trends.flatMap(([cluster, trend]) => (trend?.isLevel === false ? `the memory of ${cluster} grew` : [])),
+    ...violations.map(({ breach, write, cluster, detail }) => `${breach}: write ${write} in ${cluster}: ${detail}`),
+  ];
+  const counts = BREACHES.map((kind) => `${violations.filter(({ breach }) => breach === kind).length} ${kind}`);
+  const { healedInMs } = findings;
+  const lines = [
+    ...faultLines(findings),
+    ...writeLines(findings),
+    `Violations: ${counts.join(", ")}.`,
+    healedInMs === undefined ? "The fleet did not heal." : `Healed in ${(healedInMs / 1000).toFixed(1)} s.`,
+    "",
+    memoryTable(trends),
+    ...problems.slice(0, VIOLATIONS_SHOWN),
+    problems.length === 0 ? "Passed." : `Failed. Problems: ${problems.length}.`,
+  ];
+  return { text: lines.join("\n"), passed: problems.length === 0 };
+}
+
+function faultLines({ outages }: History): string[] {
+  const groups = groupBy(outages, ({ target }) =>
+    target === API_SERVER ? target : target === ROOT ? "the root" : "members",
+  );
+  return [...groups].map(([targets, faults]) => {
+    const freezes = faults.filter(({ kind }) => kind === "freeze").length;
+    return `Faults of ${targets}: ${faults.length - freezes} killed, ${freezes} frozen.`;
+  });
+}
+
+function writeLines({ writes, arrivals }: History): string[] {
+  const results = writes.flatMap(({ number, end }) =>
+    Object.entries(end?.results ?? {}).map(([cluster, { state }]) => ({ number, cluster, state })),
+  );
+  const states = [...groupBy(results, ({ state }) => state)].map(([state, all]) => `${all.length} ${state}`);
+  const unknown = results.filter(({ state }) => state === "Unknown");
+  const ran = unknown.filter(({ number, cluster }) => arrivals[cluster]?.some(({ write }) => write === number));
+  return [
+    `Writes: ${writes.length} commands, for ${writes.flatMap(({ selected }) => selected).length} clusters in all.`,
+    `Results: ${states.join(", ")}. The shims refuse some writes on purpose.`,
+    `Of ${unknown.length} Unknown, ${ran.length} had run and ${unknown.length - ran.length} had not.`,
+  ];
+}
+
+function memoryTable(trends: [string, Trend | undefined][]): string {
+  const shown = (values: number[]): string => values.map((value) => value.toFixed(1)).join(" → ");
+  const rows = trends.flatMap(([daemon, trend]) =>
+    trend ? { daemon, "live, mebibytes": shown(trend.liveMib), "resident, mebibytes": shown(trend.residentMib) } : [],
+  );
+  const unjudged = trends.flatMap(([daemon, trend]) => (trend ? [] : daemon));
+  const note = unjudged.length > 0 ? `The run was too short to judge the memory of ${unjudged.join(", ")}.\n` : "";
+  return (rows.length > 0 ? tableOf(rows) : "") + note;
+}

@@ -1,0 +1,52 @@
+import { once } from "node:events";
+import { createServer, type Server } from "node:http";
+import { systemClock } from "../../src/runtime/clock.ts";
+import type { Dice } from "./dice.ts";
+
+/** Long enough for faults to fall between a write and its answer. */
+const MAX_ANSWER_MS = 100;
+const REFUSED_FRACTION = 0.05;
+
+/** A write that reached a cluster, and what it was answered. */
+export interface Arrival {
+  write: number;
+  code: number;
+  body: string;
+}
+
+export function urlOf(write: number): string {
+  return `/writes/${write}`;
+}
+
+/** A cluster's endpoint. Its record is the truth against which the daemons' word is checked. */
+export class RecordingShim {
+  readonly arrivals: Arrival[] = [];
+  readonly #server: Server;
+
+  constructor(cluster: string, dice: Dice) {
+    this.#server = createServer((request, response) => {
+      const write = Number(request.url?.split("/").at(-1));
+      const code = dice.fraction() < REFUSED_FRACTION ? 409 : 201;
+      const body = JSON.stringify({ cluster, write });
+      this.arrivals.push({ write, code, body });
+      request.resume();
+      systemClock.after(dice.between(0, MAX_ANSWER_MS), () => {
+        response.writeHead(code, { "content-type": "application/json" }).end(body);
+      });
+    });
+  }
+
+  async listen(socketPath: string): Promise<void> {
+    await once(this.#server.listen(socketPath), "listening");
+  }
+
+  /** Resolves when a write has arrived and is not yet answered, or when the time is up. */
+  async nextArrival(timeoutMs: number): Promise<void> {
+    await once(this.#server, "request", { signal: AbortSignal.timeout(timeoutMs) }).catch(() => {});
+  }
+
+  close(): void {
+    this.#server.close();
+    this.#server.closeAllConnections();
+  }
+}
