@@ -24,6 +24,8 @@ export interface EmbeddedDaemon {
   requests: ShimRequest[];
   logs: Record<string, unknown>[];
   stop(): Promise<void>;
+  /** After `stop`, starts it again with the same state and address. What it gives takes its place in the fleet. */
+  start(): Promise<EmbeddedDaemon>;
 }
 
 export interface EmbeddedMember {
@@ -108,7 +110,8 @@ export class EmbeddedFleet {
       stopping.abort();
       return running;
     };
-    this.daemons.set(name, { tree, requests, logs, stop });
+    const same = { ...flags, stateDir: options.stateDir, tunnelListen: tree.address() };
+    this.daemons.set(name, { start: () => this.#run(name, member, same), tree, requests, logs, stop });
     return this.daemon(name);
   }
 }
