@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { link, mkdir, open, readdir, readFile, rename, rm } from "node:fs/promises";
+import { link, mkdir, open, readdir, readFile, rename, rm, unlink } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { codeOf, FatalError, messageOf } from "../runtime/errors.ts";
 import { familyOf, type Store, StoreRefusal } from "./store.ts";
@@ -55,8 +55,12 @@ export class DirectoryStore implements Store {
     return this.#publish(name, text, rename);
   }
 
-  delete(name: string): Promise<void> {
-    return rm(this.locate(name), { force: true });
+  async delete(name: string): Promise<void> {
+    try {
+      await unlink(this.locate(name));
+    } catch (error) {
+      if (codeOf(error) !== "ENOENT") throw error;
+    }
   }
 
   async *scan(family: string): AsyncIterable<[string, string]> {
@@ -70,6 +74,7 @@ export class DirectoryStore implements Store {
 
   async #publish(name: string, text: string, move: (from: string, to: string) => Promise<void>): Promise<void> {
     const draft = join(this.#directory, `.draft-${randomUUID()}`);
+    let isDraftLeft = true;
     try {
       const file = await open(draft, "wx", 0o600);
       try {
@@ -79,13 +84,14 @@ export class DirectoryStore implements Store {
         await file.close();
       }
       await move(draft, this.locate(name));
+      isDraftLeft = move !== rename;
       await syncDirectory(this.#directory);
     } catch (error) {
       if (!NEEDS_A_PERSON.has(codeOf(error) ?? "")) throw error;
       throw new StoreRefusal(`cannot write to ${this.#directory}: ${messageOf(error).replace(/, \w+ '.*/, "")}`);
     } finally {
       // A draft that cannot be removed now is removed at the next start.
-      await rm(draft, { force: true }).catch(() => {});
+      if (isDraftLeft) await unlink(draft).catch(() => {});
     }
   }
 }

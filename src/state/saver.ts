@@ -2,7 +2,7 @@ import { Alarm } from "../runtime/alarm.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { quietWarnings, type Warn } from "../runtime/log.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { Store } from "./store.ts";
+import { type Store, StoreRefusal } from "./store.ts";
 
 const RETRY_MS = 5000;
 
@@ -37,9 +37,21 @@ export class Saver {
   }
 
   async #writeAll(): Promise<void> {
+    let refusal: StoreRefusal | undefined;
     for (const [name, text] of [...this.#unsaved]) {
-      await this.#store.write(name, text);
-      if (this.#unsaved.get(name) === text) this.#unsaved.delete(name);
+      try {
+        await this.#store.write(name, text);
+        if (this.#unsaved.get(name) === text) this.#unsaved.delete(name);
+      } catch (error) {
+        // A nearly full disk may refuse a large entry and take the next. Two refusals suggest that it takes none.
+        if (refusal || !(error instanceof StoreRefusal)) throw error;
+        refusal = error;
+        // It goes to the back, so that each entry gets its turn.
+        const latest = this.#unsaved.get(name) ?? text;
+        this.#unsaved.delete(name);
+        this.#unsaved.set(name, latest);
+      }
     }
+    if (refusal) throw refusal;
   }
 }
