@@ -22,6 +22,8 @@ export type TreeLink = Link<Remote>;
 export const INTERVALS = {
   /** Without a beacon for this long, a link no longer reaches the root. It is longer than a relay takes to fail over. */
   cutOff: 4,
+  /** How much longer a parent may bring no beacon while large frames are arriving from it. */
+  transfer: 60,
   /** The longest pause between two rounds of dials by a daemon with no parent. */
   redial: 2,
   /** The longest pause between two searches by a daemon whose parent is cut off. */

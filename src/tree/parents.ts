@@ -41,6 +41,8 @@ export interface Standing {
   reachesRoot: boolean;
   /** How long the link has been open, with `reachesRoot` as it is now. */
   heldFor: number;
+  /** Large frames are arriving, and beacons may be queued behind them. */
+  inTransfer: boolean;
 }
 
 export interface Situation {
@@ -59,6 +61,8 @@ const MAX_RELAPSES = 5;
 
 /** What a daemon with a live parent does next. */
 export function nextStep({ parent, standby, depth, relapses }: Situation): Step {
+  // On a slow link, leaving would only begin the same transfer anew with each parent, and never finish it.
+  if (!parent.reachesRoot && parent.inTransfer && parent.heldFor < INTERVALS.transfer) return "stay";
   if (!standby) {
     if (!parent.reachesRoot && parent.heldFor >= 1) return "search";
     return parent.isHome ? "stay" : "probeHome";

@@ -181,6 +181,6 @@ export class Uplink {
       this.#since.set(link, since);
     }
     const heldFor = (clock.monotonicMs() - since.atMs) / heartbeatMs;
-    return { isHome: link.peer.member.name === identity.home, reachesRoot, heldFor };
+    return { isHome: link.peer.member.name === identity.home, reachesRoot, heldFor, inTransfer: link.inTransfer };
   }
 }

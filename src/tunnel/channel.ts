@@ -20,6 +20,8 @@ export interface Channel {
   readonly localHost: string | undefined;
   readonly remoteHost: string | undefined;
   readonly backlogBytes: number;
+  /** Part of a large frame has arrived. */
+  readonly midFrame?: boolean;
   start(events: ChannelEvents): void;
   /** Lifts the limit on frames from a stranger. */
   admit(): void;
@@ -51,6 +53,10 @@ export class SocketChannel implements Channel {
 
   get backlogBytes(): number {
     return this.#outbox.bytes;
+  }
+
+  get midFrame(): boolean {
+    return this.#inbox.midFrame;
   }
 
   start(events: ChannelEvents): void {

@@ -44,6 +44,7 @@ export class Link<Peer = unknown> {
   #greeted: () => void = () => {};
   #sentAtMs: number;
   #heardAtMs: number;
+  #transferAtMs = Number.NEGATIVE_INFINITY;
   #cancelTimer: Cancel;
 
   private constructor(channel: Channel, peer: Peer, heartbeatMs: number, clock: Clock) {
@@ -66,6 +67,7 @@ export class Link<Peer = unknown> {
         frame: (frame) => link.#receive(frame),
         alive: () => {
           link.#heardAtMs = clock.monotonicMs();
+          if (channel.midFrame) link.#transferAtMs = link.#heardAtMs;
         },
         malformed: (error) => link.close("ProtocolError", messageOf(error)),
         closed: (message) => link.#end({ reason: "LinkClosed", message }),
@@ -97,6 +99,11 @@ export class Link<Peer = unknown> {
   /** While true, send nothing that will be asked for again. */
   get congested(): boolean {
     return this.#channel.backlogBytes > LIMITS.congestedBytes;
+  }
+
+  /** Large frames are arriving. A control frame cannot overtake what sockets and proxies already hold of them. */
+  get inTransfer(): boolean {
+    return this.#clock.monotonicMs() - this.#transferAtMs < this.#heartbeatMs * TIMEOUTS.missedHeartbeats;
   }
 
   /** A handler that throws closes this link. */

@@ -52,6 +52,11 @@ export class Inbox {
   /** Small until the peer has proved who it is. */
   frameBytes: number = LIMITS.smallFrameBytes;
 
+  /** A frame of several fragments has begun to arrive, and has not ended. */
+  get midFrame(): boolean {
+    return this.#lanes.some(({ bytes }) => bytes > 0);
+  }
+
   /** The valid frames that these bytes complete. Throws at the first that is not. */
   *read(bytes: Buffer): Generator<Frame> {
     this.#unread = this.#unread.length > 0 ? Buffer.concat([this.#unread, bytes]) : bytes;
