@@ -73,7 +73,10 @@ export class Requests {
     if (link && !link.congested && this.#router.maySpeakFor(link, frame.from)) {
       link.send({ ...frame, hops: frame.hops + 1 });
     } else if (frame.type === "request") {
-      this.#reply(frame, { error: `${self} has no route to ${frame.to}` });
+      const error = link?.congested
+        ? `the link from ${self} towards ${frame.to} is congested`
+        : `${self} has no route to ${frame.to}`;
+      this.#reply(frame, { error });
     }
   }
 

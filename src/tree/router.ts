@@ -104,7 +104,8 @@ export class Router {
     if (link.peer.role !== "child") throw new ProtocolError("a parent sent routes");
     const announced = announce.map((signed) => openAnnouncement(this.#context.identity.trust, signed));
     const added = announced.filter(({ member }) => !this.routes.claim(link, member.name)).length;
-    if (this.routes.claimCount(link) + added > LIMITS.clustersPerChild) {
+    const gone = new Set(withdraw.map(({ name }) => name).filter((name) => this.routes.claim(link, name))).size;
+    if (this.routes.claimCount(link) + added - gone > LIMITS.clustersPerChild) {
       throw new ProtocolError(`one child may have at most ${LIMITS.clustersPerChild} clusters behind it`);
     }
     this.#publish(this.routes.update(link, announced, withdraw));

@@ -45,10 +45,13 @@ export class Listener {
     this.#warn = quietWarnings(log, clock);
     this.#pace = new Alarm(clock, signal, () => this.#startNext());
     const timeouts = { headersTimeout: TIMEOUTS.handshakeMs, requestTimeout: TIMEOUTS.handshakeMs };
-    this.#server = createServer({ ...timeouts, connectionsCheckingInterval: 5000 }, (_request, response) => {
-      response.writeHead(426, { Upgrade: "websocket", Connection: "close", "Content-Type": "text/plain" });
-      response.end("This is a clustercontroller tunnel. It speaks only WebSocket.\n");
-    });
+    this.#server = createServer(
+      { ...timeouts, connectionsCheckingInterval: Math.ceil(TIMEOUTS.handshakeMs / 3) },
+      (_request, response) => {
+        response.writeHead(426, { Upgrade: "websocket", Connection: "close", "Content-Type": "text/plain" });
+        response.end("This is a clustercontroller tunnel. It speaks only WebSocket.\n");
+      },
+    );
     this.#server.maxConnections = LIMITS.links;
     this.#server.on("drop", () => this.#warn({ limit: LIMITS.links }, "refused a connection: too many links"));
     this.#server.on("upgrade", (request, _socket, head) => this.#enqueue(request, head));
