@@ -1,7 +1,8 @@
 import { realpathSync } from "node:fs";
 import { constants } from "node:os";
 import { join } from "node:path";
-import { clusters, ROOT } from "../api/cluster.ts";
+import { isDeepStrictEqual } from "node:util";
+import { type ClusterStatus, clusters, ROOT } from "../api/cluster.ts";
 import { KubeClient } from "../kube/client.ts";
 import { loadKubeconfig } from "../kube/credentials.ts";
 import { aborted, sleep, systemClock } from "../runtime/clock.ts";
@@ -19,7 +20,7 @@ const PARENTS = { [ROOT]: undefined, eu: ROOT, us: ROOT, paris: "eu", austin: "u
 const CLUSTERS = Object.keys(PARENTS);
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
-const ONLINE_TIMEOUT_MS = 60_000;
+const SHOWN_TIMEOUT_MS = 60_000;
 const POLL_MS = 100;
 
 export interface PlaygroundOptions {
@@ -65,7 +66,8 @@ export async function playground(options: PlaygroundOptions): Promise<number> {
   }
 }
 
-async function startFleet({ workspace, running, signal }: Playground): Promise<LocalFleet> {
+async function startFleet(current: Playground): Promise<LocalFleet> {
+  const { workspace, running, signal } = current;
   const { env } = process;
   const dir = workspace.scratchDir;
   const executable = realpathSync(process.argv[1] ?? "");
@@ -95,20 +97,21 @@ async function startFleet({ workspace, running, signal }: Playground): Promise<L
     { parent, kubeconfig: join(dir, name, "kubeconfig") },
   ]);
   await fleet.add(Object.fromEntries(specs));
-  await allOnline(workspace.kubeconfigOf(ROOT), signal);
+  for (const cluster of CLUSTERS) await untilShown(current, cluster, { phase: "Online" });
   return fleet;
 }
 
-/** A daemon is ready a moment before the root has written that down. */
-async function allOnline(rootKubeconfig: string, signal: AbortSignal): Promise<void> {
-  const client = new KubeClient(loadKubeconfig({ path: rootKubeconfig }), { signal });
-  const deadlineMs = systemClock.monotonicMs() + ONLINE_TIMEOUT_MS;
+/** The root writes down what a daemon does a moment after it happens. */
+async function untilShown({ workspace, signal }: Playground, cluster: string, wanted: ClusterStatus): Promise<void> {
+  const client = new KubeClient(loadKubeconfig({ path: workspace.kubeconfigOf(ROOT) }), { signal });
+  const deadlineMs = systemClock.monotonicMs() + SHOWN_TIMEOUT_MS;
   try {
     for (;;) {
-      const online = (await client.resource(clusters).list()).filter(({ status }) => status?.phase === "Online");
-      const missing = CLUSTERS.filter((name) => !online.some(({ metadata }) => metadata.name === name));
-      if (missing.length === 0) return;
-      if (systemClock.monotonicMs() > deadlineMs) throw new FatalError(`${missing.join(", ")} did not come online`);
+      const status = (await client.resource(clusters).get(cluster))?.status;
+      if (isDeepStrictEqual(status, { ...status, ...wanted })) return;
+      if (systemClock.monotonicMs() > deadlineMs) {
+        throw new FatalError(`${cluster} should show ${JSON.stringify(wanted)}, but shows ${JSON.stringify(status)}`);
+      }
       await sleep(systemClock, POLL_MS, signal);
     }
   } finally {
@@ -116,13 +119,16 @@ async function allOnline(rootKubeconfig: string, signal: AbortSignal): Promise<v
   }
 }
 
-async function showAround(fleet: LocalFleet, { workspace, signal }: Playground): Promise<void> {
+async function showAround(fleet: LocalFleet, current: Playground): Promise<void> {
+  const { workspace, signal } = current;
   // Left alone, kubectl keeps a cache in the home directory for every port that it has ever seen.
   const env = { ...fleet.env, KUBECACHEDIR: join(workspace.scratchDir, "kubectl") };
   print("", `$ export KUBECONFIG=${shellLine([workspace.kubeconfigOf(ROOT)])}`);
   await tour({
     print,
     kubeconfigOf: (cluster) => workspace.kubeconfigOf(cluster),
+    daemonOf: (cluster) => fleet.daemon(cluster),
+    untilShown: (cluster, status) => untilShown(current, cluster, status),
     run: ([program, ...args]) =>
       program === "clustercontroller"
         ? fleet.cli(args, { inherit: true })
@@ -130,7 +136,14 @@ async function showAround(fleet: LocalFleet, { workspace, signal }: Playground):
   });
 }
 
-async function stayUp(fleet: LocalFleet, { workspace, signal }: Playground): Promise<void> {
+async function stayUp(fleet: LocalFleet, current: Playground): Promise<void> {
+  const { workspace, signal } = current;
+  for (const daemon of fleet.daemons.values()) {
+    if (!daemon.exit) continue;
+    say(`\nStarting the daemon of ${daemon.name} again.`);
+    await daemon.start();
+    await untilShown(current, daemon.name, { phase: "Online" });
+  }
   print(
     "\n# The fleet is yours. Try these next, in another terminal.",
     `$ export KUBECONFIG=${shellLine([workspace.kubeconfigOf(ROOT)])} PATH=${shellLine([workspace.binDir])}:"$PATH"`,

@@ -1,10 +1,21 @@
+import type { ClusterStatus } from "../api/cluster.ts";
 import { FatalError } from "../runtime/errors.ts";
 import { describeExit, type Output } from "./child.ts";
+import type { DaemonProcess } from "./daemon-process.ts";
 
 /** A command as the user would type it, and why they would. */
 export interface Step {
   says: string;
   command: [program: "clustercontroller" | "kubectl", ...args: string[]];
+  /** What must come about first. */
+  after?: () => Promise<unknown>;
+}
+
+/** A step that the playground takes itself, because the processes are its own. */
+interface Act {
+  says: string;
+  command: string[];
+  perform: () => Promise<unknown>;
 }
 
 export interface Stage {
@@ -12,12 +23,16 @@ export interface Stage {
   /** Runs the command with its output on the user's terminal. */
   run: (command: Step["command"]) => Promise<Output>;
   kubeconfigOf: (cluster: string) => string;
+  daemonOf: (cluster: string) => DaemonProcess;
+  /** Resolves once the root shows the cluster so. */
+  untilShown: (cluster: string, status: Pick<ClusterStatus, "phase" | "parent">) => Promise<void>;
 }
 
 const CONFIG_MAPS = "/api/v1/namespaces/default/configmaps";
 const GREETING = JSON.stringify({ metadata: { name: "greeting" }, data: { from: "root" } });
 
-function steps({ kubeconfigOf }: Stage): Step[] {
+function steps({ kubeconfigOf, daemonOf, untilShown }: Stage): (Step | Act)[] {
+  const eu = daemonOf("eu");
   return [
     {
       says: "The fleet is a tree. Each cluster dialled its parent, so the leaves have no open port.",
@@ -34,6 +49,21 @@ function steps({ kubeconfigOf }: Stage): Step[] {
     {
       says: "A read, for every cluster. Equal answers are shown once.",
       command: ["clustercontroller", "run", "*", "GET", "/version"],
+    },
+    {
+      says: "Now the daemon of eu dies. It was the only link that paris had.",
+      command: ["kill", "-9", String(eu.pid)],
+      perform: () => eu.stop("SIGKILL"),
+    },
+    {
+      says: "paris still answers. It has turned to us, the neighbour of eu.",
+      command: ["clustercontroller", "run", "paris", "GET", "/readyz"],
+    },
+    {
+      says: "The tree shows the adoption. paris goes home by itself once eu is back and steady.",
+      command: ["clustercontroller", "tree"],
+      // The root lets a moment pass before it calls a cluster offline.
+      after: () => Promise.all([untilShown("eu", { phase: "Offline" }), untilShown("paris", { parent: "us" })]),
     },
   ];
 }
@@ -52,6 +82,11 @@ const SUGGESTIONS: Step[] = [
 export async function tour(stage: Stage): Promise<void> {
   for (const step of steps(stage)) {
     stage.print(shown(step));
+    if ("perform" in step) {
+      await step.perform();
+      continue;
+    }
+    await step.after?.();
     const output = await stage.run(step.command);
     if (output.code !== 0) throw new FatalError(`${shellLine(step.command)} ${describeExit(output)}`);
   }
@@ -61,7 +96,7 @@ export function suggestions(): string {
   return SUGGESTIONS.map(shown).join("\n");
 }
 
-function shown({ says, command }: Step): string {
+function shown({ says, command }: Step | Act): string {
   return `\n# ${says}\n$ ${shellLine(command)}`;
 }
 

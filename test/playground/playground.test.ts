@@ -37,7 +37,7 @@ function start(args, env = {}) {
 
 const nothingRunsIn = (dir) => eventually(async () => expect(await processesNaming(dir)).toEqual([]));
 
-test("it tours five real clusters, stays up until Ctrl-C, and runs again in the same directory", async () => {
+test("it tours five real clusters and a fail-over, stays up until Ctrl-C, and runs again in the same directory", async () => {
   const dir = scratchDir("my fleet");
   writeFileSync(join(dir, "notes.txt"), "mine");
   // Settings for the user's real fleet must not reach the playground's.
@@ -45,6 +45,10 @@ test("it tours five real clusters, stays up until Ctrl-C, and runs again in the 
   await first.until("Press Ctrl-C");
   expect(first.output()).toContain("$ clustercontroller run '*' GET /version");
   expect(first.output()).toContain("gitVersion");
+  const [, afterKill] = first.output().split(/^\$ kill -9 \d+$/m);
+  expect(afterKill).toContain("paris: Succeeded");
+  expect(afterKill).toMatch(/eu +Offline/);
+  expect(afterKill).toMatch(/paris +Online .*adopted by us/);
 
   // Its suggestions work when pasted, for a user who has neither program on PATH.
   const [exports, ...suggestions] = first
@@ -55,6 +59,7 @@ test("it tours five real clusters, stays up until Ctrl-C, and runs again in the 
   const pasted = [];
   for (const line of suggestions) pasted.push(await paste(line));
   expect(pasted.map(({ code }) => code)).toEqual([0, 0, 0, 1]);
+  expect(pasted[0].stdout).toMatch(/eu +Online +root\/eu /);
   expect(pasted[0].stdout).toMatch(/paris +Online +root\/eu\/paris/);
   expect(pasted[0].stdout).toMatch(/austin +Online +root\/us\/austin/);
 
