@@ -19,7 +19,7 @@ export function obeyAndRelay(tree: Tree, ledger: Ledger, perform: Perform): Obed
   const executor = new Executor(tree, {
     ledger,
     perform,
-    confirmedTimeMs: (parcel) => confirmedTimeMs(tree, parcel),
+    confirmedTimeMs: (parcel, grant) => confirmedTimeMs(tree, parcel, grant),
     reply: (origin, { run, attempt }, outcome) =>
       results.add(origin, run, [{ clusters: [tree.identity.name], attempt, outcome }]),
   });

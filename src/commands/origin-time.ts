@@ -4,10 +4,10 @@ import { signedSchema } from "../identity/signature.ts";
 import { Untrusted } from "../identity/trust.ts";
 import { parseJson, parseValue } from "../runtime/parse.ts";
 import type { Tree } from "../tree/tree.ts";
-import type { Parcel } from "./grant.ts";
+import type { Grant, Parcel } from "./grant.ts";
 
 const TIME_SERVICE = "time";
-/** Up to here this machine's clock and the beacon vouch for each other. */
+/** Up to here this machine's clock and the beacon vouch for each other, if the grant is good by both. */
 const AGREEMENT_MS = 30_000;
 
 const nonceSchema = z.uuid();
@@ -23,13 +23,16 @@ export function serveTime({ requests, identity, time }: Tree): void {
  * The time to judge a write's grant by. Where the beacon and our own clock disagree, either the clock is wrong or a
  * relay is replaying old beacons to pass off an old grant. Only a fresh word from the origin tells which.
  */
-export async function confirmedTimeMs(tree: Tree, { origin, certificate }: Parcel): Promise<number> {
+export async function confirmedTimeMs(tree: Tree, { origin, certificate }: Parcel, grant: Grant): Promise<number> {
   const { clock, identity, requests, time } = tree;
-  if (Math.abs(clock.wallMs() - time.nowMs()) <= AGREEMENT_MS) return time.nowMs();
+  const agree = Math.abs(clock.wallMs() - time.nowMs()) <= AGREEMENT_MS && clock.wallMs() <= grant.expiresAtMs;
+  if (agree) return time.nowMs();
+  const askedAtMs = clock.monotonicMs();
   const nonce = randomUUID();
   const signed = parseValue(signedSchema, await requests.call(origin, TIME_SERVICE, nonce), "the origin's time");
   identity.trust.verify("time", signed, certificate);
   const answer = parseJson(answerSchema, signed.payload, "the origin's time");
   if (answer.nonce !== nonce) throw new Untrusted("the origin's time was replayed");
-  return answer.timeMs;
+  // A relay may have held the answer back.
+  return answer.timeMs + clock.monotonicMs() - askedAtMs;
 }

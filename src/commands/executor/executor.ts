@@ -23,7 +23,7 @@ export type Perform = (command: Command, idempotencyKey: string, signal: AbortSi
 export interface ExecutorOptions {
   ledger: Ledger;
   perform: Perform;
-  confirmedTimeMs(parcel: Parcel): Promise<number>;
+  confirmedTimeMs(parcel: Parcel, grant: Grant): Promise<number>;
   reply(origin: string, grant: Grant, outcome: Outcome): void;
 }
 
@@ -90,7 +90,7 @@ export class Executor {
       return this.#outcomeOf({ unknown: "the cluster was replaced, and the old one may have run it" });
     }
     if (!this.#mayBegin(grant) || this.#wasOvertaken(origin, grant)) return undefined;
-    if ((await confirmedTimeMs(parcel)) > grant.expiresAtMs) return undefined;
+    if ((await confirmedTimeMs(parcel, grant)) > grant.expiresAtMs) return undefined;
 
     let outcome: Outcome;
     try {
