@@ -26,6 +26,10 @@ export const INTERVALS = {
   transfer: 60,
   /** The longest pause between two rounds of dials by a daemon with no parent. */
   redial: 2,
+  /** For this long after losing its parent, a daemon expects a standby replica to take over. It outlasts a Lease. */
+  takeOver: 5,
+  /** The longest pause between two rounds of dials meanwhile. */
+  eagerRedial: 0.25,
   /** The longest pause between two searches by a daemon whose parent is cut off. */
   search: 12,
   /** Home must hold this long before an adopted cluster returns. It doubles each time that home soon fails again. */

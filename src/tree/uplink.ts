@@ -35,6 +35,8 @@ export class Uplink {
   /** Tried last next time, because it has just let us down. */
   #suspect: string | undefined;
   #returnedAtMs = Number.NEGATIVE_INFINITY;
+  /** When it last lost a parent that it had held for a while. */
+  #orphanedAtMs = Number.NEGATIVE_INFINITY;
   #relapses = 0;
   #wasAdopted = false;
 
@@ -88,7 +90,7 @@ export class Uplink {
   }
 
   async #findParent(): Promise<void> {
-    const { clock, heartbeatMs, random } = this.#context;
+    const { clock } = this.#context;
     const waitMs = this.#notBeforeMs.parent - clock.monotonicMs();
     if (waitMs > 0) this.#alarm.within(Math.ceil(waitMs));
     if (waitMs > 0 || this.#dialling.parent) return;
@@ -96,11 +98,17 @@ export class Uplink {
     const link = await this.#parts.dialer.first(this.#candidates(), () => true);
     this.#dialling.parent = false;
     // Also after a success, so that a parent that accepts and at once drops us is not dialled in a tight loop.
-    const backoff = { firstMs: Math.min(FIRST_REDIAL_MS, heartbeatMs), capMs: heartbeatMs * INTERVALS.redial };
-    this.#notBeforeMs.parent = clock.monotonicMs() + backoffMs(++this.#failures.parent, backoff, random);
+    this.#notBeforeMs.parent = clock.monotonicMs() + this.#redialPauseMs(++this.#failures.parent);
     if (link && this.#parts.router.parent) link.close("Left", "it found another parent");
     else if (link && !link.ending) this.#attach(link);
     this.#alarm.within(0);
+  }
+
+  #redialPauseMs(failures: number): number {
+    const { clock, heartbeatMs, random } = this.#context;
+    const isEager = clock.monotonicMs() - this.#orphanedAtMs < heartbeatMs * INTERVALS.takeOver;
+    const capMs = heartbeatMs * (isEager ? INTERVALS.eagerRedial : INTERVALS.redial);
+    return backoffMs(failures, { firstMs: Math.min(FIRST_REDIAL_MS, heartbeatMs), capMs }, random);
   }
 
   async #findStandby(step: "probeHome" | "search", parent: TreeLink): Promise<void> {
@@ -160,7 +168,10 @@ export class Uplink {
     log.warn({ parent: member.name, reason, cause: message }, "lost the link to the parent");
     // A parent that closed the link may well be back. One that fell silent would only make us wait.
     this.#suspect = reason === "HeartbeatTimeout" || reason === "ProtocolError" ? member.name : undefined;
-    if (nowMs - attachedAtMs >= heartbeatMs) this.#failures.parent = 0;
+    if (nowMs - attachedAtMs >= heartbeatMs) {
+      this.#failures.parent = 0;
+      this.#orphanedAtMs = nowMs;
+    }
     if (nowMs - attachedAtMs >= heartbeatMs * YIELD.cap) this.#failures.yields = 0;
     const jitterMs = random() * Math.min(FIRST_REDIAL_MS, heartbeatMs);
     if (this.#failures.parent <= 1) this.#notBeforeMs.parent = nowMs + jitterMs;
