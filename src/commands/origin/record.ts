@@ -51,7 +51,13 @@ export function decodeRecord(text: string): RunRecord {
     const value = jsonOrUndefined(text);
     if (!isRecord(value) || !Array.isArray(value.batches)) throw new Error("it is not a record");
     if (value.version !== VERSION) throw new Error("a later release wrote it");
-    const batches = value.batches.map((batch) => ({ ...batch, clusters: unpackNames(batch.clusters) }));
+    let roomBytes = MAX_NAMES_BYTES;
+    const batches = value.batches.map((batch) => {
+      const names = unpackNames(batch.clusters);
+      roomBytes -= names.length;
+      if (roomBytes < 0) throw new Error(`its names take over ${MAX_NAMES_BYTES} bytes`);
+      return { ...batch, clusters: names === "" ? [] : names.split(",") };
+    });
     return parseValue(recordSchema, { ...value, batches }, "it");
   } catch (error) {
     const message = `the run annotation cannot be read (${messageOf(error)}); delete the object and create it anew`;
@@ -65,11 +71,8 @@ function packNames(names: readonly string[]): string {
   return plain.length <= PLAIN_NAMES_BYTES ? plain : `~${deflateRawSync(plain).toString("base64")}`;
 }
 
-function unpackNames(packed: string): string[] {
-  if (packed === "") return [];
-  if (!packed.startsWith("~")) return packed.split(",");
+function unpackNames(packed: string): string {
+  if (!packed.startsWith("~")) return packed;
   const options = { maxOutputLength: MAX_NAMES_BYTES };
-  return inflateRawSync(Buffer.from(packed.slice(1), "base64"), options)
-    .toString()
-    .split(",");
+  return inflateRawSync(Buffer.from(packed.slice(1), "base64"), options).toString();
 }
