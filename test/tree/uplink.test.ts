@@ -1,0 +1,62 @@
+import { pino } from "pino";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { systemClock } from "../../src/runtime/clock.ts";
+import { INTERVALS } from "../../src/tree/context.ts";
+import { candidateParents, nextStep } from "../../src/tree/parents.ts";
+import { Uplink } from "../../src/tree/uplink.ts";
+
+const HEARTBEAT_MS = 5000;
+
+test("daemons that lost their parent together redial at different times, at the cap too", async () => {
+  vi.useFakeTimers();
+  const stopping = new AbortController();
+  onTestFinished(() => {
+    stopping.abort();
+    vi.useRealTimers();
+  });
+  const context = { clock: systemClock, log: pino({ enabled: false }), signal: stopping.signal };
+  const dialsByDaemon = Array.from({ length: 8 }, () => {
+    const dials: number[] = [];
+    const dialer = { first: async () => void dials.push(systemClock.monotonicMs()) };
+    const parts = { router: {}, surroundings: { candidates: () => [] }, dialer };
+    new Uplink({ ...context, random: Math.random, heartbeatMs: HEARTBEAT_MS }, parts);
+    return dials;
+  });
+  await vi.advanceTimersByTimeAsync(300_000);
+
+  const capMs = HEARTBEAT_MS * INTERVALS.redial;
+  const pausesMs = dialsByDaemon.flatMap((dials) => dials.slice(11).map((atMs, index) => atMs - dials[index + 10]));
+  const wholeSeconds = new Set(pausesMs.map((pauseMs) => Math.floor(Math.min(pauseMs, capMs - 1) / 1000)));
+  expect([...wholeSeconds].sort()).toEqual([5, 6, 7, 8, 9]);
+  expect(Math.max(...pausesMs)).toBeLessThanOrEqual(capMs + 2);
+  expect(new Set(dialsByDaemon.map((dials) => dials[20])).size).toBeGreaterThan(4);
+});
+
+test("orphans try their home, then spread over its neighbours, and try the ancestors last", () => {
+  const peers = (...names: string[]) => names.map((name) => ({ name, addresses: [`${name}:1`] }));
+  const known = { ancestors: peers("eu", "west", "root"), neighbours: peers("a", "b", "c") };
+  const orders = Array.from({ length: 30 }, (_, index) =>
+    candidateParents(["root", "west", "eu", `store-${index}`], known, []).map(({ name }) => name),
+  );
+  for (const order of orders) expect(order.join()).toMatch(/^eu,([abc],){3}west,root$/);
+  expect(new Set(orders.map((order) => order[1]))).toEqual(new Set(["a", "b", "c"]));
+});
+
+test.for([
+  [0, 4],
+  [1, 8],
+  [3, 32],
+  [50, 128],
+])("after %i relapses, home must be steady for %i intervals", ([relapses, intervals]) => {
+  const parent = { isHome: false, reachesRoot: true, heldFor: 1000 };
+  const stepAt = (heldFor) => nextStep({ parent, standby: { ...parent, isHome: true, heldFor }, depth: 3, relapses });
+  expect([stepAt(intervals - 0.5), stepAt(intervals)]).toEqual(["stay", "switch"]);
+});
+
+test("a large frame excuses a parent's late beacons, but not for ever", () => {
+  const stepAt = (heldFor, inTransfer) => {
+    const parent = { isHome: true, reachesRoot: false, heldFor, inTransfer };
+    return nextStep({ parent, standby: undefined, depth: 3, relapses: 0 });
+  };
+  expect([stepAt(2, false), stepAt(2, true), stepAt(INTERVALS.transfer, true)]).toEqual(["search", "stay", "search"]);
+});
