@@ -67,7 +67,8 @@ async function takeOversMs(fleet: FailoverFleet, count: number, { signal }: Cont
   for (let index = 0; index < count; index++) {
     const leader = index % 2 ? STANDBY : ROOT;
     await fleet.write(orphans);
-    await sleep(systemClock, (LEASE_RENEWAL_MS * index) / count, signal);
+    // Children take a leader that dies within a heartbeat for a flapping one, and redial it slowly.
+    await sleep(systemClock, HEARTBEAT_MS + (LEASE_RENEWAL_MS * index) / count, signal);
     const startMs = systemClock.monotonicMs();
     await fleet.daemon(leader).stop("SIGKILL");
     samplesMs.push((await fleet.write(orphans)) - startMs);
