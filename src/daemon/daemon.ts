@@ -9,6 +9,7 @@ import { lead } from "../kube/lease.ts";
 import { FatalError, UsageError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import type { Streams } from "../tree/streams.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { DaemonOptions } from "./options.ts";
 import { serve } from "./serve.ts";
@@ -19,7 +20,7 @@ const LEASE = "clustercontroller";
 export interface Embedding {
   /** Takes the place of the API server or the socket. */
   shim?: Shim;
-  onReady?(tree: Tree): void;
+  onReady?(tree: Tree, streams: Streams): void;
 }
 
 /** Runs a daemon until the signal aborts. It throws only what waiting cannot mend. */

@@ -13,6 +13,7 @@ import { VERSION } from "../runtime/version.ts";
 import { DirectoryStore } from "../state/directory-store.ts";
 import { SecretStore } from "../state/secret-store.ts";
 import type { Store } from "../state/store.ts";
+import { Streams } from "../tree/streams.ts";
 import { Listener } from "../tunnel/listener.ts";
 import type { Embedding } from "./daemon.ts";
 import { prepareMember } from "./member.ts";
@@ -58,11 +59,12 @@ export async function serve(
     life.signal.throwIfAborted();
     const tree = role.start(port);
     const obedience = obeyAndRelay(tree, ledger, performer(embedding.shim ?? shimOf(setting)));
+    const streams = new Streams(tree, role.secureContext);
     modules.start(tree, obedience);
 
     const announceReady = (): void => {
       log.info({ version: VERSION, path: tree.identity.member.path.join("/"), port }, "ready");
-      embedding.onReady?.(tree);
+      embedding.onReady?.(tree, streams);
     };
     if (tree.identity.isRoot) announceReady();
     const stopWaiting = tree.router.onParent.add(() => {

@@ -3,8 +3,8 @@ import { messageOf } from "../runtime/errors.ts";
 import type { Ending } from "../tunnel/link.ts";
 import type { Remote, TreeContext } from "./context.ts";
 
-/** Who is at the other end, or why we will not link with them. The message is for both ends to log. */
-export function vet(context: TreeContext, certificate: string | undefined, role: Remote["role"]): Member | Ending {
+/** Who is at the other end, or why we will not deal with them. The message is for both ends to log. */
+export function vetMember(context: TreeContext, certificate: string | undefined, role: string): Member | Ending {
   const { identity, notices, time } = context;
   let member: Member;
   try {
@@ -18,6 +18,14 @@ export function vet(context: TreeContext, certificate: string | undefined, role:
   if ((identity.isRoot || time.known) && member.expiresAtMs < time.nowMs()) {
     return { reason: "Expired", message: `the certificate of ${member.name} has expired, and must be renewed` };
   }
+  return member;
+}
+
+/** As `vetMember`, for a link, which must also lead upward. */
+export function vet(context: TreeContext, certificate: string | undefined, role: Remote["role"]): Member | Ending {
+  const { identity } = context;
+  const member = vetMember(context, certificate, role);
+  if ("reason" in member) return member;
   const [parent, child] = role === "parent" ? [member, identity.member] : [identity.member, member];
   if (parent.path.length >= child.path.length) {
     const paths = `${child.path.join("/")} cannot attach to ${parent.path.join("/")}`;

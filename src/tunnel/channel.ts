@@ -4,12 +4,17 @@ import { messageOf } from "../runtime/errors.ts";
 import { type Frame, LIMITS, TIMEOUTS } from "./protocol.ts";
 import { Inbox, Outbox } from "./wire.ts";
 
+/** Each write costs a pass through TLS and the WebSocket. Nothing can overtake within one. */
+const FRAGMENTS_PER_WRITE = 4;
+
 export interface ChannelEvents {
   frame(frame: Frame): void;
   /** Some byte arrived. */
   alive(): void;
   /** The bytes are not frames. Nothing more is read. */
   malformed(error: unknown): void;
+  /** The backlog has shrunk. */
+  drained?(): void;
   closed(cause: string): void;
 }
 
@@ -65,6 +70,7 @@ export class SocketChannel implements Channel {
       return;
     }
     this.#transport.on("data", events.alive);
+    this.#secured.on("drain", () => events.drained?.());
     this.#secured.on("error", (error) => events.closed(messageOf(error)));
     this.#secured.on("end", () => events.closed("the connection was closed"));
     this.#secured.on("close", () => events.closed("the connection was closed"));
@@ -99,10 +105,16 @@ export class SocketChannel implements Channel {
   /** Hands the socket only what it can take now, so that an urgent frame can still go first. */
   #pump(): void {
     while (this.#secured.writable && !this.#secured.writableNeedDrain) {
-      const fragment = this.#outbox.shift();
-      if (fragment) this.#secured.write(fragment);
-      else if (this.#closing) this.#secured.end();
-      else return;
+      if (this.#outbox.bytes === 0) {
+        if (this.#closing) this.#secured.end();
+        return;
+      }
+      this.#secured.cork();
+      for (let count = 0; count < FRAGMENTS_PER_WRITE; count++) {
+        const fragment = this.#outbox.shift();
+        if (fragment) this.#secured.write(fragment);
+      }
+      this.#secured.uncork();
     }
   }
 }

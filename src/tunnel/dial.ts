@@ -66,6 +66,8 @@ function upgrade(url: URL, outerCa: string | undefined, signal: AbortSignal): Pr
     ...(proxy && { agent: new HttpsProxyAgent(proxy, { ...ca, signal }) }),
     maxPayload: LIMITS.messageBytes,
     perMessageDeflate: false,
+    // Masking keeps a web page from choosing the bytes that a proxy sees. These are ciphertext, and zeros skip its cost.
+    generateMask: (mask) => mask.fill(0),
     autoPong: false,
   });
   signal.addEventListener("abort", () => webSocket.terminate());

@@ -3,7 +3,15 @@ import type { Cancel, Clock } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import type { Channel } from "./channel.ts";
-import { type Frame, type FrameOf, LIMITS, PROTOCOL_VERSION, ProtocolError, TIMEOUTS } from "./protocol.ts";
+import {
+  CAPABILITIES,
+  type Frame,
+  type FrameOf,
+  LIMITS,
+  PROTOCOL_VERSION,
+  ProtocolError,
+  TIMEOUTS,
+} from "./protocol.ts";
 
 export type Hello = FrameOf<"hello">;
 export type Greeting = Omit<Hello, "type" | "version" | "capabilities">;
@@ -34,6 +42,7 @@ const HEARTBEAT_SLACK = 1.1;
 export class Link<Peer = unknown> {
   readonly peer: Peer;
   readonly onClosed = new Listeners<[Ending]>();
+  readonly onDrained = new Listeners();
   readonly #channel: Channel;
   readonly #clock: Clock;
   #heartbeatMs: number;
@@ -62,13 +71,14 @@ export class Link<Peer = unknown> {
     return new Promise((resolve, reject) => {
       link.#greeted = () => resolve(link);
       link.onClosed.add((ending) => reject(new LinkRefused(ending)));
-      link.send({ type: "hello", version: PROTOCOL_VERSION, capabilities: [], ...greeting });
+      link.send({ type: "hello", version: PROTOCOL_VERSION, capabilities: CAPABILITIES, ...greeting });
       channel.start({
         frame: (frame) => link.#receive(frame),
         alive: () => {
           link.#heardAtMs = clock.monotonicMs();
           if (channel.midFrame) link.#transferAtMs = link.#heardAtMs;
         },
+        drained: () => link.onDrained.emit(),
         malformed: (error) => link.close("ProtocolError", messageOf(error)),
         closed: (message) => link.#end({ reason: "LinkClosed", message }),
       });
@@ -94,6 +104,10 @@ export class Link<Peer = unknown> {
 
   get localHost(): string | undefined {
     return this.#channel.localHost;
+  }
+
+  get backlogBytes(): number {
+    return this.#channel.backlogBytes;
   }
 
   /** While true, send nothing that will be asked for again. */

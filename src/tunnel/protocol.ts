@@ -13,6 +13,9 @@
  *   results ───────────────────────────►
  *   either way: heartbeat, notices, request, reply, bye
  *
+ * A stream is one `open` on each link of its path. Then each direction has `data` within its `credit`, and an `end`.
+ * A `reset` gives up both. Mutual TLS between its two ends runs inside the data.
+ *
  * A daemon that needs a certificate dials without one. It gets the CA in `hello`, sends one `request` for the
  * service `enrol`, and gets one `reply`.
  *
@@ -26,6 +29,9 @@ import { listOf } from "../runtime/parse.ts";
 
 export const PROTOCOL_VERSION = 1;
 
+export const STREAMS_CAPABILITY = "streams";
+export const CAPABILITIES = [STREAMS_CAPABILITY];
+
 const KiB = 1024;
 const MiB = 1024 * KiB;
 
@@ -35,7 +41,7 @@ export const LIMITS = {
   commandBytes: 5 * MiB,
   /** The characters of a request's or a reply's body. */
   requestChars: 1 * MiB,
-  /** One frame from a peer that has shown no certificate, or of the control lane. */
+  /** One frame from a peer that has shown no certificate, or of the control or stream lane. */
   smallFrameBytes: 64 * KiB,
   /** Frames travel in fragments of this size, so that control frames can overtake. */
   fragmentBytes: 16 * KiB - 4,
@@ -62,6 +68,16 @@ export const LIMITS = {
   keptCommandBytes: 8 * MiB,
   /** A result's body, as the API server stores it. */
   resultBytes: 256 * KiB,
+  /** Streams that a parent, and that a child, may have open on one link. */
+  streamsDown: 8192,
+  streamsUp: 1024,
+  /** The bytes of one data frame, and the least that one counts for against its credit. */
+  dataBytes: 63 * KiB,
+  leastDataCostBytes: 256,
+  /** What a stream may have unread at each hop: at first, at most, and beyond the first for all those of a link. */
+  firstWindowBytes: 64 * KiB,
+  windowBytes: 2 * MiB,
+  linkWindowBytes: 32 * MiB,
   neighbours: 8,
   addressesPerPeer: 4,
   /** Up the deepest tree and down again. */
@@ -214,6 +230,32 @@ const reply = z.object({
   error: sentence.optional(),
 });
 
+/** Of the link alone. Its opener is the child if it is odd. */
+const streamId = z
+  .int()
+  .min(1)
+  .max(2 ** 48 - 1);
+const open = z.object({
+  type: z.literal("open"),
+  id: streamId,
+  from: clusterName,
+  to: clusterName,
+  service: word,
+  hops,
+});
+/** The one frame that is not JSON on the wire. */
+const data = z.object({ type: z.literal("data"), id: streamId, bytes: z.custom<Buffer>(Buffer.isBuffer) });
+const credit = z.object({
+  type: z.literal("credit"),
+  id: streamId,
+  bytes: z
+    .int()
+    .min(1)
+    .max(2 * LIMITS.windowBytes),
+});
+const end = z.object({ type: z.literal("end"), id: streamId });
+const reset = z.object({ type: z.literal("reset"), id: streamId, message: sentence });
+
 export const FRAMES = {
   hello,
   heartbeat,
@@ -227,6 +269,11 @@ export const FRAMES = {
   results,
   request,
   reply,
+  open,
+  data,
+  credit,
+  end,
+  reset,
 };
 
 export type FrameType = keyof typeof FRAMES;
@@ -234,12 +281,14 @@ export type FrameOf<T extends FrameType> = z.infer<(typeof FRAMES)[T]>;
 export type Frame = FrameOf<FrameType>;
 
 /** A lower lane overtakes a higher one. Within a lane order holds, so a route always precedes its results. */
-export const LANES = { control: 0, message: 1 } as const;
+export const LANES = { control: 0, message: 1, stream: 2 } as const;
 
 export function laneOf(frame: Frame): number {
   // A daemon that stops says so after the results that it has just finished.
   if (frame.type === "bye") return frame.reason === "Shutdown" ? LANES.message : LANES.control;
-  const urgent = frame.type === "hello" || frame.type === "heartbeat" || frame.type === "beacon";
+  if (frame.type === "data" || frame.type === "end" || frame.type === "reset") return LANES.stream;
+  const urgent =
+    frame.type === "hello" || frame.type === "heartbeat" || frame.type === "beacon" || frame.type === "credit";
   return urgent ? LANES.control : LANES.message;
 }
 

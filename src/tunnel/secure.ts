@@ -25,6 +25,9 @@ export function secure(stream: Duplex, role: "client" | "server", secureContext:
     role === "client"
       ? connect({ socket: stream, secureContext, rejectUnauthorized: false })
       : new TLSSocket(stream, { isServer: true, secureContext, requestCert: true, rejectUnauthorized: false });
+  // Ahead of Node's own listener, which would close the socket without the cause.
+  stream.prependListener("error", (error) => socket.destroy(error));
+  socket.once("close", () => stream.destroy());
   return new Promise((resolve, reject) => {
     const fail = (error: Error): void => {
       clearTimeout(timer);
@@ -52,7 +55,5 @@ export function byteStreamOf(webSocket: WebSocket): Duplex {
   webSocket.on("ping", (data) => {
     if (webSocket.bufferedAmount === 0 && webSocket.readyState === webSocket.OPEN) webSocket.pong(data);
   });
-  // The TLS socket on top reports the failure.
-  stream.on("error", () => {});
   return stream;
 }

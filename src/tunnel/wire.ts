@@ -1,12 +1,14 @@
 /**
  * Frames as bytes. A frame is JSON, cut into fragments. Each fragment has a header of four bytes:
  * its lane, 1 if it is the frame's last and else 0, and its length as a big-endian 16-bit number.
+ * A stream's data is not JSON, but a zero byte, the stream's number in 48 bits, and then the bytes.
  */
 import { isUtf8 } from "node:buffer";
 import { isRecord, jsonOrUndefined, parseValue } from "../runtime/parse.ts";
 import { FRAMES, type Frame, type FrameType, LANES, LIMITS, laneOf, ProtocolError } from "./protocol.ts";
 
 const HEADER_BYTES = 4;
+const DATA_HEADER_BYTES = 7;
 const LANE_COUNT = Object.keys(LANES).length;
 
 /** Frames that wait to be written, lane by lane. */
@@ -19,7 +21,7 @@ export class Outbox {
   }
 
   push(frame: Frame): void {
-    const bytes = Buffer.from(JSON.stringify(frame));
+    const bytes = encodeFrame(frame);
     this.#lanes[laneOf(frame)]?.frames.push(bytes);
     this.#bytes += bytes.length;
   }
@@ -69,7 +71,7 @@ export class Inbox {
       if (last ? length > LIMITS.fragmentBytes : length !== LIMITS.fragmentBytes) {
         throw new ProtocolError(`a fragment has the wrong length, ${length} bytes`);
       }
-      const limit = index === LANES.control ? LIMITS.smallFrameBytes : this.frameBytes;
+      const limit = index === LANES.message ? this.frameBytes : LIMITS.smallFrameBytes;
       if (lane.bytes + length > limit) throw new ProtocolError(`a frame is over the limit of ${limit} bytes`);
       if (this.#unread.length < HEADER_BYTES + length) return;
       lane.parts.push(this.#unread.subarray(HEADER_BYTES, HEADER_BYTES + length));
@@ -78,11 +80,25 @@ export class Inbox {
       if (!last) continue;
       const whole = Buffer.concat(lane.parts.splice(0));
       lane.bytes = 0;
-      if (!isUtf8(whole)) throw new ProtocolError("a frame is not UTF-8");
-      const frame = parseFrame(whole.toString());
+      const frame = decodeFrame(whole);
       if (frame) yield frame;
     }
   }
+}
+
+function encodeFrame(frame: Frame): Buffer {
+  if (frame.type !== "data") return Buffer.from(JSON.stringify(frame));
+  const header = Buffer.alloc(DATA_HEADER_BYTES);
+  header.writeUIntBE(frame.id, 1, DATA_HEADER_BYTES - 1);
+  return Buffer.concat([header, frame.bytes]);
+}
+
+function decodeFrame(bytes: Buffer): Frame | undefined {
+  if (bytes[0] === 0 && bytes.length > DATA_HEADER_BYTES) {
+    return { type: "data", id: bytes.readUIntBE(1, DATA_HEADER_BYTES - 1), bytes: bytes.subarray(DATA_HEADER_BYTES) };
+  }
+  if (!isUtf8(bytes)) throw new ProtocolError("a frame is not UTF-8");
+  return parseFrame(bytes.toString());
 }
 
 /** Undefined for a frame of a later release. */

@@ -12,6 +12,7 @@ import type { FleetTrust } from "../../src/identity/trust.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { loadKubeconfig } from "../../src/kube/credentials.ts";
 import { type Clock, systemClock } from "../../src/runtime/clock.ts";
+import type { Streams } from "../../src/tree/streams.ts";
 import type { Tree } from "../../src/tree/tree.ts";
 import { Command } from "./command.ts";
 import { startControlPlane, type TestControlPlane } from "./control-planes.ts";
@@ -20,6 +21,7 @@ import { scratchDir } from "./scratch.ts";
 
 export interface EmbeddedDaemon {
   tree: Tree;
+  streams: Streams;
   /** What its shim was asked. */
   requests: ShimRequest[];
   logs: Record<string, unknown>[];
@@ -102,7 +104,8 @@ export class EmbeddedFleet {
       return { status: 200, headers: {}, body: Buffer.from("ok"), truncated: false };
     };
     let running!: Promise<void>;
-    const tree = await new Promise<Tree>((onReady, reject) => {
+    const [tree, streams] = await new Promise<[Tree, Streams]>((resolve, reject) => {
+      const onReady = (...started: [Tree, Streams]) => resolve(started);
       const runtime = { clock: member.clock ?? systemClock, log, signal: stopping.signal, random: Math.random };
       running = runUntilStopped(options, runtime, { shim, onReady }).catch(reject);
     });
@@ -111,7 +114,7 @@ export class EmbeddedFleet {
       return running;
     };
     const same = { ...flags, stateDir: options.stateDir, tunnelListen: tree.address() };
-    this.daemons.set(name, { start: () => this.#run(name, member, same), tree, requests, logs, stop });
+    this.daemons.set(name, { start: () => this.#run(name, member, same), tree, streams, requests, logs, stop });
     return this.daemon(name);
   }
 }

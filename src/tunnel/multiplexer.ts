@@ -1,0 +1,112 @@
+import type { Link } from "./link.ts";
+import { type FrameOf, LIMITS, ProtocolError } from "./protocol.ts";
+import { Stream, StreamBroken, type StreamCarrier } from "./stream.ts";
+
+/** Streams leave the link's queue this short, so that a command never waits behind much of their data. */
+const BACKLOG_BYTES = 64 * 1024;
+
+export type StreamFrame = FrameOf<"data" | "credit" | "end" | "reset">;
+
+/** The streams of one link. The child numbers those that it opens odd, and the parent even. */
+export class Multiplexer {
+  readonly #link: Link;
+  readonly #carrier: StreamCarrier;
+  readonly #streams = new Map<number, Stream>();
+  readonly #ready = new Set<Stream>();
+  /** Counted apart for each end, so that neither can use up the other's. */
+  readonly #counts = { ours: 0, theirs: 0 };
+  readonly #limits: { ours: number; theirs: number };
+  #nextId: number;
+  #budgetBytes: number = LIMITS.linkWindowBytes;
+  #pumping = false;
+
+  constructor(link: Link, side: "parent" | "child", brokenBecause: (cause: string) => string) {
+    const { streamsDown, streamsUp } = LIMITS;
+    this.#link = link;
+    this.#nextId = side === "child" ? 1 : 2;
+    this.#limits =
+      side === "child" ? { ours: streamsUp, theirs: streamsDown } : { ours: streamsDown, theirs: streamsUp };
+    this.#carrier = {
+      send: (frame) => link.send(frame),
+      ready: (stream) => {
+        this.#ready.add(stream);
+        this.#pump();
+      },
+      borrow: (bytes) => {
+        const lent = Math.min(bytes, this.#budgetBytes);
+        this.#budgetBytes -= lent;
+        return lent;
+      },
+      release: (stream, borrowedBytes) => {
+        this.#budgetBytes += borrowedBytes;
+        this.#counts[this.#openerOf(stream.id)]--;
+        this.#streams.delete(stream.id);
+        this.#ready.delete(stream);
+      },
+    };
+    link.onDrained.add(() => this.#pump());
+    link.onClosed.add(({ message }) => {
+      for (const stream of [...this.#streams.values()]) stream.break(brokenBecause(message));
+    });
+  }
+
+  /** The stream can be written at once. If the other end refuses it, it breaks. */
+  open(heading: Omit<FrameOf<"open">, "type" | "id">): Stream {
+    const stream = this.#add(this.#nextId);
+    this.#nextId += 2;
+    this.#link.send({ ...heading, type: "open", id: stream.id });
+    return stream;
+  }
+
+  /** Undefined if it is one too many, and was refused. */
+  accept(id: number): Stream | undefined {
+    if (this.#openerOf(id) === "ours" || this.#streams.has(id)) throw new ProtocolError("a stream has a number in use");
+    try {
+      return this.#add(id);
+    } catch (error) {
+      if (!(error instanceof StreamBroken)) throw error;
+      this.#link.send({ type: "reset", id, message: error.message });
+      return undefined;
+    }
+  }
+
+  /** Frames may still come for a stream that we have closed. */
+  receive(frame: StreamFrame): void {
+    const stream = this.#streams.get(frame.id);
+    if (frame.type === "data") stream?.receive(frame.bytes);
+    else if (frame.type === "credit") stream?.receiveCredit(frame.bytes);
+    else if (frame.type === "end") stream?.receiveEnd();
+    else stream?.break(frame.message);
+  }
+
+  #add(id: number): Stream {
+    const opener = this.#openerOf(id);
+    const limit = this.#limits[opener];
+    if (this.#counts[opener] >= limit) throw new StreamBroken(`a link on the way has its limit of ${limit} streams`);
+    const stream = new Stream(id, this.#carrier);
+    // A break is normal, and may come before anyone listens for it.
+    stream.on("error", () => {});
+    this.#counts[opener]++;
+    this.#streams.set(id, stream);
+    return stream;
+  }
+
+  #openerOf(id: number): "ours" | "theirs" {
+    return id % 2 === this.#nextId % 2 ? "ours" : "theirs";
+  }
+
+  /** A stream with more to send goes to the back of the set, which this loop then reaches again. */
+  #pump(): void {
+    if (this.#pumping) return;
+    this.#pumping = true;
+    try {
+      for (const stream of this.#ready) {
+        if (this.#link.backlogBytes >= BACKLOG_BYTES) return;
+        this.#ready.delete(stream);
+        stream.sendNext();
+      }
+    } finally {
+      this.#pumping = false;
+    }
+  }
+}
