@@ -158,6 +158,40 @@ spec:
                   enum:
                     - Wait
                     - Skip
+                rollout:
+                  description: Runs it in waves, in the order of the clusters' names, and halts on failures.
+                  type: object
+                  properties:
+                    batchSize:
+                      description: 'How many clusters go in a wave: a number, or a share of those selected, such as "10%". The default is
+                        all.'
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                      maxLength: 10
+                      x-kubernetes-validations:
+                        - rule: "type(self) == int ? self >= 1 : self.matches('^([1-9][0-9]{0,8}|([1-9][0-9]?|100)%)$')"
+                          message: must be a number from 1 up, or a percentage such as "10%"
+                    maxFailures:
+                      description: "The rollout halts once more clusters than this have failed: a number or a percentage. The default is 0."
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                      maxLength: 10
+                      x-kubernetes-validations:
+                        - rule: "type(self) == int ? self >= 0 : self.matches('^(0|[1-9][0-9]{0,8}|([1-9]?[0-9]|100)%)$')"
+                          message: must be a number from 0 up, or a percentage such as "10%"
+                    pauseSeconds:
+                      description: How long to wait between two waves.
+                      type: integer
+                      minimum: 0
+                      maximum: 604800
+                    waitForReady:
+                      description: A cluster succeeds only once its Deployments, StatefulSets and DaemonSets have rolled out, and its Jobs
+                        have completed.
+                      type: boolean
                 suspend:
                   description: While true, no more clusters are told to begin.
                   type: boolean
@@ -178,7 +212,8 @@ spec:
                   description: The generation that this status describes.
                   type: integer
                 phase:
-                  description: Running while any cluster is pending. Invalid if the spec cannot run; the conditions say why.
+                  description: Running while any cluster is pending, or Halted if a rollout had too many failures. Invalid if the spec
+                    cannot run; the conditions say why.
                   type: string
                   enum:
                     - Running
@@ -201,6 +236,23 @@ spec:
                 pending:
                   description: How many have no result yet.
                   type: integer
+                rollout:
+                  description: How far the waves have come.
+                  type: object
+                  properties:
+                    wave:
+                      description: How many waves have begun.
+                      type: integer
+                    waves:
+                      description: How many there will be, if every cluster that still waits is online.
+                      type: integer
+                    nextWaveAt:
+                      description: When the pause ends.
+                      type: string
+                      format: date-time
+                  required:
+                    - wave
+                    - waves
                 conditions:
                   description: Complete is True once nothing is pending. Succeeded is True if then nothing has failed.
                   type: array
@@ -272,6 +324,9 @@ spec:
                         description: The retry that gave this result. Absent for the first try.
                         type: integer
                         minimum: 0
+                      wave:
+                        description: In a rollout, the wave during which the result came.
+                        type: integer
                       timestamp:
                         description: When the result came about.
                         type: string

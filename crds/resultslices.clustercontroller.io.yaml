@@ -92,6 +92,9 @@ spec:
                         description: The retry that gave this result. Absent for the first try.
                         type: integer
                         minimum: 0
+                      wave:
+                        description: In a rollout, the wave during which the result came.
+                        type: integer
                       timestamp:
                         description: When the result came about.
                         type: string

@@ -3,6 +3,7 @@ import { GROUP, type Kind } from "./kind.ts";
 import { labelSelectorSchema } from "./label-selector.ts";
 import { conditionsSchema, type KubeObject, time } from "./meta.ts";
 import { resultSchema } from "./result.ts";
+import { rolloutSchema, rolloutStatusSchema } from "./rollout.ts";
 
 export const METHODS = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"] as const;
 export type Method = (typeof METHODS)[number];
@@ -66,6 +67,9 @@ export const commandSpecSchema = z
       .enum(["Wait", "Skip"])
       .optional()
       .describe("Wait, the default, delivers to an offline cluster when it returns. Skip marks it Skipped."),
+    rollout: rolloutSchema
+      .optional()
+      .describe("Runs it in waves, in the order of the clusters' names, and halts on failures."),
     suspend: z.boolean().optional().describe("While true, no more clusters are told to begin."),
     ttlSecondsAfterFinished: z
       .int()
@@ -90,12 +94,15 @@ const status = z.object({
   phase: z
     .enum(["Running", "Halted", "Succeeded", "Failed", "Invalid"])
     .optional()
-    .describe("Running while any cluster is pending. Invalid if the spec cannot run; the conditions say why."),
+    .describe(
+      "Running while any cluster is pending, or Halted if a rollout had too many failures. Invalid if the spec cannot run; the conditions say why.",
+    ),
   selected: z.int().optional().describe("How many clusters the command is for."),
   succeeded: z.int().optional().describe("How many answered with success."),
   failed: z.int().optional().describe("How many are Failed, Unknown or Expired."),
   skipped: z.int().optional().describe("How many were skipped. They do not fail the command."),
   pending: z.int().optional().describe("How many have no result yet."),
+  rollout: rolloutStatusSchema.optional().describe("How far the waves have come."),
   conditions: conditionsSchema
     .optional()
     .describe("Complete is True once nothing is pending. Succeeded is True if then nothing has failed."),

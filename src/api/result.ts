@@ -14,6 +14,7 @@ export const resultSchema = z.object({
   truncated: z.boolean().optional().describe("True if the body was cut."),
   message: z.string().optional().describe("What went wrong, where there is no answer to show."),
   attempt: z.int().min(0).optional().describe("The retry that gave this result. Absent for the first try."),
+  wave: z.int().optional().describe("In a rollout, the wave during which the result came."),
   timestamp: time.describe("When the result came about."),
 });
 export type Result = z.infer<typeof resultSchema>;

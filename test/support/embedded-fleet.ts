@@ -24,6 +24,8 @@ export interface EmbeddedDaemon {
   streams: Streams;
   /** What its shim was asked. */
   requests: ShimRequest[];
+  /** Gives its shim's status code, which is otherwise 200. */
+  answer?: (request: ShimRequest) => number | Promise<number>;
   logs: Record<string, unknown>[];
   stop(): Promise<void>;
   /** After `stop`, starts it again with the same state and address. What it gives takes its place in the fleet. */
@@ -101,7 +103,12 @@ export class EmbeddedFleet {
     const stopping = new AbortController();
     const shim = async (request: ShimRequest) => {
       requests.push(request);
-      return { status: 200, headers: {}, body: Buffer.from("ok"), truncated: false };
+      return {
+        status: (await this.daemons.get(name)?.answer?.(request)) ?? 200,
+        headers: {},
+        body: Buffer.from("ok"),
+        truncated: false,
+      };
     };
     let running!: Promise<void>;
     const [tree, streams] = await new Promise<[Tree, Streams]>((resolve, reject) => {
@@ -124,7 +131,10 @@ export function embeddedFleet(members: Record<string, EmbeddedMember>): Embedded
   const fleet = new EmbeddedFleet();
   beforeAll(() => fleet.start(members));
   beforeEach(() => {
-    for (const { requests, logs } of fleet.daemons.values()) requests.length = logs.length = 0;
+    for (const daemon of fleet.daemons.values()) {
+      daemon.requests.length = daemon.logs.length = 0;
+      daemon.answer = undefined;
+    }
   });
   afterAll(() => fleet.close());
   return fleet;

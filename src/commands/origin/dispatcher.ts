@@ -17,7 +17,7 @@ export interface DispatcherOptions {
 }
 
 /** When each cluster is due its next grant of a run. */
-type Schedule = Map<string, { dueMs: number; waitMs: number; attempt: number }>;
+type Schedule = Map<string, { dueMs: number; waitMs: number; sort: string }>;
 
 /**
  * Decides who is granted what, and when. It is level-triggered: whoever has not answered is granted again when a
@@ -86,11 +86,13 @@ export class Dispatcher {
       if (!this.#options.isReachable(cluster)) continue;
       let hasWrite = false;
       for (const run of this.#runs) {
-        if (!run.wants(cluster) || (run.plan.writes && hasWrite)) continue;
-        hasWrite ||= run.plan.writes;
+        const begins: boolean = run.wants(cluster) && !(run.plan.writes && hasWrite);
+        if (!begins && !run.asksAfter(cluster)) continue;
+        hasWrite ||= begins && run.plan.writes;
         const batch = run.grantable(cluster);
         if (!batch) held.add(run);
-        else if (this.#takeTurn(run, cluster, batch.attempt, nowMs)) entry(due, run, () => []).push(cluster);
+        else if (this.#takeTurn(run, cluster, `${batch.attempt}/${begins}`, nowMs))
+          entry(due, run, () => []).push(cluster);
       }
     }
     this.#dirty.clear();
@@ -98,13 +100,14 @@ export class Dispatcher {
     for (const [run, clusters] of due) this.#grant(run, clusters);
   }
 
-  #takeTurn(run: Run, cluster: string, attempt: number, nowMs: number): boolean {
+  /** A grant of another sort than the last, such as for a retry, is due at once. */
+  #takeTurn(run: Run, cluster: string, sort: string, nowMs: number): boolean {
     const schedule = this.#schedules.get(run);
     const found = schedule?.get(cluster);
-    const last = found?.attempt === attempt ? found : undefined;
+    const last = found?.sort === sort ? found : undefined;
     if (last && last.dueMs > nowMs) return false;
     const waitMs = last ? Math.min(last.waitMs * 2, REGRANT.capMs) : REGRANT.firstMs;
-    schedule?.set(cluster, { dueMs: nowMs + waitMs, waitMs, attempt });
+    schedule?.set(cluster, { dueMs: nowMs + waitMs, waitMs, sort });
     return true;
   }
 
@@ -130,7 +133,8 @@ export class Dispatcher {
           attempt: batch.attempt,
           clusters: names,
           issuedAtMs: this.#issuedAtMs,
-          expiresAtMs,
+          // A ledger answers an expired grant, but nothing begins under one.
+          expiresAtMs: run.isStopped ? 0 : expiresAtMs,
           keepUntilMs: cutoffMs + MAX_EXTENSION_MS,
           joinedByMs,
         };

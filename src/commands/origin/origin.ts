@@ -15,6 +15,8 @@ import { invalidStatus } from "./status.ts";
 
 /** Clusters that come back within this long of each other share one write of the record. */
 const GATHER_MS = 200;
+/** How soon after a result a rollout looks whether its wave is over, or it must halt. */
+const WAVE_CHECK_MS = 20;
 /** The fleet's time can jump, so a distant deadline is looked at again this often. */
 const RECHECK_MS = 30_000;
 
@@ -58,6 +60,9 @@ export class Origin {
       needsRelease: (run) => this.#queue.addAfter(run.name, GATHER_MS),
     });
     results.onResults.add((runId, groups) => this.#collect(runId, groups));
+    tree.router.onRoutes.add(() => {
+      for (const { run } of this.#active.values()) if (run.plan.rollout) this.#queue.addAfter(run.name, GATHER_MS);
+    });
     fleet.onChange((cluster) => {
       for (const { run } of this.#active.values())
         if (run.pending.has(cluster)) this.#queue.addAfter(run.name, GATHER_MS);
@@ -124,7 +129,8 @@ export class Origin {
     const waitedFor = [...run.pending];
     run.follow(plan, annotationOf(object, RETRY_ANNOTATION), this.#world());
     run.advance(this.#world());
-    const isDue = run.pending.size === 0 || publisher.delayMs === 0;
+    const hasHalted = run.waveStep?.step === "halt" && object.status?.phase !== "Halted";
+    const isDue = run.pending.size === 0 || publisher.delayMs === 0 || hasHalted;
     // A read that finishes quickly needs no record. One in place of an older run's does, to show that the run is over.
     const needsRecord =
       plan.writes || annotationOf(object, RUN_ANNOTATION) !== undefined || (isDue && run.pending.size > 0);
@@ -148,7 +154,8 @@ export class Origin {
       this.#notice(name, this.#archive.get(name));
       return;
     }
-    this.#queue.addAfter(name, Math.min(RECHECK_MS, run.deadlineMs - this.#tree.time.nowMs()));
+    const wakeAtMs = Math.min(run.deadlineMs, run.waveStep?.step === "pause" ? run.waveStep.untilMs : run.deadlineMs);
+    this.#queue.addAfter(name, Math.min(RECHECK_MS, wakeAtMs - this.#tree.time.nowMs()));
   }
 
   async #invalidate(object: ClusterController, error: unknown): Promise<void> {
@@ -177,7 +184,7 @@ export class Origin {
       if (run.plan.writes) this.#dispatcher.consider(answered);
     }
     if (run.pending.size === 0) this.#queue.add(run.name);
-    else this.#queue.addAfter(run.name, publisher.delayMs);
+    else this.#queue.addAfter(run.name, run.plan.rollout ? WAVE_CHECK_MS : publisher.delayMs);
   }
 
   #retire(name: string): void {
@@ -195,7 +202,12 @@ export class Origin {
   }
 
   #world(): World {
-    return { fleet: this.#fleet, nowMs: this.#tree.time.nowMs(), isReachable: (cluster) => this.#isReachable(cluster) };
+    const isReachable = (cluster: string): boolean => this.#isReachable(cluster);
+    // Below the root, a subtree that is cut off gets no news of phases.
+    const isOffline = (cluster: string): boolean =>
+      !isReachable(cluster) &&
+      (!this.#tree.identity.isRoot || (this.#fleet.get(cluster)?.phase ?? "Offline") === "Offline");
+    return { fleet: this.#fleet, nowMs: this.#tree.time.nowMs(), isReachable, isOffline };
   }
 
   /** A cluster of our home subtree that is attached elsewhere is reached through our parent. */

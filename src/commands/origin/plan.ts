@@ -1,5 +1,6 @@
 import { ROOT } from "../../api/cluster.ts";
 import { COMMAND_DEFAULTS, type CommandSpec } from "../../api/cluster-controller.ts";
+import type { Rollout } from "../../api/rollout.ts";
 import { compileSelector, type Selector, SelectorError } from "../../api/selector.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { type Command, commandProblem, fitsInAFrame, writes } from "../command.ts";
@@ -28,6 +29,7 @@ export interface Plan {
   deadlineMs: number;
   skipOffline: boolean;
   suspended: boolean;
+  rollout: Rollout | undefined;
 }
 
 export function commandOf(spec: CommandSpec): Command {
@@ -57,6 +59,7 @@ export function planOf(spec: CommandSpec): Plan {
     deadlineMs: deadlineSeconds * 1000,
     skipOffline: whenOffline === "Skip",
     suspended: suspend ?? false,
+    rollout: spec.rollout,
   };
 }
 

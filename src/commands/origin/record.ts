@@ -30,6 +30,9 @@ const recordSchema = z.object({
   selector: z.string(),
   attempt: z.int(),
   retry: z.string().optional(),
+  /** In a rollout: how many waves have begun, and how many failures the last retry left as they were. */
+  wave: z.int().optional(),
+  forgiven: z.int().optional(),
   /** Every selected cluster is in one. A write is granted only to a batch whose release is stored. */
   batches: z.array(z.object({ attempt: z.int(), release: releaseSchema.optional(), clusters: z.array(z.string()) })),
 });

@@ -7,7 +7,8 @@ import { type Plan, requestDigestOf, resolve } from "./plan.ts";
 import type { Archive } from "./ports.ts";
 import { decodeRecord, type RunRecord } from "./record.ts";
 import { Results } from "./results.ts";
-import { MAX_EXTENSION_MS, neverRan, Run, type World } from "./run.ts";
+import { MAX_EXTENSION_MS, Run, type World } from "./run.ts";
+import { neverRan } from "./verdict.ts";
 
 export function annotationOf(object: ClusterController, key: string): string | undefined {
   return object.metadata.annotations?.[key];
@@ -67,12 +68,25 @@ function recordFromStatus(
   const byAttempt = groupBy([...results.keys(), ...unanswered], (name) => results.get(name)?.attempt ?? 0);
   // Without a release they can be deselected, as when a misspelt name is mended.
   const unreleased = new Set([...results].filter(([, result]) => neverRan(result)).map(([name]) => name));
+  // In a rollout they must wait for their wave again. The ledger still answers for any that did run it.
+  if (plan.rollout) for (const name of unanswered) unreleased.add(name);
   const batches = [...byAttempt].flatMap(([attempt, names]) => [
     { attempt, release, clusters: names.filter((name) => !unreleased.has(name)) },
     { attempt, clusters: names.filter((name) => unreleased.has(name)) },
   ]);
   const selector = status?.run?.selector ?? "";
-  return { id, name: metadata.name, digest, seq, startedAtMs, selector, attempt, retry, batches };
+  return {
+    id,
+    name: metadata.name,
+    digest,
+    seq,
+    startedAtMs,
+    selector,
+    attempt,
+    retry,
+    wave: status?.rollout?.wave,
+    batches,
+  };
 }
 
 /** The sequence number in an object's record, if that record is for its present request. */

@@ -1,4 +1,5 @@
 import type { Result, ResultState } from "../../api/result.ts";
+import type { Rollout } from "../../api/rollout.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { entry } from "../../runtime/collections.ts";
 import type { OutcomeGroup } from "../result-relay.ts";
@@ -6,18 +7,13 @@ import { type Plan, resolve } from "./plan.ts";
 import type { Fleet } from "./ports.ts";
 import type { Release, RunRecord } from "./record.ts";
 import type { Results } from "./results.ts";
+import { isSetback, VERDICTS, type Verdict, verdictOn } from "./verdict.ts";
+import { nextWave, type WaveStep } from "./waves.ts";
 
 /** How far an edit may put back the deadline for a cluster that has been granted the command. */
 export const MAX_EXTENSION_MS = 12 * 3_600_000;
 
 const RETRIED_BY_DEFAULT: readonly ResultState[] = ["Failed", "Expired", "Skipped"];
-const NOT_KNOWN = "not a known cluster";
-const REVOKED = "the cluster was revoked";
-
-/** True of the results that an origin gives to a cluster where the command surely did not run. */
-export function neverRan({ state, message }: Result): boolean {
-  return state === "Skipped" || state === "Expired" || message === NOT_KNOWN || message === REVOKED;
-}
 
 /** Clusters that stand at the same point. */
 export interface Batch {
@@ -31,6 +27,8 @@ export interface World {
   fleet: Fleet;
   nowMs: number;
   isReachable(cluster: string): boolean;
+  /** Not only out of reach, but so for long enough to count. */
+  isOffline(cluster: string): boolean;
 }
 
 /** One run of a command: who is selected, who may be granted it, and who has a result. It does no I/O. */
@@ -48,6 +46,8 @@ export class Run {
   readonly #pending = new Set<string>();
   /** The pending clusters that may have been granted it, by this daemon or before it restarted. */
   readonly #granted = new Set<string>();
+  #waveStep: WaveStep | undefined;
+  #waveEndedAtMs: number | undefined;
 
   constructor({ batches, ...record }: RunRecord, plan: Plan, results: Results) {
     ({ id: this.id, name: this.name, seq: this.seq } = record);
@@ -89,6 +89,20 @@ export class Run {
     return this.#record.retry;
   }
 
+  get wave(): number {
+    return this.#record.wave ?? 0;
+  }
+
+  /** What the rollout last decided, if there is one. */
+  get waveStep(): WaveStep | undefined {
+    return this.#waveStep;
+  }
+
+  /** No cluster may begin it for now. */
+  get isStopped(): boolean {
+    return this.#plan.suspended || this.#waveStep?.step === "halt";
+  }
+
   get deadlineMs(): number {
     return this.#record.startedAtMs + this.#plan.deadlineMs;
   }
@@ -114,28 +128,49 @@ export class Run {
     if (plan.selectorDigest !== this.#record.selector) this.#select(world);
   }
 
-  /** Gives a result to each cluster that will not get one of its own, and releases those that can be reached. */
+  /** Gives a result to each cluster that will not get one of its own, and releases those whose turn has come. */
   advance(world: World): void {
-    const { fleet, nowMs } = world;
-    const verdicts = new Map<string, { state: ResultState; clusters: string[] }>();
-    const released: string[] = [];
+    const { fleet, nowMs, isReachable } = world;
     for (const cluster of this.#pending) {
-      const verdict = this.#verdict(cluster, world);
-      if (verdict)
-        entry(verdicts, verdict.message, () => ({ state: verdict.state, clusters: [] })).clusters.push(cluster);
-      else if (
-        !this.#batchOf.get(cluster)?.release &&
-        !this.#plan.suspended &&
-        fleet.get(cluster) &&
-        world.isReachable(cluster)
-      ) {
-        released.push(cluster);
-      }
+      const granted = this.#granted.has(cluster);
+      const verdict = verdictOn({
+        listing: fleet.get(cluster),
+        reachable: isReachable(cluster),
+        granted,
+        overdue: nowMs >= Math.min(this.deadlineMs, this.#batchOf.get(cluster)?.release?.cutoffMs ?? this.deadlineMs),
+        skippable: this.#plan.skipOffline && !this.#plan.suspended && !(granted && this.#plan.writes),
+      });
+      if (verdict) this.#decide(cluster, verdict, nowMs);
     }
-    for (const [message, { state, clusters }] of verdicts) {
-      for (const cluster of clusters)
-        this.#settle([cluster], { state, message }, this.#batchOf.get(cluster)?.attempt ?? 0, nowMs);
+    const held = [...this.#pending].filter((cluster) => !this.#batchOf.get(cluster)?.release && fleet.get(cluster));
+    const { rollout, suspended } = this.#plan;
+    this.#waveStep = rollout && this.#nextWave(rollout, held, world);
+    if (suspended) return;
+    if (!this.#waveStep) {
+      this.#release(held.filter(isReachable), fleet);
+    } else if (this.#waveStep.step === "release") {
+      this.#record.wave = this.wave + 1;
+      this.#waveEndedAtMs = undefined;
+      this.#release(this.#waveStep.clusters, fleet);
     }
+  }
+
+  #nextWave(rollout: Rollout, held: readonly string[], { isOffline, isReachable, nowMs }: World): WaveStep {
+    const isInFlight = (cluster: string): boolean => !!this.#batchOf.get(cluster)?.release && !isOffline(cluster);
+    const inFlight = [...this.#pending].filter(isInFlight).length;
+    // After a restart this is later than the truth, so a pause is never cut short.
+    if (inFlight === 0 && this.wave > 0) this.#waveEndedAtMs ??= nowMs;
+    const failures = this.#setbacks() - (this.#record.forgiven ?? 0);
+    const waiting = held.filter((cluster) => !isOffline(cluster));
+    const field = { selected: this.selected, failures, inFlight, waiting, isReachable, nowMs };
+    return nextWave(rollout, { ...field, endedAtMs: this.#waveEndedAtMs });
+  }
+
+  #setbacks(): number {
+    return [...this.results.byCluster.values()].filter(isSetback).length;
+  }
+
+  #release(released: readonly string[], fleet: Fleet): void {
     if (released.length === 0) return;
     // Over all that are selected, so that clusters released at different times still share a batch in the record.
     let joinedByMs = 0;
@@ -152,9 +187,15 @@ export class Run {
     this.recordRevision++;
   }
 
-  /** Whether it holds a place in this cluster's order of writes. */
+  /** Whether a cluster may begin it now, and so whether it holds a place in that cluster's order of writes. */
   wants(cluster: string): boolean {
-    return this.#pending.has(cluster) && !this.#plan.suspended;
+    if (!this.#pending.has(cluster) || this.isStopped) return false;
+    return !this.#plan.rollout || this.#batchOf.get(cluster)?.release !== undefined;
+  }
+
+  /** Whether to ask a cluster what became of a write that it may no longer begin. */
+  asksAfter(cluster: string): boolean {
+    return this.isStopped && this.#plan.writes && this.#granted.has(cluster);
   }
 
   /** The batch under which a pending cluster may be granted it. A write's release must be stored first. */
@@ -172,29 +213,12 @@ export class Run {
     const news = clusters.filter(
       (cluster) => this.#granted.has(cluster) && this.#batchOf.get(cluster)?.attempt === attempt,
     );
-    this.#settle(news, answer, attempt, atMs);
+    this.#settle(news, { ...answer, ...(this.wave > 0 && { wave: this.wave }) }, attempt, atMs);
     return news;
   }
 
-  #verdict(cluster: string, { fleet, nowMs, isReachable }: World): { state: ResultState; message: string } | undefined {
-    const granted = this.#granted.has(cluster);
-    const listing = fleet.get(cluster);
-    if (listing?.phase === "Revoked") {
-      return granted
-        ? { state: "Unknown", message: "the cluster was revoked before it answered" }
-        : { state: "Failed", message: REVOKED };
-    }
-    if (!listing && !granted && !isReachable(cluster)) return { state: "Failed", message: NOT_KNOWN };
-    if (nowMs >= Math.min(this.deadlineMs, this.#batchOf.get(cluster)?.release?.cutoffMs ?? this.deadlineMs)) {
-      return granted
-        ? { state: "Unknown", message: "it was sent, and no answer came before the deadline" }
-        : { state: "Expired", message: "the deadline passed before it could be sent" };
-    }
-    const skippable = this.#plan.skipOffline && !this.#plan.suspended && !(granted && this.#plan.writes);
-    if (skippable && listing?.phase === "Offline" && !isReachable(cluster)) {
-      return { state: "Skipped", message: "the cluster is offline" };
-    }
-    return undefined;
+  #decide(cluster: string, verdict: Verdict, nowMs: number): void {
+    this.#settle([cluster], verdict, this.#batchOf.get(cluster)?.attempt ?? 0, nowMs);
   }
 
   #settle(clusters: readonly string[], result: Omit<Result, "timestamp">, attempt: number, atMs: number): void {
@@ -211,11 +235,10 @@ export class Run {
     for (const cluster of [...this.#batchOf.keys()]) {
       if (wanted.has(cluster)) continue;
       if (this.#granted.has(cluster)) {
-        const message = "it was sent, and the cluster was deselected before it answered";
-        this.#settle([cluster], { state: "Unknown", message }, this.#batchOf.get(cluster)?.attempt ?? 0, nowMs);
+        this.#decide(cluster, VERDICTS.deselectedUnanswered, nowMs);
       } else if (this.#pending.has(cluster) || !this.#batchOf.get(cluster)?.release) {
         if (this.#batchOf.get(cluster)?.attempt) {
-          this.#settle([cluster], { state: "Skipped", message: "the cluster was deselected" }, this.attempt, nowMs);
+          this.#decide(cluster, VERDICTS.deselected, nowMs);
           continue;
         }
         this.#batchOf.delete(cluster);
@@ -239,6 +262,9 @@ export class Run {
     this.#record.retry = request;
     if (chosen.length > 0) this.#record.attempt++;
     this.#enlist(chosen, this.#record.attempt, nowMs);
+    if (!this.#plan.rollout) return;
+    this.#record.forgiven = this.#setbacks();
+    this.#record.startedAtMs = nowMs;
   }
 
   /** New work gets the whole of `deadlineSeconds`. */

@@ -1,18 +1,21 @@
 import type { ClusterController, CommandStatus } from "../../api/cluster-controller.ts";
 import { type Condition, condition } from "../../api/meta.ts";
 import type { ResultState } from "../../api/result.ts";
+import type { Rollout } from "../../api/rollout.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import { storedBytes } from "../stored-size.ts";
 import type { InvalidCommand } from "./plan.ts";
 import type { Run, World } from "./run.ts";
+import { isSetback } from "./verdict.ts";
+import { waveSize } from "./waves.ts";
 
 const STATUS_RESULT_BYTES = 384 * 1024;
 /** etcd takes 1.5 MiB. The rest is for managed fields and the status's other fields. */
 const OBJECT_BYTES = 1300 * 1024;
 const NAMES_IN_A_MESSAGE = 5;
 
-type Verdict = Omit<Condition, "type" | "lastTransitionTime">;
+type Finding = Omit<Condition, "type" | "lastTransitionTime">;
 
 /** The status that shows a run as it is now. It equals the stored one unless something has changed. */
 export function statusOf(object: ClusterController, run: Run, world: World): CommandStatus {
@@ -27,8 +30,8 @@ export function statusOf(object: ClusterController, run: Run, world: World): Com
     skipped: states.get("Skipped")?.length ?? 0,
     pending: run.pending.size,
   };
-  const succeeded = counts.pending > 0 ? waiting(run, world) : verdictOn(counts, failures);
-  const complete: Verdict =
+  const succeeded = counts.pending > 0 ? waiting(run, world) : conclusion(counts, failures);
+  const complete: Finding =
     counts.pending > 0
       ? { ...succeeded, status: "False" }
       : { status: "True", reason: "Finished", message: "nothing is pending" };
@@ -39,8 +42,9 @@ export function statusOf(object: ClusterController, run: Run, world: World): Com
   const room = OBJECT_BYTES - storedBytes(JSON.stringify([object.metadata, object.spec]));
   return {
     observedGeneration: object.metadata.generation,
-    phase: counts.pending > 0 ? "Running" : succeeded.status === "True" ? "Succeeded" : "Failed",
+    phase: phaseOf(run, succeeded),
     ...counts,
+    ...(run.plan.rollout && { rollout: rolloutStatusOf(run, run.plan.rollout) }),
     conditions: conditionsOf(object, isSameWork ? previous.conditions : undefined, complete, succeeded, world.nowMs),
     results: run.results.preview(Math.min(STATUS_RESULT_BYTES, room)),
     run: {
@@ -76,8 +80,8 @@ export function invalidStatus(
 function conditionsOf(
   { metadata: { generation: observedGeneration } }: ClusterController,
   old: Condition[] | undefined,
-  complete: Verdict,
-  succeeded: Verdict,
+  complete: Finding,
+  succeeded: Finding,
   nowMs: number,
 ): Condition[] {
   return [
@@ -86,22 +90,51 @@ function conditionsOf(
   ];
 }
 
-function waiting(run: Run, { isReachable }: World): Verdict {
+function phaseOf(run: Run, succeeded: Finding): CommandStatus["phase"] {
+  if (run.pending.size === 0) return succeeded.status === "True" ? "Succeeded" : "Failed";
+  return run.waveStep?.step === "halt" ? "Halted" : "Running";
+}
+
+function rolloutStatusOf(run: Run, rollout: Rollout): CommandStatus["rollout"] {
+  const held = [...run.pending].filter((cluster) => !run.grantable(cluster)).length;
+  const { wave, waveStep } = run;
+  const waves = wave + Math.ceil(held / waveSize(rollout, run.selected));
+  return { wave, waves, ...(waveStep?.step === "pause" && { nextWaveAt: timestamp(waveStep.untilMs) }) };
+}
+
+function waiting(run: Run, { isReachable }: World): Finding {
   const pending = [...run.pending];
+  if (run.waveStep?.step === "halt") {
+    const failed = [...run.results.byCluster].filter(([, result]) => isSetback(result)).map(([name]) => name);
+    const message = `halted in wave ${run.wave}, because it failed in ${list(failed)}; \`clustercontroller retry ${run.name}\` resumes it`;
+    return { status: "Unknown", reason: "Halted", message };
+  }
   if (run.plan.suspended) {
     return { status: "Unknown", reason: "Suspended", message: `suspended, with ${list(pending)} pending` };
+  }
+  if (run.waveStep?.step === "pause") {
+    return {
+      status: "Unknown",
+      reason: "Paused",
+      message: `wave ${run.wave + 1} begins at ${timestamp(run.waveStep.untilMs)}`,
+    };
   }
   const offline = pending.filter((name) => !isReachable(name));
   if (offline.length === pending.length) {
     return { status: "Unknown", reason: "WaitingForOffline", message: `waiting for ${list(offline)} to come online` };
   }
-  return { status: "Unknown", reason: "Running", message: `waiting for ${list(pending)}` };
+  const inWave = pending.filter((name) => run.wants(name));
+  const message =
+    run.plan.rollout && inWave.length > 0
+      ? `wave ${run.wave}: waiting for ${list(inWave)}`
+      : `waiting for ${list(pending)}`;
+  return { status: "Unknown", reason: "Running", message };
 }
 
-function verdictOn(
+function conclusion(
   { selected, succeeded, skipped }: Record<"selected" | "succeeded" | "skipped", number>,
   failures: string[],
-): Verdict {
+): Finding {
   if (selected === 0) return { status: "False", reason: "NoMatch", message: "the selector matches no cluster" };
   if (failures.length > 0) {
     const message = `${failures.length} of ${selected} did not succeed: ${list(failures)}`;

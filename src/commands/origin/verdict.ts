@@ -1,0 +1,49 @@
+import type { Result } from "../../api/result.ts";
+import type { Listing } from "./ports.ts";
+
+/** A result that the origin gives in a cluster's place. */
+export type Verdict = Pick<Result, "state"> & { message: string };
+
+export const VERDICTS = {
+  notKnown: { state: "Failed", message: "not a known cluster" },
+  revoked: { state: "Failed", message: "the cluster was revoked" },
+  expired: { state: "Expired", message: "the deadline passed before it could be sent" },
+  offline: { state: "Skipped", message: "the cluster is offline" },
+  deselected: { state: "Skipped", message: "the cluster was deselected" },
+  revokedUnanswered: { state: "Unknown", message: "the cluster was revoked before it answered" },
+  unanswered: { state: "Unknown", message: "it was sent, and no answer came before the deadline" },
+  deselectedUnanswered: { state: "Unknown", message: "it was sent, and the cluster was deselected before it answered" },
+} as const satisfies Record<string, Verdict>;
+
+/** A cluster with no result yet. */
+export interface Case {
+  listing: Listing | undefined;
+  reachable: boolean;
+  /** It may have been granted the command. */
+  granted: boolean;
+  overdue: boolean;
+  skippable: boolean;
+}
+
+/** The result for a cluster that will not give one of its own. Only Unknown is for one where it may have run. */
+export function verdictOn({ listing, reachable, granted, overdue, skippable }: Case): Verdict | undefined {
+  if (listing?.phase === "Revoked") return granted ? VERDICTS.revokedUnanswered : VERDICTS.revoked;
+  if (!listing && !granted && !reachable) return VERDICTS.notKnown;
+  if (overdue) return granted ? VERDICTS.unanswered : VERDICTS.expired;
+  return skippable && listing?.phase === "Offline" && !reachable ? VERDICTS.offline : undefined;
+}
+
+/** True of the results that an origin gives to a cluster where the command surely did not run. */
+export function neverRan({ state, message }: Result): boolean {
+  return (
+    state === "Skipped" ||
+    state === "Expired" ||
+    message === VERDICTS.notKnown.message ||
+    message === VERDICTS.revoked.message
+  );
+}
+
+/** Whether a result counts against a rollout's `maxFailures`: the cluster itself reported trouble. */
+export function isSetback({ state, message }: Result): boolean {
+  return state !== "Succeeded" && !Object.values(VERDICTS).some((verdict) => verdict.message === message);
+}

@@ -1,0 +1,45 @@
+import type { Rollout } from "../../api/rollout.ts";
+
+/** Where the clusters of a run stand, as far as its waves care. */
+export interface Field {
+  selected: number;
+  /** Failures of clusters that were sent it, since the last retry. */
+  failures: number;
+  /** Those that were released, have not answered, and are not offline. */
+  inFlight: number;
+  /** Those that wait for a wave and are not offline, in any order. */
+  waiting: readonly string[];
+  isReachable(cluster: string): boolean;
+  /** When the last wave was seen to end. Undefined before the first. */
+  endedAtMs: number | undefined;
+  nowMs: number;
+}
+
+export type WaveStep =
+  { step: "halt" } | { step: "wait" } | { step: "pause"; untilMs: number } | { step: "release"; clusters: string[] };
+
+/** A percentage rounds up, so that a wave is never empty. */
+export function waveSize({ batchSize }: Rollout, selected: number): number {
+  return Math.max(1, batchSize === undefined ? selected : scaled(batchSize, selected, Math.ceil));
+}
+
+/** A percentage rounds down, so that it never allows more than was asked. */
+export function failureBudget({ maxFailures = 0 }: Rollout, selected: number): number {
+  return scaled(maxFailures, selected, Math.floor);
+}
+
+/** What a rollout does next. Waves go by name, and an offline cluster takes no slot in one. */
+export function nextWave(rollout: Rollout, field: Field): WaveStep {
+  if (field.failures > failureBudget(rollout, field.selected)) return { step: "halt" };
+  if (field.inFlight > 0 || field.waiting.length === 0) return { step: "wait" };
+  const untilMs = (field.endedAtMs ?? Number.NEGATIVE_INFINITY) + (rollout.pauseSeconds ?? 0) * 1000;
+  if (field.nowMs < untilMs) return { step: "pause", untilMs };
+  const clusters = field.waiting.toSorted().slice(0, waveSize(rollout, field.selected));
+  // One that is between parents, or not yet back after our own restart, keeps its turn until it counts as offline.
+  return clusters.every(field.isReachable) ? { step: "release", clusters } : { step: "wait" };
+}
+
+function scaled(amount: number | string, total: number, round: (value: number) => number): number {
+  if (typeof amount === "number" || !amount.endsWith("%")) return Number(amount);
+  return round((Number(amount.slice(0, -1)) * total) / 100);
+}
