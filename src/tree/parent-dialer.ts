@@ -3,7 +3,7 @@ import { Listeners } from "../runtime/listeners.ts";
 import { quietWarnings, type Warn } from "../runtime/log.ts";
 import type { Dial } from "../tunnel/dial.ts";
 import { type Ending, Link, LinkRefused } from "../tunnel/link.ts";
-import type { Remote, TreeContext, TreeLink } from "./context.ts";
+import { INTERVALS, type Remote, type TreeContext, type TreeLink } from "./context.ts";
 import type { Candidate } from "./parents.ts";
 import { race } from "./race.ts";
 import type { Router } from "./router.ts";
@@ -14,12 +14,13 @@ export const STAGGER_MS = 3000;
 
 /** Opens links to parents. */
 export class ParentDialer {
-  /** A parent said that our certificate has expired. */
-  readonly onExpired = new Listeners();
+  /** There are signs that our certificate has expired, or is from before a move. */
+  readonly onOutdated = new Listeners();
   readonly #context: TreeContext;
   readonly #router: Router;
   readonly #dial: Dial;
   readonly #warn: Warn;
+  #suspectAfterMs = 0;
 
   constructor(context: TreeContext, router: Router, dial: Dial) {
     this.#context = context;
@@ -65,6 +66,7 @@ export class ParentDialer {
     const member = vet(this.#context, channel.certificate, "parent");
     if ("reason" in member) {
       Link.refuse(channel, member);
+      if (member.reason === "NotHigher") this.#suspectMove();
       throw new Error(member.message);
     }
     channel.admit();
@@ -72,8 +74,17 @@ export class ParentDialer {
     return Link.open(channel, remote, { heartbeatMs, notices: notices.version }, clock);
   }
 
+  /** If our home moved deeper while we were away, no link can open to bring us the notice. A renewal needs none. */
+  #suspectMove(): void {
+    const { clock, heartbeatMs } = this.#context;
+    if (clock.monotonicMs() < this.#suspectAfterMs) return;
+    this.#suspectAfterMs = clock.monotonicMs() + heartbeatMs * INTERVALS.search;
+    this.onOutdated.emit();
+  }
+
   #heed({ reason, notice }: Ending): void {
-    if (reason === "Expired") this.onExpired.emit();
+    if (reason === "Expired") this.onOutdated.emit();
+    if (reason === "NotHigher") this.#suspectMove();
     try {
       if (notice) this.#context.notices.add([notice]);
     } catch (error) {

@@ -74,5 +74,6 @@ export function nextStep({ parent, standby, depth, relapses }: Situation): Step 
     return parent.reachesRoot || standby.heldFor >= patience ? "dropStandby" : "stay";
   }
   const steady = standby.heldFor >= INTERVALS.steady * 2 ** Math.min(relapses, MAX_RELAPSES);
-  return steady && standby.reachesRoot === parent.reachesRoot ? "switch" : "stay";
+  if (steady && standby.reachesRoot === parent.reachesRoot) return "switch";
+  return parent.reachesRoot || parent.heldFor < 1 ? "stay" : "search";
 }

@@ -19,7 +19,7 @@ export class Renewal {
   readonly #dial: Dial;
   readonly #alarm: Alarm;
   readonly #warn: Warn;
-  #saidToBeExpired = false;
+  #saidToBeOutdated = false;
   #busy = false;
   #attempts = 0;
   #notBeforeMs = 0;
@@ -34,8 +34,8 @@ export class Renewal {
     this.review();
   }
 
-  expired(): void {
-    this.#saidToBeExpired = true;
+  outdated(): void {
+    this.#saidToBeOutdated = true;
     this.review();
   }
 
@@ -49,7 +49,7 @@ export class Renewal {
     const { identity, notices, time } = this.#context;
     const { issuedAtMs, expiresAtMs } = identity.member;
     const aged = time.known && time.nowMs() > issuedAtMs + (expiresAtMs - issuedAtMs) * RENEW_AT;
-    return aged || this.#saidToBeExpired || notices.hasMoved(identity.member);
+    return aged || this.#saidToBeOutdated || notices.hasMoved(identity.member);
   }
 
   async #renew(): Promise<void> {
@@ -68,7 +68,7 @@ export class Renewal {
         if (identity.trust.identify(verdict.certificate).issuedAtMs < issuedAtMs && issuedAtMs <= time.nowMs()) {
           throw new Error("the certificate that came back is older than the one in use");
         }
-        this.#saidToBeExpired = false;
+        this.#saidToBeOutdated = false;
         identity.renew(verdict.certificate);
         this.#surroundings.learnAncestors(verdict.ancestors);
         log.info({ path: identity.member.path.join("/") }, "renewed the certificate");

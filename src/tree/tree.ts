@@ -72,7 +72,7 @@ export function startMemberTree(context: TreeContext, options: MemberOptions): T
   showRivals(router, identity.name, announcer);
 
   announcer.onYield.add(() => uplink.yield());
-  dialer.onExpired.add(() => renewal.expired());
+  dialer.onOutdated.add(() => renewal.outdated());
   notices.onAdded.add(() => renewal.review());
   beacons.onBeacon.add(() => {
     announcer.review();

@@ -116,19 +116,24 @@ export class Uplink {
     if (this.#dialling.standby || clock.monotonicMs() < this.#notBeforeMs.standby) return;
     const searching = step === "search";
     const wanted = (name: string): boolean => (searching ? name !== parent.peer.member.name : name === identity.home);
+    const holdsHome = this.#standby !== undefined;
     this.#dialling.standby = true;
     const link = await this.#parts.dialer.first(
       this.#candidates().filter(({ name }) => wanted(name)),
       ({ peer: { member }, hello }) =>
-        wanted(member.name) && (member.name === identity.home || hello.reachesRoot === true),
+        wanted(member.name) && ((member.name === identity.home && !holdsHome) || hello.reachesRoot === true),
     );
     this.#dialling.standby = false;
     const backoff = { firstMs: heartbeatMs, capMs: heartbeatMs * INTERVALS.search };
     this.#notBeforeMs.standby =
       clock.monotonicMs() + backoffMs(searching ? ++this.#failures.search : 1, backoff, random);
-    this.#standby = link;
-    if (link) this.#alarm.within(0);
-    else if (!searching) await this.#locateHome();
+    if (link) {
+      this.#standby?.close("Left", "it found another parent");
+      this.#standby = link;
+      this.#alarm.within(0);
+    } else if (!searching) {
+      await this.#locateHome();
+    }
   }
 
   async #locateHome(): Promise<void> {

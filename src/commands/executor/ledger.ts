@@ -107,7 +107,13 @@ export class Ledger {
     if (this.#index.size >= MAX_LEDGER_ENTRIES)
       throw new StoreRefusal(`it holds its limit of ${MAX_LEDGER_ENTRIES} writes`);
     const entry = this.#entry(origin, grant);
-    const created = await this.#options.store.create(nameOf(key, grant.attempt), encodeDocument(ledgerFormat, entry));
+    const { store } = this.#options;
+    const name = nameOf(key, grant.attempt);
+    const created = await store.create(name, encodeDocument(ledgerFormat, entry)).catch(async (error: unknown) => {
+      // A quota refuses before the API server looks whether another replica has taken the name.
+      if (error instanceof StoreRefusal && (await store.read(name).catch(() => undefined))) return false;
+      throw error;
+    });
     const recalled = created ? undefined : await this.#read(key, grant.attempt);
     this.#note(entry);
     return recalled;

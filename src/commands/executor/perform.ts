@@ -41,7 +41,8 @@ export function performer(shim: Shim): Perform {
         maxRetryTime: request.timeoutMs,
         shouldRetry: ({ error }) => error instanceof TransportError && !error.maybeSent && !signal.aborted,
       });
-      return answerOf(response, url);
+      const answer = answerOf(response, url);
+      return writes(command) && mayHaveCommitted(response) ? { ...answer, state: "Unknown" } : answer;
     } catch (error) {
       return failureOf(error, command);
     }
@@ -75,6 +76,15 @@ function answerOf({ status: code, body, truncated }: RawResponse, url: string): 
   }
   if (text === "" && state === "Failed") return { state, code, message: STATUS_CODES[code] };
   return clipBody({ state, code, body: text, ...(truncated && { truncated }) }, LIMITS.resultBytes);
+}
+
+/** Something on the way gave up waiting, and the write may have gone on without it. */
+function mayHaveCommitted({ status, body }: RawResponse): boolean {
+  return (
+    status === 502 ||
+    status === 504 ||
+    (status === 500 && /timed out|deadline exceeded/.test(body.toString("utf8", 0, 4096)))
+  );
 }
 
 function failureOf(error: unknown, command: Command): Answer {

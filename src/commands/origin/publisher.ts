@@ -5,7 +5,7 @@ import type { Clock } from "../../runtime/clock.ts";
 import { InvalidCommand } from "./plan.ts";
 import type { Archive } from "./ports.ts";
 import { encodeRecord } from "./record.ts";
-import { annotationOf } from "./resume.ts";
+import { annotationOf, recordedSeq } from "./resume.ts";
 import type { Run, World } from "./run.ts";
 import { statusOf } from "./status.ts";
 
@@ -59,6 +59,11 @@ export class Publisher {
       if (text !== present) await this.#archive.saveRecord(object, text);
     } catch (error) {
       if (!(error instanceof ApiError && this.#isRefusedForGood(error))) throw error;
+      // A run that has begun is not given up. It waits, and if its deadline comes first the status still says so.
+      if (recordedSeq(object) === this.run.seq) {
+        if (this.run.pending.size === 0) return;
+        throw error;
+      }
       throw new InvalidCommand("CannotRecord", `the run cannot be recorded on this object: ${error.message}`);
     }
     this.#refusedAtMs = undefined;

@@ -3,6 +3,7 @@ import * as z from "zod";
 import { messageOf } from "../../runtime/errors.ts";
 import { isRecord, jsonOrUndefined, parseValue } from "../../runtime/parse.ts";
 import { InvalidCommand } from "./plan.ts";
+import { VERDICTS, type VerdictName } from "./verdict.ts";
 
 const VERSION = 1;
 /** An object's annotations may take 256 KiB together. This holds about 100,000 names like `store-12345`. */
@@ -17,6 +18,19 @@ const releaseSchema = z.object({
   cutoffMs: z.number(),
 });
 export type Release = z.infer<typeof releaseSchema>;
+
+const batchSchema = z.object({
+  attempt: z.int(),
+  /** Absent while they are held back, which proves, even after a restart, that they were never granted it. */
+  release: releaseSchema.optional(),
+  /** An earlier attempt ended Unknown, so no result may say that it surely did not run. */
+  unsure: z.boolean().optional(),
+  /** The origin has given them this result, and must never grant them the attempt again. */
+  verdict: z.enum(Object.keys(VERDICTS) as [VerdictName]).optional(),
+});
+
+/** Clusters that stand at the same point. */
+export type Batch = z.infer<typeof batchSchema>;
 
 const recordSchema = z.object({
   id: z.string().regex(/^[0-9a-f]{32}$/),
@@ -34,7 +48,7 @@ const recordSchema = z.object({
   wave: z.int().optional(),
   forgiven: z.int().optional(),
   /** Every selected cluster is in one. A write is granted only to a batch whose release is stored. */
-  batches: z.array(z.object({ attempt: z.int(), release: releaseSchema.optional(), clusters: z.array(z.string()) })),
+  batches: z.array(batchSchema.extend({ clusters: z.array(z.string()) })),
 });
 
 /** What the origin keeps of a run in the object's annotation, which survives a restore where a status does not. */

@@ -41,7 +41,9 @@ export async function openRun(
   const last = record ?? status?.run;
   if (last?.digest !== plan.requestDigest) {
     // Not random: a root restored from before it wrote the record must come to the same ID, for ledgers to know it.
-    const id = digestOf(`${metadata.uid}/${plan.requestDigest}/${last?.id ?? ""}`).slice(0, 32);
+    // An edit counts its version too, so that making the same edit anew after such a restore does run it.
+    const edit = last ? `${last.id}/${metadata.resourceVersion}` : "";
+    const id = digestOf(`${metadata.uid}/${plan.requestDigest}/${edit}`).slice(0, 32);
     const retry = annotationOf(object, RETRY_ANNOTATION);
     const start = { seq: nextSeq(), startedAtMs: world().nowMs, selector: "", attempt: 0, retry, batches: [] };
     return new Run({ id, name: metadata.name, digest: plan.requestDigest, ...start }, plan, new Results());

@@ -1,26 +1,20 @@
 import type { Result, ResultState } from "../../api/result.ts";
 import type { Rollout } from "../../api/rollout.ts";
 import { timestamp } from "../../runtime/clock.ts";
-import { entry } from "../../runtime/collections.ts";
+import { groupBy } from "../../runtime/collections.ts";
 import type { OutcomeGroup } from "../result-relay.ts";
+import { Batches } from "./batches.ts";
 import { type Plan, resolve } from "./plan.ts";
 import type { Fleet } from "./ports.ts";
-import type { Release, RunRecord } from "./record.ts";
+import type { Batch, Release, RunRecord } from "./record.ts";
 import type { Results } from "./results.ts";
-import { isSetback, VERDICTS, type Verdict, verdictOn } from "./verdict.ts";
+import { isSetback, VERDICTS, type VerdictName, verdictOn } from "./verdict.ts";
 import { nextWave, type WaveStep } from "./waves.ts";
 
 /** How far an edit may put back the deadline for a cluster that has been granted the command. */
 export const MAX_EXTENSION_MS = 12 * 3_600_000;
 
 const RETRIED_BY_DEFAULT: readonly ResultState[] = ["Failed", "Expired", "Skipped"];
-
-/** Clusters that stand at the same point. */
-export interface Batch {
-  attempt: number;
-  /** Absent while they are held back, which proves, even after a restart, that they were never granted it. */
-  release?: Release | undefined;
-}
 
 /** What a run sees of the world at one moment. */
 export interface World {
@@ -37,12 +31,9 @@ export class Run {
   readonly name: string;
   readonly seq: number;
   readonly results: Results;
-  /** Rises whenever the record would read differently. */
-  recordRevision = 0;
   #plan: Plan;
   readonly #record: Omit<RunRecord, "batches">;
-  readonly #batchOf = new Map<string, Batch>();
-  readonly #stored = new WeakSet<Batch>();
+  readonly #batches: Batches;
   readonly #pending = new Set<string>();
   /** The pending clusters that may have been granted it, by this daemon or before it restarted. */
   readonly #granted = new Set<string>();
@@ -54,19 +45,21 @@ export class Run {
     this.results = results;
     this.#plan = plan;
     this.#record = record;
-    for (const { clusters, ...batch } of batches) {
-      this.#stored.add(batch);
-      for (const cluster of clusters) {
-        this.#batchOf.set(cluster, batch);
-        const result = results.byCluster.get(cluster);
-        if (result && (result.attempt ?? 0) >= batch.attempt) continue;
-        this.#pending.add(cluster);
-        if (batch.release) this.#granted.add(cluster);
-      }
+    this.#batches = new Batches(batches);
+    for (const [cluster, { attempt, release }] of this.#batches.all) {
+      const result = results.byCluster.get(cluster);
+      if (result && (result.attempt ?? 0) >= attempt) continue;
+      this.#pending.add(cluster);
+      if (release) this.#granted.add(cluster);
     }
     for (const cluster of [...results.byCluster.keys()]) {
-      if (this.#pending.has(cluster) || !this.#batchOf.has(cluster)) results.delete(cluster);
+      if (this.#pending.has(cluster) || !this.#batches.get(cluster)) results.delete(cluster);
     }
+  }
+
+  /** Rises whenever the record would read differently. */
+  get recordRevision(): number {
+    return this.#batches.revision;
   }
 
   get plan(): Plan {
@@ -78,7 +71,7 @@ export class Run {
   }
 
   get selected(): number {
-    return this.#batchOf.size;
+    return this.#batches.all.size;
   }
 
   get attempt(): number {
@@ -109,16 +102,8 @@ export class Run {
 
   /** The record as of now, and the function to call once it is stored. */
   snapshot(): { record: RunRecord; stored(): void } {
-    const distinct = new Map<Batch, string[]>();
-    const merged = new Map<string, RunRecord["batches"][number]>();
-    for (const [cluster, batch] of this.#batchOf) {
-      const share = (): string[] => entry(merged, JSON.stringify(batch), () => ({ ...batch, clusters: [] })).clusters;
-      entry(distinct, batch, share).push(cluster);
-    }
-    const stored = (): void => {
-      for (const batch of distinct.keys()) this.#stored.add(batch);
-    };
-    return { record: { ...this.#record, batches: [...merged.values()] }, stored };
+    const { batches, stored } = this.#batches.snapshot();
+    return { record: { ...this.#record, batches }, stored };
   }
 
   /** Takes in an edit that leaves the request as it is, and a request to retry. */
@@ -131,18 +116,18 @@ export class Run {
   /** Gives a result to each cluster that will not get one of its own, and releases those whose turn has come. */
   advance(world: World): void {
     const { fleet, nowMs, isReachable } = world;
-    for (const cluster of this.#pending) {
-      const granted = this.#granted.has(cluster);
-      const verdict = verdictOn({
-        listing: fleet.get(cluster),
-        reachable: isReachable(cluster),
-        granted,
-        overdue: nowMs >= Math.min(this.deadlineMs, this.#batchOf.get(cluster)?.release?.cutoffMs ?? this.deadlineMs),
-        skippable: this.#plan.skipOffline && !this.#plan.suspended && !(granted && this.#plan.writes),
-      });
-      if (verdict) this.#decide(cluster, verdict, nowMs);
-    }
-    const held = [...this.#pending].filter((cluster) => !this.#batchOf.get(cluster)?.release && fleet.get(cluster));
+    const verdicts = groupBy(this.#pending, (cluster) => {
+      const { release, verdict } = this.#batches.get(cluster) ?? {};
+      const granted = this.#mayHaveRun(cluster);
+      const overdue = nowMs >= Math.min(this.deadlineMs, release?.cutoffMs ?? this.deadlineMs);
+      const skippable = this.#plan.skipOffline && !this.#plan.suspended && !(granted && this.#plan.writes);
+      return (
+        verdict ??
+        verdictOn({ listing: fleet.get(cluster), reachable: isReachable(cluster), granted, overdue, skippable })
+      );
+    });
+    for (const [verdict, clusters] of verdicts) if (verdict) this.#decide(clusters, verdict, nowMs);
+    const held = [...this.#pending].filter((cluster) => !this.#batches.get(cluster)?.release && fleet.get(cluster));
     const { rollout, suspended } = this.#plan;
     this.#waveStep = rollout && this.#nextWave(rollout, held, world);
     if (suspended) return;
@@ -156,7 +141,7 @@ export class Run {
   }
 
   #nextWave(rollout: Rollout, held: readonly string[], { isOffline, isReachable, nowMs }: World): WaveStep {
-    const isInFlight = (cluster: string): boolean => !!this.#batchOf.get(cluster)?.release && !isOffline(cluster);
+    const isInFlight = (cluster: string): boolean => !!this.#batches.get(cluster)?.release && !isOffline(cluster);
     const inFlight = [...this.#pending].filter(isInFlight).length;
     // After a restart this is later than the truth, so a pause is never cut short.
     if (inFlight === 0 && this.wave > 0) this.#waveEndedAtMs ??= nowMs;
@@ -174,23 +159,17 @@ export class Run {
     if (released.length === 0) return;
     // Over all that are selected, so that clusters released at different times still share a batch in the record.
     let joinedByMs = 0;
-    for (const cluster of this.#batchOf.keys()) joinedByMs = Math.max(joinedByMs, fleet.get(cluster)?.joinedAtMs ?? 0);
-    const release = { joinedByMs, cutoffMs: this.deadlineMs + MAX_EXTENSION_MS };
-    const batches = new Map<number, Batch>();
-    for (const cluster of released) {
-      const attempt = this.#batchOf.get(cluster)?.attempt ?? 0;
-      this.#batchOf.set(
-        cluster,
-        entry(batches, attempt, () => ({ attempt, release })),
-      );
-    }
-    this.recordRevision++;
+    for (const cluster of this.#batches.all.keys())
+      joinedByMs = Math.max(joinedByMs, fleet.get(cluster)?.joinedAtMs ?? 0);
+    this.#batches.amend(released, { release: { joinedByMs, cutoffMs: this.deadlineMs + MAX_EXTENSION_MS } });
   }
 
   /** Whether a cluster may begin it now, and so whether it holds a place in that cluster's order of writes. */
   wants(cluster: string): boolean {
-    if (!this.#pending.has(cluster) || this.isStopped) return false;
-    return !this.#plan.rollout || this.#batchOf.get(cluster)?.release !== undefined;
+    // A verdict keeps the place until it is stored. Otherwise a restart could forget it, and grant this write late.
+    if (!this.#pending.has(cluster)) return this.#plan.writes && !this.#batches.isStored(cluster);
+    if (this.isStopped) return false;
+    return !this.#plan.rollout || this.#batches.get(cluster)?.release !== undefined;
   }
 
   /** Whether to ask a cluster what became of a write that it may no longer begin. */
@@ -200,8 +179,9 @@ export class Run {
 
   /** The batch under which a pending cluster may be granted it. A write's release must be stored first. */
   grantable(cluster: string): (Batch & { release: Release }) | undefined {
-    const batch = this.#batchOf.get(cluster);
-    return batch && isReleased(batch) && (!this.#plan.writes || this.#stored.has(batch)) ? batch : undefined;
+    const batch = this.#batches.get(cluster);
+    const isStored = !this.#plan.writes || this.#batches.isStored(cluster);
+    return batch && isReleased(batch) && !batch.verdict && isStored ? batch : undefined;
   }
 
   noteGranted(clusters: readonly string[]): void {
@@ -211,14 +191,21 @@ export class Run {
   /** Returns the clusters for which this is news. */
   answer({ clusters, attempt, outcome: { atMs, ...answer } }: OutcomeGroup): string[] {
     const news = clusters.filter(
-      (cluster) => this.#granted.has(cluster) && this.#batchOf.get(cluster)?.attempt === attempt,
+      (cluster) => this.#granted.has(cluster) && this.#batches.get(cluster)?.attempt === attempt,
     );
     this.#settle(news, { ...answer, ...(this.wave > 0 && { wave: this.wave }) }, attempt, atMs);
     return news;
   }
 
-  #decide(cluster: string, verdict: Verdict, nowMs: number): void {
-    this.#settle([cluster], verdict, this.#batchOf.get(cluster)?.attempt ?? 0, nowMs);
+  #mayHaveRun(cluster: string): boolean {
+    return this.#granted.has(cluster) || this.#batches.get(cluster)?.unsure === true;
+  }
+
+  #decide(clusters: readonly string[], verdict: VerdictName, nowMs: number): void {
+    this.#batches.amend(clusters, { verdict });
+    for (const [attempt, members] of groupBy(clusters, (cluster) => this.#batches.get(cluster)?.attempt ?? 0)) {
+      this.#settle(members, VERDICTS[verdict], attempt, nowMs);
+    }
   }
 
   #settle(clusters: readonly string[], result: Omit<Result, "timestamp">, attempt: number, atMs: number): void {
@@ -232,51 +219,46 @@ export class Run {
   /** A cluster where it has run, or may have, stays selected, so that selecting it again cannot run it again. */
   #select({ fleet, nowMs }: World): void {
     const wanted = resolve(this.#plan.selector, fleet);
-    for (const cluster of [...this.#batchOf.keys()]) {
-      if (wanted.has(cluster)) continue;
-      if (this.#granted.has(cluster)) {
-        this.#decide(cluster, VERDICTS.deselectedUnanswered, nowMs);
-      } else if (this.#pending.has(cluster) || !this.#batchOf.get(cluster)?.release) {
-        if (this.#batchOf.get(cluster)?.attempt) {
-          this.#decide(cluster, VERDICTS.deselected, nowMs);
-          continue;
-        }
-        this.#batchOf.delete(cluster);
+    for (const [cluster, { release, attempt, verdict }] of [...this.#batches.all]) {
+      const isOpen = this.#pending.has(cluster) && !verdict;
+      if (wanted.has(cluster) || (!isOpen && (release || attempt > 0))) continue;
+      if (this.#mayHaveRun(cluster)) this.#decide([cluster], "deselectedUnanswered", nowMs);
+      else if (attempt > 0) this.#decide([cluster], "deselected", nowMs);
+      else {
+        this.#batches.set([cluster], undefined);
         this.#pending.delete(cluster);
         this.results.delete(cluster);
       }
     }
-    this.#enlist(
-      [...wanted].filter((cluster) => !this.#batchOf.has(cluster)),
-      0,
-      nowMs,
-    );
+    const added = [...wanted].filter((cluster) => !this.#batches.get(cluster));
+    this.#enlist(added, { attempt: 0 }, nowMs);
     this.#record.selector = this.#plan.selectorDigest;
   }
 
   #retry(request: string, nowMs: number): void {
     const states = request.split(":")[1]?.split(",") ?? RETRIED_BY_DEFAULT;
-    const chosen = [...this.results.byCluster]
-      .filter(([, { state }]) => state !== "Succeeded" && states.includes(state))
-      .map(([cluster]) => cluster);
+    const chosen = [...this.results.byCluster].filter(
+      ([, { state }]) => state !== "Succeeded" && states.includes(state),
+    );
+    const named = (unknown: boolean): string[] =>
+      chosen.filter(([, { state }]) => (state === "Unknown") === unknown).map(([cluster]) => cluster);
     this.#record.retry = request;
     if (chosen.length > 0) this.#record.attempt++;
-    this.#enlist(chosen, this.#record.attempt, nowMs);
+    this.#enlist(named(false), { attempt: this.attempt }, nowMs);
+    this.#enlist(named(true), { attempt: this.attempt, unsure: true }, nowMs);
     if (!this.#plan.rollout) return;
     this.#record.forgiven = this.#setbacks();
     this.#record.startedAtMs = nowMs;
   }
 
   /** New work gets the whole of `deadlineSeconds`. */
-  #enlist(clusters: readonly string[], attempt: number, nowMs: number): void {
-    const batch = { attempt };
+  #enlist(clusters: readonly string[], batch: Batch, nowMs: number): void {
+    this.#batches.set(clusters, batch);
     for (const cluster of clusters) {
-      this.#batchOf.set(cluster, batch);
       this.#pending.add(cluster);
       this.results.delete(cluster);
     }
     if (clusters.length > 0) this.#record.startedAtMs = nowMs;
-    this.recordRevision++;
   }
 }
 

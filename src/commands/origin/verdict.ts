@@ -15,6 +15,8 @@ export const VERDICTS = {
   deselectedUnanswered: { state: "Unknown", message: "it was sent, and the cluster was deselected before it answered" },
 } as const satisfies Record<string, Verdict>;
 
+export type VerdictName = keyof typeof VERDICTS;
+
 /** A cluster with no result yet. */
 export interface Case {
   listing: Listing | undefined;
@@ -26,11 +28,11 @@ export interface Case {
 }
 
 /** The result for a cluster that will not give one of its own. Only Unknown is for one where it may have run. */
-export function verdictOn({ listing, reachable, granted, overdue, skippable }: Case): Verdict | undefined {
-  if (listing?.phase === "Revoked") return granted ? VERDICTS.revokedUnanswered : VERDICTS.revoked;
-  if (!listing && !granted && !reachable) return VERDICTS.notKnown;
-  if (overdue) return granted ? VERDICTS.unanswered : VERDICTS.expired;
-  return skippable && listing?.phase === "Offline" && !reachable ? VERDICTS.offline : undefined;
+export function verdictOn({ listing, reachable, granted, overdue, skippable }: Case): VerdictName | undefined {
+  if (listing?.phase === "Revoked") return granted ? "revokedUnanswered" : "revoked";
+  if (!listing && !granted && !reachable) return "notKnown";
+  if (overdue) return granted ? "unanswered" : "expired";
+  return skippable && listing?.phase === "Offline" && !reachable ? "offline" : undefined;
 }
 
 /** True of the results that an origin gives to a cluster where the command surely did not run. */

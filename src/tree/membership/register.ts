@@ -79,6 +79,8 @@ export class Register {
     const cluster = directory.get(name);
     const held = cluster && registrationOf(cluster);
     if (cluster && held?.key === key) return cluster;
+    // `kubectl replace` drops the annotations, and must not undo the revocation that it came to make.
+    if (cluster?.spec?.revoked && !held && name !== ROOT) await this.revoke(name, key);
     // The root makes a new key at each start.
     if (cluster && held && name !== ROOT) {
       const keepsName = held.joinedAtMs >= joinedAtMs;
