@@ -59,8 +59,8 @@ spec:
           jsonPath: .metadata.creationTimestamp
       schema:
         openAPIV3Schema:
-          description: "A command: one HTTP request for each selected cluster. The right to create one is cluster-admin over this
-            cluster and all below it."
+          description: "A command: one HTTP request, or a set of manifests, for each selected cluster. The right to create one is
+            cluster-admin over this cluster and all below it."
           type: object
           required:
             - spec
@@ -138,12 +138,77 @@ spec:
                 body:
                   description: The request's body, up to 1 MiB.
                   type: string
+                bodyFrom:
+                  description: Takes the body from a Secret, and keeps it out of this object.
+                  type: object
+                  properties:
+                    secretKeyRef:
+                      description: A key of a Secret in the daemon's namespace.
+                      type: object
+                      properties:
+                        name:
+                          description: The name of the Secret.
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        key:
+                          description: The key in its data.
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                      required:
+                        - name
+                        - key
+                  required:
+                    - secretKeyRef
                 contentType:
                   description: The body's media type. By default it follows from the method and the body's shape.
                   type: string
                   maxLength: 256
+                manifests:
+                  description: "In place of a url: objects to apply server-side. Namespaces and CRDs go first, the rest in order."
+                  minItems: 1
+                  maxItems: 1000
+                  type: array
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                manifestsFrom:
+                  description: Takes the manifests from a Secret, as YAML or JSON, which may be gzipped.
+                  type: object
+                  properties:
+                    secretKeyRef:
+                      description: A key of a Secret in the daemon's namespace.
+                      type: object
+                      properties:
+                        name:
+                          description: The name of the Secret.
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        key:
+                          description: The key in its data.
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                      required:
+                        - name
+                        - key
+                  required:
+                    - secretKeyRef
+                namespace:
+                  description: The namespace for manifests that name none. The default is default.
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                forceConflicts:
+                  description: Takes over the fields of manifests that another manager owns, where otherwise the object fails.
+                  type: boolean
+                dryRun:
+                  description: Has each API server check the write, and change nothing.
+                  type: boolean
                 timeoutSeconds:
-                  description: How long one cluster's request may take. The default is 30.
+                  description: How long one cluster may take. The default is 30; with manifests 120; with waitForReady 600.
                   type: integer
                   minimum: 1
                   maximum: 3600
@@ -202,8 +267,19 @@ spec:
               x-kubernetes-validations:
                 - rule: has(self.clusterSelector) || has(self.clusterLabelSelector)
                   message: set clusterSelector or clusterLabelSelector; "*" selects every cluster
-                - rule: has(self.url)
-                  message: set url to a path, such as /version
+                - rule: has(self.url) || (has(self.manifests) || has(self.manifestsFrom))
+                  message: set url to a path, such as /version, or set manifests or manifestsFrom
+                - rule: "!(has(self.manifests) && has(self.manifestsFrom))"
+                  message: set manifests or manifestsFrom, not both
+                - rule: "!(has(self.body) && has(self.bodyFrom))"
+                  message: set body or bodyFrom, not both
+                - rule: "!(has(self.manifests) || has(self.manifestsFrom)) || !(has(self.url) || has(self.method) || has(self.body) ||
+                    has(self.bodyFrom) || has(self.contentType))"
+                  message: manifests take the place of method, url, body, bodyFrom and contentType
+                - rule: "!(has(self.manifests) || has(self.manifestsFrom)) || !has(self.destination) || self.destination == 'api'"
+                  message: manifests can go only to the destination api
+                - rule: (has(self.manifests) || has(self.manifestsFrom)) || !(has(self.__namespace__) || has(self.forceConflicts))
+                  message: namespace and forceConflicts need manifests or manifestsFrom
             status:
               description: How far the command has come, and its results.
               type: object
@@ -314,8 +390,49 @@ spec:
                       body:
                         description: The answer, without Secret data or tokens.
                         type: string
+                      objects:
+                        description: What became of each manifest, in the order of applying. If they do not all fit, failures are kept.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            apiVersion:
+                              description: The manifest's apiVersion.
+                              type: string
+                            kind:
+                              description: The manifest's kind.
+                              type: string
+                            namespace:
+                              description: The object's namespace, if it has one.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            outcome:
+                              description: What happened, or in a dry run what would. Skipped was not sent. Unknown may have been applied.
+                              type: string
+                              enum:
+                                - Created
+                                - Configured
+                                - Unchanged
+                                - Failed
+                                - Skipped
+                                - Unknown
+                            code:
+                              description: The HTTP status of a refusal.
+                              type: integer
+                              minimum: 100
+                              maximum: 999
+                            message:
+                              description: What went wrong, or what a dry run could not check.
+                              type: string
+                          required:
+                            - apiVersion
+                            - kind
+                            - name
+                            - outcome
                       truncated:
-                        description: True if the body was cut.
+                        description: True if the body or the list of objects was cut.
                         type: boolean
                       message:
                         description: What went wrong, where there is no answer to show.

@@ -82,8 +82,49 @@ spec:
                       body:
                         description: The answer, without Secret data or tokens.
                         type: string
+                      objects:
+                        description: What became of each manifest, in the order of applying. If they do not all fit, failures are kept.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            apiVersion:
+                              description: The manifest's apiVersion.
+                              type: string
+                            kind:
+                              description: The manifest's kind.
+                              type: string
+                            namespace:
+                              description: The object's namespace, if it has one.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            outcome:
+                              description: What happened, or in a dry run what would. Skipped was not sent. Unknown may have been applied.
+                              type: string
+                              enum:
+                                - Created
+                                - Configured
+                                - Unchanged
+                                - Failed
+                                - Skipped
+                                - Unknown
+                            code:
+                              description: The HTTP status of a refusal.
+                              type: integer
+                              minimum: 100
+                              maximum: 999
+                            message:
+                              description: What went wrong, or what a dry run could not check.
+                              type: string
+                          required:
+                            - apiVersion
+                            - kind
+                            - name
+                            - outcome
                       truncated:
-                        description: True if the body was cut.
+                        description: True if the body or the list of objects was cut.
                         type: boolean
                       message:
                         description: What went wrong, where there is no answer to show.

@@ -13,9 +13,15 @@ export const COMMAND_DEFAULTS = {
   destination: "api",
   method: "GET",
   timeoutSeconds: 30,
+  namespace: "default",
   deadlineSeconds: 3600,
   whenOffline: "Wait",
 } as const;
+
+/** What `timeoutSeconds` defaults to where one request's time is too short. */
+export const LONG_TIMEOUT_SECONDS = { manifests: 120, waitForReady: 600 } as const;
+
+export const MAX_MANIFESTS = 1000;
 
 /** The origin's record of the present run. */
 export const RUN_ANNOTATION = `${GROUP}/run`;
@@ -25,6 +31,27 @@ export const RETRY_ANNOTATION = `${GROUP}/retry`;
 export function isWrite(method: Method): boolean {
   return method !== "GET" && method !== "HEAD" && method !== "OPTIONS";
 }
+
+/** With `additionalProperties`, the API server would drop the nulls, which in a manifest mean something. */
+const manifestSchema = z
+  .record(z.string(), z.unknown())
+  .meta({ "x-kubernetes-preserve-unknown-fields": true, additionalProperties: undefined });
+
+const secretSourceSchema = z.object({
+  secretKeyRef: z
+    .object({
+      name: z
+        .string()
+        .max(253)
+        .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/)
+        .describe("The name of the Secret."),
+      key: z.string().min(1).max(253).describe("The key in its data."),
+    })
+    .describe("A key of a Secret in the daemon's namespace."),
+});
+export type SecretKeyRef = z.infer<typeof secretSourceSchema>["secretKeyRef"];
+
+const HAS_MANIFESTS = "(has(self.manifests) || has(self.manifestsFrom))";
 
 export const commandSpecSchema = z
   .object({
@@ -46,17 +73,38 @@ export const commandSpecSchema = z
     method: z.enum(METHODS).optional().describe("The HTTP method. The default is GET."),
     url: z.string().max(8192).optional().describe("A path on the cluster's API server or shim, such as /version."),
     body: z.string().optional().describe("The request's body, up to 1 MiB."),
+    bodyFrom: secretSourceSchema.optional().describe("Takes the body from a Secret, and keeps it out of this object."),
     contentType: z
       .string()
       .max(256)
       .optional()
       .describe("The body's media type. By default it follows from the method and the body's shape."),
+    manifests: z
+      .array(manifestSchema)
+      .min(1)
+      .max(MAX_MANIFESTS)
+      .optional()
+      .describe("In place of a url: objects to apply server-side. Namespaces and CRDs go first, the rest in order."),
+    manifestsFrom: secretSourceSchema
+      .optional()
+      .describe("Takes the manifests from a Secret, as YAML or JSON, which may be gzipped."),
+    namespace: z
+      .string()
+      .max(63)
+      .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/)
+      .optional()
+      .describe("The namespace for manifests that name none. The default is default."),
+    forceConflicts: z
+      .boolean()
+      .optional()
+      .describe("Takes over the fields of manifests that another manager owns, where otherwise the object fails."),
+    dryRun: z.boolean().optional().describe("Has each API server check the write, and change nothing."),
     timeoutSeconds: z
       .int()
       .min(1)
       .max(3600)
       .optional()
-      .describe("How long one cluster's request may take. The default is 30."),
+      .describe("How long one cluster may take. The default is 30; with manifests 120; with waitForReady 600."),
     deadlineSeconds: z
       .int()
       .min(1)
@@ -85,7 +133,28 @@ export const commandSpecSchema = z
         rule: "has(self.clusterSelector) || has(self.clusterLabelSelector)",
         message: 'set clusterSelector or clusterLabelSelector; "*" selects every cluster',
       },
-      { rule: "has(self.url)", message: "set url to a path, such as /version" },
+      {
+        rule: `has(self.url) || ${HAS_MANIFESTS}`,
+        message: "set url to a path, such as /version, or set manifests or manifestsFrom",
+      },
+      {
+        rule: "!(has(self.manifests) && has(self.manifestsFrom))",
+        message: "set manifests or manifestsFrom, not both",
+      },
+      { rule: "!(has(self.body) && has(self.bodyFrom))", message: "set body or bodyFrom, not both" },
+      {
+        rule: `!${HAS_MANIFESTS} || !(has(self.url) || has(self.method) || has(self.body) || has(self.bodyFrom) || has(self.contentType))`,
+        message: "manifests take the place of method, url, body, bodyFrom and contentType",
+      },
+      {
+        rule: `!${HAS_MANIFESTS} || !has(self.destination) || self.destination == 'api'`,
+        message: "manifests can go only to the destination api",
+      },
+      {
+        // CEL reserves the word, so Kubernetes escapes it.
+        rule: `${HAS_MANIFESTS} || !(has(self.__namespace__) || has(self.forceConflicts))`,
+        message: "namespace and forceConflicts need manifests or manifestsFrom",
+      },
     ],
   });
 
@@ -130,7 +199,7 @@ const schema = z
     status: status.optional().describe("How far the command has come, and its results."),
   })
   .describe(
-    "A command: one HTTP request for each selected cluster. " +
+    "A command: one HTTP request, or a set of manifests, for each selected cluster. " +
       "The right to create one is cluster-admin over this cluster and all below it.",
   );
 

@@ -5,13 +5,33 @@ import { type KubeObject, time } from "./meta.ts";
 export const RESULT_STATES = ["Succeeded", "Failed", "Unknown", "Expired", "Skipped"] as const;
 export type ResultState = (typeof RESULT_STATES)[number];
 
+export const OBJECT_OUTCOMES = ["Created", "Configured", "Unchanged", "Failed", "Skipped", "Unknown"] as const;
+
+/** It holds no UID, version or time, so that clusters where the same happened give equal results. */
+export const objectResultSchema = z.object({
+  apiVersion: z.string().describe("The manifest's apiVersion."),
+  kind: z.string().describe("The manifest's kind."),
+  namespace: z.string().optional().describe("The object's namespace, if it has one."),
+  name: z.string().describe("The object's name."),
+  outcome: z
+    .enum(OBJECT_OUTCOMES)
+    .describe("What happened, or in a dry run what would. Skipped was not sent. Unknown may have been applied."),
+  code: z.int().min(100).max(999).optional().describe("The HTTP status of a refusal."),
+  message: z.string().optional().describe("What went wrong, or what a dry run could not check."),
+});
+export type ObjectResult = z.infer<typeof objectResultSchema>;
+
 export const resultSchema = z.object({
   state: z
     .enum(RESULT_STATES)
     .describe("Unknown means that a write may or may not have happened. Expired and Skipped surely did not run."),
   code: z.int().min(100).max(999).optional().describe("The HTTP status of the answer."),
   body: z.string().optional().describe("The answer, without Secret data or tokens."),
-  truncated: z.boolean().optional().describe("True if the body was cut."),
+  objects: z
+    .array(objectResultSchema)
+    .optional()
+    .describe("What became of each manifest, in the order of applying. If they do not all fit, failures are kept."),
+  truncated: z.boolean().optional().describe("True if the body or the list of objects was cut."),
   message: z.string().optional().describe("What went wrong, where there is no answer to show."),
   attempt: z.int().min(0).optional().describe("The retry that gave this result. Absent for the first try."),
   wave: z.int().optional().describe("In a rollout, the wave during which the result came."),
