@@ -18,7 +18,8 @@ export const PROGRAMS = [
   "kubectl",
   "helm",
 ] as const;
-export type Program = (typeof PROGRAMS)[number];
+/** Only the tests on real nodes ask for a kubelet. */
+export type Program = (typeof PROGRAMS)[number] | "kubelet";
 
 const ETCD_VERSION = "3.5.21";
 const HELM_VERSION = "3.19.0";
