@@ -3,7 +3,7 @@ import { DNS_LABEL } from "../api/cluster.ts";
 import { DEFAULT_NAMESPACE } from "../api/core.ts";
 import type { KubeObject } from "../api/meta.ts";
 import { KubeClient } from "../kube/client.ts";
-import { inClusterConnection, loadKubeconfig } from "../kube/credentials.ts";
+import { inClusterConnection, type KubeconfigConnection, loadKubeconfig } from "../kube/credentials.ts";
 import { ApiError, isNotFound, TransportError } from "../kube/errors.ts";
 import type { Objects } from "../kube/objects.ts";
 import { UsageError } from "../runtime/errors.ts";
@@ -17,6 +17,7 @@ export interface ContextFlags {
 /** The cluster that an operator command talks to. */
 export interface Context {
   client: KubeClient;
+  connection: KubeconfigConnection;
   name: string;
   /** A command line for the user to copy, with the flags that lead to this cluster. */
   hint(line: string): string;
@@ -29,14 +30,16 @@ export function addContextFlags(command: Command): Command {
     .option("--context <name>", "the kubeconfig's context");
 }
 
-export function namespaceOption(): Option {
-  return new Option("--namespace <name>", "the daemon's namespace")
+export function namespaceOption(flag = "--namespace"): Option {
+  return new Option(`${flag} <name>`, "the daemon's namespace")
     .env("CLUSTERCONTROLLER_NAMESPACE")
     .default(DEFAULT_NAMESPACE)
-    .argParser((text: string) => {
-      if (!DNS_LABEL.test(text)) throw new InvalidArgumentError("A namespace is a DNS label.");
-      return text;
-    });
+    .argParser(namespaceName);
+}
+
+export function namespaceName(text: string): string {
+  if (!DNS_LABEL.test(text)) throw new InvalidArgumentError("A namespace is a DNS label.");
+  return text;
 }
 
 /** Does the work with a client, and closes it. Errors say which cluster they came from. */
@@ -44,11 +47,12 @@ export async function inContext<T>(flags: ContextFlags, work: (context: Context)
   const path = flags.kubeConfig ?? flags.kubeconfig;
   // An unset shell variable must not send a command to whichever fleet is the default.
   if (path === "" || flags.context === "") throw new UsageError("--kube-config or --context is empty; give it a value");
-  const client = connect(path, flags.context);
-  const { contextName: name, server } = client.connection;
+  const connection = connect(path, flags.context);
+  const client = new KubeClient(connection);
+  const { contextName: name, server } = connection;
   const given = [path && `--kubeconfig ${shellWord(path)}`, flags.context && `--context ${shellWord(flags.context)}`];
   try {
-    return await work({ client, name, hint: (line) => [line, ...given.filter(Boolean)].join(" ") });
+    return await work({ client, connection, name, hint: (line) => [line, ...given.filter(Boolean)].join(" ") });
   } catch (error) {
     if (error instanceof TransportError) throw new Error(`cannot reach ${server} (context ${name}): ${error.message}`);
     if (error instanceof ApiError && error.status === 401) {
@@ -66,14 +70,14 @@ export async function inContext<T>(flags: ContextFlags, work: (context: Context)
 }
 
 /** As with kubectl, a pod's service account serves where there is no kubeconfig. */
-function connect(path: string | undefined, context: string | undefined): KubeClient {
+function connect(path: string | undefined, context: string | undefined): KubeconfigConnection {
   try {
-    return new KubeClient(loadKubeconfig({ path, context }));
+    return loadKubeconfig({ path, context });
   } catch (error) {
     const chosen = path ?? context ?? process.env.KUBECONFIG;
     const inPod = chosen ? undefined : inClusterConnection();
     if (!inPod) throw error;
-    return new KubeClient(inPod);
+    return inPod;
   }
 }
 

@@ -13,6 +13,7 @@ const SUBCOMMANDS: Readonly<Record<string, () => Promise<Subcommand>>> = {
   run: () => import("./commands/run.ts"),
   results: () => import("./commands/results.ts"),
   retry: () => import("./commands/retry.ts"),
+  kubeconfig: () => import("./commands/kubeconfig.ts"),
   revoke: () => import("./commands/revoke.ts"),
   crds: () => import("./commands/crds.ts"),
   version: () => import("./commands/version.ts"),

@@ -18,8 +18,15 @@ const SERVICE_ACCOUNT_DIRECTORY = "/var/run/secrets/kubernetes.io/serviceaccount
 /** How soon a token or certificate that was rotated on disk is picked up, if no 401 asks for it sooner. */
 const REREAD_AFTER_MS = 60_000;
 
+/** A connection that can say where it leads, and as whom. */
+export interface KubeconfigConnection extends Connection {
+  readonly context: ResolvedContext;
+  /** The same user at another server. */
+  to(cluster: ResolvedContext["cluster"]): Connection;
+}
+
 /** Chooses as kubectl does: the path, else the files in KUBECONFIG, else the one in the home directory. */
-export function loadKubeconfig(choice: KubeconfigChoice = {}, clock: Clock = systemClock): Connection {
+export function loadKubeconfig(choice: KubeconfigChoice = {}, clock: Clock = systemClock): KubeconfigConnection {
   const first = resolveContext(choice);
   let latest = first;
   const reread = (): ResolvedContext => {
@@ -39,7 +46,7 @@ export function loadKubeconfig(choice: KubeconfigChoice = {}, clock: Clock = sys
 export function inClusterConnection(
   env: NodeJS.ProcessEnv = process.env,
   directory = SERVICE_ACCOUNT_DIRECTORY,
-): Connection | undefined {
+): KubeconfigConnection | undefined {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   if (!host || !port) return undefined;
   const tokenFile = join(directory, "token");
@@ -56,7 +63,8 @@ export function inClusterConnection(
   return new ContextConnection(context, () => context, systemClock);
 }
 
-class ContextConnection implements Connection {
+class ContextConnection implements KubeconfigConnection {
+  readonly context: ResolvedContext;
   readonly server: string;
   readonly contextName: string;
   readonly #reread: () => ResolvedContext;
@@ -68,10 +76,15 @@ class ContextConnection implements Connection {
   #pluginRun: AbortController | undefined;
 
   constructor(first: ResolvedContext, reread: () => ResolvedContext, clock: Clock) {
+    this.context = first;
     this.server = first.cluster.server;
     this.contextName = first.name;
     this.#reread = reread;
     this.#clock = clock;
+  }
+
+  to(cluster: ResolvedContext["cluster"]): Connection {
+    return new ContextConnection({ ...this.context, cluster }, () => ({ ...this.#reread(), cluster }), this.#clock);
   }
 
   async requestOptions(): Promise<ConnectionOptions> {

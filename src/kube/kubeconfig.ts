@@ -13,6 +13,8 @@ export interface KubeconfigUser extends Omit<User, "exec"> {
   exec?: ExecPlugin;
   tokenFile?: string;
   impersonateGroups?: string[];
+  /** The entry as its file has it, with the fields that only other clients read, such as `interactiveMode`. */
+  written?: Record<string, unknown>;
 }
 
 /** What one context of a kubeconfig stands for. Every path in it is absolute. */
@@ -35,10 +37,10 @@ interface KubeconfigFile {
 }
 
 /** The fields of a user that KubeConfig drops or leaves unchecked. */
-const userExtrasSchema = z.object({
+const userExtrasSchema = z.looseObject({
   tokenFile: z.string().nullish(),
   "as-groups": z.array(z.string()).nullish(),
-  exec: execPluginSchema.nullish(),
+  exec: execPluginSchema.loose().nullish(),
 });
 const extrasSchema = z.object({
   users: z.array(z.object({ name: z.string(), user: userExtrasSchema.nullish() })).nullish(),
@@ -71,6 +73,11 @@ export function resolveContext({ path, context }: KubeconfigChoice): ResolvedCon
   checkUrl(`the server in ${where}`, cluster.server, ["https:", "http:"]);
   if (cluster.proxyUrl) checkUrl(`the proxy-url in ${where}`, cluster.proxyUrl, ["http:", "https:", "socks5:"]);
   return { name, cluster, user: user ?? { name: "anonymous" } };
+}
+
+/** The user as an entry for another kubeconfig, which works wherever that file is put. */
+export function portableUser({ written, certFile, keyFile, tokenFile, exec }: KubeconfigUser): Record<string, unknown> {
+  return { ...written, "client-certificate": certFile, "client-key": keyFile, tokenFile, exec };
 }
 
 function defaultPaths(): string[] {
@@ -110,6 +117,7 @@ function parseKubeconfig(text: string, directory: string): KubeconfigFile {
       exec: exec?.command.includes("/") ? { ...exec, command: resolve(directory, exec.command) } : exec,
       tokenFile: extra?.tokenFile ? resolve(directory, extra.tokenFile) : undefined,
       impersonateGroups: extra?.["as-groups"] ?? undefined,
+      written: extra ?? undefined,
     };
   });
   return { currentContext: config.currentContext, contexts: config.contexts, clusters: config.clusters, users };
