@@ -21,6 +21,8 @@ export interface Member extends DaemonSpec {
    * start one that no other test sees, as suits a test that changes CRDs or RBAC.
    */
   controlPlane?: true | ControlPlaneOptions;
+  /** A cluster that runs already, in place of `controlPlane`. The fleet leaves it running. */
+  cluster?: Pick<TestControlPlane, "kubeconfig" | "kubectl" | "tryKubectl">;
   /** A recording shim. The default is to have one unless it has a control plane, a kubeconfig or a shim socket. */
   shim?: boolean;
 }
@@ -142,9 +144,12 @@ export class Fleet {
     for (const cleanUp of this.#cleanUps.splice(0).reverse()) await cleanUp();
   }
 
-  async #equip(name: string, { controlPlane, shim, ...spec }: Member): Promise<DaemonSpec> {
+  async #equip(name: string, { controlPlane, cluster, shim, ...spec }: Member): Promise<DaemonSpec> {
     const wanted = controlPlane ?? (name === ROOT || undefined);
-    if (wanted) {
+    if (cluster) {
+      this.#planes.set(name, cluster);
+      spec.kubeconfig ??= cluster.kubeconfig;
+    } else if (wanted) {
       const plane = wanted === true ? await pool.take() : await startControlPlane(name, wanted);
       this.#cleanUps.push(() => (wanted === true ? pool.giveBack(plane) : plane.close()));
       this.#planes.set(name, plane);
