@@ -4,14 +4,17 @@ import { expect, onTestFinished } from "vitest";
 import { shellWord } from "../../src/cli/context.ts";
 import { executable } from "../support/executable.ts";
 
-/** Starts the program for a test to watch and type at. With `terminal`, script(1) gives it a real one. */
-export function startCli(args: string[], { kubeconfig, terminal = false }) {
-  const command = [process.execPath, executable(), ...args];
+export function startCli(args: string[], options: { kubeconfig: string; terminal?: boolean }) {
+  return startProgram([process.execPath, executable(), ...args], options);
+}
+
+/** Starts a program for a test to watch and type at. With `terminal`, script(1) gives it a real one. */
+export function startProgram(command: string[], { kubeconfig, terminal = false, env = {} }) {
   const line = `stty cols 160; exec ${command.map(shellWord).join(" ")}`;
   const script = process.platform === "linux" ? ["-qec", line, "/dev/null"] : ["-q", "/dev/null", "sh", "-c", line];
   const [program, ...words] = terminal ? ["script", ...script] : command;
   const child = spawn(program, words, {
-    env: { ...process.env, KUBECONFIG: kubeconfig, TERM: "xterm", SHELL: "/bin/sh" },
+    env: { ...process.env, ...env, KUBECONFIG: kubeconfig, TERM: "xterm", SHELL: "/bin/sh" },
   });
   onTestFinished(() => void child.kill("SIGKILL"));
   let output = "";
@@ -21,6 +24,7 @@ export function startCli(args: string[], { kubeconfig, terminal = false }) {
     });
   }
   return {
+    output: () => output,
     shows: (text: string | RegExp) => expect.poll(() => output).toMatch(text),
     type: (text: string) => child.stdin.write(text),
     interrupt: () => child.kill("SIGINT"),
