@@ -1,0 +1,127 @@
+import { isAlias, isMap, isScalar, isSeq, type Pair, type ParsedNode, parseAllDocuments, type Scalar } from "yaml";
+import { keyText, plainScalar, type ScalarValue, taggedScalar } from "./yaml-scalars.ts";
+
+export const MAX_DEPTH = 200;
+/** What aliases may add to one text: each value counts as its characters and `VALUE_COST` more. */
+const MAX_EXPANSION = 8 * 1024 * 1024;
+const VALUE_COST = 16;
+
+/** Reports a problem at an offset of the text. */
+export type Refuse = (offset: number, problem: string) => never;
+
+export interface Parsed {
+  value: unknown;
+  offset: number;
+  /** Where each entry of its `items` begins, if that is known. */
+  itemOffsets?: number[];
+}
+
+type Mapping = Record<string, unknown>;
+
+export function isMapping(value: unknown): value is Mapping {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Each document of a YAML stream, as the data that kubectl would send. */
+export function yamlDocuments(text: string, refuse: Refuse): Parsed[] {
+  const reader = new NodeReader(refuse);
+  // The library only gives the structure. Its pretty errors would quote the text, which may be a Secret's.
+  const options = { schema: "failsafe", resolveKnownTags: false, uniqueKeys: false, prettyErrors: false };
+  const documents = parseAllDocuments(text, options);
+  return documents.map(({ contents, errors: [error], range }) => {
+    if (error) refuse(error.pos[0], error.message.replace(/: .*/s, ""));
+    const items: unknown = isMap(contents) ? contents.get("items", true) : undefined;
+    return {
+      value: reader.document(contents),
+      offset: (contents?.range ?? range)[0],
+      itemOffsets: isSeq<ParsedNode>(items) ? items.items.map((item) => item.range[0]) : [],
+    };
+  });
+}
+
+interface Anchored {
+  value: unknown;
+  cost: number;
+  height: number;
+}
+
+class NodeReader {
+  readonly #refuse: Refuse;
+  /** An anchor has no value while its own node is being read. */
+  readonly #anchors = new Map<string, Anchored | undefined>();
+  #cost = 0;
+  #expansion = 0;
+  #deepest = 0;
+
+  constructor(refuse: Refuse) {
+    this.#refuse = refuse;
+  }
+
+  document(contents: ParsedNode | null): unknown {
+    this.#anchors.clear();
+    return this.#read(contents, 0);
+  }
+
+  #read(node: ParsedNode | null, depth: number): unknown {
+    if (!node) return null;
+    this.#reach(node, depth);
+    if (!node.anchor) return this.#valueOf(node, depth);
+    const [costBefore, deepestBefore] = [this.#cost, this.#deepest];
+    this.#anchors.set(node.anchor, undefined);
+    this.#deepest = depth;
+    const value = this.#valueOf(node, depth);
+    this.#anchors.set(node.anchor, { value, cost: this.#cost - costBefore, height: this.#deepest - depth });
+    this.#deepest = Math.max(this.#deepest, deepestBefore);
+    return value;
+  }
+
+  #reach(node: ParsedNode, depth: number): void {
+    if (depth > MAX_DEPTH) this.#refuse(node.range[0], `it is nested more than ${MAX_DEPTH} levels deep`);
+    this.#deepest = Math.max(this.#deepest, depth);
+  }
+
+  #valueOf(node: ParsedNode, depth: number): unknown {
+    this.#cost += VALUE_COST;
+    if (isAlias(node)) return this.#expand(node, node.source, depth);
+    if (isScalar(node)) return this.#scalar(node);
+    if (isSeq(node)) return node.items.map((item) => this.#read(item, depth + 1));
+    // Of two equal keys the later counts, even where `<<` brings it in.
+    return Object.fromEntries(node.items.flatMap((pair) => this.#entries(pair, depth + 1)));
+  }
+
+  #expand(node: ParsedNode, name: string, depth: number): unknown {
+    const anchored = this.#anchors.get(name);
+    if (!anchored) {
+      const why = this.#anchors.has(name) ? "is inside its own anchor" : "has no anchor before it in this document";
+      this.#refuse(node.range[0], `an alias ${why}; text that begins with * needs quotes`);
+    }
+    this.#reach(node, depth + anchored.height);
+    this.#cost += anchored.cost;
+    this.#expansion += anchored.cost;
+    if (this.#expansion > MAX_EXPANSION) this.#refuse(node.range[0], "aliases expand to more than the limit of 8 MiB");
+    return structuredClone(anchored.value);
+  }
+
+  #scalar({ source, type, tag, range: [offset] }: Scalar.Parsed): ScalarValue {
+    this.#cost += source.length;
+    const value = tag ? taggedScalar(source, tag) : type === "PLAIN" ? plainScalar(source) : source;
+    if (value === undefined) this.#refuse(offset, "a value is not of the type that its tag names");
+    if (Number.isNaN(value)) this.#refuse(offset, `Kubernetes has no number ${source}; put it in quotes`);
+    return value;
+  }
+
+  #entries({ key, value }: Pair<ParsedNode, ParsedNode | null>, depth: number): [string, unknown][] {
+    const name = this.#read(key, depth);
+    const content = this.#read(value, depth);
+    if (isScalar(key) && key.type === "PLAIN" && name === "<<") {
+      const merged = [content].flat();
+      if (!merged.every(isMapping)) this.#refuse(key.range[0], "<< takes a mapping, or a list of mappings");
+      return merged.toReversed().flatMap((mapping) => Object.entries(mapping));
+    }
+    if (name === null) this.#refuse(key.range[0], "a key is empty or null; put it in quotes");
+    if (typeof name === "object") {
+      this.#refuse(key.range[0], "a key is a list or a mapping; is this a {{ template }} that was not rendered?");
+    }
+    return [[keyText(name as NonNullable<ScalarValue>, isScalar(key) ? key.source : String(name)), content]];
+  }
+}
