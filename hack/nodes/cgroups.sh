@@ -11,7 +11,7 @@ has_cgroup_v1() { [[ -e $CGROUPS/cpuset/cpuset.cpus && -e $CGROUPS/memory/memory
 # The directories of the machine's hierarchies, but for memory: "cpu,cpuacct", "systemd", "unified" and so on.
 hierarchies() {
   local name
-  for name in $(cut -d: -f2 /proc/self/cgroup | sed -e 's/^name=//' -e 's/^$/unified/'); do
+  cut -d: -f2 /proc/self/cgroup | sed -e 's/^name=//' -e 's/^$/unified/' | while read -r name; do
     if [[ $name != memory && -d $CGROUPS/$name ]]; then echo "$name"; fi
   done
 }
