@@ -1,0 +1,214 @@
+import { entry } from "../../src/runtime/collections.ts";
+import type { Channel, ChannelEvents } from "../../src/tunnel/channel.ts";
+import type { Dial } from "../../src/tunnel/dial.ts";
+import { type Frame, LANES, LIMITS, laneOf, TIMEOUTS } from "../../src/tunnel/protocol.ts";
+import { parseFrame } from "../../src/tunnel/wire.ts";
+import type { Process } from "./timeline.ts";
+import type { World } from "./world.ts";
+
+const MOST_LATENCY_MS = 60;
+export const MOST_DELAY_MS = 6000;
+
+export interface Endpoint {
+  name: string;
+  process: Process;
+  certificate(): string | undefined;
+}
+
+/** One direction between two machines. */
+interface Wire {
+  latencyMs: number;
+  cutUntilMs: number;
+  slowUntilMs: number;
+}
+
+export function addressOf(name: string): string {
+  return `${name}.invalid:1`;
+}
+
+/** Connections that behave as TCP does: a cut loses nothing, but holds everything back until it heals. */
+export class Network {
+  readonly #world: World;
+  readonly #wires = new Map<string, Wire>();
+  readonly #listeners = new Map<string, Endpoint & { accept(channel: Channel): void }>();
+  readonly #channels = new Map<Process, MemoryChannel[]>();
+  #connections = 0;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  wire(from: string, to: string): Wire {
+    const make = () => ({ latencyMs: this.#world.dice.spread(1, MOST_LATENCY_MS), cutUntilMs: 0, slowUntilMs: 0 });
+    return entry(this.#wires, `${from}>${to}`, make);
+  }
+
+  /** From when on nothing between the two is held back. */
+  clearAtMs(a: string, b: string): number {
+    const wires = [this.wire(a, b), this.wire(b, a)];
+    return Math.max(...wires.map(({ cutUntilMs, slowUntilMs }) => Math.max(cutUntilMs, slowUntilMs + MOST_DELAY_MS)));
+  }
+
+  listen(endpoint: Endpoint, accept: (channel: Channel) => void): void {
+    this.#listeners.set(addressOf(endpoint.name), { ...endpoint, accept });
+  }
+
+  /** What the kernel does for a process that has ended. After a power cut no one does it. */
+  hangUp(process: Process): void {
+    for (const channel of this.#channels.get(process) ?? []) channel.close();
+  }
+
+  dialer(client: Endpoint): Dial {
+    return (address, signal) =>
+      new Promise((resolve, reject) => {
+        signal.throwIfAborted();
+        const name = address.split(".")[0];
+        let waiting = true;
+        const fail = (cause: string) => {
+          waiting = false;
+          reject(new Error(cause));
+        };
+        signal.addEventListener("abort", () => fail("the dial was given up"));
+        const cancelTimer = client.process.after(TIMEOUTS.handshakeMs, () => fail("no answer"));
+        const connect = () => {
+          if (!waiting) return;
+          const server = this.#listeners.get(address);
+          if (!server || server.process.state === "dead") {
+            cancelTimer();
+            return fail("the connection was refused");
+          }
+          server.process.after(0, () => {
+            if (!waiting) return;
+            cancelTimer();
+            const id = `#${++this.#connections}`;
+            const [near, far] = [this.#open(id, client, server), this.#open(id, server, client)];
+            near.peer = far;
+            far.peer = near;
+            server.accept(far);
+            client.process.after(0, () => (waiting ? resolve(near) : near.close()));
+          });
+        };
+        const tripMs = Math.max(...[this.wire(client.name, name), this.wire(name, client.name)].map(this.#transitMs));
+        client.process.after(tripMs * 2, connect);
+      });
+  }
+
+  readonly #transitMs = ({ latencyMs, cutUntilMs, slowUntilMs }: Wire): number => {
+    const { timeline, dice } = this.#world;
+    const delayMs = timeline.nowMs < slowUntilMs ? dice.spread(100, MOST_DELAY_MS) : 0;
+    return Math.max(delayMs, cutUntilMs - timeline.nowMs) + latencyMs;
+  };
+
+  #open(id: string, local: Endpoint, remote: Endpoint): MemoryChannel {
+    const wire = this.wire(local.name, remote.name);
+    const channel = new MemoryChannel(this.#world, id, local, remote, () => this.#transitMs(wire));
+    entry(this.#channels, local.process, () => []).push(channel);
+    return channel;
+  }
+}
+
+/** A frame as text, or without text the end of the connection. */
+interface Packet {
+  text?: string;
+}
+
+class MemoryChannel implements Channel {
+  readonly certificate: string | undefined;
+  /** The same at both ends, which lets the checks match a child's link with its parent's. */
+  readonly localHost: string;
+  readonly remoteHost: string;
+  readonly backlogBytes = 0;
+  peer: MemoryChannel;
+  readonly #world: World;
+  readonly #local: Endpoint;
+  readonly #transitMs: () => number;
+  readonly #inFlight: (Packet & { lane: number })[] = [];
+  readonly #unread: Packet[] = [];
+  #lastArrivalMs = 0;
+  #events: ChannelEvents | undefined;
+  #closed = false;
+
+  constructor(world: World, id: string, local: Endpoint, remote: Endpoint, transitMs: () => number) {
+    this.certificate = remote.certificate();
+    this.localHost = id;
+    this.remoteHost = remote.name;
+    this.#world = world;
+    this.#local = local;
+    this.#transitMs = transitMs;
+  }
+
+  start(events: ChannelEvents): void {
+    this.#events = events;
+    for (const _packet of this.#unread) this.#local.process.after(0, () => this.#read());
+  }
+
+  admit(): void {}
+
+  send(frame: Frame): void {
+    if (this.#closed) return;
+    const { name } = this.#local;
+    this.#world.trace?.(name, `> ${this.remoteHost} ${this.localHost} ${summaryOf(frame)}`);
+    if (frame.type === "bye" && frame.reason === "ProtocolError") {
+      this.#world.violate(`protocol: ${name} accused ${this.remoteHost}: ${frame.message}`);
+    }
+    if ("hops" in frame && frame.hops >= LIMITS.hops) this.#world.violate(`loop: a ${frame.type} ran out of hops`);
+    this.#transmit(laneOf(frame), JSON.stringify(frame));
+  }
+
+  close(): void {
+    if (!this.#closed) this.#transmit(LANES.message);
+    this.#closed = true;
+  }
+
+  #transmit(lane: number, text?: string): void {
+    const { timeline, dice } = this.#world;
+    // Sometimes the frames ahead have not left the outbox yet, and an urgent one passes them.
+    const overtakes = lane === LANES.control && dice.chance(0.2);
+    const place = overtakes ? this.#inFlight.findLastIndex((other) => other.lane === lane) + 1 : this.#inFlight.length;
+    this.#inFlight.splice(place, 0, { lane, text });
+    this.#lastArrivalMs = Math.max(this.#lastArrivalMs, timeline.nowMs + this.#transitMs());
+    timeline.after(this.#lastArrivalMs - timeline.nowMs, () => this.peer.#arrive(this.#inFlight.shift()));
+  }
+
+  #arrive(packet: Packet): void {
+    this.#unread.push(packet);
+    if (!this.#events) return;
+    if (this.#local.process.state === "running") this.#read();
+    else this.#local.process.after(0, () => this.#read());
+  }
+
+  #read(): void {
+    const { text } = this.#unread.shift();
+    if (this.#closed) return;
+    this.#events.alive();
+    if (text === undefined) this.#events.closed("the connection was closed");
+    else this.#events.frame(parseFrame(text));
+  }
+}
+
+/** Leaves out the IDs of requests, which are the one thing that the seed does not decide. */
+function summaryOf(frame: Frame): string {
+  switch (frame.type) {
+    case "bye":
+      return `bye ${frame.reason}`;
+    case "beacon":
+      return `beacon ${frame.beacon.payload}`;
+    case "routes": {
+      const announced = frame.announce.map(({ certificate, payload }) => {
+        const { parent, epoch } = JSON.parse(payload);
+        return `+${parent}/${JSON.parse(atob(certificate)).name}@${epoch}`;
+      });
+      return `routes ${[...announced, ...frame.withdraw.map(({ name }) => `-${name}`)].join(" ")}`;
+    }
+    case "command":
+      return `command ${frame.run.slice(0, 6)} for ${frame.grants.flatMap(({ clusters }) => clusters)}`;
+    case "results":
+      return `results ${frame.run.slice(0, 6)} ${frame.groups.map((g) => `${g.clusters}: ${g.outcome.state}`)}`;
+    case "request":
+      return `request ${frame.service} from ${frame.from}`;
+    case "reply":
+      return `reply to ${frame.to} ${frame.error ?? ""}`;
+    default:
+      return frame.type;
+  }
+}
