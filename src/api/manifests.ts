@@ -1,5 +1,6 @@
-import { jsonOrUndefined } from "../runtime/parse.ts";
-import { isMapping, MAX_DEPTH, type Parsed, type Refuse, yamlDocuments } from "./yaml-documents.ts";
+import { isUtf8 } from "node:buffer";
+import { isRecord, jsonOrUndefined } from "../runtime/parse.ts";
+import { MAX_DEPTH, type Parsed, type Refuse, yamlDocuments } from "./yaml-documents.ts";
 
 /** A user's object. An integer beyond 2^53 in it is a bigint, so write it with `manifestJson`. */
 export interface Manifest {
@@ -30,17 +31,30 @@ export function parseManifests(text: string, sourceName: string): Manifest[] {
   };
   // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the ones that YAML forbids
   const control = source.search(/[\x00-\x08\x0b\x0c\x0e-\x1f]/);
-  if (control >= 0) refuse(control, "it holds a control character; is this a text file?");
+  if (control >= 0) refuse(control, "it holds a control character; save it as UTF-8 text");
   return documents(source, refuse)
     .filter(({ value }) => value !== null)
     .flatMap((document) => objectsOf(document, refuse));
+}
+
+/** A file's text: UTF-8, or after a byte order mark UTF-16, which is what Windows PowerShell's `>` writes. */
+export function decodeManifests(bytes: Buffer, sourceName: string): string {
+  const mark = bytes.toString("hex", 0, 2);
+  if (mark === "fffe" || mark === "feff") {
+    if (bytes.length % 2 !== 0) throw new ManifestError(sourceName, 1, "it is not whole UTF-16; save it as UTF-8");
+    return (mark === "fffe" ? bytes : Buffer.from(bytes).swap16()).toString("utf16le");
+  }
+  if (isUtf8(bytes)) return bytes.toString();
+  const lines = bytes.toString("latin1").split("\n");
+  const line = lines.findIndex((text) => !isUtf8(Buffer.from(text, "latin1"))) + 1;
+  throw new ManifestError(sourceName, line, "it is not UTF-8 text; save it as UTF-8");
 }
 
 /** `JSON.stringify`, except that a bigint keeps all its digits. */
 export function manifestJson(value: unknown): string {
   if (typeof value === "bigint") return String(value);
   if (Array.isArray(value)) return `[${value.map(manifestJson).join(",")}]`;
-  if (!isMapping(value)) return JSON.stringify(value) ?? "null";
+  if (!isRecord(value)) return JSON.stringify(value) ?? "null";
   const fields = Object.entries(value).filter(([, field]) => field !== undefined);
   return `{${fields.map(([key, field]) => `${JSON.stringify(key)}:${manifestJson(field)}`).join(",")}}`;
 }
@@ -91,7 +105,7 @@ function endOfBrackets(source: string, start: number, refuse: Refuse): number {
 function objectsOf({ value, offset, itemOffsets }: Parsed, refuse: Refuse, place = ""): Manifest[] {
   const fail: (problem: string) => never = (problem) => refuse(offset, place + problem);
   if (Array.isArray(value)) fail("this is a list, not an object; put --- between objects, or use kind: List");
-  if (!isMapping(value)) fail("this is not a Kubernetes object, which has apiVersion, kind and metadata");
+  if (!isRecord(value)) fail("this is not a Kubernetes object, which has apiVersion, kind and metadata");
   const { apiVersion, kind, metadata, items } = value;
   const needText = (field: string, text: unknown, owner: string): string => {
     if (text === undefined || text === null || text === "") fail(`${owner} has no ${field}`);
@@ -106,16 +120,16 @@ function objectsOf({ value, offset, itemOffsets }: Parsed, refuse: Refuse, place
     if (items !== null && !Array.isArray(items)) fail(`the items of ${owner} are not a list`);
     return (items ?? []).flatMap((item: unknown, index: number) => {
       // The API server leaves these two out of the items of a PodList and the like.
-      const isBare = isMapping(item) && !item.kind && !item.apiVersion;
+      const isBare = isRecord(item) && !item.kind && !item.apiVersion;
       const object = isBare ? { ...item, apiVersion, kind: kindName.slice(0, -"List".length) } : item;
       return objectsOf({ value: object, offset: itemOffsets?.[index] ?? offset }, refuse, `${place}items[${index}]: `);
     });
   }
 
-  const { name, generateName, namespace } = isMapping(metadata) ? metadata : ({} as Record<string, unknown>);
+  const { name, generateName, namespace } = isRecord(metadata) ? metadata : ({} as Record<string, unknown>);
   if (generateName && !name) fail(`${owner} has generateName, but apply needs metadata.name`);
   needText("metadata.name", name, owner);
-  if (namespace === null && isMapping(metadata)) delete metadata.namespace;
+  if (namespace === null && isRecord(metadata)) delete metadata.namespace;
   else if (namespace !== undefined && namespace !== "") needText("metadata.namespace", namespace, owner);
   return [value as Manifest];
 }

@@ -1,4 +1,5 @@
 import { isAlias, isMap, isScalar, isSeq, type Pair, type ParsedNode, parseAllDocuments, type Scalar } from "yaml";
+import { isRecord } from "../runtime/parse.ts";
 import { keyText, plainScalar, type ScalarValue, taggedScalar } from "./yaml-scalars.ts";
 
 export const MAX_DEPTH = 200;
@@ -14,12 +15,6 @@ export interface Parsed {
   offset: number;
   /** Where each entry of its `items` begins, if that is known. */
   itemOffsets?: number[];
-}
-
-type Mapping = Record<string, unknown>;
-
-export function isMapping(value: unknown): value is Mapping {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** Each document of a YAML stream, as the data that kubectl would send. */
@@ -115,7 +110,7 @@ class NodeReader {
     const content = this.#read(value, depth);
     if (isScalar(key) && key.type === "PLAIN" && name === "<<") {
       const merged = [content].flat();
-      if (!merged.every(isMapping)) this.#refuse(key.range[0], "<< takes a mapping, or a list of mappings");
+      if (!merged.every(isRecord)) this.#refuse(key.range[0], "<< takes a mapping, or a list of mappings");
       return merged.toReversed().flatMap((mapping) => Object.entries(mapping));
     }
     if (name === null) this.#refuse(key.range[0], "a key is empty or null; put it in quotes");

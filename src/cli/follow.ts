@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { type ClusterController, clusterControllers } from "../api/cluster-controller.ts";
+import { type ClusterController, type CommandStatus, clusterControllers } from "../api/cluster-controller.ts";
 import { findCondition } from "../api/meta.ts";
 import { seconds } from "./arguments.ts";
 import type { Context } from "./context.ts";
@@ -31,7 +31,7 @@ export function isCurrent({ metadata, status }: ClusterController): boolean {
   return status?.observedGeneration !== undefined && status.observedGeneration === metadata.generation;
 }
 
-/** Shows a command's progress. Gives the command once it is complete, or an exit code if the user stops waiting. */
+/** Shows a command's progress. Gives the command once it is complete or halted, or an exit code if the user gives up. */
 export async function follow(
   context: Context,
   name: string,
@@ -47,14 +47,9 @@ export async function follow(
   const until = (command: ClusterController): boolean => {
     if (!isCurrent(command) || !acknowledged(command)) return false;
     clearTimeout(unnoticed);
-    const { selected = 0, pending = 0, failed = 0, conditions } = command.status ?? {};
-    const complete = findCondition(conditions, "Complete");
-    if (complete?.status === "True") return true;
-    progress.show(
-      selected - pending,
-      selected,
-      `done${failed ? `, ${failed} failed` : ""}; ${complete?.message ?? ""}`,
-    );
+    const { phase, selected = 0, pending = 0, conditions } = command.status ?? {};
+    if (phase === "Halted" || findCondition(conditions, "Complete")?.status === "True") return true;
+    progress.show(selected - pending, selected, progressDetail(command.status ?? {}));
     return false;
   };
 
@@ -70,6 +65,12 @@ export async function follow(
   if (waited.end === "deleted") throw new Error(`${name} was deleted, so no more clusters will begin it`);
   noteHowToFollow(context, name, `Stopped waiting. ${name} is still running.`);
   return waited.end === "interrupted" ? INTERRUPTED_EXIT_CODE : 1;
+}
+
+function progressDetail({ failed, rollout, conditions }: CommandStatus): string {
+  const wave = rollout && rollout.wave > 0 ? `, wave ${rollout.wave} of ${rollout.waves}` : "";
+  const waitingFor = findCondition(conditions, "Complete")?.message.replace(/^wave \d+: /, "") ?? "";
+  return `done${failed ? `, ${failed} failed` : ""}${wave}; ${waitingFor}`;
 }
 
 export function noteHowToFollow({ hint }: Context, name: string, headline: string): void {

@@ -11,6 +11,7 @@ const SUBCOMMANDS: Readonly<Record<string, () => Promise<Subcommand>>> = {
   token: () => import("./commands/token.ts"),
   tree: () => import("./commands/tree.ts"),
   run: () => import("./commands/run.ts"),
+  apply: () => import("./commands/apply.ts"),
   results: () => import("./commands/results.ts"),
   retry: () => import("./commands/retry.ts"),
   kubeconfig: () => import("./commands/kubeconfig.ts"),

@@ -6,7 +6,7 @@ import { type Context, find } from "./context.ts";
 import { isCurrent } from "./follow.ts";
 import { type OutputFlags, printData } from "./output.ts";
 import { resultView } from "./result-view.ts";
-import { nameOrder, note, print } from "./terminal.ts";
+import { count, nameOrder, note, print } from "./terminal.ts";
 
 export async function getCommand(context: Context, name: string): Promise<ClusterController> {
   const command = await find(context.client.resource(clusterControllers), name);
@@ -25,7 +25,14 @@ export async function loadResults({ client }: Context, { status }: ClusterContro
 }
 
 export function writes({ spec }: ClusterController): boolean {
-  return isWrite(spec.method ?? COMMAND_DEFAULTS.method);
+  return Boolean(spec.manifests ?? spec.manifestsFrom) || isWrite(spec.method ?? COMMAND_DEFAULTS.method);
+}
+
+/** What a command does, for a question to the user. */
+export function requestLine({ spec }: ClusterController): string {
+  if (spec.manifests) return `apply ${count(spec.manifests.length, "object")}`;
+  if (spec.manifestsFrom) return `apply the manifests in the Secret ${spec.manifestsFrom.secretKeyRef.name}`;
+  return `${spec.method ?? COMMAND_DEFAULTS.method} ${spec.url}`;
 }
 
 /** Prints a command's results, and their sum on stderr. Gives the exit code. */
@@ -65,9 +72,14 @@ export async function report(
     (each) => `${states.filter((other) => other === each).length} ${each.toLowerCase()}`,
   );
   if (pending > 0) sums.push(`${pending} pending (${findCondition(conditions, "Complete")?.message})`);
-  note(`${name}: ${sums.join(", ")}`);
+  note(`${name}: ${sums.join(", ")}${command.spec.dryRun ? " (dry run: nothing was changed)" : ""}`);
   if (shortened) note(`  in full:    ${context.hint(`clustercontroller results ${name}`)}`);
-  if (states.includes("Failed") || states.includes("Expired")) {
+  if (phase === "Halted") {
+    note(
+      `  resume it:  ${context.hint(`clustercontroller retry ${name}`)}`,
+      `  stop it:    ${context.hint(`kubectl delete ccs ${name}`)}`,
+    );
+  } else if (states.includes("Failed") || states.includes("Expired")) {
     note(`  try again:  ${context.hint(`clustercontroller retry ${name}`)}`);
   }
   const missing = selected - pending - all.size;

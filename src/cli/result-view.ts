@@ -1,11 +1,11 @@
 import { STATUS_CODES } from "node:http";
 import * as z from "zod";
-import { RESULT_STATES, type Result } from "../api/result.ts";
+import { type ObjectResult, RESULT_STATES, type Result } from "../api/result.ts";
 import { jsonOrUndefined } from "../runtime/parse.ts";
 import { count, nameList, nameOrder } from "./terminal.ts";
 
 /** What fits a terminal at the end of a run. */
-const BRIEF = { groupsPerState: 10, names: 12, lines: 20, lineLength: 240 };
+const BRIEF = { groupsPerState: 10, names: 12, lines: 20, objects: 40, lineLength: 240 };
 
 export interface ViewOptions {
   /** Shortens what is long, and says so. */
@@ -35,7 +35,7 @@ export function resultView(results: ReadonlyMap<string, Result>, { brief, write 
     const written = brief && write && result.state === "Succeeded" ? objectName(result.body) : undefined;
     shortened ||= written !== undefined;
     const text = written ?? result.body ?? "";
-    const key = JSON.stringify([result.state, result.code, result.message, result.truncated, text]);
+    const key = JSON.stringify([result.state, result.code, result.message, result.truncated, result.objects, text]);
     const group = groups.get(key) ?? { names: [], result, text };
     group.names.push(name);
     groups.set(key, group);
@@ -55,7 +55,9 @@ export function resultView(results: ReadonlyMap<string, Result>, { brief, write 
       const lines = [...linesOf(result.message ?? ""), ...linesOf(readable(text))];
       const cut = lines.splice(limit(BRIEF.lines, lines.length));
       if (cut.length > 0) lines.push(`... ${count(cut.length, "more line")}`);
-      if (result.truncated) lines.push("... the body was too large, and was cut");
+      const { objects = [] } = result;
+      lines.push(...objectLines(objects, limit(BRIEF.objects, objects.length)));
+      if (result.truncated) lines.push(`... the ${result.objects ? "list" : "body"} was too large, and was cut`);
       blocks.push([
         `${nameList(names, limit(BRIEF.names, names.length))}: ${outcome(result)}`,
         ...lines.map((line) => {
@@ -71,6 +73,25 @@ export function resultView(results: ReadonlyMap<string, Result>, { brief, write 
 
 function outcome({ state, code }: Result): string {
   return code === undefined ? state : `${state} (${[code, STATUS_CODES[code] ?? []].flat().join(" ")})`;
+}
+
+/** Which outcomes a shortened list keeps first. */
+const BY_INTEREST = ["Failed", "Unknown", "Configured", "Created", "Skipped", "Unchanged"] as const;
+
+function objectLines(objects: readonly ObjectResult[], most: number): string[] {
+  const ranked = objects.toSorted((a, b) => BY_INTEREST.indexOf(a.outcome) - BY_INTEREST.indexOf(b.outcome));
+  const hidden = new Set(ranked.slice(most));
+  const lines = objects
+    .filter((object) => !hidden.has(object))
+    .flatMap(({ outcome, kind, namespace, name, message = "" }) => [
+      `${outcome.padEnd(10)}  ${kind} ${namespace ? `${namespace}/` : ""}${name}`,
+      ...linesOf(message).map((line) => `${"".padEnd(14)}${line}`),
+    ]);
+  const sums = BY_INTEREST.flatMap((outcome) => {
+    const { length } = [...hidden].filter((object) => object.outcome === outcome);
+    return length > 0 ? `${length} more ${outcome}` : [];
+  });
+  return sums.length > 0 ? [...lines, `... ${sums.join(", ")}`] : lines;
 }
 
 function linesOf(text: string): string[] {

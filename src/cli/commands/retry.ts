@@ -7,7 +7,7 @@ import { commandName, type StateFlags, stateOption } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
 import { type FollowFlags, follow, isCurrent, noteHowToFollow, waitTimeoutOption } from "../follow.ts";
 import { type OutputFlags, outputOption } from "../output.ts";
-import { getCommand, loadResults, report, writes } from "../report.ts";
+import { getCommand, loadResults, report, requestLine, writes } from "../report.ts";
 import { examples, type Finish } from "../subcommand.ts";
 import { confirm, count, isInteractive, nameList, note } from "../terminal.ts";
 
@@ -23,7 +23,7 @@ export function define(command: Command, finish: Finish): void {
   command
     .summary("run a command again where it did not succeed")
     .description(
-      "Runs a command again where it is Failed, Expired or Skipped. " +
+      "Runs a command again where it is Failed, Expired or Skipped, and resumes a halted rollout. " +
         "An Unknown write may have happened, so it is repeated only if --state names it.",
     )
     .argument("<NAME>", "a ClusterController", commandName)
@@ -61,13 +61,15 @@ async function retry(context: Context, name: string, flags: RetryFlags): Promise
   if (!states.includes("Unknown") && results.some(([, { state }]) => state === "Unknown")) {
     note("Leaving the Unknown results alone, since those writes may have happened. --state Unknown repeats them.");
   }
-  if (names.length === 0 && command.status.phase !== "Halted") {
+  const held = command.status.phase === "Halted" ? (command.status.pending ?? 0) : 0;
+  if (names.length + held === 0) {
     note(`Nothing to retry: no result is ${states.join(" or ")}.`);
     return report(context, command, view);
   }
-  note(`Retrying on ${nameList(names, 12)}`);
-  if (writes(command) && names.length > 1 && !flags.yes && isInteractive()) {
-    await confirm(`${command.spec.method} ${command.spec.url} on ${count(names.length, "cluster")} again?`);
+  if (names.length > 0) note(`Retrying on ${nameList(names, 12)}`);
+  if (held > 0) note(`Resuming the rollout, with ${count(held, "cluster")} still to go`);
+  if (writes(command) && !command.spec.dryRun && names.length + held > 1 && !flags.yes && isInteractive()) {
+    await confirm(`${requestLine(command)} on ${count(names.length + held, "cluster")}${held > 0 ? "" : " again"}?`);
   }
 
   const token = randomBytes(6).toString("hex") + (flags.state ? `:${flags.state.join(",")}` : "");

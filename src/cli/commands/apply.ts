@@ -1,0 +1,89 @@
+import type { Command } from "commander";
+import { COMMAND_DEFAULTS, type CommandSpec, LONG_TIMEOUT_SECONDS } from "../../api/cluster-controller.ts";
+import type { Manifest } from "../../api/manifests.ts";
+import { UsageError } from "../../runtime/errors.ts";
+import { SELECTOR_HELP } from "../arguments.ts";
+import { addCommandFlags, type CommandFlags, commandSpec, secretSourceOption } from "../command-flags.ts";
+import { inContext, namespaceName, namespaceOption } from "../context.ts";
+import { readManifests } from "../manifest-files.ts";
+import { withManifests } from "../manifest-secret.ts";
+import { examples, type Finish } from "../subcommand.ts";
+import { randomName, type Submission, submit } from "../submit.ts";
+import { count, nameList } from "../terminal.ts";
+
+interface ApplyFlags extends CommandFlags {
+  filename?: string[];
+  recursive?: boolean;
+  manifestsFrom?: CommandSpec["manifestsFrom"];
+  namespace?: string;
+  forceConflicts?: boolean;
+  daemonNamespace: string;
+}
+
+export function define(command: Command, finish: Finish): void {
+  command
+    .summary("apply manifests to each selected cluster")
+    .description(
+      "Reads manifests as kubectl does, applies them server-side in each cluster, and prints what became of each object. " +
+        "A bad file is refused before anything is created. Ctrl-C leaves it running.",
+    )
+    .usage("[flags] [SELECTOR] -f FILE")
+    .argument("[SELECTOR]", `${SELECTOR_HELP}; optional with -l`)
+    .allowExcessArguments()
+    .option(
+      "-f, --filename <path>",
+      "a file, a directory, or - for stdin; may be repeated",
+      (path: string, previous: string[] = []) => [...previous, path],
+    )
+    .option("-R, --recursive", "read subdirectories too")
+    .addOption(secretSourceOption("--manifests-from", "the manifests").conflicts("filename"))
+    .option(
+      "-n, --namespace <name>",
+      `for objects that name none (default: ${COMMAND_DEFAULTS.namespace})`,
+      namespaceName,
+    )
+    .option("--force-conflicts", "take over fields that another manager owns")
+    .addOption(namespaceOption("--daemon-namespace"));
+  addCommandFlags(command, LONG_TIMEOUT_SECONDS.manifests)
+    .addHelpText(
+      "after",
+      examples({
+        "See what a directory would change below eu": "apply 'eu/**' -f manifests/ --dry-run",
+        "Apply what `helm template` pipes in": "apply 'eu/**' -n shop -f -",
+        "Go a tenth at a time, and halt at a failure": "apply 'store-*' -f shop.yaml --batch-size 10% --wait-for-ready",
+      }),
+    )
+    .action(async () => {
+      const flags = command.opts<ApplyFlags>();
+      const submission = await submissionOf(command.args, flags);
+      finish(await inContext(flags, (context) => submit(context, submission, flags)));
+    });
+}
+
+async function submissionOf(words: readonly string[], flags: ApplyFlags): Promise<Submission> {
+  const { filename: paths, manifestsFrom, namespace, forceConflicts } = flags;
+  if (words.length > 1) {
+    throw new UsageError("apply takes one selector; quote it, as in '*', and give each file its own -f");
+  }
+  if ((words.length === 0 && flags.labels === undefined) || !(paths || manifestsFrom)) {
+    throw new UsageError("apply takes SELECTOR -f FILE, as in: clustercontroller apply 'eu/**' -f shop.yaml");
+  }
+  const spec = commandSpec(words[0], { manifestsFrom, namespace, forceConflicts }, flags);
+  const command = { metadata: { name: flags.name ?? randomName("apply") }, spec };
+  if (!paths) return { command };
+
+  const manifests = await readManifests(paths, flags.recursive ?? false);
+  // As with kubectl: whoever says `-n staging` does not mean to change production.
+  const stray = namespace && manifests.find(({ metadata }) => metadata.namespace && metadata.namespace !== namespace);
+  if (stray) {
+    throw new UsageError(
+      `${titleOf(stray)} names the namespace ${stray.metadata.namespace}, but --namespace is ${namespace}; drop one of them`,
+    );
+  }
+  const summary = `apply ${count(manifests.length, "object")}: ${nameList(manifests.map(titleOf), 6)}`;
+  return { ...withManifests(command, manifests, flags.daemonNamespace), summary };
+}
+
+function titleOf({ kind, metadata }: Manifest): string {
+  return `${kind} ${metadata.name}`;
+}
