@@ -14,6 +14,7 @@ const SUBCOMMANDS: Readonly<Record<string, () => Promise<Subcommand>>> = {
   apply: () => import("./commands/apply.ts"),
   results: () => import("./commands/results.ts"),
   retry: () => import("./commands/retry.ts"),
+  get: () => import("./commands/get.ts"),
   kubeconfig: () => import("./commands/kubeconfig.ts"),
   revoke: () => import("./commands/revoke.ts"),
   crds: () => import("./commands/crds.ts"),

@@ -1,0 +1,115 @@
+import pLimit from "p-limit";
+import type { KubeClient } from "../../kube/client.ts";
+import { ApiError, isNotFound, TransportError } from "../../kube/errors.ts";
+import { Scope } from "../../kube/scope.ts";
+import { systemClock } from "../../runtime/clock.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { clusterPrefix } from "../gateway.ts";
+import type { Discovery } from "./discovery.ts";
+import { type Item, type ListOptions, readItems } from "./listing.ts";
+import { type Read, reader } from "./reader.ts";
+import { type ApiResource, type Catalog, fullName, resolveType, type Wanted } from "./resources.ts";
+
+/** Everything is held until the end, to be aligned and put in order. */
+const MAX_TOTAL_MIB = 256;
+
+export interface Question extends ListOptions {
+  wanted: readonly Wanted[];
+  ignoreNotFound: boolean;
+  concurrency: number;
+  /** For all of one cluster's requests, from when its turn comes. */
+  timeoutMs: number;
+}
+
+export interface Finding {
+  cluster: string;
+  items: Item[];
+  problems: string[];
+}
+
+/** Puts one question to many clusters, through the gateway. */
+export class Survey {
+  readonly #gateway: KubeClient;
+  readonly #discovery: Discovery;
+  readonly #question: Question;
+  #receivedBytes = 0;
+
+  constructor(gateway: KubeClient, discovery: Discovery, question: Question) {
+    this.#gateway = gateway;
+    this.#discovery = discovery;
+    this.#question = question;
+  }
+
+  /** In the order of `clusters`. One cluster's failure is its own. */
+  ask(clusters: readonly string[]): Promise<Finding[]> {
+    return pLimit(this.#question.concurrency).map(clusters, (cluster) => this.#askOne(cluster));
+  }
+
+  async #askOne(cluster: string): Promise<Finding> {
+    const { wanted, timeoutMs, ignoreNotFound } = this.#question;
+    const scope = new Scope();
+    scope.setDeadline(systemClock, timeoutMs, `no whole answer within ${timeoutMs / 1000} s; see --timeout`);
+    const read = reader(this.#gateway, clusterPrefix(cluster), { signal: scope.signal, timeoutMs });
+    const problems = new Set<string>();
+    // By resource and name, so that `all,pods` shows each pod once.
+    const found = new Map<string, Item[]>();
+
+    const fetch = async (resource: ApiResource, name: string | undefined): Promise<void> => {
+      const key = `${fullName(resource)}/${name ?? ""}`;
+      try {
+        if (!found.has(key)) found.set(key, await readItems(this.#counted(read), resource, name, this.#question));
+      } catch (error) {
+        const missing = isMissingObject(error, name);
+        // A missing object or right concerns one resource. Anything else would only happen again.
+        if (!missing && !(error instanceof ApiError && [400, 403].includes(error.status))) throw error;
+        if (!(missing && ignoreNotFound)) problems.add(messageOf(error));
+      }
+    };
+
+    let catalog: Catalog | undefined;
+    try {
+      for (const { type, name } of wanted) {
+        const guess = this.#discovery.guess(type);
+        try {
+          if (guess) {
+            await fetch(guess, name);
+            continue;
+          }
+        } catch (error) {
+          // This cluster may serve another version of it.
+          if (!isNotFound(error)) throw error;
+        }
+        catalog ??= await this.#discovery.catalog(read);
+        const resources = resolveType(catalog, type);
+        if (resources.length === 0) problems.add(`the server has no resource type "${type}"`);
+        for (const resource of resources) await fetch(resource, name);
+      }
+    } catch (error) {
+      const unreached = error instanceof TransportError && !error.maybeSent;
+      const cause = messageOf(error);
+      problems.add(unreached ? `cannot reach the gateway at ${this.#gateway.connection.server}: ${cause}` : cause);
+    } finally {
+      scope.close();
+    }
+    return { cluster, items: [...found.values()].flat(), problems: [...problems] };
+  }
+
+  #counted(read: Read): Read {
+    const check = (): void => {
+      if (this.#receivedBytes <= MAX_TOTAL_MIB * 2 ** 20) return;
+      throw new Error(`the answers together are over ${MAX_TOTAL_MIB} MiB; select fewer clusters or objects`);
+    };
+    return async (path, headers) => {
+      check();
+      const answer = await read(path, headers);
+      this.#receivedBytes += Buffer.byteLength(answer.text);
+      check();
+      return answer;
+    };
+  }
+}
+
+/** A 404 may also mean that the resource is not served, and then it names no object. */
+function isMissingObject(error: unknown, name: string | undefined): boolean {
+  return name !== undefined && isNotFound(error) && messageOf(error).endsWith('" not found');
+}
