@@ -30,6 +30,19 @@ const FLAGS: readonly [flags: string, description: string][] = [
   ["--state-dir <directory>", "keep the key, neighbours and ledger here, not in the cluster's API"],
   ["--namespace <name>", "the namespace for the daemon's own objects"],
   ["--modules <names>", `any of ${MODULES.join(",")}, or none; all by default, and none with only a shim`],
+  [
+    "--gateway-listen <address>",
+    "host:port or :port at which to serve kubectl the API of each cluster; off unless set",
+  ],
+  [
+    "--gateway-advertise <address>",
+    "where users reach the gateway: host:port, or the https:// URL of an ingress that ends TLS",
+  ],
+  [
+    "--gateway-cert-file <file>",
+    "the gateway's certificate, reloaded when it changes; without it, the daemon makes one",
+  ],
+  ["--gateway-key-file <file>", "the key of --gateway-cert-file"],
   ["-e, --leader-election [true|false]", "run as one of several replicas, of which one is active"],
   ["--ca-secret <name>", "on the root: use the CA in this Secret, and never make one"],
   ["--certificate-lifetime <duration>", "on the root: how long the certificates that it issues last"],

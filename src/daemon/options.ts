@@ -1,11 +1,13 @@
 import { X509Certificate } from "node:crypto";
 import { ROOT } from "../api/cluster.ts";
+import type { GatewayOptions } from "../gateway/server.ts";
 import { type JoinToken, parseToken } from "../identity/token.ts";
 import { UsageError } from "../runtime/errors.ts";
 import { dialUrl, type ListenAddress } from "../tunnel/address.ts";
 import { TIMEOUTS } from "../tunnel/protocol.ts";
 import { type Flags, wrong } from "./flag-values.ts";
 import { FLAG_DEFAULTS, MODULES, type ModuleName, ROOT_LISTEN } from "./flags.ts";
+import { gatewayOptionsOf } from "./gateway-options.ts";
 
 const MAX_SOCKET_PATH_BYTES = 107;
 const MAX_ADDRESS_LENGTH = 512;
@@ -27,6 +29,7 @@ export interface DaemonOptions {
   stateDir: string | undefined;
   namespace: string;
   modules: ReadonlySet<ModuleName>;
+  gateway: GatewayOptions | undefined;
   leaderElection: boolean;
   caSecret: string | undefined;
   certificateLifetimeMs: number;
@@ -61,6 +64,8 @@ export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {
     throw wrong("ca-secret", caSecret, "is not the name of a Secret; give the name alone, of one in --namespace");
   }
 
+  const modules = modulesOf(flags, kube !== undefined);
+
   return {
     name,
     parents,
@@ -72,7 +77,8 @@ export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {
     joinToken: joinTokenOf(flags, name),
     stateDir,
     namespace: flags.label("namespace") ?? FLAG_DEFAULTS.namespace,
-    modules: modulesOf(flags, kube !== undefined),
+    modules,
+    gateway: gatewayOptionsOf(flags, modules.has("gateway")),
     leaderElection,
     caSecret,
     certificateLifetimeMs: flags.durationMs("certificate-lifetime", 3000, 3650 * 86_400_000, "3s and 3650d"),

@@ -16,6 +16,7 @@ import type { Store } from "../state/store.ts";
 import { Streams } from "../tree/streams.ts";
 import { Listener } from "../tunnel/listener.ts";
 import type { Embedding } from "./daemon.ts";
+import { prepareGateway } from "./gateway.ts";
 import { prepareMember } from "./member.ts";
 import { prepareModules } from "./modules.ts";
 import type { DaemonOptions } from "./options.ts";
@@ -52,6 +53,7 @@ export async function serve(
     const ledger = await keepTrying("read the ledger", runtime, () =>
       Ledger.open({ ...runtime, ...role, store: setting.store }),
     );
+    const startGateway = await prepareGateway(setting, modules.directory);
 
     listener =
       options.listen && new Listener({ ...role, accept: (channel) => tree.reception.accept(channel) }, runtime);
@@ -60,6 +62,7 @@ export async function serve(
     const tree = role.start(port);
     const obedience = obeyAndRelay(tree, ledger, performer(embedding.shim ?? shimOf(setting)));
     const streams = new Streams(tree, role.secureContext);
+    startGateway(tree, streams);
     modules.start(tree, obedience);
 
     const announceReady = (): void => {

@@ -1,5 +1,6 @@
 import "reflect-metadata";
 import { createPrivateKey, createPublicKey, type KeyObject, webcrypto, X509Certificate } from "node:crypto";
+import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
 import { type Subject, subjectUris } from "./member.ts";
 import { generateKey, keyPem, type Signer, signerOf } from "./signature.ts";
@@ -13,7 +14,7 @@ export interface CaPem {
   privateKey: string;
 }
 
-/** The fleet's CA. Only the root loads this file, and the certificate library with it. */
+/** The fleet's CA, or a server's own. Only a daemon that issues loads this file, and the certificate library with it. */
 export class Authority {
   readonly trust: FleetTrust;
   /** Signs as the root: beacons, notices and rosters. */
@@ -37,9 +38,9 @@ export class Authority {
     return new Authority(certificate, privateKey, await signingKeyOf(privateKey));
   }
 
-  static async generate(nowMs: number): Promise<CaPem> {
+  static async generate(nowMs: number, commonName = "clustercontroller fleet CA"): Promise<CaPem> {
     const privateKey = generateKey();
-    const name = "CN=clustercontroller fleet CA";
+    const name = `CN=${commonName}`;
     const certificate = await x509.X509CertificateGenerator.create({
       subject: name,
       issuer: name,
@@ -72,6 +73,30 @@ export class Authority {
       ],
     });
     return Buffer.from(certificate.rawData).toString("base64");
+  }
+
+  /** A certificate for an HTTPS server at these DNS names and IP addresses, in PEM. */
+  async issueForServer(
+    hosts: readonly string[],
+    publicKey: KeyObject,
+    nowMs: number,
+    lifetimeMs: number,
+  ): Promise<string> {
+    const certificate = await x509.X509CertificateGenerator.create({
+      subject: "CN=clustercontroller",
+      issuer: this.#issuer,
+      notBefore: new Date(nowMs),
+      notAfter: new Date(nowMs + lifetimeMs),
+      publicKey: libraryKey(publicKey),
+      signingKey: this.#signingKey,
+      signingAlgorithm: { hash: "SHA-256" } as webcrypto.EcdsaParams,
+      extensions: [
+        new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+        new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
+        new x509.SubjectAlternativeNameExtension(hosts.map((value) => ({ type: isIP(value) ? "ip" : "dns", value }))),
+      ],
+    });
+    return certificate.toString("pem");
   }
 }
 

@@ -33,6 +33,8 @@ export interface DaemonSpec {
   parentAddress?: string;
   /** The default is to listen if a daemon that is added with it names it as parent. */
   listen?: boolean;
+  /** Serves the gateway on a free loopback port. The ConfigMap `clustercontroller-gateway` has its URL and CA. */
+  gateway?: boolean;
   kubeconfig?: string;
   shimSocket?: string;
   /** The default is a new directory for a daemon without a kubeconfig. */
@@ -118,11 +120,14 @@ export class LocalFleet {
     const dir = join(this.#options.dir, name);
     const port = spec.listen ? await reservePort() : undefined;
     if (port) this.#ports.push(port);
+    const gatewayPort = spec.gateway ? await reservePort() : undefined;
+    if (gatewayPort) this.#ports.push(gatewayPort);
     const clusterName = spec.clusterName ?? name;
     const settings = {
       "cluster-name": clusterName === ROOT ? undefined : clusterName,
       "parent-cluster": clusterName === ROOT ? undefined : (spec.parentAddress ?? this.#addressOf(spec.parent ?? ROOT)),
       "tunnel-listen": port?.address,
+      "gateway-listen": gatewayPort?.address,
       "kube-config": spec.kubeconfig,
       "remote-shim-endpoint": spec.shimSocket,
       "state-dir": spec.stateDir ?? (spec.kubeconfig ? undefined : join(dir, "state")),

@@ -94,7 +94,7 @@ async function startFleet(current: Playground): Promise<LocalFleet> {
   // The daemons read the control planes' own files, so that a user may edit the published ones.
   const specs = Object.entries(PARENTS).map(([name, parent]) => [
     name,
-    { parent, kubeconfig: join(dir, name, "kubeconfig") },
+    { parent, gateway: name === ROOT, kubeconfig: join(dir, name, "kubeconfig") },
   ]);
   await fleet.add(Object.fromEntries(specs));
   for (const cluster of CLUSTERS) await untilShown(current, cluster, { phase: "Online" });
