@@ -9,7 +9,7 @@ import { ECDSA, selfSigned } from "../identity/openssl.ts";
 import { scratchDir } from "../support/scratch.ts";
 
 /** A real nginx that ends TLS. It serves the upstream under /fleet/link, and without the upgrade under /plain. */
-export async function startNginx(upstream: string) {
+export async function startNginx(upstream: string, moreLocations = "") {
   // Debian keeps nginx in a directory that is not on every user's PATH.
   const env = { ...process.env, PATH: `${process.env.PATH}:/usr/sbin` };
   if ((await run(["nginx", "-v"], { env })).code !== 0) {
@@ -36,6 +36,7 @@ export async function startNginx(upstream: string) {
           proxy_set_header Connection upgrade;
         }
         location = /plain { proxy_pass http://${upstream}; }
+        ${moreLocations}
         location / { return 404; }
       }
     }`,
