@@ -288,8 +288,8 @@ spec:
                   description: The generation that this status describes.
                   type: integer
                 phase:
-                  description: Running while any cluster is pending, or Halted if a rollout had too many failures. Invalid if the spec
-                    cannot run; the conditions say why.
+                  description: Running while any cluster is pending, or Halted if a rollout had too many failures or its Secret is
+                    unusable. Invalid if the spec cannot run; the conditions say why.
                   type: string
                   enum:
                     - Running
@@ -463,6 +463,9 @@ spec:
                       type: string
                     selector:
                       description: The digest of the selectors that were resolved.
+                      type: string
+                    content:
+                      description: A keyed digest of what the run took from its Secret.
                       type: string
                     deadline:
                       description: When the clusters that are still pending are given up.

@@ -164,7 +164,7 @@ const status = z.object({
     .enum(["Running", "Halted", "Succeeded", "Failed", "Invalid"])
     .optional()
     .describe(
-      "Running while any cluster is pending, or Halted if a rollout had too many failures. Invalid if the spec cannot run; the conditions say why.",
+      "Running while any cluster is pending, or Halted if a rollout had too many failures or its Secret is unusable. Invalid if the spec cannot run; the conditions say why.",
     ),
   selected: z.int().optional().describe("How many clusters the command is for."),
   succeeded: z.int().optional().describe("How many answered with success."),
@@ -184,6 +184,7 @@ const status = z.object({
       id: z.string().describe("Names this run in ledgers, ResultSlices and the Idempotency-Key header."),
       digest: z.string().describe("The digest of the request. An edit that changes it starts a new run."),
       selector: z.string().optional().describe("The digest of the selectors that were resolved."),
+      content: z.string().optional().describe("A keyed digest of what the run took from its Secret."),
       deadline: time.describe("When the clusters that are still pending are given up."),
       slices: z.int().optional().describe("How many ResultSlices hold the results."),
       attempt: z.int().optional().describe("How many times the run was retried."),

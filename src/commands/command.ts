@@ -1,29 +1,52 @@
 import * as z from "zod";
 import { isWrite, METHODS } from "../api/cluster-controller.ts";
 import { urlProblem } from "../api/request-url.ts";
-
 import { LIMITS } from "../tunnel/protocol.ts";
+import { manifestsProblem, NAMESPACE_NAME } from "./manifest.ts";
 
 export const MAX_BODY_BYTES = 1024 * 1024;
 
-/** What a cluster is asked to do. It travels as JSON text, and a grant signs the digest of that text. */
-export const commandSchema = z.object({
+const manner = {
+  /** For all of it, the wait for readiness too. */
+  timeoutSeconds: z.int().min(1).max(3600),
+  waitForReady: z.boolean().optional(),
+  /** It came from a Secret, so its result must repeat none of it. */
+  confidential: z.boolean().optional(),
+};
+
+const requestSchema = z.object({
   destination: z.string(),
   method: z.enum(METHODS),
   url: z.string(),
   body: z.string().optional(),
   contentType: z.string().optional(),
-  timeoutSeconds: z.int().min(1).max(3600),
+  ...manner,
 });
+export type RequestCommand = z.infer<typeof requestSchema>;
+
+const applySchema = z.object({
+  /** Each as JSON text, so that it reaches the API server digit for digit. */
+  manifests: z.array(z.string()),
+  namespace: z.string().regex(NAMESPACE_NAME),
+  forceConflicts: z.boolean(),
+  dryRun: z.boolean(),
+  ...manner,
+});
+export type ApplyCommand = z.infer<typeof applySchema>;
+
+/** What a cluster is asked to do. It travels as JSON text, and a grant signs the digest of that text. */
+export const commandSchema = z.union([requestSchema, applySchema]);
 export type Command = z.infer<typeof commandSchema>;
 
 /** A write goes through the ledger and keeps its order. A read may run twice. */
 export function writes(command: Command): boolean {
-  return isWrite(command.method);
+  return "manifests" in command || isWrite(command.method);
 }
 
 /** The origin checks this so that it can say Invalid, and the cluster again, because it trusts no one with its URL. */
-export function commandProblem({ destination, url, body, contentType }: Command): string | undefined {
+export function commandProblem(command: Command): string | undefined {
+  if ("manifests" in command) return manifestsProblem(command.manifests);
+  const { destination, url, body, contentType } = command;
   if (!/^[!-~]+$/.test(destination)) return "destination must be printable ASCII, without spaces";
   if (contentType !== undefined && !/^[!-~]+\/[ -~]+$/.test(contentType)) {
     return "contentType must be a media type, such as application/json";
@@ -33,7 +56,13 @@ export function commandProblem({ destination, url, body, contentType }: Command)
   return urlProblem(url);
 }
 
-/** Only a body full of control characters, which JSON must escape twice over, can fail this. */
+/** What a log may say of it: no body, and no query. */
+export function outlineOf(command: Command): object {
+  if ("manifests" in command) return { manifests: command.manifests.length, dryRun: command.dryRun };
+  return { method: command.method, path: command.url.split("?")[0] };
+}
+
+/** Only a command full of characters that JSON must escape twice over can fail this. */
 export function fitsInAFrame(text: string): boolean {
   return Buffer.byteLength(JSON.stringify(text)) <= LIMITS.commandBytes;
 }

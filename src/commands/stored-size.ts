@@ -1,3 +1,5 @@
+import type { ObjectResult } from "../api/result.ts";
+
 /** The bytes that a value takes in etcd. Go's JSON spends six on each of these characters, where ours spends fewer. */
 export function storedBytes(json: string): number {
   const count = (characters: RegExp): number => json.match(characters)?.length ?? 0;
@@ -17,4 +19,25 @@ export function clipBody<T extends { body?: string | undefined; truncated?: bool
   }
   if (body.length === result.body.length) return result;
   return { ...result, body: body.replace(/[\ud800-\udbff]$/, ""), truncated: true };
+}
+
+export function isApplied({ outcome }: ObjectResult): boolean {
+  return outcome === "Created" || outcome === "Configured" || outcome === "Unchanged";
+}
+
+/** The same for its objects. Failures are the last to go, and those that stay keep their order. */
+export function clipObjects<const T extends { objects?: ObjectResult[] | undefined; truncated?: boolean | undefined }>(
+  result: T,
+  maxBytes: number,
+): T {
+  const { objects = [] } = result;
+  const rank = (object: ObjectResult): number => (isApplied(object) ? 2 : object.outcome === "Skipped" ? 1 : 0);
+  const kept = new Set<ObjectResult>();
+  let bytes = 1;
+  for (const object of objects.toSorted((a, b) => rank(a) - rank(b))) {
+    bytes += storedBytes(JSON.stringify(object)) + 1;
+    if (bytes > maxBytes) return { ...result, objects: objects.filter((other) => kept.has(other)), truncated: true };
+    kept.add(object);
+  }
+  return result;
 }

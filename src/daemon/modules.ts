@@ -5,6 +5,7 @@ import { resultSlices } from "../api/result.ts";
 import type { Obedience } from "../commands/commands.ts";
 import { fleetOf, openArchive } from "../commands/origin/kubernetes.ts";
 import { Origin } from "../commands/origin/origin.ts";
+import { secretsOf } from "../commands/origin/secrets.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { FatalError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
@@ -35,6 +36,7 @@ export async function prepareModules(setting: Setting): Promise<Modules> {
     directory &&
     wantsCommands &&
     (await hasKinds(setting, client, "commands", [clusterControllers, resultSlices]));
+  const secrets = client && secretsOf(client, options);
   const archive = isOrigin ? await openArchive(client, runtime) : undefined;
 
   return {
@@ -45,7 +47,7 @@ export async function prepareModules(setting: Setting): Promise<Modules> {
       const hasWitnesses = isRoot ? awaitWitnesses(tree, directory) : undefined;
       const isComplete = (): boolean =>
         mirror?.complete ?? (directory.get(ROOT) !== undefined && hasWitnesses?.() === true);
-      if (archive) new Origin(tree, { ...obedience, archive, fleet: fleetOf(directory, isComplete) });
+      if (archive) new Origin(tree, { ...obedience, archive, secrets, fleet: fleetOf(directory, isComplete) });
     },
   };
 }

@@ -24,6 +24,8 @@
  */
 import * as z from "zod";
 import { clusterName, MAX_DEPTH } from "../api/cluster.ts";
+import { MAX_MANIFESTS } from "../api/cluster-controller.ts";
+import { objectResultSchema } from "../api/result.ts";
 import { signedSchema } from "../identity/signature.ts";
 import { listOf } from "../runtime/parse.ts";
 
@@ -39,6 +41,8 @@ export const LIMITS = {
   frameBytes: 8 * MiB,
   /** A command's text, as JSON writes it in a frame. */
   commandBytes: 5 * MiB,
+  /** What a result says of one manifest. */
+  objectMessageChars: 500,
   /** The characters of a request's or a reply's body. */
   requestChars: 1 * MiB,
   /** One frame from a peer that has shown no certificate, or of the control or stream lane. */
@@ -196,6 +200,9 @@ export const outcomeSchema = z.object({
   state: z.enum(["Succeeded", "Failed", "Unknown"]),
   code: z.int().min(100).max(999).optional(),
   body: z.string().max(LIMITS.resultBytes).optional(),
+  objects: listOf(objectResultSchema, MAX_MANIFESTS)
+    .refine((objects) => JSON.stringify(objects).length <= LIMITS.resultBytes, "it is too large")
+    .optional(),
   truncated: z.boolean().optional(),
   message: sentence.optional(),
   /** In whole seconds, so that equal outcomes merge. */

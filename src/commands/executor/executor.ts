@@ -7,7 +7,7 @@ import { parseJson } from "../../runtime/parse.ts";
 import { StoreRefusal } from "../../state/store.ts";
 import type { TreeContext } from "../../tree/context.ts";
 import type { Outcome } from "../../tunnel/protocol.ts";
-import { type Command, commandProblem, commandSchema, writes } from "../command.ts";
+import { type Command, commandProblem, commandSchema, outlineOf, writes } from "../command.ts";
 import { GRANT_LIFETIME_MS, type Grant, openGrant, type Parcel } from "../grant.ts";
 import type { Ledger, Recalled } from "./ledger.ts";
 
@@ -17,8 +17,16 @@ export const MAX_WAITING_COMMANDS = 1024;
 
 export type Answer = Omit<Outcome, "atMs">;
 
-/** Runs a command in this cluster. It never throws: a failure is an answer. */
-export type Perform = (command: Command, idempotencyKey: string, signal: AbortSignal) => Promise<Answer>;
+/**
+ * Runs a command in this cluster. It never throws: a failure is an answer.
+ * It calls `onWritten` if it has no more to change, and goes on only to wait for workloads.
+ */
+export type Perform = (
+  command: Command,
+  idempotencyKey: string,
+  signal: AbortSignal,
+  onWritten?: () => void,
+) => Promise<Answer>;
 
 export interface ExecutorOptions {
   ledger: Ledger;
@@ -77,10 +85,13 @@ export class Executor {
     const command = readCommand(parcel.command);
     if (typeof command === "string") return this.#stamp({ state: "Failed", message: command });
     if (!writes(command)) return this.#reads(() => (this.#mayBegin(grant) ? this.#perform(grant, command) : undefined));
-    return entry(this.#writesByOrigin, parcel.origin, () => pLimit(1))(() => this.#write(parcel, grant, command));
+    const inTurn = entry(this.#writesByOrigin, parcel.origin, () => pLimit(1));
+    // The turn ends before a wait for readiness, so that the fix for a stuck rollout does not queue behind it.
+    const endTurn = await new Promise<() => void>((begin) => void inTurn(() => new Promise<void>((end) => begin(end))));
+    return this.#write(parcel, grant, command, endTurn).finally(endTurn);
   }
 
-  async #write(parcel: Parcel, grant: Grant, command: Command): Promise<Outcome | undefined> {
+  async #write(parcel: Parcel, grant: Grant, command: Command, onWritten: () => void): Promise<Outcome | undefined> {
     const { origin } = parcel;
     const { ledger, confirmedTimeMs } = this.#options;
     const { identity, log, signal, time } = this.#context;
@@ -97,7 +108,7 @@ export class Executor {
       const begunElsewhere = await ledger.begin(origin, grant);
       if (begunElsewhere) return this.#outcomeOf(begunElsewhere);
       if (time.nowMs() > grant.expiresAtMs) return undefined;
-      outcome = await this.#perform(grant, command);
+      outcome = await this.#perform(grant, command, onWritten);
     } catch (error) {
       if (!(error instanceof StoreRefusal)) throw error;
       outcome = this.#stamp({
@@ -108,10 +119,7 @@ export class Executor {
     if (signal.aborted) return undefined;
     await ledger.finish(origin, grant, outcome);
     const { state, code } = outcome;
-    log.info(
-      { origin, run: grant.run, method: command.method, path: command.url.split("?")[0], state, code },
-      "answered a write",
-    );
+    log.info({ origin, run: grant.run, ...outlineOf(command), state, code }, "answered a write");
     return outcome;
   }
 
@@ -128,9 +136,9 @@ export class Executor {
     return issuedAtMs < latestMs && latestMs < this.#context.time.nowMs() + GRANT_LIFETIME_MS;
   }
 
-  async #perform({ run, attempt }: Grant, command: Command): Promise<Outcome> {
+  async #perform({ run, attempt }: Grant, command: Command, onWritten?: () => void): Promise<Outcome> {
     const idempotencyKey = attempt === 0 ? run : `${run}-${attempt}`;
-    return this.#stamp(await this.#options.perform(command, idempotencyKey, this.#context.signal));
+    return this.#stamp(await this.#options.perform(command, idempotencyKey, this.#context.signal, onWritten));
   }
 
   #outcomeOf(recalled: Recalled): Outcome {

@@ -44,6 +44,11 @@ export class Batches {
     }
   }
 
+  /** Something else in the record has changed. */
+  touch(): void {
+    this.#revision++;
+  }
+
   amend(clusters: readonly string[], change: Partial<Batch>): void {
     for (const [batch, members] of this.#grouped(clusters)) this.set(members, { ...batch, ...change });
   }

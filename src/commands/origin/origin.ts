@@ -1,16 +1,22 @@
-import { type ClusterController, RETRY_ANNOTATION, RUN_ANNOTATION } from "../../api/cluster-controller.ts";
+import {
+  type ClusterController,
+  RETRY_ANNOTATION,
+  RUN_ANNOTATION,
+  type SecretKeyRef,
+} from "../../api/cluster-controller.ts";
 import { findCondition } from "../../api/meta.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import type { Tree } from "../../tree/tree.ts";
 import { writes } from "../command.ts";
 import type { CommandRelay } from "../command-relay.ts";
 import type { OutcomeGroup, ResultRelay } from "../result-relay.ts";
+import { type Content, readContent } from "./content.ts";
 import { Dispatcher } from "./dispatcher.ts";
-import { commandOf, InvalidCommand, planOf, requestDigestOf } from "./plan.ts";
-import type { Archive, Fleet } from "./ports.ts";
+import { commandOf, InvalidCommand, type Plan, planOf, requestDigestOf } from "./plan.ts";
+import type { Archive, Fleet, Secrets } from "./ports.ts";
 import { Publisher } from "./publisher.ts";
 import { annotationOf, isSettled, openRun, recordedSeq, startingOrder } from "./resume.ts";
-import type { World } from "./run.ts";
+import type { Run, World } from "./run.ts";
 import { invalidStatus } from "./status.ts";
 
 /** Clusters that come back within this long of each other share one write of the record. */
@@ -19,9 +25,13 @@ const GATHER_MS = 200;
 const WAVE_CHECK_MS = 20;
 /** The fleet's time can jump, so a distant deadline is looked at again this often. */
 const RECHECK_MS = 30_000;
+/** How often a run that its Secret holds up reads it again. A watch would keep every Secret of the namespace in memory. */
+const SECRET_RECHECK_MS = 1000;
 
 export interface OriginOptions {
   archive: Archive;
+  /** Without it, no Secret is ever found. */
+  secrets?: Secrets | undefined;
   fleet: Fleet;
   commands: CommandRelay;
   results: ResultRelay;
@@ -31,6 +41,7 @@ export interface OriginOptions {
 export class Origin {
   readonly #tree: Tree;
   readonly #archive: Archive;
+  readonly #secrets: Secrets | undefined;
   readonly #fleet: Fleet;
   readonly #queue: WorkQueue;
   readonly #dispatcher: Dispatcher;
@@ -44,9 +55,10 @@ export class Origin {
   #seq = 0;
 
   /** The archive must have synced. */
-  constructor(tree: Tree, { archive, fleet, commands, results }: OriginOptions) {
+  constructor(tree: Tree, { archive, secrets, fleet, commands, results }: OriginOptions) {
     this.#tree = tree;
     this.#archive = archive;
+    this.#secrets = secrets;
     this.#fleet = fleet;
     this.#queue = new WorkQueue({
       ...tree,
@@ -117,6 +129,8 @@ export class Origin {
     }
     const [first] = this.#line;
     if (this.#line.has(name) && first !== name) return;
+    const retry = annotationOf(object, RETRY_ANNOTATION);
+    const content = plan.source && (await this.#contentOf(plan, plan.source, publisher?.run, retry));
     if (!publisher?.isInStepWith(object)) {
       const sources = { archive: this.#archive, world: () => this.#world(), nextSeq: () => ++this.#seq };
       publisher = new Publisher(await openRun(object, plan, sources), object, this.#archive, this.#tree.clock);
@@ -127,7 +141,7 @@ export class Origin {
 
     const { run } = publisher;
     const waitedFor = [...run.pending];
-    run.follow(plan, annotationOf(object, RETRY_ANNOTATION), this.#world());
+    run.follow(plan, retry, this.#world(), content);
     run.advance(this.#world());
     const hasHalted = run.waveStep?.step === "halt" && object.status?.phase !== "Halted";
     const isDue = run.pending.size === 0 || publisher.delayMs === 0 || hasHalted;
@@ -155,7 +169,22 @@ export class Origin {
       return;
     }
     const wakeAtMs = Math.min(run.deadlineMs, run.waveStep?.step === "pause" ? run.waveStep.untilMs : run.deadlineMs);
-    this.#queue.addAfter(name, Math.min(RECHECK_MS, wakeAtMs - this.#tree.time.nowMs()));
+    this.#queue.addAfter(
+      name,
+      Math.min(run.obstacle ? SECRET_RECHECK_MS : RECHECK_MS, wakeAtMs - this.#tree.time.nowMs()),
+    );
+  }
+
+  /** A run keeps the content that it has, whatever becomes of the Secret, until it is retried. */
+  async #contentOf(
+    plan: Plan,
+    source: SecretKeyRef,
+    run: Run | undefined,
+    retry: string | undefined,
+  ): Promise<Content> {
+    const isRetried = retry !== undefined && retry !== run?.retry;
+    if (run?.content && !run.obstacle && !isRetried) return run.content;
+    return readContent(this.#secrets, plan, source, run?.content);
   }
 
   async #invalidate(object: ClusterController, error: unknown): Promise<void> {

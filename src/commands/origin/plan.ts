@@ -1,9 +1,16 @@
 import { ROOT } from "../../api/cluster.ts";
-import { COMMAND_DEFAULTS, type CommandSpec } from "../../api/cluster-controller.ts";
+import {
+  COMMAND_DEFAULTS,
+  type CommandSpec,
+  isWrite,
+  LONG_TIMEOUT_SECONDS,
+  type SecretKeyRef,
+} from "../../api/cluster-controller.ts";
 import type { Rollout } from "../../api/rollout.ts";
 import { compileSelector, type Selector, SelectorError } from "../../api/selector.ts";
 import { digestOf } from "../../runtime/digest.ts";
-import { type Command, commandProblem, fitsInAFrame, writes } from "../command.ts";
+import { type ApplyCommand, type Command, commandProblem, fitsInAFrame, writes } from "../command.ts";
+import { dryRunProblem, dryRunUrl } from "./dry-run.ts";
 import type { Fleet } from "./ports.ts";
 
 /** The command cannot run until its object is edited. */
@@ -18,6 +25,9 @@ export class InvalidCommand extends Error {
 
 /** A spec, checked and with its defaults. */
 export interface Plan {
+  command: Command;
+  /** The Secret that has the command's body or manifests. */
+  source: SecretKeyRef | undefined;
   /** The command as it travels, and the digest of that. */
   text: string;
   textDigest: string;
@@ -32,26 +42,72 @@ export interface Plan {
   rollout: Rollout | undefined;
 }
 
+/** The part of a command that comes from a Secret. */
+export type Filling = { body: string } | Pick<ApplyCommand, "manifests">;
+
+/** What comes from a Secret is left empty. */
 export function commandOf(spec: CommandSpec): Command {
-  const { destination, method, url = "", body, contentType, timeoutSeconds } = { ...COMMAND_DEFAULTS, ...spec };
-  return { destination, method, url, body, contentType, timeoutSeconds };
+  const { destination, method, url = "", body, contentType, namespace } = { ...COMMAND_DEFAULTS, ...spec };
+  const { manifests = [], forceConflicts = false, dryRun = false } = spec;
+  const applies = (spec.manifests ?? spec.manifestsFrom) !== undefined;
+  const leavesObjects = !dryRun && (applies || (isWrite(method) && method !== "DELETE"));
+  const waitForReady = spec.rollout?.waitForReady && leavesObjects && destination === COMMAND_DEFAULTS.destination;
+  const usualSeconds = applies ? LONG_TIMEOUT_SECONDS.manifests : COMMAND_DEFAULTS.timeoutSeconds;
+  const manner = {
+    timeoutSeconds: spec.timeoutSeconds ?? (waitForReady ? LONG_TIMEOUT_SECONDS.waitForReady : usualSeconds),
+    ...(waitForReady && { waitForReady }),
+    ...(sourceOf(spec) && { confidential: true }),
+  };
+  if (applies)
+    return {
+      manifests: manifests.map((manifest) => JSON.stringify(manifest)),
+      namespace,
+      forceConflicts,
+      dryRun,
+      ...manner,
+    };
+  return { destination, method, url: dryRun && isWrite(method) ? dryRunUrl(url) : url, body, contentType, ...manner };
 }
 
+function sourceOf({ manifestsFrom, bodyFrom }: CommandSpec): SecretKeyRef | undefined {
+  return (manifestsFrom ?? bodyFrom)?.secretKeyRef;
+}
+
+/** It covers which Secret is read, and not what that holds. */
 export function requestDigestOf(spec: CommandSpec): string {
-  const { destination, method, url, body, contentType } = commandOf(spec);
-  return digestOf(JSON.stringify({ destination, method, url, body, contentType })).slice(0, 32);
+  const { timeoutSeconds: _timeout, waitForReady: _wait, confidential: _confidential, ...request } = commandOf(spec);
+  const source = sourceOf(spec);
+  return digestOf(JSON.stringify({ ...request, source: source && [source.name, source.key] })).slice(0, 32);
+}
+
+/** The plan with its Secret's content in place. Throws InvalidCommand, quoting none of it, if that cannot be sent. */
+export function filled(plan: Plan, filling: Filling): Plan {
+  return { ...plan, ...packed({ ...plan.command, ...filling }) };
+}
+
+function packed(command: Command): Pick<Plan, "text" | "textDigest"> {
+  const problem = commandProblem(command);
+  if (problem) throw new InvalidCommand("InvalidRequest", problem);
+  const text = JSON.stringify(command);
+  if (fitsInAFrame(text)) return { text, textDigest: digestOf(text) };
+  throw new InvalidCommand(
+    "InvalidRequest",
+    "manifests" in command
+      ? "the manifests are too large to send; split them"
+      : "the body is too large for one that is not text",
+  );
 }
 
 export function planOf(spec: CommandSpec): Plan {
   const { deadlineSeconds, whenOffline, suspend } = { ...COMMAND_DEFAULTS, ...spec };
   const command = commandOf(spec);
-  const problem = commandProblem(command);
+  const payload = packed(command);
+  const problem = spec.dryRun && "url" in command && writes(command) && dryRunProblem(spec);
   if (problem) throw new InvalidCommand("InvalidRequest", problem);
-  const text = JSON.stringify(command);
-  if (!fitsInAFrame(text)) throw new InvalidCommand("InvalidRequest", "the body is too large for one that is not text");
   return {
-    text,
-    textDigest: digestOf(text),
+    command,
+    source: sourceOf(spec),
+    ...payload,
     requestDigest: requestDigestOf(spec),
     writes: writes(command),
     selector: selectorOf(spec),

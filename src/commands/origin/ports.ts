@@ -1,5 +1,5 @@
 import type { ClusterStatus } from "../../api/cluster.ts";
-import type { ClusterController, CommandStatus } from "../../api/cluster-controller.ts";
+import type { ClusterController, CommandStatus, SecretKeyRef } from "../../api/cluster-controller.ts";
 import type { ResultSlice } from "../../api/result.ts";
 import type { Selectable } from "../../api/selector.ts";
 
@@ -16,6 +16,18 @@ export interface Fleet {
   get(name: string): Listing | undefined;
   all(): Listing[];
   onChange(listener: (name: string) => void): void;
+}
+
+export interface SecretValue {
+  uid: string;
+  bytes: Buffer;
+}
+
+/** Where `bodyFrom` and `manifestsFrom` look. */
+export interface Secrets {
+  readonly namespace: string;
+  /** Undefined if there is no such Secret or key. Throws InvalidCommand for one that no command may read. */
+  read(source: SecretKeyRef): Promise<SecretValue | undefined>;
 }
 
 export type CommandListener = (name: string, current?: ClusterController, previous?: ClusterController) => void;

@@ -44,6 +44,8 @@ const recordSchema = z.object({
   selector: z.string(),
   attempt: z.int(),
   retry: z.string().optional(),
+  /** The fingerprint of what it took from its Secret, so that after a restart it sends no other. */
+  content: z.string().optional(),
   /** In a rollout: how many waves have begun, and how many failures the last retry left as they were. */
   wave: z.int().optional(),
   forgiven: z.int().optional(),

@@ -1,7 +1,7 @@
 import type { Result, ResultGroup, ResultSlice } from "../../api/result.ts";
 import { entry, groupBy } from "../../runtime/collections.ts";
 import { LIMITS } from "../../tunnel/protocol.ts";
-import { clipBody, storedBytes } from "../stored-size.ts";
+import { clipBody, clipObjects, storedBytes } from "../stored-size.ts";
 
 /** The distinct results of one run. Past this, further bodies are cut to their start. */
 export const MAX_RUN_BYTES = 64 * 1024 * 1024;
@@ -126,9 +126,8 @@ export class Results {
     if (this.#sizes.has(given)) return given;
     const known = this.#distinct.get(JSON.stringify(given));
     if (known) return known;
-    const text = JSON.stringify(
-      clipBody(given, this.#totalBytes < MAX_RUN_BYTES ? LIMITS.resultBytes : SHORT_BODY_BYTES),
-    );
+    const maxBytes = this.#totalBytes < MAX_RUN_BYTES ? LIMITS.resultBytes : SHORT_BODY_BYTES;
+    const text = JSON.stringify(clipObjects(clipBody(given, maxBytes), maxBytes));
     return entry(this.#distinct, text, () => {
       const result: Result = JSON.parse(text);
       const size = storedBytes(text);

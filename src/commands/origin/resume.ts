@@ -62,7 +62,7 @@ function recordFromStatus(
   { fleet }: World,
   seq: number,
 ): RunRecord {
-  const { id = "", digest = "", deadline = "", attempt = 0, retry } = status?.run ?? {};
+  const { id = "", digest = "", deadline = "", attempt = 0, retry, content } = status?.run ?? {};
   const startedAtMs = Date.parse(deadline) - plan.deadlineMs;
   const release = { joinedByMs: startedAtMs, cutoffMs: Date.parse(deadline) + MAX_EXTENSION_MS };
   // Any of them may have been granted it. Attempt 0 is safe, since a ledger answers that from any later attempt.
@@ -86,6 +86,7 @@ function recordFromStatus(
     selector,
     attempt,
     retry,
+    content,
     wave: status?.rollout?.wave,
     batches,
   };

@@ -4,7 +4,8 @@ import { timestamp } from "../../runtime/clock.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import type { OutcomeGroup } from "../result-relay.ts";
 import { Batches } from "./batches.ts";
-import { type Plan, resolve } from "./plan.ts";
+import { type Content, changedContent, type Obstacle } from "./content.ts";
+import { filled, type Plan, resolve } from "./plan.ts";
 import type { Fleet } from "./ports.ts";
 import type { Batch, Release, RunRecord } from "./record.ts";
 import type { Results } from "./results.ts";
@@ -37,6 +38,10 @@ export class Run {
   readonly #pending = new Set<string>();
   /** The pending clusters that may have been granted it, by this daemon or before it restarted. */
   readonly #granted = new Set<string>();
+  #content: Content | undefined;
+  #obstacle: Obstacle | undefined;
+  /** The fingerprint in the stored record. */
+  #storedFingerprint: string | undefined;
   #waveStep: WaveStep | undefined;
   #waveEndedAtMs: number | undefined;
 
@@ -45,6 +50,7 @@ export class Run {
     this.results = results;
     this.#plan = plan;
     this.#record = record;
+    this.#storedFingerprint = record.content;
     this.#batches = new Batches(batches);
     for (const [cluster, { attempt, release }] of this.#batches.all) {
       const result = results.byCluster.get(cluster);
@@ -64,6 +70,20 @@ export class Run {
 
   get plan(): Plan {
     return this.#plan;
+  }
+
+  /** What its Secret held when it was last read. */
+  get content(): Content | undefined {
+    return this.#content;
+  }
+
+  /** That of the content that the run is bound to, which the Secret may no longer hold. */
+  get fingerprint(): string | undefined {
+    return this.#record.content;
+  }
+
+  get obstacle(): Obstacle | undefined {
+    return this.#obstacle;
   }
 
   get pending(): ReadonlySet<string> {
@@ -93,7 +113,11 @@ export class Run {
 
   /** No cluster may begin it for now. */
   get isStopped(): boolean {
-    return this.#plan.suspended || this.#waveStep?.step === "halt";
+    return this.#isHeld || this.#waveStep?.step === "halt";
+  }
+
+  get #isHeld(): boolean {
+    return this.#plan.suspended || this.#obstacle !== undefined;
   }
 
   get deadlineMs(): number {
@@ -103,14 +127,34 @@ export class Run {
   /** The record as of now, and the function to call once it is stored. */
   snapshot(): { record: RunRecord; stored(): void } {
     const { batches, stored } = this.#batches.snapshot();
-    return { record: { ...this.#record, batches }, stored };
+    const record = { ...this.#record, batches };
+    return {
+      record,
+      stored: () => {
+        stored();
+        this.#storedFingerprint = record.content;
+      },
+    };
   }
 
-  /** Takes in an edit that leaves the request as it is, and a request to retry. */
-  follow(plan: Plan, retry: string | undefined, world: World): void {
+  /** Takes in an edit that leaves the request as it is, a request to retry, and what its Secret holds. */
+  follow(plan: Plan, retry: string | undefined, world: World, content?: Content): void {
     this.#plan = plan;
     if (retry !== undefined && retry !== this.#record.retry) this.#retry(retry, world.nowMs);
     if (plan.selectorDigest !== this.#record.selector) this.#select(world);
+    if (content) this.#fill(content);
+  }
+
+  /** The first usable content binds the run until a retry. While it is stopped, its grants carry an empty command. */
+  #fill(content: Content): void {
+    this.#content = content;
+    this.#obstacle = "obstacle" in content ? content.obstacle : changedContent(this.name);
+    if ("obstacle" in content) return;
+    if (this.#record.content === undefined) this.#batches.touch();
+    this.#record.content ??= content.fingerprint;
+    if (this.#record.content !== content.fingerprint) return;
+    this.#plan = filled(this.#plan, content.filling);
+    this.#obstacle = undefined;
   }
 
   /** Gives a result to each cluster that will not get one of its own, and releases those whose turn has come. */
@@ -120,7 +164,7 @@ export class Run {
       const { release, verdict } = this.#batches.get(cluster) ?? {};
       const granted = this.#mayHaveRun(cluster);
       const overdue = nowMs >= Math.min(this.deadlineMs, release?.cutoffMs ?? this.deadlineMs);
-      const skippable = this.#plan.skipOffline && !this.#plan.suspended && !(granted && this.#plan.writes);
+      const skippable = this.#plan.skipOffline && !this.#isHeld && !(granted && this.#plan.writes);
       return (
         verdict ??
         verdictOn({ listing: fleet.get(cluster), reachable: isReachable(cluster), granted, overdue, skippable })
@@ -128,9 +172,9 @@ export class Run {
     });
     for (const [verdict, clusters] of verdicts) if (verdict) this.#decide(clusters, verdict, nowMs);
     const held = [...this.#pending].filter((cluster) => !this.#batches.get(cluster)?.release && fleet.get(cluster));
-    const { rollout, suspended } = this.#plan;
+    const { rollout } = this.#plan;
     this.#waveStep = rollout && this.#nextWave(rollout, held, world);
-    if (suspended) return;
+    if (this.#isHeld) return;
     if (!this.#waveStep) {
       this.#release(held.filter(isReachable), fleet);
     } else if (this.#waveStep.step === "release") {
@@ -180,7 +224,8 @@ export class Run {
   /** The batch under which a pending cluster may be granted it. A write's release must be stored first. */
   grantable(cluster: string): (Batch & { release: Release }) | undefined {
     const batch = this.#batches.get(cluster);
-    const isStored = !this.#plan.writes || this.#batches.isStored(cluster);
+    const isStored =
+      !this.#plan.writes || (this.#batches.isStored(cluster) && this.#storedFingerprint === this.#record.content);
     return batch && isReleased(batch) && !batch.verdict && isStored ? batch : undefined;
   }
 
@@ -243,6 +288,7 @@ export class Run {
     const named = (unknown: boolean): string[] =>
       chosen.filter(([, { state }]) => (state === "Unknown") === unknown).map(([cluster]) => cluster);
     this.#record.retry = request;
+    this.#record.content = undefined;
     if (chosen.length > 0) this.#record.attempt++;
     this.#enlist(named(false), { attempt: this.attempt }, nowMs);
     this.#enlist(named(true), { attempt: this.attempt, unsure: true }, nowMs);

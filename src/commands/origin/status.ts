@@ -51,6 +51,7 @@ export function statusOf(object: ClusterController, run: Run, world: World): Com
       id: run.id,
       digest: run.plan.requestDigest,
       selector: run.plan.selectorDigest,
+      ...(run.fingerprint && { content: run.fingerprint }),
       deadline: timestamp(run.deadlineMs),
       ...(run.results.sliceCount > 0 && { slices: run.results.sliceCount }),
       ...(run.attempt > 0 && { attempt: run.attempt }),
@@ -92,6 +93,7 @@ function conditionsOf(
 
 function phaseOf(run: Run, succeeded: Finding): CommandStatus["phase"] {
   if (run.pending.size === 0) return succeeded.status === "True" ? "Succeeded" : "Failed";
+  if (run.obstacle && run.obstacle.reason !== "SecretMissing") return "Halted";
   return run.waveStep?.step === "halt" ? "Halted" : "Running";
 }
 
@@ -103,6 +105,7 @@ function rolloutStatusOf(run: Run, rollout: Rollout): CommandStatus["rollout"] {
 }
 
 function waiting(run: Run, { isReachable }: World): Finding {
+  if (run.obstacle) return { status: "Unknown", ...run.obstacle };
   const pending = [...run.pending];
   if (run.waveStep?.step === "halt") {
     const failed = [...run.results.byCluster].filter(([, result]) => isSetback(result)).map(([name]) => name);

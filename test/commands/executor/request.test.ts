@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import type { Command } from "../../../src/commands/command.ts";
-import { contentTypeOf } from "../../../src/commands/executor/perform.ts";
+import type { RequestCommand } from "../../../src/commands/command.ts";
+import { contentTypeOf } from "../../../src/commands/executor/request.ts";
 
 const WHOLE = '{"apiVersion":"v1","kind":"ConfigMap"}';
 
-test.each<[Partial<Command>, string | undefined]>([
+test.each<[Partial<RequestCommand>, string | undefined]>([
   [{}, undefined],
   [{ body: "" }, undefined],
   [{ body: "[]", contentType: "text/csv" }, "text/csv"],

@@ -1,0 +1,180 @@
+import { isDeepStrictEqual } from "node:util";
+import * as z from "zod";
+import type { ObjectResult } from "../../api/result.ts";
+import { retryAfterMs } from "../../kube/errors.ts";
+import type { RawResponse } from "../../kube/exchange.ts";
+import { FIELD_MANAGER } from "../../kube/objects.ts";
+import { isRecord, jsonOrUndefined } from "../../runtime/parse.ts";
+import { LIMITS } from "../../tunnel/protocol.ts";
+import type { ApplyCommand } from "../command.ts";
+import { fieldsOf, labelOf, type ObjectRef, objectPathOf, refOf } from "../manifest.ts";
+import { clipObjects, isApplied } from "../stored-size.ts";
+import { awaitReady } from "./await-ready.ts";
+import { Discovery } from "./discovery.ts";
+import { type Call, type Errand, isSuccess, mayHaveArrived, mayHaveCommitted, wasNeverSent } from "./errand.ts";
+import type { Answer } from "./executor.ts";
+import { discreetRefusalOf, isForMissingNamespace, refusalOf } from "./refusal.ts";
+
+interface Manifest {
+  json: string;
+  ref: ObjectRef;
+}
+type Fate = Pick<ObjectResult, "outcome" | "code" | "message">;
+
+const THROTTLED_WAIT_MS = 1000;
+/** The API server reads an apply as YAML, which refuses or rewrites these where JSON lets them stand. */
+const UNSAFE_IN_YAML = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
+
+const crdSchema = z.object({
+  spec: z.object({
+    group: z.string(),
+    scope: z.string(),
+    names: z.object({ kind: z.string() }),
+    versions: z.array(z.object({ name: z.string(), served: z.boolean() })),
+  }),
+});
+
+/** Runs a command that is a set of manifests. One that fails does not stop the others. */
+export async function applyManifests(command: ApplyCommand, errand: Errand, onWritten: () => void): Promise<Answer> {
+  const applier = new Applier(command, errand);
+  const objects: ObjectResult[] = [];
+  for (const manifest of inApplyOrder(command.manifests)) objects.push(await applier.apply(manifest));
+  if (!command.waitForReady || !objects.every(isApplied)) return answerOf(objects);
+  onWritten();
+  const causes = await awaitReady(objects, errand);
+  return answerOf(
+    objects.map((object) =>
+      causes.has(object) ? { ...object, outcome: "Failed", message: causes.get(object) } : object,
+    ),
+  );
+}
+
+/** Namespaces and CRDs go first, since others need them. */
+function inApplyOrder(manifests: readonly string[]): Manifest[] {
+  const rank = ({ ref }: Manifest): number => (isNamespace(ref) || isCrd(ref) ? 0 : 1);
+  return manifests.map((json) => ({ json, ref: refOf(fieldsOf(json)) })).sort((a, b) => rank(a) - rank(b));
+}
+
+function answerOf(all: readonly ObjectResult[]): Answer {
+  const objects = all.map((o) => (o.message ? { ...o, message: o.message.slice(0, LIMITS.objectMessageChars) } : o));
+  const troubled = objects.filter((object) => !isApplied(object));
+  const unknown = troubled.find(({ outcome }) => outcome === "Unknown");
+  const first = unknown ?? troubled[0];
+  if (!first) return clipObjects({ state: "Succeeded", objects }, LIMITS.resultBytes);
+  const message = `${troubled.length} of ${objects.length} objects did not succeed; ${labelOf(first)}: ${first.message}`;
+  return clipObjects({ state: unknown ? "Unknown" : "Failed", message, objects }, LIMITS.resultBytes);
+}
+
+/** Applies the manifests of one command, and remembers what the earlier ones mean for the later. */
+class Applier {
+  readonly #command: ApplyCommand;
+  readonly #errand: Errand;
+  readonly #discovery: Discovery;
+  readonly #newNamespaces = new Set<string>();
+  /** The kinds that this command's CRDs define, by `apiVersion/kind`. */
+  readonly #defined = new Map<string, { namespaced: boolean }>();
+  #isUnreachable = false;
+
+  constructor(command: ApplyCommand, errand: Errand) {
+    this.#command = command;
+    this.#errand = errand;
+    this.#discovery = new Discovery(errand);
+  }
+
+  /** Never throws. */
+  async apply(manifest: Manifest): Promise<ObjectResult> {
+    let { ref } = manifest;
+    if (this.#errand.isOver) return { ...ref, outcome: "Skipped", message: this.#errand.timeoutMessage };
+    if (this.#isUnreachable) return { ...ref, outcome: "Skipped", message: "the API server could not be reached" };
+    try {
+      const { dryRun } = this.#command;
+      const defined = this.#defined.get(`${ref.apiVersion}/${ref.kind}`);
+      const served = await this.#discovery.find(ref, defined !== undefined && !dryRun);
+      if (!served && defined && dryRun) return { ...this.#placed(ref, defined), ...unchecked("CRD") };
+      if (!served)
+        return { ...ref, outcome: "Failed", message: `the cluster serves no ${ref.kind} in ${ref.apiVersion}` };
+      ref = this.#placed(ref, served);
+      const result = { ...ref, ...(await this.#write(manifest, ref, objectPathOf(ref, served.name))) };
+      if (isApplied(result)) this.#remember(manifest, result);
+      return result;
+    } catch (error) {
+      this.#isUnreachable = wasNeverSent(error);
+      return { ...ref, outcome: "Failed", message: this.#errand.explain(error) };
+    }
+  }
+
+  #placed({ apiVersion, kind, namespace, name }: ObjectRef, { namespaced }: { namespaced: boolean }): ObjectRef {
+    return { apiVersion, kind, ...(namespaced && { namespace: namespace ?? this.#command.namespace }), name };
+  }
+
+  /** Throws only if the object surely has not changed. */
+  async #write(manifest: Manifest, ref: ObjectRef, path: string): Promise<Fate> {
+    const { dryRun, forceConflicts, confidential } = this.#command;
+    const before = await this.#send({ method: "GET", path });
+    if (this.#errand.isOver) return { outcome: "Skipped", message: this.#errand.timeoutMessage };
+    let response: RawResponse;
+    try {
+      response = await this.#send({
+        method: "PATCH",
+        path: `${path}?fieldManager=${FIELD_MANAGER}${forceConflicts ? "&force=true" : ""}${dryRun ? "&dryRun=All" : ""}`,
+        contentType: "application/apply-patch+yaml",
+        body: manifest.json.replace(UNSAFE_IN_YAML, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`),
+      });
+    } catch (error) {
+      if (dryRun || !mayHaveArrived(error)) throw error;
+      return { outcome: "Unknown", message: this.#errand.explain(error) };
+    }
+    if (response.status === 201) return { outcome: "Created" };
+    if (isSuccess(response)) {
+      return { outcome: isSuccess(before) && isSameObject(before, response) ? "Unchanged" : "Configured" };
+    }
+    if (dryRun && isForMissingNamespace(response) && this.#newNamespaces.has(ref.namespace ?? "")) {
+      return unchecked("namespace");
+    }
+    return {
+      outcome: !dryRun && mayHaveCommitted(response) ? "Unknown" : "Failed",
+      ...(response.status >= 100 && { code: response.status }),
+      message: confidential || ref.kind === "Secret" ? discreetRefusalOf(response) : refusalOf(response),
+    };
+  }
+
+  /** A long list of manifests can meet the API server's flow control, which refuses before it does anything. */
+  async #send(call: Call): Promise<RawResponse> {
+    for (;;) {
+      const response = await this.#errand.send(call);
+      if (response.status !== 429) return response;
+      if (!(await this.#errand.pause(retryAfterMs(response.headers) || THROTTLED_WAIT_MS))) return response;
+    }
+  }
+
+  #remember(manifest: Manifest, result: ObjectResult): void {
+    if (isNamespace(result) && result.outcome === "Created") this.#newNamespaces.add(result.name);
+    const spec = isCrd(result) ? crdSchema.safeParse(fieldsOf(manifest.json)).data?.spec : undefined;
+    if (!spec) return;
+    for (const { name } of spec.versions.filter(({ served }) => served)) {
+      this.#defined.set(`${spec.group}/${name}/${spec.names.kind}`, { namespaced: spec.scope === "Namespaced" });
+    }
+  }
+}
+
+function unchecked(need: "namespace" | "CRD"): Fate {
+  return { outcome: "Created", message: `not checked, because a dry run does not apply its ${need}` };
+}
+
+function isNamespace({ apiVersion, kind }: ObjectRef): boolean {
+  return apiVersion === "v1" && kind === "Namespace";
+}
+
+function isCrd({ apiVersion, kind }: ObjectRef): boolean {
+  return apiVersion.startsWith("apiextensions.k8s.io/") && kind === "CustomResourceDefinition";
+}
+
+/** Not by resourceVersion, which a dry run leaves as it is, and a controller's write of the status does not. */
+function isSameObject(before: RawResponse, after: RawResponse): boolean {
+  const [first, second] = [before, after].map(({ body }) => {
+    const object = jsonOrUndefined(body.toString());
+    if (!isRecord(object) || !isRecord(object.metadata)) return undefined;
+    return { ...object, status: null, metadata: { ...object.metadata, resourceVersion: null, managedFields: null } };
+  });
+  return first !== undefined && isDeepStrictEqual(first, second);
+}

@@ -1,0 +1,50 @@
+import * as z from "zod";
+import { parseJson } from "../../runtime/parse.ts";
+import { apiPathOf, type ObjectRef } from "../manifest.ts";
+import { type Errand, isSuccess } from "./errand.ts";
+import { refusalOf } from "./refusal.ts";
+
+/** A new CRD is served within a second, or five where there are several API servers. One whose names clash never is. */
+const NEW_KIND = { everyMs: 200, tries: 150 };
+/** Not a subresource, such as `deployments/status`, which has the same kind. */
+const PLURAL = /^[a-z][-a-z0-9]*$/;
+
+const resourceSchema = z.object({ name: z.string(), kind: z.string(), namespaced: z.boolean() });
+const listSchema = z.object({ resources: z.array(resourceSchema).nullish() });
+export type ServedResource = z.infer<typeof resourceSchema>;
+
+/** Where a cluster serves each kind. It asks for one apiVersion at a time, so a broken aggregated API harms no other. */
+export class Discovery {
+  readonly #errand: Errand;
+  readonly #byApiVersion = new Map<string, ServedResource[]>();
+  readonly #awaited = new Set<string>();
+
+  constructor(errand: Errand) {
+    this.#errand = errand;
+  }
+
+  /** Undefined if the kind is not served. `isNew` waits for it, once. Throws if the cluster cannot say. */
+  async find({ apiVersion, kind }: ObjectRef, isNew: boolean): Promise<ServedResource | undefined> {
+    const known = (): ServedResource | undefined =>
+      this.#byApiVersion.get(apiVersion)?.find((resource) => resource.kind === kind && PLURAL.test(resource.name));
+    if (!this.#byApiVersion.has(apiVersion)) await this.#fetch(apiVersion);
+    if (!isNew || this.#awaited.has(`${apiVersion}/${kind}`)) return known();
+    this.#awaited.add(`${apiVersion}/${kind}`);
+    for (let tries = 0; !known() && tries < NEW_KIND.tries && (await this.#errand.pause(NEW_KIND.everyMs)); tries++) {
+      await this.#fetch(apiVersion);
+    }
+    return known();
+  }
+
+  async #fetch(apiVersion: string): Promise<void> {
+    const response = await this.#errand.send({ method: "GET", path: apiPathOf(apiVersion) });
+    if (response.status === 404) {
+      this.#byApiVersion.set(apiVersion, []);
+    } else if (isSuccess(response)) {
+      const { resources } = parseJson(listSchema, response.body.toString(), `the list of kinds in ${apiVersion}`);
+      this.#byApiVersion.set(apiVersion, resources ?? []);
+    } else {
+      throw new Error(`cannot list the kinds in ${apiVersion}: ${refusalOf(response)}`);
+    }
+  }
+}

@@ -1,0 +1,108 @@
+import pRetry from "p-retry";
+import { COMMAND_DEFAULTS } from "../../api/cluster-controller.ts";
+import { TransportError } from "../../kube/errors.ts";
+import type { RawResponse } from "../../kube/exchange.ts";
+import { type Clock, sleep } from "../../runtime/clock.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import type { Shim, ShimRequest } from "./shim.ts";
+
+/** An answer must be read whole to be redacted. */
+export const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
+/** After a power cut the daemon may be up a moment before its shim or API server. */
+const CONNECT_PATIENCE = { retries: 6, minTimeout: 100, maxTimeout: 1000, randomize: true };
+
+export interface Call extends Pick<ShimRequest, "method" | "path"> {
+  destination?: string;
+  body?: string | undefined;
+  contentType?: string | undefined;
+}
+
+export interface ErrandOptions {
+  shim: Shim;
+  clock: Clock;
+  idempotencyKey: string;
+  timeoutSeconds: number;
+  signal: AbortSignal;
+}
+
+/** The requests that one command makes of the shim. They share its time-out. */
+export class Errand {
+  readonly #options: ErrandOptions;
+  readonly #endsAtMs: number;
+  #calls = 0;
+
+  constructor(options: ErrandOptions) {
+    this.#options = options;
+    this.#endsAtMs = options.clock.monotonicMs() + options.timeoutSeconds * 1000;
+  }
+
+  get isOver(): boolean {
+    return this.#leftMs() <= 0 || this.#options.signal.aborted;
+  }
+
+  get timeoutMessage(): string {
+    return `timed out after ${this.#options.timeoutSeconds} s`;
+  }
+
+  /** Throws if no whole answer came. */
+  send({ destination = COMMAND_DEFAULTS.destination, method, path, body, contentType }: Call): Promise<RawResponse> {
+    const { shim, idempotencyKey, signal } = this.#options;
+    const call = this.#calls++;
+    const request = {
+      destination,
+      // A shim that answers repeats from memory must not take the second request for the first.
+      idempotencyKey: call === 0 ? idempotencyKey : `${idempotencyKey}.${call}`,
+      method,
+      path,
+      // Not protobuf or a Table, so that the answer can be read and redacted. Logs and /healthz fall to the second.
+      headers: { Accept: "application/json, */*", ...(contentType && { "Content-Type": contentType }) },
+      body,
+      maxBodyBytes: MAX_ANSWER_BYTES,
+      signal,
+    };
+    const timeoutMs = (): number => Math.max(1, Math.ceil(this.#leftMs()));
+    return pRetry(() => shim({ ...request, timeoutMs: timeoutMs() }), {
+      ...CONNECT_PATIENCE,
+      maxRetryTime: timeoutMs(),
+      shouldRetry: ({ error }) => wasNeverSent(error) && !signal.aborted,
+    });
+  }
+
+  /** Resolves to false if the time is up. */
+  async pause(delayMs: number): Promise<boolean> {
+    await sleep(this.#options.clock, Math.min(delayMs, this.#leftMs()), this.#options.signal);
+    return !this.isOver;
+  }
+
+  /** Why `send` threw. */
+  explain(error: unknown): string {
+    if (!(error instanceof TransportError)) return messageOf(error);
+    if (!error.maybeSent) return `the request could not be sent: ${error.message}`;
+    return error.timedOut ? this.timeoutMessage : `no answer came: ${error.message}`;
+  }
+
+  #leftMs(): number {
+    return this.#endsAtMs - this.#options.clock.monotonicMs();
+  }
+}
+
+export function wasNeverSent(error: unknown): boolean {
+  return error instanceof TransportError && !error.maybeSent;
+}
+
+export function mayHaveArrived(error: unknown): boolean {
+  return error instanceof TransportError && error.maybeSent;
+}
+
+export function isSuccess({ status }: RawResponse): boolean {
+  return status >= 200 && status < 300;
+}
+
+/** Something on the way gave up waiting, and the write may have gone on without it. */
+export function mayHaveCommitted({ status, body }: RawResponse): boolean {
+  return (
+    status === 502 ||
+    status === 504 ||
+    (status === 500 && /timed out|deadline exceeded/.test(body.toString("utf8", 0, 4096)))
+  );
+}
