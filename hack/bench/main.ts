@@ -7,12 +7,14 @@ import { messageOf } from "../../src/runtime/errors.ts";
 import type { Benchmark, Context, Row, Settings } from "./benchmark.ts";
 import { commands } from "./commands.ts";
 import { failover } from "./failover.ts";
+import { gateway } from "./gateway.ts";
 import { MAX_CLUSTERS } from "./rig.ts";
 import { tableOf } from "./table.ts";
 
 const BENCHMARKS: Record<string, Benchmark> = {
   commands,
   failover,
+  gateway,
 };
 
 const MAX_ROUNDS = 10_000;

@@ -41,7 +41,7 @@ export class Rig {
   }
 
   /** Starts with the root alone. */
-  static async launch(context: Context): Promise<Rig> {
+  static async launch(context: Context, root: DaemonSpec = {}): Promise<Rig> {
     const { dir, signal, say, own } = context;
     const { env } = process;
     const binaries = await findBinaries(["etcd", "kube-apiserver"], { env, say, signal });
@@ -54,7 +54,7 @@ export class Rig {
     say(`The root's API server is Kubernetes ${gitVersion}.`);
     const shims = await Shims.launch(context, namesUpTo(MAX_CLUSTERS));
     const fleet = own(new LocalFleet({ executable: EXECUTABLE, dir, kubeconfig, env, signal }));
-    await fleet.add({ [ROOT]: {} });
+    await fleet.add({ [ROOT]: root });
     return new Rig(context, client, fleet, shims);
   }
 

@@ -1,0 +1,111 @@
+import { join } from "node:path";
+import { configMaps, DEFAULT_NAMESPACE } from "../../src/api/core.ts";
+import { clusterPrefix } from "../../src/cli/gateway.ts";
+import { GATEWAY_CONFIG_MAP } from "../../src/gateway/publication.ts";
+import { KubeClient } from "../../src/kube/client.ts";
+import { loadKubeconfig } from "../../src/kube/credentials.ts";
+import { findBinaries } from "../../src/playground/binaries.ts";
+import { ControlPlane } from "../../src/playground/control-plane.ts";
+import { Etcd } from "../../src/playground/etcd.ts";
+import { systemClock } from "../../src/runtime/clock.ts";
+import type { Benchmark, Context, Row } from "./benchmark.ts";
+import { Rig } from "./rig.ts";
+import { interleave, summarize } from "./statistics.ts";
+
+const BULK_OBJECTS = 16;
+const BULK_OBJECT_BYTES = 1_000_000;
+/** A small request is cheap, and the daemons' code is not compiled until it has run many times. */
+const SMALL_SAMPLES_PER_ROUND = 20;
+
+const COLLECTION = "/api/v1/namespaces/default/configmaps";
+
+interface Case {
+  request: string;
+  hops: number;
+  path: string;
+  minBytes: number;
+  samplesPerRound: number;
+}
+
+const CASES: Case[] = [
+  {
+    request: "bulk",
+    hops: 1,
+    path: `${COLLECTION}?resourceVersion=0`,
+    minBytes: BULK_OBJECTS * BULK_OBJECT_BYTES,
+    samplesPerRound: 1,
+  },
+  { request: "small", hops: 2, path: `${COLLECTION}/small`, minBytes: 1, samplesPerRound: SMALL_SAMPLES_PER_ROUND },
+];
+
+export const gateway: Benchmark = {
+  title: "a request to a member's API server, through the gateway and directly",
+  async run(context) {
+    const [rig, kubeconfig] = [await Rig.launch(context, { gateway: true }), await launchMemberApi(context)];
+    // Both daemons front one API server, and keep nothing of their own in it.
+    const member = (name: string): { kubeconfig: string; stateDir: string; flags: string[] } => ({
+      kubeconfig,
+      stateDir: join(context.dir, name, "state"),
+      flags: ["--modules=none"],
+    });
+    await rig.fleet.add({ "hop-1": member("hop-1"), "hop-2": { ...member("hop-2"), parent: "hop-1" } });
+
+    const direct = context.own(new KubeClient(loadKubeconfig({ path: kubeconfig }), { signal: context.signal }));
+    const objects = direct.resource(configMaps, "default");
+    await objects.create({ metadata: { name: "small" }, data: { currency: "EUR" } });
+    for (let index = 0; index < BULK_OBJECTS; index++) {
+      await objects.create({ metadata: { name: `bulk-${index}` }, data: { text: "x".repeat(BULK_OBJECT_BYTES) } });
+    }
+    const through = await gatewayClient(context, rig);
+
+    const rows: Row[] = [];
+    for (const { request, hops, path, minBytes, samplesPerRound } of CASES) {
+      context.say(`Timing a ${request} request.`);
+      const prefixed = clusterPrefix(`hop-${hops}`) + path;
+      await rig.until(`hop-${hops} answers through the gateway`, async () => {
+        const { status, body } = await through.request({ method: "GET", path: prefixed });
+        return status === 200 && body.length >= minBytes;
+      });
+      const contenders = {
+        gateway: () => timeMs(through, prefixed, minBytes),
+        direct: () => timeMs(direct, path, minBytes),
+      };
+      await interleave(context.warmUp * samplesPerRound, contenders);
+      const samples = await interleave(context.rounds * samplesPerRound, contenders);
+      const gatewayMs = summarize(samples.gateway);
+      const directMs = summarize(samples.direct);
+      const ratio = gatewayMs.median / directMs.median;
+      const throughput = `${Math.round(minBytes / 1000 / gatewayMs.median)} MB/s, ${Math.round(100 / ratio)}% of direct`;
+      rows.push({ request, hops, gatewayMs, directMs, ratio, ...(request === "bulk" && { throughput }) });
+    }
+    return rows;
+  },
+};
+
+/** Gives its kubeconfig. */
+async function launchMemberApi({ dir, signal, say, own }: Context): Promise<string> {
+  const binaries = await findBinaries(["etcd", "kube-apiserver"], { env: process.env, say, signal });
+  const etcd = own(await Etcd.launch({ binary: binaries.etcd, dir: join(dir, "member-etcd"), signal }));
+  const options = { name: "member", dir: join(dir, "member"), etcdUrl: etcd.url, binaries, signal };
+  return own(await ControlPlane.launch(options)).kubeconfig;
+}
+
+/** The root's administrator, at the gateway. */
+async function gatewayClient({ own, signal }: Context, rig: Rig): Promise<KubeClient> {
+  const published = rig.client.resource(configMaps, DEFAULT_NAMESPACE);
+  await rig.until("the gateway is published", async () => Boolean(await published.get(GATEWAY_CONFIG_MAP)));
+  const { url = "", "ca.crt": ca = "" } = (await published.get(GATEWAY_CONFIG_MAP))?.data ?? {};
+  const cluster = { name: "gateway", server: url, caData: btoa(ca), skipTLSVerify: false };
+  return own(new KubeClient(loadKubeconfig({ path: rig.fleet.env.KUBECONFIG }).to(cluster), { signal }));
+}
+
+/** Until the last byte, which is counted and not kept. */
+async function timeMs(client: KubeClient, path: string, minBytes: number): Promise<number> {
+  const startMs = systemClock.monotonicMs();
+  const response = await client.open({ method: "GET", path });
+  let bytes = 0;
+  for await (const chunk of response as AsyncIterable<Buffer>) bytes += chunk.length;
+  const elapsedMs = systemClock.monotonicMs() - startMs;
+  if (response.statusCode === 200 && bytes >= minBytes) return elapsedMs;
+  throw new Error(`${path} was answered with ${response.statusCode} and ${bytes} bytes`);
+}
