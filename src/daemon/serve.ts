@@ -60,7 +60,7 @@ export async function serve(
     const port = options.listen && (await listener?.listen(options.listen));
     life.signal.throwIfAborted();
     const tree = role.start(port);
-    const obedience = obeyAndRelay(tree, ledger, performer(embedding.shim ?? shimOf(setting)));
+    const obedience = obeyAndRelay(tree, ledger, performer(embedding.shim ?? shimOf(setting), clock));
     const streams = new Streams(tree, role.secureContext);
     startGateway(tree, streams);
     modules.start(tree, obedience);
