@@ -22,6 +22,7 @@ writeFileSync(caFile, rootCertificates[0]);
 
 const ROOT = "-k root.yaml";
 const MEMBER = "-n paris -p hub:8287 -k paris.yaml";
+const GATEWAY = `${ROOT} --gateway-listen :8443`;
 const SHIM = "-n paris -p hub:8287 -r /run/shim.sock";
 
 const wordsOf = (line: string) => line.split(" ").filter(Boolean);
@@ -89,6 +90,10 @@ describe("each flag is also an environment variable", () => {
     ["namespace", "fleet", ROOT, { namespace: "fleet" }],
     ["modules", "commands, gateway", ROOT, { modules: new Set(["commands", "gateway"]) }],
     ["modules", "none", ROOT, { modules: new Set() }],
+    ["gateway-listen", ":8443", ROOT, { gateway: { listen: { port: 8443 } } }],
+    ["gateway-advertise", "https://hub/k8s", GATEWAY, { gateway: { advertise: { isIngress: true } } }],
+    ["gateway-cert-file", "c", `${GATEWAY} --gateway-key-file k`, { gateway: { files: { cert: "c" } } }],
+    ["gateway-key-file", "k", `${GATEWAY} --gateway-cert-file c`, { gateway: { files: { key: "k" } } }],
     ["leader-election", "true", ROOT, { leaderElection: true }],
     ["leader-election", "false", ROOT, { leaderElection: false }],
     ["ca-secret", "company.ca", ROOT, { caSecret: "company.ca" }],
