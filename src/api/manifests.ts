@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { isRecord, jsonOrUndefined } from "../runtime/parse.ts";
 import { MAX_DEPTH, type Parsed, type Refuse, yamlDocuments } from "./yaml-documents.ts";
+import { indentContinuations } from "./yaml-indentation.ts";
 
 /** A user's object. An integer beyond 2^53 in it is a bigint, so write it with `manifestJson`. */
 export interface Manifest {
@@ -25,7 +26,8 @@ export class ManifestError extends Error {
 /** The objects in YAML or JSON text, read as kubectl reads them. Lists give their items. One fault refuses all. */
 export function parseManifests(text: string, sourceName: string): Manifest[] {
   // Files that were joined with cat keep their byte order marks.
-  const source = text.replace(/(?<=^|[\r\n])\uFEFF/g, "").replace(/\r\n?/g, "\n");
+  const plain = text.replace(/(?<=^|[\r\n])\uFEFF/g, "").replace(/\r\n?/g, "\n");
+  const source = plain.startsWith("{") ? plain : indentContinuations(plain);
   const refuse: Refuse = (offset, problem) => {
     throw new ManifestError(sourceName, source.slice(0, offset).split("\n").length, problem);
   };

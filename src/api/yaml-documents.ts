@@ -1,4 +1,15 @@
-import { isAlias, isMap, isScalar, isSeq, type Pair, type ParsedNode, parseAllDocuments, type Scalar } from "yaml";
+import {
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  type Pair,
+  type ParsedNode,
+  parseAllDocuments,
+  type Scalar,
+  type YAMLError,
+  type YAMLMap,
+} from "yaml";
 import { isRecord } from "../runtime/parse.ts";
 import { keyText, plainScalar, type ScalarValue, taggedScalar } from "./yaml-scalars.ts";
 
@@ -23,8 +34,11 @@ export function yamlDocuments(text: string, refuse: Refuse): Parsed[] {
   // The library only gives the structure. Its pretty errors would quote the text, which may be a Secret's.
   const options = { schema: "failsafe", resolveKnownTags: false, uniqueKeys: false, prettyErrors: false };
   const documents = parseAllDocuments(text, options);
-  return documents.map(({ contents, errors: [error], range }) => {
-    if (error) refuse(error.pos[0], error.message.replace(/: .*/s, ""));
+  return documents.map(({ contents, errors, range }) => {
+    // kubectl needs no space between a closing quote and a comment.
+    const error = errors.find(({ message }) => !message.startsWith("Comments must be separated"));
+    if (error) refuse(error.pos[0], explain(error, text));
+    if (isMap(contents)) refuseJoinedObjects(contents, refuse);
     const items: unknown = isMap(contents) ? contents.get("items", true) : undefined;
     return {
       value: reader.document(contents),
@@ -32,6 +46,24 @@ export function yamlDocuments(text: string, refuse: Refuse): Parsed[] {
       itemOffsets: isSeq<ParsedNode>(items) ? items.items.map((item) => item.range[0]) : [],
     };
   });
+}
+
+/** The library's words, unless the line shows one of the usual accidents of copying and pasting. */
+function explain({ pos: [offset], message }: YAMLError, text: string): string {
+  const [line = ""] = text.slice(text.lastIndexOf("\n", offset - 1) + 1).split("\n", 1);
+  if (/^\s*```/.test(line)) return "this is a Markdown fence; remove it";
+  if (/^\s*\/[/*]/.test(line)) return "JSON has no comments, and those of YAML begin with #";
+  if (line.includes("\u00a0")) return "it has a no-break space (U+00A0); type a plain space in its place";
+  return message.replace(/: .*/s, "");
+}
+
+/** Where `---` is missing, kubectl lets the second object's keys replace the first's, and so loses an object. */
+function refuseJoinedObjects({ items }: YAMLMap.Parsed, refuse: Refuse): void {
+  const [apiVersion, kind, metadata] = ["apiVersion", "kind", "metadata"].map(
+    (name) => items.filter(({ key }) => isScalar(key) && key.source === name)[1]?.key.range[0],
+  );
+  if (kind === undefined || metadata === undefined) return;
+  refuse(Math.min(apiVersion ?? kind, kind, metadata), "a second object begins here; put --- before it");
 }
 
 interface Anchored {

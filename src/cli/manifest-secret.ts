@@ -3,6 +3,7 @@ import { type ClusterController, clusterControllers, MAX_MANIFESTS } from "../ap
 import { type Secret, secrets } from "../api/core.ts";
 import { GROUP } from "../api/kind.ts";
 import { hasLongNumber, type Manifest, manifestJson } from "../api/manifests.ts";
+import { MAX_MANIFEST_TEXT_BYTES } from "../commands/origin/content.ts";
 import { ApiError, TransportError } from "../kube/errors.ts";
 import { messageOf, UsageError } from "../runtime/errors.ts";
 import type { Context } from "./context.ts";
@@ -12,7 +13,6 @@ import { note } from "./terminal.ts";
 
 /** More would crowd the results out of the object, and be written again with each change of its status. */
 const MAX_INLINE_BYTES = 256 * 1024;
-const MAX_MANIFEST_BYTES = 8 * MIB;
 /** Kubernetes' own limit. */
 const MAX_SECRET_BYTES = MIB;
 const KEY = "manifests.json.gz";
@@ -31,7 +31,7 @@ export function withManifests(
       `there are ${manifests.length} objects, and the limit is ${MAX_MANIFESTS}; apply them in parts`,
     );
   }
-  if (bytes > MAX_MANIFEST_BYTES) throw tooLarge(bytes, "as JSON", MAX_MANIFEST_BYTES);
+  if (bytes > MAX_MANIFEST_TEXT_BYTES) throw tooLarge(bytes, "as JSON", MAX_MANIFEST_TEXT_BYTES);
   // This finds a Secret inside another object too. A long number would be rounded by whoever reads the command.
   if (bytes <= MAX_INLINE_BYTES && !text.includes('"kind":"Secret"') && !hasLongNumber(text)) {
     return { command: { metadata, spec: { ...spec, manifests } } };
