@@ -10,7 +10,7 @@ export function startCli(args: string[], options: { kubeconfig: string; terminal
 
 /** Starts a program for a test to watch and type at. With `terminal`, script(1) gives it a real one. */
 export function startProgram(command: string[], { kubeconfig, terminal = false, env = {} }) {
-  const line = `stty cols 160; exec ${command.map(shellWord).join(" ")}`;
+  const line = `stty rows 50 cols 160; exec ${command.map(shellWord).join(" ")}`;
   const script = process.platform === "linux" ? ["-qec", line, "/dev/null"] : ["-q", "/dev/null", "sh", "-c", line];
   const [program, ...words] = terminal ? ["script", ...script] : command;
   const child = spawn(program, words, {
