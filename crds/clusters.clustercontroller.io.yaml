@@ -36,6 +36,12 @@ spec:
         - name: Version
           type: string
           jsonPath: .status.version
+        - name: Free CPU
+          type: string
+          jsonPath: .status.resources.available.cpu
+        - name: Free Memory
+          type: string
+          jsonPath: .status.resources.available.memory
         - name: Listen
           type: string
           jsonPath: .status.listen
@@ -93,6 +99,88 @@ spec:
                 version:
                   description: The version of its daemon.
                   type: string
+                clusterID:
+                  description: The UID of the cluster's kube-system namespace.
+                  type: string
+                  maxLength: 64
+                resources:
+                  description: The cluster's resources. They are stale while it is offline.
+                  type: object
+                  properties:
+                    capacity:
+                      description: The hardware of the ready nodes. gpu is nvidia.com/gpu.
+                      type: object
+                      additionalProperties:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                        pattern: ^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$
+                    allocatable:
+                      description: What of that is for pods.
+                      type: object
+                      additionalProperties:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                        pattern: ^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$
+                    allocated:
+                      description: What the unfinished pods on those nodes request.
+                      type: object
+                      additionalProperties:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                        pattern: ^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$
+                    available:
+                      description: What is left on the nodes that are neither cordoned nor tainted.
+                      type: object
+                      additionalProperties:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                        pattern: ^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$
+                    used:
+                      description: What the nodes really use. Only where metrics.k8s.io is served.
+                      type: object
+                      additionalProperties:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                        pattern: ^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$
+                cost:
+                  description: Its prices, from its cluster-advertisement.
+                  type: object
+                  properties:
+                    cpuCost:
+                      description: For one core for an hour, such as "0.03".
+                      type: string
+                      maxLength: 32
+                      pattern: ^\d+(\.\d+)?$
+                    memoryCost:
+                      description: For one GiB for an hour.
+                      type: string
+                      maxLength: 32
+                      pattern: ^\d+(\.\d+)?$
+                    gpuCost:
+                      description: For one GPU for an hour.
+                      type: string
+                      maxLength: 32
+                      pattern: ^\d+(\.\d+)?$
+                    storageCost:
+                      description: For one GiB of storage for an hour.
+                      type: string
+                      maxLength: 32
+                      pattern: ^\d+(\.\d+)?$
+                    currency:
+                      description: Such as EUR.
+                      type: string
+                      maxLength: 16
+                      pattern: ^[A-Za-z]*$
                 conditions:
                   description: Ready says since when and why it is offline. ClockSkew, DuplicateIdentity and MoveRefused appear while they
                     hold.

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { GROUP, type Kind } from "./kind.ts";
 import { conditionsSchema, type KubeObject } from "./meta.ts";
+import { figuresSchema } from "./resources.ts";
 
 export const ROOT = "root";
 /** The most clusters on a home path, the root included. */
@@ -33,6 +34,7 @@ export const clusterStatusSchema = z.object({
   path: z.string().optional().describe("Its home path, such as root/eu/paris. It obeys the clusters on this path."),
   listen: z.string().optional().describe("The address at which it accepts children, if it does."),
   version: z.string().optional().describe("The version of its daemon."),
+  ...figuresSchema.shape,
   conditions: conditionsSchema
     .optional()
     .describe(
@@ -62,6 +64,8 @@ export const clusters: Kind<Cluster> = {
     { name: "Path", type: "string", jsonPath: ".status.path" },
     { name: "Parent", type: "string", jsonPath: ".status.parent" },
     { name: "Version", type: "string", jsonPath: ".status.version" },
+    { name: "Free CPU", type: "string", jsonPath: ".status.resources.available.cpu" },
+    { name: "Free Memory", type: "string", jsonPath: ".status.resources.available.memory" },
     { name: "Listen", type: "string", jsonPath: ".status.listen", priority: 1 },
     { name: "Message", type: "string", jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1 },
   ],

@@ -1,7 +1,9 @@
+import { advertisements } from "./advertisement.ts";
 import { clusters } from "./cluster.ts";
 import { clusterControllers } from "./cluster-controller.ts";
+import { clusterSummaries } from "./cluster-summary.ts";
 import type { Kind } from "./kind.ts";
 import { resultSlices } from "./result.ts";
 
 /** Every kind that this project defines. `npm run generate` writes a CRD for each. */
-export const KINDS: readonly Kind[] = [clusters, clusterControllers, resultSlices];
+export const KINDS: readonly Kind[] = [clusters, clusterControllers, resultSlices, advertisements, clusterSummaries];

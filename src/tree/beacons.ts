@@ -13,6 +13,8 @@ export interface Beacons {
   readonly reachesRoot: boolean;
   /** The root's present term, or the latest that was heard. */
   readonly term: number;
+  /** A good beacon has come from above. */
+  readonly onBeacon: Listeners;
 }
 
 export const BEACON_DOCUMENT = "beacon";
@@ -31,6 +33,7 @@ function sendDown(router: Router, beacon: Signed): void {
 /** On the root: signs a beacon in each heartbeat interval, and at once when its notices change. */
 export class BeaconSource implements Beacons {
   readonly reachesRoot = true;
+  readonly onBeacon = new Listeners();
   readonly #context: TreeContext;
   readonly #sign: Signer;
   readonly #alarm: Alarm;

@@ -11,6 +11,7 @@
  *   routes (itself, then its subtree) ─►        until this, the child is only trying the parent out
  *   routes (changes) ──────────────────► ◄───── command, beacon, surroundings, superseded
  *   results ───────────────────────────►
+ *   reports ───────────────────────────► ◄───── receipts
  *   either way: heartbeat, notices, request, reply, bye
  *
  * A stream is one `open` on each link of its path. Then each direction has `data` within its `credit`, and an `end`.
@@ -66,6 +67,9 @@ export const LIMITS = {
   itemsPerFrame: 250,
   /** Names in one grant. */
   namesPerGrant: 64,
+  /** A cluster may report half as many values, since a report can replace them all. That is 64 kinds of resource. */
+  valuesPerReport: 540,
+  reportsPerFrame: 16,
   grantsPerFrame: 128,
   /** The commands that a link remembers, so that later grants need not repeat them. */
   keptCommands: 16,
@@ -226,6 +230,41 @@ const results = z.object({
   hops,
 });
 
+const reportKey = z
+  .string()
+  .max(330)
+  .regex(/^[\w./-]+$/);
+
+/** Up: what has changed in each cluster's figures since the report numbered `base`, or without one, all of them. */
+const reports = z.object({
+  type: z.literal("reports"),
+  reports: listOf(
+    z.object({
+      name: clusterName,
+      serial: z.int(),
+      base: z.int().optional(),
+      changes: listOf(
+        z.tuple([
+          reportKey,
+          z
+            .string()
+            .max(64)
+            .regex(/^\P{Cc}*$/u)
+            .nullable(),
+        ]),
+        LIMITS.valuesPerReport,
+      ),
+    }),
+    LIMITS.reportsPerFrame,
+  ),
+});
+
+/** Down: the root has stored a report, or else lacks its base and needs a whole one. */
+const receipts = z.object({
+  type: z.literal("receipts"),
+  receipts: listOf(z.object({ name: clusterName, serial: z.int(), stored: z.boolean() }), LIMITS.itemsPerFrame),
+});
+
 /** The body is JSON text, which relays pass on unread. */
 const addressed = { from: clusterName, to: clusterName, id: word, hops, body: z.string().max(LIMITS.requestChars) };
 const request = z.object({ type: z.literal("request"), ...addressed, service: word });
@@ -274,6 +313,8 @@ export const FRAMES = {
   surroundings,
   command,
   results,
+  reports,
+  receipts,
   request,
   reply,
   open,

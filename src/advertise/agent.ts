@@ -1,0 +1,154 @@
+import { isDeepStrictEqual } from "node:util";
+import { type Advertisement, advertisements, OWN_ADVERTISEMENT } from "../api/advertisement.ts";
+import { namespaces } from "../api/core.ts";
+import { condition } from "../api/meta.ts";
+import type { Figures, ResourceList, Resources } from "../api/resources.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { Informer } from "../kube/informer.ts";
+import type { Objects } from "../kube/objects.ts";
+import { WorkQueue } from "../kube/queue.ts";
+import { Alarm } from "../runtime/alarm.ts";
+import { sleep, timestamp } from "../runtime/clock.ts";
+import { keepTrying } from "../runtime/retry.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { Collector } from "./collector.ts";
+import type { Outlet } from "./reporter.ts";
+import { isNewsworthy, readUsage, type Usage } from "./usage.ts";
+
+export const REFRESH_MS = 30_000;
+/** A busy cluster is looked at no more often than this. */
+const SETTLE_MS = 1000;
+/** New figures wait this long for the root's receipt, so that `published` does not blink at each change. */
+const RECEIPT_WAIT_MS = 1000;
+
+export interface AgentOptions {
+  client: KubeClient;
+  collector: Collector;
+  /** Undefined for a daemon with no tree. */
+  outlet: Outlet | undefined;
+}
+
+interface Snapshot {
+  resources: Resources;
+  takenAt: string;
+}
+
+/** Keeps `cluster-advertisement`, fills in those that users create, and gives the figures to the root. */
+export class Agent {
+  readonly #options: AgentOptions;
+  readonly #runtime: Runtime;
+  readonly #objects: Objects<Advertisement>;
+  readonly #cache: Informer<Advertisement>;
+  readonly #queue: WorkQueue;
+  readonly #settle: Alarm;
+  #clusterID: string | undefined;
+  #usage: Usage | undefined;
+  #reportedUse: ResourceList | undefined;
+  /** All objects are written from this, so a write of our own finds nothing more to do. */
+  #snapshot: Snapshot | undefined;
+
+  constructor(options: AgentOptions, runtime: Runtime) {
+    this.#options = options;
+    this.#runtime = runtime;
+    this.#objects = options.client.resource(advertisements);
+    this.#cache = new Informer(this.#objects, runtime);
+    this.#queue = new WorkQueue({ ...runtime, name: "advertisements", reconcile: (name) => this.#reconcile(name) });
+    this.#settle = new Alarm(runtime.clock, runtime.signal, () => this.#look(false));
+    options.collector.onChange.add(() => this.#settle.within(SETTLE_MS));
+    options.outlet?.onReceipt.add(() => this.#reviewAll(0));
+    this.#cache.onChange((name, current, previous) => {
+      if (name === OWN_ADVERTISEMENT && !isDeepStrictEqual(current?.spec?.cost, previous?.spec?.cost)) this.#report();
+      this.#queue.add(name);
+    });
+    this.#refreshForEver().catch((error: unknown) => {
+      if (!runtime.signal.aborted) throw error;
+    });
+  }
+
+  async #refreshForEver(): Promise<void> {
+    const { client, collector } = this.#options;
+    const { clock, signal } = this.#runtime;
+    await Promise.all([collector.synced, this.#cache.whenSynced()]);
+    this.#clusterID = await keepTrying("read the cluster's ID", this.#runtime, async () => {
+      const uid = (await client.resource(namespaces).get("kube-system"))?.metadata.uid;
+      if (!uid) throw new Error("there is no namespace kube-system");
+      return uid;
+    });
+    // The first figures do not wait for a metrics server that hangs.
+    this.#settle.within(SETTLE_MS);
+    while (!signal.aborted) {
+      const pause = sleep(clock, REFRESH_MS, signal);
+      this.#usage = await readUsage(client, (node) => collector.tally.counts(node));
+      this.#look(true);
+      await pause;
+    }
+  }
+
+  #look(isRefresh: boolean): void {
+    if (this.#clusterID === undefined) return;
+    const used = this.#usage?.used;
+    const resources = { ...this.#options.collector.resources(), ...(used && { used }) };
+    if (!isRefresh && isDeepStrictEqual(resources, this.#snapshot?.resources)) return;
+    this.#snapshot = { resources, takenAt: timestamp(this.#runtime.clock.wallMs()) };
+    this.#report();
+    this.#reviewAll(this.#options.outlet?.published === false ? RECEIPT_WAIT_MS : 0);
+  }
+
+  #report(): void {
+    if (!this.#snapshot) return;
+    const { collector, outlet } = this.#options;
+    const { used, ...counted } = this.#snapshot.resources;
+    if (isNewsworthy(used, this.#reportedUse, collector.tally.sums.allocatable)) this.#reportedUse = used;
+    const cost = this.#cache.get(OWN_ADVERTISEMENT)?.spec?.cost;
+    const figures: Figures = { clusterID: this.#clusterID, resources: { ...counted, used: this.#reportedUse }, cost };
+    outlet?.publish(figures);
+  }
+
+  #reviewAll(delayMs: number): void {
+    for (const name of new Set([OWN_ADVERTISEMENT, ...this.#cache.keys()])) this.#queue.addAfter(name, delayMs);
+  }
+
+  /** Each write is a compare-and-swap, so an edit that a user makes meanwhile is never lost. */
+  async #reconcile(name: string): Promise<void> {
+    const snapshot = this.#snapshot;
+    let stored = this.#cache.get(name);
+    if (!snapshot || (!stored && name !== OWN_ADVERTISEMENT)) return;
+    const spec = {
+      ...stored?.spec,
+      clusterID: this.#clusterID,
+      resources: snapshot.resources,
+      timestamp: snapshot.takenAt,
+    };
+    if (!stored || !isDeepStrictEqual(stored.spec, spec)) {
+      stored = await (stored
+        ? this.#objects.update({ ...stored, spec })
+        : this.#objects.create({ metadata: { name }, spec }));
+      this.#cache.observe(stored);
+    }
+    const status = this.#statusOf(stored, snapshot);
+    if (!isDeepStrictEqual(stored.status, status))
+      this.#cache.observe(await this.#objects.updateStatus({ ...stored, status }));
+  }
+
+  #statusOf({ status }: Advertisement, snapshot: Snapshot): Advertisement["status"] {
+    const { outlet } = this.#options;
+    const { reason, message } = this.#usage ?? { reason: "Pending", message: "metrics.k8s.io has not answered yet" };
+    const metrics = {
+      type: "MetricsAvailable",
+      status: snapshot.resources.used ? "True" : "False",
+      reason,
+      message,
+    } as const;
+    const published = (outlet?.published ?? false) && snapshot === this.#snapshot;
+    const unpublished = outlet
+      ? "the root does not have these figures yet"
+      : "this daemon is standalone, and has no root";
+    return {
+      phase: "Active",
+      published,
+      message: published ? "Advertisement updated successfully" : `Advertisement updated; ${unpublished}`,
+      lastUpdateTime: snapshot.takenAt,
+      conditions: [condition(status?.conditions, metrics, snapshot.takenAt)],
+    };
+  }
+}

@@ -1,0 +1,54 @@
+import { isDeepStrictEqual } from "node:util";
+import { type Resources, withShortGpu } from "../api/resources.ts";
+import { nodes, pods } from "../api/workloads.ts";
+import { type Amounts, resourceListOf } from "../kube/amounts.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { Informer } from "../kube/informer.ts";
+import { Listeners } from "../runtime/listeners.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { nodeFacts, podFacts, Tally } from "./tally.ts";
+
+const BOUND_AND_UNFINISHED = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed";
+const ALWAYS_SHOWN = ["cpu", "memory", "pods"];
+
+/** Follows the cluster's nodes and pods, and keeps their sums. */
+export class Collector {
+  readonly onChange = new Listeners();
+  readonly tally = new Tally();
+  /** Until this resolves the sums are partial, and must not be shown. It rejects on abort. */
+  readonly synced: Promise<unknown>;
+
+  constructor(client: KubeClient, runtime: Runtime) {
+    const nodeCache = new Informer(client.resource(nodes), { ...runtime, keep: nodeFacts });
+    const podCache = new Informer(client.resource(pods), {
+      ...runtime,
+      fieldSelector: BOUND_AND_UNFINISHED,
+      keep: podFacts,
+    });
+    nodeCache.onChange((name, current, previous) => {
+      if (isDeepStrictEqual(current, previous)) return;
+      this.tally.setNode(name, current);
+      this.onChange.emit();
+    });
+    podCache.onChange((_key, current, previous) => {
+      if (isDeepStrictEqual(current, previous)) return;
+      this.tally.setPod(current, previous);
+      this.onChange.emit();
+    });
+    this.synced = Promise.all([nodeCache.whenSynced(), podCache.whenSynced()]);
+  }
+
+  /** Each figure names every resource that the cluster has, so that none left reads as 0, not as absent. */
+  resources(): Resources {
+    const { capacity, allocatable, allocated, available } = this.tally.sums;
+    const names = [...ALWAYS_SHOWN, ...capacity.keys(), ...allocatable.keys(), ...allocated.keys()];
+    const shown = (amounts: Amounts): Record<string, string> =>
+      withShortGpu(resourceListOf(new Map(names.map((name) => [name, amounts.get(name) ?? 0n]))));
+    return {
+      capacity: shown(capacity),
+      allocatable: shown(allocatable),
+      allocated: shown(allocated),
+      available: shown(available),
+    };
+  }
+}

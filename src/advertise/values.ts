@@ -1,0 +1,44 @@
+import { type Figures, figuresSchema } from "../api/resources.ts";
+import { parseValue } from "../runtime/parse.ts";
+
+/** Figures as they travel: flat, under keys such as `available/cpu`, so that a report can hold only what changed. */
+export type Values = ReadonlyMap<string, string>;
+
+export type Changes = [key: string, value: string | null][];
+
+export function flatten({ clusterID, resources, cost }: Figures): Values {
+  const values = new Map(clusterID === undefined ? [] : [["clusterID", clusterID]]);
+  for (const [section, list] of Object.entries({ ...resources, cost })) {
+    for (const [name, value] of Object.entries(list ?? {})) values.set(`${section}/${name}`, String(value));
+  }
+  return values;
+}
+
+/** Throws if they could not be stored. Keys of a later release are dropped. */
+export function unflatten(values: Values): Figures {
+  const sections = new Map<string, [string, string][]>();
+  for (const [key, value] of values) {
+    const [, section, name] = /^(\w+)\/(.+)$/.exec(key) ?? [];
+    if (section && name) sections.set(section, [...(sections.get(section) ?? []), [name, value]]);
+  }
+  const { cost, ...resources } = Object.fromEntries(
+    [...sections].map(([name, list]) => [name, Object.fromEntries(list)]),
+  );
+  const clusterID = values.get("clusterID");
+  return parseValue(figuresSchema, { resources, ...(clusterID && { clusterID }), ...(cost && { cost }) }, "the report");
+}
+
+export function changesBetween(before: Values, after: Values): Changes {
+  return [...new Set([...before.keys(), ...after.keys()])].flatMap(
+    (key): Changes => (before.get(key) === after.get(key) ? [] : [[key, after.get(key) ?? null]]),
+  );
+}
+
+export function withChanges(before: Values, changes: Changes): Values {
+  const values = new Map(before);
+  for (const [key, value] of changes) {
+    if (value === null) values.delete(key);
+    else values.set(key, value);
+  }
+  return values;
+}
