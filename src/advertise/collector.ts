@@ -36,6 +36,7 @@ export class Collector {
       this.onChange.emit();
     });
     this.synced = Promise.all([nodeCache.whenSynced(), podCache.whenSynced()]);
+    this.synced.catch(() => {});
   }
 
   /** Each figure names every resource that the cluster has, so that none left reads as 0, not as absent. */

@@ -43,6 +43,7 @@ const FLAGS: readonly [flags: string, description: string][] = [
     "the gateway's certificate, reloaded when it changes; without it, the daemon makes one",
   ],
   ["--gateway-key-file <file>", "the key of --gateway-cert-file"],
+  ["--standalone [true|false]", "run only the modules that need no tree, under --cluster-name"],
   ["-e, --leader-election [true|false]", "run as one of several replicas, of which one is active"],
   ["--ca-secret <name>", "on the root: use the CA in this Secret, and never make one"],
   ["--certificate-lifetime <duration>", "on the root: how long the certificates that it issues last"],

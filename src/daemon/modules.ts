@@ -71,7 +71,8 @@ async function openDirectory(setting: Setting, client: KubeClient): Promise<Dire
   return directory;
 }
 
-async function hasKinds(
+/** Installs them. False, with a message, if another product has. */
+export async function hasKinds(
   { options, runtime }: Setting,
   client: KubeClient,
   module: string,

@@ -11,11 +11,23 @@ import { gatewayOptionsOf } from "./gateway-options.ts";
 
 const MAX_SOCKET_PATH_BYTES = 107;
 const MAX_ADDRESS_LENGTH = 512;
+const TREE_MODULES: readonly ModuleName[] = ["commands", "gateway"];
+const TREE_FLAGS = [
+  "parent-cluster",
+  "tunnel-listen",
+  "tunnel-advertise",
+  "join-token",
+  "join-token-file",
+  "remote-shim-endpoint",
+  "gateway-listen",
+];
 const SECRET_NAME = /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/;
 
 /** The daemon's flags, checked. */
 export interface DaemonOptions {
   name: string;
+  /** It is in no tree. */
+  standalone: boolean;
   /** Empty on the root. */
   parents: string[];
   parentCa: string | undefined;
@@ -39,7 +51,8 @@ export interface DaemonOptions {
 
 export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {
   const parents = parentsOf(flags);
-  const name = nameOf(flags, parents.length > 0);
+  const standalone = flags.boolean("standalone") ?? false;
+  const name = standalone ? standaloneNameOf(flags) : nameOf(flags, parents.length > 0);
   const shimSocket = shimSocketOf(flags);
   const stateDir = flags.text("state-dir");
   const path = flags.text("kube-config") ?? flags.text("kubeconfig");
@@ -50,6 +63,7 @@ export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {
   const leaderElection = flags.boolean("leader-election") ?? false;
   const caSecret = flags.text("ca-secret");
 
+  refuseIf(!kube && standalone, "--standalone needs the cluster's API: set --kube-config, or run it in a pod");
   refuseIf(!kube && name === ROOT, "the root needs its cluster's API: set --kube-config, or run it in a pod");
   refuseIf(!kube && !shimSocket, "commands have nowhere to go: set --kube-config or --remote-shim-endpoint");
   refuseIf(!kube && !stateDir, "a daemon with only a shim has no API to keep its state in: set --state-dir");
@@ -64,10 +78,11 @@ export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {
     throw wrong("ca-secret", caSecret, "is not the name of a Secret; give the name alone, of one in --namespace");
   }
 
-  const modules = modulesOf(flags, kube !== undefined);
+  const modules = modulesOf(flags, kube !== undefined, standalone);
 
   return {
     name,
+    standalone,
     parents,
     parentCa: parentCaOf(flags),
     listen,
@@ -119,6 +134,14 @@ function nameOf(flags: Flags, hasParent: boolean): string {
   return name;
 }
 
+function standaloneNameOf(flags: Flags): string {
+  const given = TREE_FLAGS.find((flag) => flags.text(flag) !== undefined);
+  refuseIf(given !== undefined, `a standalone daemon is in no tree: leave out --${given}`);
+  const name = flags.label("cluster-name") ?? "standalone";
+  refuseIf(name === ROOT, "only the root of a tree may be called root; choose another --cluster-name");
+  return name;
+}
+
 function checkAddress(flag: string, address: string): void {
   refuseIf(address.includes("@"), `--${flag} may not hold a user or password; a proxy's go in HTTPS_PROXY`);
   if (dialUrl(address) && address.length <= MAX_ADDRESS_LENGTH) return;
@@ -167,9 +190,10 @@ function joinTokenOf(flags: Flags, name: string): () => JoinToken | undefined {
   };
 }
 
-function modulesOf(flags: Flags, hasApi: boolean): ReadonlySet<ModuleName> {
+function modulesOf(flags: Flags, hasApi: boolean, standalone: boolean): ReadonlySet<ModuleName> {
   const text = flags.text("modules");
-  if (text === undefined) return new Set(hasApi ? MODULES : []);
+  const possible = MODULES.filter((module) => !(standalone && TREE_MODULES.includes(module)));
+  if (text === undefined) return new Set(hasApi ? possible : []);
   if (text.trim() === "none") return new Set();
   const names = text
     .split(",")
@@ -178,6 +202,8 @@ function modulesOf(flags: Flags, hasApi: boolean): ReadonlySet<ModuleName> {
   const modules = names.map((name) => {
     const known = MODULES.find((module) => module === name);
     if (!known) throw wrong("modules", name, `is not a module; choose among ${MODULES.join(",")}, or give none alone`);
+    if (!possible.includes(known))
+      throw wrong("modules", name, "needs a tree; leave it out, or leave out --standalone");
     return known;
   });
   refuseIf(!hasApi, "modules need the cluster's API: set --kube-config, or --modules none");

@@ -22,6 +22,7 @@ import { prepareModules } from "./modules.ts";
 import type { DaemonOptions } from "./options.ts";
 import { prepareRoot } from "./root.ts";
 import type { Setting } from "./setting.ts";
+import { prepareSharing } from "./sharing.ts";
 
 /** How long a command that has begun may take to finish at shutdown. It is within a lease's margin of safety. */
 const DRAIN_MS = 4000;
@@ -48,6 +49,12 @@ export async function serve(
   try {
     const client = connection && new KubeClient(connection, runtime);
     const setting: Setting = { options, runtime, client, store: await openStore(options, client) };
+    const startSharing = await prepareSharing(setting);
+    if (options.standalone) {
+      startSharing(undefined);
+      log.info({ version: VERSION, standalone: true }, "ready");
+      return await aborted(life.signal);
+    }
     const modules = await prepareModules(setting);
     const role = await (options.name === ROOT ? prepareRoot(setting, modules) : prepareMember(setting, modules));
     const ledger = await keepTrying("read the ledger", runtime, () =>
@@ -64,6 +71,7 @@ export async function serve(
     const streams = new Streams(tree, role.secureContext);
     startGateway(tree, streams);
     modules.start(tree, obedience);
+    startSharing({ tree, directory: modules.directory });
 
     const announceReady = (): void => {
       log.info({ version: VERSION, path: tree.identity.member.path.join("/"), port }, "ready");
