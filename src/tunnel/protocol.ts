@@ -230,7 +230,7 @@ const results = z.object({
   hops,
 });
 
-const reportKey = z
+export const reportKey = z
   .string()
   .max(330)
   .regex(/^[\w./-]+$/);
