@@ -1,8 +1,11 @@
+import { isStale, subtreeSums } from "../advertise/subtree-sums.ts";
 import type { Cluster } from "../api/cluster.ts";
 import { findCondition } from "../api/meta.ts";
+import type { Cost, Resources } from "../api/resources.ts";
 import type { Selectable } from "../api/selector.ts";
 import { formatDuration } from "../runtime/duration.ts";
 import { tableLines } from "./output.ts";
+import { briefResources } from "./resource-view.ts";
 import { nameOrder } from "./terminal.ts";
 
 /** A cluster as `tree` shows it. */
@@ -13,6 +16,8 @@ export interface Member extends Selectable {
   /** The parent that carries its traffic while it is away from home. */
   adoptedBy?: string;
   version?: string;
+  resources?: Resources;
+  cost?: Cost;
   conditions: NonNullable<NonNullable<Cluster["status"]>["conditions"]>;
 }
 
@@ -26,12 +31,14 @@ export function memberOf({ metadata: { name, labels = {} }, spec, status }: Clus
     home,
     adoptedBy: adopted ? status.parent : undefined,
     version: status?.version,
+    resources: status?.resources,
+    cost: status?.cost,
     labels,
     conditions: status?.conditions ?? [],
   };
 }
 
-/** The home tree. With `selected`, only those clusters and the way to them. */
+/** The home tree. With `selected`, only those clusters and the way to them, and only their resources. */
 export function treeLines(members: readonly Member[], nowMs: number, selected?: ReadonlySet<string>): string[] {
   const byName = new Map(members.map((member) => [member.name, member]));
   const shown = new Set<Member>();
@@ -44,12 +51,21 @@ export function treeLines(members: readonly Member[], nowMs: number, selected?: 
   const children = new Map<string | undefined, Member[]>(sorted.map(({ name }) => [name, []]));
   for (const member of sorted) children.get(member.home)?.push(member);
 
+  const sums = subtreeSums(members, selected);
   const rows: string[][] = [];
   const draw = (member: Member, branch: string, indent: string): void => {
     if (!shown.delete(member)) return;
     const mark = selected?.has(member.name) ? "yes" : "-";
-    rows.push([branch + member.name, selected ? mark : "", member.phase, member.version ?? "", notes(member, nowMs)]);
     const below = children.get(member.name) ?? [];
+    rows.push([
+      branch + member.name,
+      selected ? mark : "",
+      member.phase,
+      member.version ?? "",
+      selected?.has(member.name) === false ? "" : free(member),
+      below.length > 0 ? briefResources(sums.get(member.name)?.resources.available) : "",
+      notes(member, nowMs),
+    ]);
     for (const child of below) {
       const last = child === below.at(-1);
       draw(child, indent + (last ? "└── " : "├── "), indent + (last ? "    " : "│   "));
@@ -58,7 +74,12 @@ export function treeLines(members: readonly Member[], nowMs: number, selected?: 
   // In the middle of a move, homes can name each other in a loop. The second pass shows those too.
   for (const member of sorted) if (!children.has(member.home)) draw(member, "", "");
   for (const member of sorted) draw(member, "", "");
-  return tableLines(["CLUSTER", "SELECTED", "STATE", "VERSION", "NOTES"], rows);
+  return tableLines(["CLUSTER", "SELECTED", "STATE", "VERSION", "FREE", "SUBTREE FREE", "NOTES"], rows);
+}
+
+function free(member: Member): string {
+  const text = briefResources(member.resources?.available);
+  return text && isStale(member) ? `${text} (stale)` : text;
 }
 
 function notes({ phase, adoptedBy, conditions }: Member, nowMs: number): string {

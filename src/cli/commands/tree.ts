@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { isStale, subtreeSums } from "../../advertise/subtree-sums.ts";
 import { clusters } from "../../api/cluster.ts";
 import { compileSelector, type Selector } from "../../api/selector.ts";
 import { UsageError } from "../../runtime/errors.ts";
@@ -12,7 +13,10 @@ import { memberOf, treeLines } from "../tree-view.ts";
 export function define(command: Command): void {
   command
     .summary("show the fleet, or what a selector matches")
-    .description("Shows each cluster under its home parent. With a selector, it previews what a command would reach.")
+    .description(
+      "Shows each cluster under its home parent, with its free resources and their sum over its subtree. " +
+        "With a selector, it previews what a command would reach, and sums only that.",
+    )
     .argument("[SELECTOR]", SELECTOR_HELP)
     .allowExcessArguments()
     .addOption(labelsOption())
@@ -38,9 +42,14 @@ async function showTree(context: Context, selector: Selector | undefined, { outp
   const members = (await context.client.resource(clusters).list()).map(memberOf);
   if (members.length === 0) throw new Error(`context ${context.name} has no Cluster objects; is its daemon running?`);
   const matched = selector ? members.filter((member) => selector.matches(member)) : members;
-  if (output) printData(matched, output);
-  else if (matched.length > 0)
-    print(treeLines(members, Date.now(), selector && new Set(matched.map(({ name }) => name))));
+  const selected = selector && new Set(matched.map(({ name }) => name));
+  if (output) {
+    const sums = subtreeSums(members, selected);
+    const data = matched.map((member) => ({ ...member, stale: isStale(member), subtree: sums.get(member.name) }));
+    printData(data, output);
+  } else if (matched.length > 0) {
+    print(treeLines(members, Date.now(), selected));
+  }
   if (!selector) return;
 
   note(`The selector matches ${matched.length} of ${count(members.length, "cluster")}.`);
