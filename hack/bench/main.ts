@@ -5,6 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { Argument, Command, InvalidArgumentError } from "commander";
 import { messageOf } from "../../src/runtime/errors.ts";
 import type { Benchmark, Context, Row, Settings } from "./benchmark.ts";
+import { collector } from "./collector.ts";
 import { commands } from "./commands.ts";
 import { failover } from "./failover.ts";
 import { gateway } from "./gateway.ts";
@@ -12,6 +13,7 @@ import { MAX_CLUSTERS } from "./rig.ts";
 import { tableOf } from "./table.ts";
 
 const BENCHMARKS: Record<string, Benchmark> = {
+  collector,
   commands,
   failover,
   gateway,
