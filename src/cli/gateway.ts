@@ -2,12 +2,11 @@ import { X509Certificate } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { configMaps } from "../api/core.ts";
+import { GATEWAY_CONFIG_MAP } from "../gateway/publication.ts";
 import { ApiError } from "../kube/errors.ts";
 import type { ResolvedContext } from "../kube/kubeconfig.ts";
 import { messageOf, UsageError } from "../runtime/errors.ts";
 import { type Context, namespaceOption } from "./context.ts";
-
-const CONFIG_MAP = "clustercontroller-gateway";
 
 export interface GatewayFlags {
   gateway?: string;
@@ -37,7 +36,7 @@ export function addGatewayFlags(command: Command): Command {
 export async function findGateway(context: Context, flags: GatewayFlags): Promise<ResolvedContext["cluster"]> {
   const givenCa = flags.gatewayCaFile === undefined ? undefined : await readCa(flags.gatewayCaFile);
   const published = flags.gateway && givenCa ? {} : await readPublished(context, flags);
-  const where = `ConfigMap ${flags.daemonNamespace}/${CONFIG_MAP}`;
+  const where = `ConfigMap ${flags.daemonNamespace}/${GATEWAY_CONFIG_MAP}`;
   const url = flags.gateway ?? published.url;
   if (!url) {
     throw new Error(
@@ -64,7 +63,7 @@ export function clusterPrefix(cluster: string): string {
 
 async function readPublished({ client }: Context, flags: GatewayFlags): Promise<Record<string, string | undefined>> {
   try {
-    return (await client.resource(configMaps, flags.daemonNamespace).get(CONFIG_MAP))?.data ?? {};
+    return (await client.resource(configMaps, flags.daemonNamespace).get(GATEWAY_CONFIG_MAP))?.data ?? {};
   } catch (error) {
     if (!(error instanceof ApiError && error.status === 403)) throw error;
     if (flags.gateway) return {};
