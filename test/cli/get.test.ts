@@ -126,7 +126,7 @@ describe.concurrent("get", () => {
 describe.concurrent("discovery", () => {
   const direct = () => reader(fleet.client, "", { timeoutMs: 10_000 });
 
-  test("guesses only built-in resources, and downloads nothing from a cluster like the last", async () => {
+  test("guesses only built-in resources, and downloads nothing from a cluster like the origin", async () => {
     const discovery = new Discovery();
     await discovery.prime(direct());
     expect(["deploy", "wd", "all"].map((type) => discovery.guess(type)?.plural)).toEqual([

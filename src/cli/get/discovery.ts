@@ -63,13 +63,16 @@ const resourceListSchema = z.object({
 
 /** Finds what clusters serve, and downloads from each as little as it can. */
 export class Discovery {
-  /** By path. An ETag is a hash of the content, so a cluster that is like the last one sends no body. */
-  readonly #latest = new Map<string, { etag: string; catalog: Catalog }>();
+  /**
+   * The origin's answers, by path. An ETag is a hash of the content, so a cluster that is like the origin sends no
+   * body. No member's is kept: it could put another cluster's ETag on a false catalog, and so choose what is read there.
+   */
+  readonly #tagged = new Map<string, { etag: string; catalog: Catalog }>();
   #origin: Catalog = [];
 
   /** Learns from the cluster that is cheap to ask. Without it, every cluster is asked. */
   async prime(origin: Read): Promise<void> {
-    this.#origin = await this.catalog(origin).catch(() => []);
+    this.#origin = await this.#catalog(origin, true).catch(() => []);
   }
 
   /** The built-in resource that a type names, which is worth asking a cluster for with no discovery at all. */
@@ -81,12 +84,16 @@ export class Discovery {
       : undefined;
   }
 
-  async catalog(read: Read): Promise<Catalog> {
-    return [...(await this.#under("/api", read)), ...(await this.#under("/apis", read))];
+  catalog(read: Read): Promise<Catalog> {
+    return this.#catalog(read, false);
   }
 
-  async #under(path: string, read: Read): Promise<Catalog> {
-    const known = this.#latest.get(path);
+  async #catalog(read: Read, isOrigin: boolean): Promise<Catalog> {
+    return [...(await this.#under("/api", read, isOrigin)), ...(await this.#under("/apis", read, isOrigin))];
+  }
+
+  async #under(path: string, read: Read, isOrigin: boolean): Promise<Catalog> {
+    const known = this.#tagged.get(path);
     const { text, unchanged, etag } = await read(path, {
       accept: ACCEPT,
       ...(known && { "if-none-match": known.etag }),
@@ -95,7 +102,7 @@ export class Discovery {
     const index = parseJson(indexSchema, text, `the answer to ${path}`);
     if (index.kind === "APIGroupDiscoveryList") {
       const catalog = fromAggregated(index);
-      if (etag) this.#latest.set(path, { etag, catalog });
+      if (etag && isOrigin) this.#tagged.set(path, { etag, catalog });
       return catalog;
     }
     const groups =

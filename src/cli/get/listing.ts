@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { ApiError } from "../../kube/errors.ts";
-import { isRecord, parseJson, parseValue } from "../../runtime/parse.ts";
+import { isRecord, listOf, parseJson, parseValue } from "../../runtime/parse.ts";
 import type { Read } from "./reader.ts";
 import { type ApiResource, apiVersionOf } from "./resources.ts";
 
@@ -14,6 +14,9 @@ export interface ListOptions {
   form: "objects" | "metadata" | "table";
 }
 
+/** A column of one cluster's adds a cell to the rows of all the others. */
+const MAX_COLUMNS = 128;
+
 const metadataSchema = z.object({
   name: z.string().default(""),
   namespace: z.string().optional(),
@@ -22,7 +25,7 @@ const metadataSchema = z.object({
 const columnSchema = z.object({ name: z.string(), format: z.string().default(""), priority: z.number().default(0) });
 const pageSchema = z.object({ metadata: z.object({ continue: z.string().optional() }).optional() });
 const tableSchema = z.object({
-  columnDefinitions: z.array(columnSchema),
+  columnDefinitions: listOf(columnSchema, MAX_COLUMNS),
   rows: z
     .array(z.object({ cells: z.array(z.unknown()), object: z.object({ metadata: metadataSchema }).nullish() }))
     .nullish(),
@@ -76,14 +79,21 @@ export async function readItems(
 
   const accept = acceptFor(form, name === undefined);
   const pages: Item[][] = [];
+  let columns: readonly Column[] | undefined;
   for (;;) {
     const { text } = await read(query.size > 0 ? `${path}?${query}` : path, { accept }).catch((error: unknown) => {
       const expired = error instanceof ApiError && error.status === 410;
       throw expired ? new Error("the list expired between two pages; pass a larger --chunk-size") : error;
     });
     const body = parseJson(recordSchema, text, "the answer");
-    if (form === "table" && "columnDefinitions" in body) pages.push(fromTable(resource, body));
-    else pages.push(fromObjects(resource, name === undefined ? (body.items ?? []) : [body]));
+    if (form === "table" && "columnDefinitions" in body) {
+      const { columnDefinitions, rows } = parseValue(tableSchema, body, "the table");
+      // Those of the first page hold for all, or each page could add more.
+      columns ??= columnDefinitions;
+      pages.push(fromRows(resource, columns, rows));
+    } else {
+      pages.push(fromObjects(resource, name === undefined ? (body.items ?? []) : [body]));
+    }
     const next = parseValue(pageSchema, body, "the list").metadata?.continue;
     if (!next) return pages.flat();
     query.set("continue", next);
@@ -96,8 +106,11 @@ function acceptFor(form: ListOptions["form"], list: boolean): string {
   return `application/json;as=${kind};v=v1;g=meta.k8s.io,application/json`;
 }
 
-function fromTable(resource: ApiResource, body: unknown): Item[] {
-  const { columnDefinitions: columns, rows } = parseValue(tableSchema, body, "the table");
+function fromRows(
+  resource: ApiResource,
+  columns: readonly Column[],
+  rows: z.infer<typeof tableSchema>["rows"],
+): Item[] {
   return (rows ?? []).map(({ cells, object }) => ({ resource, namespace: object?.metadata.namespace, columns, cells }));
 }
 

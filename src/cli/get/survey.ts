@@ -5,13 +5,11 @@ import { Scope } from "../../kube/scope.ts";
 import { systemClock } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { clusterPrefix } from "../gateway.ts";
+import { Allowance } from "./allowance.ts";
 import type { Discovery } from "./discovery.ts";
 import { type Item, type ListOptions, readItems } from "./listing.ts";
-import { type Read, reader } from "./reader.ts";
+import { reader } from "./reader.ts";
 import { type ApiResource, type Catalog, fullName, resolveType, type Wanted } from "./resources.ts";
-
-/** Everything is held until the end, to be aligned and put in order. */
-const MAX_TOTAL_MIB = 256;
 
 export interface Question extends ListOptions {
   wanted: readonly Wanted[];
@@ -32,7 +30,6 @@ export class Survey {
   readonly #gateway: KubeClient;
   readonly #discovery: Discovery;
   readonly #question: Question;
-  #receivedBytes = 0;
 
   constructor(gateway: KubeClient, discovery: Discovery, question: Question) {
     this.#gateway = gateway;
@@ -42,10 +39,11 @@ export class Survey {
 
   /** In the order of `clusters`. One cluster's failure is its own. */
   ask(clusters: readonly string[]): Promise<Finding[]> {
-    return pLimit(this.#question.concurrency).map(clusters, (cluster) => this.#askOne(cluster));
+    const allowance = new Allowance(clusters.length);
+    return pLimit(this.#question.concurrency).map(clusters, (cluster) => this.#askOne(cluster, allowance));
   }
 
-  async #askOne(cluster: string): Promise<Finding> {
+  async #askOne(cluster: string, allowance: Allowance): Promise<Finding> {
     const { wanted, timeoutMs, ignoreNotFound } = this.#question;
     const scope = new Scope();
     scope.setDeadline(systemClock, timeoutMs, `no whole answer within ${timeoutMs / 1000} s; see --timeout`);
@@ -57,7 +55,11 @@ export class Survey {
     const fetch = async (resource: ApiResource, name: string | undefined): Promise<void> => {
       const key = `${fullName(resource)}/${name ?? ""}`;
       try {
-        if (!found.has(key)) found.set(key, await readItems(this.#counted(read), resource, name, this.#question));
+        if (found.has(key)) return;
+        found.set(
+          key,
+          await allowance.spend(cluster, read, (counted) => readItems(counted, resource, name, this.#question)),
+        );
       } catch (error) {
         const missing = isMissingObject(error, name);
         // A missing object or right concerns one resource. Anything else would only happen again.
@@ -92,20 +94,6 @@ export class Survey {
       scope.close();
     }
     return { cluster, items: [...found.values()].flat(), problems: [...problems] };
-  }
-
-  #counted(read: Read): Read {
-    const check = (): void => {
-      if (this.#receivedBytes <= MAX_TOTAL_MIB * 2 ** 20) return;
-      throw new Error(`the answers together are over ${MAX_TOTAL_MIB} MiB; select fewer clusters or objects`);
-    };
-    return async (path, headers) => {
-      check();
-      const answer = await read(path, headers);
-      this.#receivedBytes += Buffer.byteLength(answer.text);
-      check();
-      return answer;
-    };
   }
 }
 
