@@ -82,6 +82,21 @@ test("a cluster that returns does not catch up while the rollout is halted", asy
   await command.delete();
 });
 
+test("a change that cuts off the first wave does not reach the second until the budget covers that", async () => {
+  fleet.daemon("s01").answer = () => new Promise(() => {});
+  const command = await rollOut("/cut", { batchSize: 1 });
+  await eventually(() => expect(ranIn("/cut")).toEqual(["s01"]));
+  await switchOff("s01");
+  const held = expect.objectContaining({ message: expect.stringContaining("s01 went offline without answering") });
+  await until(command, { phase: "Running", conditions: expect.arrayContaining([held]) });
+  expect(ranIn("/cut")).toEqual(["s01"]);
+  await command.edit({ rollout: { maxFailures: 1, batchSize: 19 } });
+  await until(command, { succeeded: 19, pending: 1 });
+  fleet.daemon("s01").answer = undefined;
+  await fleet.daemon("s01").start();
+  await command.complete();
+});
+
 test("a pause and its place in the waves survive a restart of the origin", async () => {
   const command = await rollOut("/restart", { batchSize: 8, pauseSeconds: 600 });
   await until(command, { succeeded: 8, rollout: { wave: 1, nextWaveAt: expect.any(String) } });

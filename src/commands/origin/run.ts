@@ -174,6 +174,7 @@ export class Run {
     const held = [...this.#pending].filter((cluster) => !this.#batches.get(cluster)?.release && fleet.get(cluster));
     const { rollout } = this.#plan;
     this.#waveStep = rollout && this.#nextWave(rollout, held, world);
+    if (this.#waveStep?.step === "hold") this.#waveEndedAtMs = undefined;
     if (this.#isHeld) return;
     if (!this.#waveStep) {
       this.#release(held.filter(isReachable), fleet);
@@ -185,13 +186,14 @@ export class Run {
   }
 
   #nextWave(rollout: Rollout, held: readonly string[], { isOffline, isReachable, nowMs }: World): WaveStep {
-    const isInFlight = (cluster: string): boolean => !!this.#batches.get(cluster)?.release && !isOffline(cluster);
-    const inFlight = [...this.#pending].filter(isInFlight).length;
+    const unanswered = [...this.#pending].filter((cluster) => this.#batches.get(cluster)?.release);
+    const silent = unanswered.filter(isOffline).length;
+    const inFlight = unanswered.length - silent;
     // After a restart this is later than the truth, so a pause is never cut short.
     if (inFlight === 0 && this.wave > 0) this.#waveEndedAtMs ??= nowMs;
     const failures = this.#setbacks() - (this.#record.forgiven ?? 0);
     const waiting = held.filter((cluster) => !isOffline(cluster));
-    const field = { selected: this.selected, failures, inFlight, waiting, isReachable, nowMs };
+    const field = { selected: this.selected, failures, inFlight, silent, waiting, isReachable, nowMs };
     return nextWave(rollout, { ...field, endedAtMs: this.#waveEndedAtMs });
   }
 

@@ -122,6 +122,11 @@ function waiting(run: Run, { isReachable }: World): Finding {
       message: `wave ${run.wave + 1} begins at ${timestamp(run.waveStep.untilMs)}`,
     };
   }
+  if (run.waveStep?.step === "hold") {
+    const silent = list(pending.filter((name) => run.wants(name)));
+    const message = `wave ${run.wave}: ${silent} went offline without answering, perhaps because of this change; raise maxFailures to go on`;
+    return { status: "Unknown", reason: "WaitingForOffline", message };
+  }
   const offline = pending.filter((name) => !isReachable(name));
   if (offline.length === pending.length) {
     return { status: "Unknown", reason: "WaitingForOffline", message: `waiting for ${list(offline)} to come online` };

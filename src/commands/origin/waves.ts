@@ -7,6 +7,8 @@ export interface Field {
   failures: number;
   /** Those that were released, have not answered, and are not offline. */
   inFlight: number;
+  /** Those that were released, and went offline without an answer. The change may be what cut them off. */
+  silent: number;
   /** Those that wait for a wave and are not offline, in any order. */
   waiting: readonly string[];
   isReachable(cluster: string): boolean;
@@ -16,7 +18,11 @@ export interface Field {
 }
 
 export type WaveStep =
-  { step: "halt" } | { step: "wait" } | { step: "pause"; untilMs: number } | { step: "release"; clusters: string[] };
+  | { step: "halt" }
+  | { step: "hold" }
+  | { step: "wait" }
+  | { step: "pause"; untilMs: number }
+  | { step: "release"; clusters: string[] };
 
 /** A percentage rounds up, so that a wave is never empty. */
 export function waveSize({ batchSize }: Rollout, selected: number): number {
@@ -30,8 +36,10 @@ export function failureBudget({ maxFailures = 0 }: Rollout, selected: number): n
 
 /** What a rollout does next. Waves go by name, and an offline cluster takes no slot in one. */
 export function nextWave(rollout: Rollout, field: Field): WaveStep {
-  if (field.failures > failureBudget(rollout, field.selected)) return { step: "halt" };
+  const budget = failureBudget(rollout, field.selected);
+  if (field.failures > budget) return { step: "halt" };
   if (field.inFlight > 0 || field.waiting.length === 0) return { step: "wait" };
+  if (field.failures + field.silent > budget) return { step: "hold" };
   const untilMs = (field.endedAtMs ?? Number.NEGATIVE_INFINITY) + (rollout.pauseSeconds ?? 0) * 1000;
   if (field.nowMs < untilMs) return { step: "pause", untilMs };
   const clusters = field.waiting.toSorted().slice(0, waveSize(rollout, field.selected));
