@@ -39,10 +39,13 @@ export class Collector {
     this.synced.catch(() => {});
   }
 
-  /** Each figure names every resource that the cluster has, so that none left reads as 0, not as absent. */
+  /**
+   * Each figure names every resource that the nodes have, so that none left reads as 0, not as absent.
+   * It names no other, because whoever can create a pod can invent any number of them.
+   */
   resources(): Resources {
     const { capacity, allocatable, allocated, available } = this.tally.sums;
-    const names = [...ALWAYS_SHOWN, ...capacity.keys(), ...allocatable.keys(), ...allocated.keys()];
+    const names = [...ALWAYS_SHOWN, ...capacity.keys(), ...allocatable.keys()];
     const shown = (amounts: Amounts): Record<string, string> =>
       withShortGpu(resourceListOf(new Map(names.map((name) => [name, amounts.get(name) ?? 0n]))));
     return {

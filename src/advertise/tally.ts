@@ -74,7 +74,6 @@ export class Tally {
     addTo(this.sums.allocated, requested, sign);
     // Node by node, so that one which is overfull takes nothing from the others.
     const free = new Map([...addTo(new Map(node.allocatable), requested, -1n)].filter(([, nanos]) => nanos > 0n));
-    const hasRoomForAPod = free.has("pods") || !node.allocatable.has("pods");
-    if (node.open && hasRoomForAPod) addTo(this.sums.available, free, sign);
+    if (node.open && free.has("pods")) addTo(this.sums.available, free, sign);
   }
 }

@@ -1,5 +1,5 @@
 import type { ResourceList } from "../api/resources.ts";
-import { formatQuantity, MILLI, parseQuantity, QuantityError, roundUp, UNIT } from "./quantity.ts";
+import { formatQuantity, MAX_INT64, MILLI, parseQuantity, QuantityError, roundUp, UNIT } from "./quantity.ts";
 
 /** Resources by name, in billionths. */
 export type Amounts = Map<string, bigint>;
@@ -41,7 +41,15 @@ export function raiseTo(total: Amounts, amounts: Amounts): Amounts {
   return total;
 }
 
-/** As the scheduler holds them: CPU in whole millicores, and all else in whole units, rounded up. */
+/**
+ * As the scheduler holds them: CPU in whole millicores, and all else in whole units, rounded up, in 64 bits.
+ * The API server admits a request of 1e100, which would make a sum too long to advertise.
+ */
 export function asScheduled(amounts: Amounts): Amounts {
-  return new Map([...amounts].map(([name, nanos]) => [name, roundUp(nanos, name === "cpu" ? MILLI : UNIT)]));
+  const scheduled: Amounts = new Map();
+  for (const [name, nanos] of amounts) {
+    const step = name === "cpu" ? MILLI : UNIT;
+    scheduled.set(name, nanos > MAX_INT64 * step ? MAX_INT64 * step : roundUp(nanos, step));
+  }
+  return scheduled;
 }

@@ -2,7 +2,10 @@ import type { Container, Pod } from "../api/workloads.ts";
 import { type Amounts, addTo, amountsOf, asScheduled, raiseTo } from "./amounts.ts";
 import { UNIT } from "./quantity.ts";
 
-/** What a pod takes of its node, by the rule of `PodRequests` in k8s.io/component-helpers, and one of its `pods`. */
+/**
+ * What a pod takes of its node, by the rule of `PodRequests` in k8s.io/component-helpers 1.34, and one of its `pods`.
+ * The pod must come from an API server, which is what turns a lone limit into a request.
+ */
 export function podRequests(pod: Pod): Amounts {
   const { containers, initContainers = [], resources, overhead } = pod.spec;
   const total: Amounts = new Map();

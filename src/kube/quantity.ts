@@ -9,10 +9,11 @@ export interface Quantity {
 
 export const UNIT = 1_000_000_000n;
 export const MILLI = 1_000_000n;
+export const MAX_INT64 = 2n ** 63n - 1n;
 
 const DECIMAL_SUFFIXES = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const BINARY_SUFFIXES = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-const LARGEST_BINARY = (2n ** 63n - 1n) * UNIT;
+const LARGEST_BINARY = MAX_INT64 * UNIT;
 const QUANTITY = /^([+-]?)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+)|([KMGTPE]i)|([numkMGTPE]?))$/;
 /** Far beyond any real amount. They keep a hostile one from costing much to expand. */
 const MAX_LENGTH = 128;
