@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { type Cluster, clusterName, clusterStatusSchema, JOINED_ANNOTATION } from "../../api/cluster.ts";
 import type { Signer } from "../../identity/signature.ts";
@@ -65,6 +66,7 @@ export class RosterFeeds {
       }
     });
     directory.cache.onChange((name, current, previous) => {
+      if (current && previous && isDeepStrictEqual(entryOf(current), entryOf(previous))) return;
       const ancestors = [current, previous].flatMap((cluster) => (cluster ? shownPath(cluster).split("/") : []));
       for (const origin of new Set(ancestors)) {
         if (this.#feeds.get(origin)?.changed.add(name)) queue.addAfter(origin, GATHER_MS);
@@ -114,8 +116,10 @@ export class RosterFeeds {
   }
 }
 
+/** Without the figures: they could overfill a page, and each change would be written again by every origin above. */
 function entryOf(cluster: Cluster): RosterEntry {
   const { name, labels, annotations } = cluster.metadata;
-  const status = { ...cluster.status, path: shownPath(cluster) };
+  const { resources: _resources, cost: _cost, ...standing } = cluster.status ?? {};
+  const status = { ...standing, path: shownPath(cluster) };
   return { name, labels, joined: annotations?.[JOINED_ANNOTATION], spec: cluster.spec, status };
 }
