@@ -5,7 +5,6 @@ import { messageOf } from "../runtime/errors.ts";
 import { quietWarnings, type Warn } from "../runtime/log.ts";
 import type { Directory } from "../tree/membership/directory.ts";
 import type { Tree } from "../tree/tree.ts";
-import { LIMITS } from "../tunnel/protocol.ts";
 import type { Report, ReportRelay } from "./report-relay.ts";
 import { flatten, unflatten, type Values, withChanges } from "./values.ts";
 
@@ -51,9 +50,7 @@ export class FleetFigures {
     }
     const before: Values = stored && base !== undefined ? flatten(stored.figures) : new Map();
     try {
-      const values = withChanges(before, changes);
-      if (values.size > LIMITS.valuesPerReport / 2) throw new Error("it has too many values");
-      this.#unstored.set(name, { serial, figures: unflatten(values) });
+      this.#unstored.set(name, { serial, figures: unflatten(withChanges(before, changes)) });
       this.#review(name);
     } catch (error) {
       this.#warn({ member: name, cause: messageOf(error) }, "ignored a cluster's figures");

@@ -4,9 +4,9 @@ import { Listeners } from "../runtime/listeners.ts";
 import { quietWarnings, type Warn } from "../runtime/log.ts";
 import { backoffMs } from "../runtime/retry.ts";
 import type { Tree } from "../tree/tree.ts";
-import { LIMITS } from "../tunnel/protocol.ts";
+import { reportKey } from "../tunnel/protocol.ts";
 import type { Receipt, ReportRelay } from "./report-relay.ts";
-import { changesBetween, flatten, type Values } from "./values.ts";
+import { changesBetween, flatten, MAX_VALUES, type Values } from "./values.ts";
 
 /** A root that is at its budget of writes answers late. Waiting for it is what slows a busy fleet's reports down. */
 const RESEND = { firstMs: 4000, capMs: 60_000 };
@@ -57,17 +57,23 @@ export class Reporter implements Outlet {
   }
 
   get published(): boolean {
-    return !!this.#latest && !!this.#stored && changesBetween(this.#stored.values, this.#latest).length === 0;
+    // While a receipt is awaited the root may hold that report, or any since the last receipt.
+    if (!this.#latest || !this.#stored || this.#unanswered) return false;
+    return changesBetween(this.#stored.values, this.#latest).length === 0;
   }
 
   publish(figures: Figures): void {
-    const values = flatten(figures);
-    if (values.size > LIMITS.valuesPerReport / 2) {
-      this.#warn(
-        { values: values.size, limit: LIMITS.valuesPerReport / 2 },
-        "this cluster has too many kinds of resource to report",
-      );
-      this.#latest = undefined;
+    const values = new Map(flatten(figures));
+    // Kubernetes does not check the names of a node's resources, and a parent closes the link over a malformed one.
+    for (const key of values.keys()) {
+      if (reportKey.safeParse(key).success) continue;
+      this.#warn({ key }, "left a resource with a malformed name out of the report");
+      values.delete(key);
+    }
+    if (values.size > MAX_VALUES) {
+      this.#warn({ values: values.size, limit: MAX_VALUES }, "this cluster has too many kinds of resource to report");
+      // Nothing is resent now, so a later report must not wait for a receipt.
+      this.#latest = this.#stored = this.#unanswered = undefined;
       return;
     }
     this.#latest = values;
@@ -77,7 +83,7 @@ export class Reporter implements Outlet {
   #send(): void {
     const { beacons, identity, random } = this.#tree;
     const base = this.#term === beacons.term ? this.#stored : undefined;
-    if (!this.#latest || (base && this.published && !this.#unanswered)) return;
+    if (!this.#latest || (base && this.published)) return;
     this.#unanswered = { serial: ++this.#serial, values: this.#latest };
     this.#alarm.within(backoffMs(++this.#attempts, RESEND, random));
     const changes = changesBetween(base?.values ?? new Map(), this.#latest);

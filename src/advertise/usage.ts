@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { type ResourceList, resourceListSchema } from "../api/resources.ts";
+import { quantitySchema, type ResourceList } from "../api/resources.ts";
 import { type Amounts, addTo, amountsOf, asScheduled, resourceListOf } from "../kube/amounts.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { isNotFound } from "../kube/errors.ts";
@@ -10,8 +10,13 @@ const TIMEOUT_MS = 10_000;
 /** Usage never stands still. It is news for the root once it has moved by a twentieth of what is allocatable. */
 const NEWSWORTHY_SHARE = 20n;
 
+const measure = quantitySchema.refine((value) => !String(value).startsWith("-"), "must not be negative");
+
+/** Whatever else an adapter measures is left out, so that it cannot swell the report. */
+const usageSchema = z.object({ cpu: measure.default("0"), memory: measure.default("0") });
+
 const nodeMetricsSchema = z.object({
-  items: z.array(z.object({ metadata: z.object({ name: z.string() }), usage: resourceListSchema })).nullable(),
+  items: z.array(z.object({ metadata: z.object({ name: z.string() }), usage: usageSchema })).nullable(),
 });
 
 /** What the nodes use, or why that is not known. */

@@ -1,5 +1,9 @@
 import { type Figures, figuresSchema } from "../api/resources.ts";
 import { parseValue } from "../runtime/parse.ts";
+import { LIMITS } from "../tunnel/protocol.ts";
+
+/** Half of what a report may hold, since one may remove every value and add as many. */
+export const MAX_VALUES = LIMITS.valuesPerReport / 2;
 
 /** Figures as they travel: flat, under keys such as `available/cpu`, so that a report can hold only what changed. */
 export type Values = ReadonlyMap<string, string>;
@@ -14,8 +18,9 @@ export function flatten({ clusterID, resources, cost }: Figures): Values {
   return values;
 }
 
-/** Throws if they could not be stored. Keys of a later release are dropped. */
+/** Throws if no cluster could have them. Keys of a later release are dropped. */
 export function unflatten(values: Values): Figures {
+  if (values.size > MAX_VALUES) throw new Error(`the report has more than ${MAX_VALUES} values`);
   const sections = new Map<string, [string, string][]>();
   for (const [key, value] of values) {
     const [, section, name] = /^(\w+)\/(.+)$/.exec(key) ?? [];
@@ -25,7 +30,14 @@ export function unflatten(values: Values): Figures {
     [...sections].map(([name, list]) => [name, Object.fromEntries(list)]),
   );
   const clusterID = values.get("clusterID");
-  return parseValue(figuresSchema, { resources, ...(clusterID && { clusterID }), ...(cost && { cost }) }, "the report");
+  if (clusterID && !/^[\w-]+$/.test(clusterID)) throw new Error("the report's clusterID is not a UID");
+  const given = { resources, ...(clusterID && { clusterID }), ...(cost && { cost }) };
+  const figures = parseValue(figuresSchema, given, "the report");
+  // It would take other clusters' resources out of the fleet's sums.
+  for (const [key, value] of flatten({ resources: figures.resources })) {
+    if (value.startsWith("-")) throw new Error(`the report's ${key} is negative`);
+  }
+  return figures;
 }
 
 export function changesBetween(before: Values, after: Values): Changes {
