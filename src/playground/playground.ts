@@ -2,6 +2,8 @@ import { realpathSync } from "node:fs";
 import { constants } from "node:os";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { pino } from "pino";
+import { advertisements, OWN_ADVERTISEMENT } from "../api/advertisement.ts";
 import { type ClusterStatus, clusters, ROOT } from "../api/cluster.ts";
 import { KubeClient } from "../kube/client.ts";
 import { loadKubeconfig } from "../kube/credentials.ts";
@@ -12,6 +14,8 @@ import { describeExit, run } from "./child.ts";
 import { ControlPlane } from "./control-plane.ts";
 import { Etcd } from "./etcd.ts";
 import { LocalFleet } from "./local-fleet.ts";
+import { runSimulatedKubelet } from "./simulated-nodes.ts";
+import { furnishSite } from "./simulated-sites.ts";
 import { shellLine, suggestions, tour } from "./tour.ts";
 import { Workspace } from "./workspace.ts";
 
@@ -84,6 +88,7 @@ async function startFleet(current: Playground): Promise<LocalFleet> {
       const plane = await ControlPlane.launch({ name, dir: join(dir, name), etcdUrl: etcd.url, binaries, signal });
       running.push(plane);
       workspace.publishKubeconfig(name, plane.kubeconfig);
+      await simulateNodes(current, plane);
     }),
   );
   for (const launch of launches) if (launch.status === "rejected") throw launch.reason;
@@ -98,20 +103,55 @@ async function startFleet(current: Playground): Promise<LocalFleet> {
   ]);
   await fleet.add(Object.fromEntries(specs));
   for (const cluster of CLUSTERS) await untilShown(current, cluster, { phase: "Online" });
+  for (const cluster of CLUSTERS) await untilPublished(current, cluster);
   return fleet;
 }
 
+/** It comes before the daemon, whose first figures are therefore the whole site's. */
+async function simulateNodes({ running, signal }: Playground, plane: ControlPlane): Promise<void> {
+  const client = new KubeClient(loadKubeconfig({ path: plane.kubeconfig }), { signal });
+  const stop = new AbortController();
+  const runtime = { clock: systemClock, log: pino({ level: "silent" }), signal: stop.signal, random: Math.random };
+  const kubelet = runSimulatedKubelet(client, runtime);
+  running.push({
+    async close(): Promise<void> {
+      stop.abort();
+      await kubelet;
+      client.close();
+    },
+  });
+  await furnishSite(client, plane.name);
+}
+
+function untilPublished(current: Playground, cluster: string): Promise<void> {
+  return poll(current, cluster, async (client) => {
+    const status = (await client.resource(advertisements).get(OWN_ADVERTISEMENT))?.status;
+    return status?.published ? undefined : `${cluster} has not published its resources: ${JSON.stringify(status)}`;
+  });
+}
+
 /** The root writes down what a daemon does a moment after it happens. */
-async function untilShown({ workspace, signal }: Playground, cluster: string, wanted: ClusterStatus): Promise<void> {
-  const client = new KubeClient(loadKubeconfig({ path: workspace.kubeconfigOf(ROOT) }), { signal });
+function untilShown(current: Playground, cluster: string, wanted: ClusterStatus): Promise<void> {
+  return poll(current, ROOT, async (client) => {
+    const status = (await client.resource(clusters).get(cluster))?.status;
+    if (isDeepStrictEqual(status, { ...status, ...wanted })) return undefined;
+    return `${cluster} should show ${JSON.stringify(wanted)}, but shows ${JSON.stringify(status)}`;
+  });
+}
+
+/** Asks a cluster's API server until `complaint` finds nothing amiss. */
+async function poll(
+  { workspace, signal }: Playground,
+  cluster: string,
+  complaint: (client: KubeClient) => Promise<string | undefined>,
+): Promise<void> {
+  const client = new KubeClient(loadKubeconfig({ path: workspace.kubeconfigOf(cluster) }), { signal });
   const deadlineMs = systemClock.monotonicMs() + SHOWN_TIMEOUT_MS;
   try {
     for (;;) {
-      const status = (await client.resource(clusters).get(cluster))?.status;
-      if (isDeepStrictEqual(status, { ...status, ...wanted })) return;
-      if (systemClock.monotonicMs() > deadlineMs) {
-        throw new FatalError(`${cluster} should show ${JSON.stringify(wanted)}, but shows ${JSON.stringify(status)}`);
-      }
+      const amiss = await complaint(client);
+      if (amiss === undefined) return;
+      if (systemClock.monotonicMs() > deadlineMs) throw new FatalError(amiss);
       await sleep(systemClock, POLL_MS, signal);
     }
   } finally {

@@ -13,7 +13,7 @@ import {
 } from "../api/workloads.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Informer, keyOf } from "../kube/informer.ts";
-import { leases } from "../kube/lease.ts";
+import { leases, microTime } from "../kube/lease.ts";
 import { WorkQueue } from "../kube/queue.ts";
 import { aborted, timestamp } from "../runtime/clock.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -69,7 +69,7 @@ export async function runSimulatedKubelet(client: KubeClient, runtime: Runtime):
   const renewLease = async (name: string): Promise<void> => {
     const uid = nodeCache.get(name)?.metadata.uid;
     if (!uid) return;
-    const renewTime = new Date(clock.wallMs()).toISOString().replace("Z", "000Z");
+    const renewTime = microTime(clock.wallMs());
     await client
       .resource(leases, "kube-node-lease")
       .within({ signal })

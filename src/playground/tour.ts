@@ -39,6 +39,10 @@ function steps({ kubeconfigOf, daemonOf, untilShown }: Stage): (Step | Act)[] {
       command: ["clustercontroller", "tree"],
     },
     {
+      says: "The nodes and pods are simulated, but the sums are real. Each cluster advertises its own, as austin does.",
+      command: ["kubectl", "--kubeconfig", kubeconfigOf("austin"), "get", "advertisements"],
+    },
+    {
       says: "A write, for the clusters below eu. Nothing of it is sent toward us.",
       command: ["clustercontroller", "run", "eu/**", "POST", CONFIG_MAPS, "--body", GREETING, "--yes"],
     },
@@ -60,7 +64,7 @@ function steps({ kubeconfigOf, daemonOf, untilShown }: Stage): (Step | Act)[] {
       command: ["clustercontroller", "run", "paris", "GET", "/readyz"],
     },
     {
-      says: "The tree shows the adoption. paris goes home by itself once eu is back and steady.",
+      says: "The tree shows the adoption, and leaves eu out of the sums. paris goes home once eu is back and steady.",
       command: ["clustercontroller", "tree"],
       // The root lets a moment pass before it calls a cluster offline.
       after: () => Promise.all([untilShown("eu", { phase: "Offline" }), untilShown("paris", { parent: "us" })]),

@@ -45,9 +45,12 @@ test("it tours five real clusters and a fail-over, stays up until Ctrl-C, and ru
   await first.until("Press Ctrl-C");
   expect(first.output()).toContain("$ clustercontroller run '*' GET /version");
   expect(first.output()).toContain("gitVersion");
-  const [, afterKill] = first.output().split(/^\$ kill -9 \d+$/m);
+  const [beforeKill, afterKill] = first.output().split(/^\$ kill -9 \d+$/m);
+  expect(beforeKill).toMatch(/^root +Online .* 3\.5 cpu, 15Gi +64 cpu, 256Gi, 3 gpu$/m);
+  expect(beforeKill).toMatch(/^cluster-advertisement +Active +24 +96Gi +true/m);
+  expect(afterKill).toMatch(/^root +Online .* 44\.5 cpu, 177Gi, 3 gpu$/m);
   expect(afterKill).toContain("paris: Succeeded");
-  expect(afterKill).toMatch(/eu +Offline/);
+  expect(afterKill).toMatch(/eu +Offline .*19\.5 cpu, 79Gi \(stale\)/);
   expect(afterKill).toMatch(/paris +Online .*adopted by us/);
 
   // Its suggestions work when pasted, for a user who has neither program on PATH.
@@ -62,6 +65,15 @@ test("it tours five real clusters and a fail-over, stays up until Ctrl-C, and ru
   expect(pasted[0].stdout).toMatch(/eu +Online +root\/eu /);
   expect(pasted[0].stdout).toMatch(/paris +Online +root\/eu\/paris/);
   expect(pasted[0].stdout).toMatch(/austin +Online +root\/us\/austin/);
+
+  const [root] = JSON.parse((await paste("clustercontroller tree 'root, austin' -o json")).stdout).filter(
+    ({ home }) => !home,
+  );
+  expect(root).toMatchObject({
+    stale: false,
+    subtree: { counted: 2, resources: { available: { cpu: "27500m", gpu: "3" } } },
+  });
+  expect((await paste("kubectl get pods")).stdout).toMatch(/web +1\/1 +Running/);
 
   const greeted = [];
   for (const cluster of CLUSTERS) {
