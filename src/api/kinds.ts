@@ -2,8 +2,22 @@ import { advertisements } from "./advertisement.ts";
 import { clusters } from "./cluster.ts";
 import { clusterControllers } from "./cluster-controller.ts";
 import { clusterSummaries } from "./cluster-summary.ts";
+import { delegatePods } from "./delegate-pod.ts";
 import type { Kind } from "./kind.ts";
 import { resultSlices } from "./result.ts";
+import { clusterSources, sources } from "./source.ts";
+import { clusterTargets, targets } from "./target.ts";
 
 /** Every kind that this project defines. `npm run generate` writes a CRD for each. */
-export const KINDS: readonly Kind[] = [clusters, clusterControllers, resultSlices, advertisements, clusterSummaries];
+export const KINDS: readonly Kind[] = [
+  clusters,
+  clusterControllers,
+  resultSlices,
+  advertisements,
+  clusterSummaries,
+  targets,
+  clusterTargets,
+  sources,
+  clusterSources,
+  delegatePods,
+];

@@ -50,3 +50,8 @@ export function listOf<T>(item: z.ZodType<T>, most: number): z.ZodType<T[]> {
     return items;
   });
 }
+
+/** The API server writes an unset time as null, and drops it from a custom resource. Without them the two compare equal. */
+export function withoutNulls<T>(value: T): T {
+  return JSON.parse(JSON.stringify(value, (_key, inner) => inner ?? undefined));
+}

@@ -1,0 +1,102 @@
+import { isDeepStrictEqual } from "node:util";
+import type { DelegatePod } from "../../api/delegate-pod.ts";
+import { isFinished, type Pod, type PodStatus } from "../../api/workloads.ts";
+import { keyOf } from "../../kube/informer.ts";
+import { timestamp } from "../../runtime/clock.ts";
+import { withoutNulls } from "../../runtime/parse.ts";
+import { FilesTooLarge } from "../sealing.ts";
+import { isUsable, NotTaken, type Usable } from "./delegator.ts";
+import type { OffloadParts } from "./parts.ts";
+import { finalStatus, mirroredStatus } from "./pod-status.ts";
+import { CANDIDATE_ANNOTATION } from "./source-pods.ts";
+import { takesNamespace } from "./target-spec.ts";
+import type { Destination } from "./targets.ts";
+import { anchorOf, isElected, neverOffloaded } from "./template.ts";
+
+const ASK_AGAIN_MS = 10_000;
+
+/** Is the kubelet of the pods on virtual nodes: shows their delegates' status, and carries deletion both ways. */
+export class BoundPods {
+  readonly #parts: OffloadParts;
+
+  constructor(parts: OffloadParts) {
+    this.#parts = parts;
+  }
+
+  async tend(pod: Pod, destination: Destination): Promise<void> {
+    const { delegator, events } = this.#parts;
+    const obstacle = obstacleTo(pod, destination);
+    if (obstacle !== undefined) {
+      if (pod.metadata.deletionTimestamp) return this.#finish(pod);
+      // It ran here before the Target was narrowed.
+      if (pod.status?.startTime) return this.#evict(pod, obstacle);
+      return events.record(pod, "Warning", "NotOffloaded", obstacle);
+    }
+    // As on a node that is out of touch, nothing is known and nothing is deleted.
+    if (!isUsable(destination)) return;
+    const delegate = delegator.find(pod, destination);
+    if (delegate) return this.#follow(pod, destination, delegate);
+
+    const hadOne =
+      pod.status?.startTime !== undefined || (isElected(pod) && !!pod.metadata.annotations?.[CANDIDATE_ANNOTATION]);
+    if (pod.metadata.deletionTimestamp) {
+      if (await delegator.isGone(pod, destination)) await this.#finish(pod);
+    } else if (isFinished(pod)) {
+      delegator.forget(keyOf(pod));
+    } else if (hadOne) {
+      if (await delegator.isGone(pod, destination)) await this.#evict(pod, "its delegate is gone from the target");
+    } else {
+      await delegator.create(pod, destination).catch((error: unknown) => this.#complain(pod, error));
+    }
+  }
+
+  async #follow(given: Pod, destination: Usable, delegate: DelegatePod): Promise<void> {
+    const { clock, delegator, events } = this.#parts;
+    const { phase, message = "", pod: remote } = delegate.status ?? {};
+    const { deletionTimestamp, deletionGracePeriodSeconds } = given.metadata;
+    if (deletionTimestamp) await delegator.withdraw(destination.remote, delegate, deletionGracePeriodSeconds);
+    const pod = remote ? await this.#show(given, mirroredStatus(given, remote, timestamp(clock.wallMs()))) : given;
+    if (deletionTimestamp) return;
+    const isLeaving = phase === "Evicted" || delegate.metadata.deletionTimestamp !== undefined;
+    // One that had finished before keeps its status. One that finished because it was told to stop must go.
+    if (isLeaving && !isFinished(given)) return this.#evict(pod, "the target is deleting its delegate");
+    if (isFinished(pod)) return delegator.forget(keyOf(pod));
+    const unscheduled = remote?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
+    if (phase === "Refused") events.record(pod, "Warning", "NotOffloaded", `the target refused it: ${message}`);
+    else if (unscheduled) events.record(pod, "Warning", "FailedScheduling", `in the target: ${unscheduled.message}`);
+    await delegator.refresh(pod, destination, delegate).catch((error: unknown) => this.#complain(pod, error));
+  }
+
+  #complain(pod: Pod, error: unknown): void {
+    if (!(error instanceof NotTaken || error instanceof FilesTooLarge)) throw error;
+    this.#parts.events.record(pod, "Warning", "NotOffloaded", error.message);
+    this.#parts.again(keyOf(pod), ASK_AGAIN_MS);
+  }
+
+  async #evict(pod: Pod, why: string): Promise<void> {
+    const { namespace, name, uid } = pod.metadata;
+    this.#parts.events.record(pod, "Warning", "Evicted", why);
+    await this.#parts.pods.objectsOf(namespace).delete(name, { uid });
+  }
+
+  /** What a kubelet does once the containers have stopped. */
+  async #finish(pod: Pod): Promise<void> {
+    const { namespace, name, uid, deletionGracePeriodSeconds } = pod.metadata;
+    await this.#show(pod, finalStatus(pod, timestamp(this.#parts.clock.wallMs())));
+    if (deletionGracePeriodSeconds !== 0)
+      await this.#parts.pods.objectsOf(namespace).delete(name, { uid, gracePeriodSeconds: 0 });
+  }
+
+  async #show(pod: Pod, status: PodStatus): Promise<Pod> {
+    const { pods } = this.#parts;
+    if (isDeepStrictEqual(withoutNulls(pod.status ?? {}), withoutNulls(status))) return pod;
+    return pods.observe(await pods.objectsOf(pod.metadata.namespace).updateStatus({ ...pod, status }));
+  }
+}
+
+/** Why a pod that is bound to this virtual node gets no delegate. */
+function obstacleTo(pod: Pod, { node, target }: Destination): string | undefined {
+  const { namespace } = pod.metadata;
+  if (!takesNamespace(target, namespace)) return `${node} does not take the pods of namespace ${namespace}`;
+  return neverOffloaded(pod) ?? (target.spec.self ? undefined : anchorOf(pod));
+}

@@ -1,0 +1,131 @@
+import {
+  DELEGATE_FINALIZER,
+  type DelegatePod,
+  delegatePods,
+  SEALING_KEY_ANNOTATION,
+  SENDER_LABEL,
+  type SealedFiles,
+} from "../../api/delegate-pod.ts";
+import type { Pod } from "../../api/workloads.ts";
+import { ApiError, isConflict, isNotFound, isTransient } from "../../kube/errors.ts";
+import { keyOf } from "../../kube/informer.ts";
+import { digestOf } from "../../runtime/digest.ts";
+import { type FileKind, type Files, fileReferences } from "../files.ts";
+import { FilesTooLarge, seal, sealingContext } from "../sealing.ts";
+import type { Remote } from "./remote.ts";
+import { nodeLabelsOf } from "./target-spec.ts";
+import type { Destination } from "./targets.ts";
+import { delegateNameOf, templateOf } from "./template.ts";
+import type { WatchedFiles } from "./watched-files.ts";
+
+export type Usable = Destination & { remote: Remote };
+
+/** The target, or the limits of a DelegatePod, will not take this pod. It surely has no delegate there. */
+export class NotTaken extends Error {}
+
+export function isUsable(destination: Destination | undefined): destination is Usable {
+  return destination?.remote?.isUsable === true;
+}
+
+/** Makes, updates and withdraws the DelegatePods of source pods. */
+export class Delegator {
+  readonly #files: WatchedFiles;
+
+  constructor(files: WatchedFiles) {
+    this.#files = files;
+  }
+
+  find(pod: Pod, { node, remote }: Usable): DelegatePod | undefined {
+    return remote.delegate(pod.metadata.namespace, delegateNameOf(pod, node));
+  }
+
+  /** Asks the target itself, for when a cache that is behind would cost a pod its life or make a second delegate. */
+  async isGone(pod: Pod, { node, remote }: Usable): Promise<boolean> {
+    const delegate = await remote.client.resource(delegatePods, pod.metadata.namespace).get(delegateNameOf(pod, node));
+    if (delegate) remote.observe(delegate);
+    return !delegate;
+  }
+
+  /** Does nothing until the pod's files are known, and then the pod gets another turn. */
+  async create(pod: Pod, destination: Usable): Promise<void> {
+    const { node, target, remote } = destination;
+    const isLocal = target.spec.self === true;
+    const { namespace, name, uid = "" } = pod.metadata;
+    const template = templateOf(pod, { isLocal, nodeLabels: nodeLabelsOf(target) });
+    try {
+      const files = isLocal ? undefined : this.#filesOf(pod, destination, undefined);
+      if (files === "unknown") return;
+      const delegate: DelegatePod = {
+        metadata: {
+          namespace,
+          name: delegateNameOf(pod, node),
+          labels: { [SENDER_LABEL]: remote.sender },
+          finalizers: [DELEGATE_FINALIZER],
+        },
+        spec: { user: remote.user ?? "", ...(isLocal && { local: true }), source: { name, uid }, template, files },
+      };
+      remote.observe(await remote.client.resource(delegatePods).create(delegate));
+    } catch (error) {
+      if (isConflict(error) && !(await this.isGone(pod, destination))) return;
+      const isRefusal = error instanceof ApiError && !isTransient(error) && !isConflict(error);
+      throw isRefusal || error instanceof FilesTooLarge ? new NotTaken(error.message) : error;
+    }
+  }
+
+  /** Keeps the delegate's ConfigMaps and Secrets in step. */
+  async refresh(pod: Pod, destination: Usable, delegate: DelegatePod): Promise<void> {
+    const files = delegate.spec.files && this.#filesOf(pod, destination, delegate.spec.files);
+    if (files === "unknown" || files === delegate.spec.files) return;
+    await this.#patch(destination.remote, delegate, { files });
+  }
+
+  async withdraw(remote: Remote, delegate: DelegatePod, gracePeriodSeconds?: number): Promise<void> {
+    const { namespace, name, uid, deletionTimestamp } = delegate.metadata;
+    if (deletionTimestamp) return;
+    const isOwnGrace =
+      gracePeriodSeconds === undefined ||
+      gracePeriodSeconds === delegate.spec.template.spec.terminationGracePeriodSeconds;
+    if (!isOwnGrace) await this.#patch(remote, delegate, { gracePeriodSeconds });
+    await remote.client.resource(delegatePods, namespace).delete(name, { uid });
+  }
+
+  /** Stops watching the pod's files. */
+  forget(podKey: string): void {
+    this.#files.use(podKey, []);
+  }
+
+  async #patch(remote: Remote, { metadata }: DelegatePod, spec: Partial<DelegatePod["spec"]>): Promise<void> {
+    try {
+      remote.observe(await remote.client.resource(delegatePods, metadata.namespace).patch(metadata.name, { spec }));
+    } catch (error) {
+      if (!isNotFound(error)) throw error;
+    }
+  }
+
+  #filesOf(pod: Pod, { node, remote }: Usable, sent: SealedFiles | undefined): SealedFiles | "unknown" | undefined {
+    const { namespace = "" } = pod.metadata;
+    const references = fileReferences(templateOf(pod, { isLocal: false, nodeLabels: {} }).spec);
+    const names = [
+      ...new Map(references.map(({ kind, name }) => [`${kind}/${name}`, { kind, namespace, name }])).values(),
+    ];
+    if (names.length === 0) return undefined;
+    const objects = this.#files.use(keyOf(pod), names);
+    if (!objects) return "unknown";
+    const recipient = remote.summary?.metadata.annotations?.[SEALING_KEY_ANNOTATION];
+    if (!recipient) throw new NotTaken("the target has published no key to seal ConfigMaps and Secrets to");
+    // Of versions, not of contents, which a digest would let anyone guess at.
+    const version = digestOf(
+      JSON.stringify([recipient, objects.map((object) => object?.metadata.resourceVersion)]),
+    ).slice(0, 32);
+    if (sent?.version === version) return sent;
+
+    const files: Files = { configMaps: {}, secrets: {} };
+    for (const [index, { kind, name }] of names.entries()) {
+      const object = objects[index];
+      if (object) files[kind][name] = { type: object.type, data: object.data, binaryData: object.binaryData };
+    }
+    const named = (wanted: FileKind): string[] => names.filter(({ kind }) => kind === wanted).map(({ name }) => name);
+    const sealed = seal(files, recipient, sealingContext(namespace, delegateNameOf(pod, node), remote.user ?? ""));
+    return { configMaps: named("configMaps"), secrets: named("secrets"), version, sealed };
+  }
+}

@@ -1,0 +1,114 @@
+import type { DelegatePod } from "../../api/delegate-pod.ts";
+import type { Pod } from "../../api/workloads.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { isNotFound } from "../../kube/errors.ts";
+import { keyOf } from "../../kube/informer.ts";
+import { WorkQueue } from "../../kube/queue.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { BoundPods } from "./bound-pods.ts";
+import { Delegator, isUsable } from "./delegator.ts";
+import type { OffloadParts } from "./parts.ts";
+import { Scheduler } from "./scheduler.ts";
+import { nodeOf, SourcePods } from "./source-pods.ts";
+import { delegateNameOf } from "./template.ts";
+import { WatchedFiles } from "./watched-files.ts";
+
+/** In the source: takes each pod from its election to its deletion, and collects delegates that no pod wants. */
+export class Offloader {
+  readonly #parts: OffloadParts;
+  readonly #scheduler: Scheduler;
+  readonly #bound: BoundPods;
+  readonly #podQueue: WorkQueue;
+  /** Keyed by `node/namespace/name` of a DelegatePod. */
+  readonly #orphanQueue: WorkQueue;
+  readonly #synced: Promise<unknown>;
+
+  constructor(client: KubeClient, given: Pick<OffloadParts, "targets" | "nodes" | "events">, runtime: Runtime) {
+    const { targets, nodes } = given;
+    this.#podQueue = new WorkQueue({
+      ...runtime,
+      name: "pods",
+      concurrency: 32,
+      reconcile: (key) => this.#reconcile(key),
+    });
+    this.#orphanQueue = new WorkQueue({
+      ...runtime,
+      name: "orphans",
+      concurrency: 8,
+      reconcile: (key) => this.#collect(key),
+    });
+    const pods = new SourcePods(client, runtime);
+    const delegator = new Delegator(new WatchedFiles(client, runtime, (key) => this.#podQueue.add(key)));
+    this.#parts = {
+      ...given,
+      pods,
+      delegator,
+      clock: runtime.clock,
+      again: (key, delayMs) => this.#podQueue.addAfter(key, delayMs),
+    };
+    this.#scheduler = new Scheduler(this.#parts);
+    this.#bound = new BoundPods(this.#parts);
+    this.#synced = Promise.all([pods.whenSynced(), targets.synced]);
+    this.#synced.catch(() => {});
+
+    pods.onChange.add((key, previous) => {
+      this.#podQueue.add(key);
+      const node = previous && nodeOf(previous);
+      if (previous && node && !wants(pods.get(key), node, previous.metadata.uid)) {
+        this.#orphanQueue.add(`${node}/${previous.metadata.namespace}/${delegateNameOf(previous, node)}`);
+      }
+    });
+    targets.onDelegate.add((node, delegate) => this.#review(node, delegate));
+    targets.onChange.add(() => {
+      pods.setNodes(targets.all().map(({ node }) => node));
+      for (const key of pods.keys()) this.#podQueue.add(key);
+      for (const { node, remote } of targets.all())
+        for (const delegate of remote?.delegates() ?? []) this.#review(node, delegate);
+    });
+    nodes.cache.onChange(() => {
+      for (const key of pods.keys()) if (!pods.get(key)?.spec.nodeName) this.#podQueue.add(key);
+    });
+  }
+
+  #review(node: string, delegate: DelegatePod): void {
+    const podKey = `${delegate.metadata.namespace}/${delegate.spec.source.name}`;
+    if (wants(this.#parts.pods.get(podKey), node, delegate.spec.source.uid)) this.#podQueue.add(podKey);
+    else this.#orphanQueue.add(`${node}/${keyOf(delegate)}`);
+  }
+
+  async #reconcile(key: string): Promise<void> {
+    await this.#synced;
+    const { pods, targets, delegator } = this.#parts;
+    const pod = pods.get(key);
+    const destination = targets.get(pod?.spec.nodeName ?? "");
+    if (!pod || pod.spec.nodeName) this.#scheduler.forget(key);
+    try {
+      if (pod && destination) await this.#bound.tend(pod, destination);
+      else if (pod && !pod.spec.nodeName && !pod.metadata.deletionTimestamp) await this.#scheduler.place(pod);
+      else delegator.forget(key);
+    } catch (error) {
+      // The pod is gone, and its deletion gives it another turn.
+      if (!isNotFound(error)) throw error;
+    }
+  }
+
+  /** The API server has the last word on the pod, since our caches of a new node may not have it yet. */
+  async #collect(key: string): Promise<void> {
+    await this.#synced;
+    const { pods, targets, delegator } = this.#parts;
+    const [node = "", namespace, name = ""] = key.split("/");
+    const destination = targets.get(node);
+    if (!isUsable(destination)) return;
+    const delegate = destination.remote.delegate(namespace, name);
+    if (!delegate || delegate.metadata.deletionTimestamp || delegate.spec.user !== destination.remote.user) return;
+    const { source } = delegate.spec;
+    if (!wants(await pods.objectsOf(namespace).get(source.name), node, source.uid))
+      await delegator.withdraw(destination.remote, delegate);
+  }
+}
+
+/** An unbound pod that is being deleted will never run, though a finalizer may keep it for a while. */
+function wants(pod: Pod | undefined, node: string, uid: string | undefined): boolean {
+  if (!pod || pod.metadata.uid !== uid || nodeOf(pod) !== node) return false;
+  return !!pod.spec.nodeName || !pod.metadata.deletionTimestamp;
+}

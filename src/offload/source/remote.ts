@@ -1,0 +1,141 @@
+import { type ClusterSummary, clusterSummaries, SUMMARY_NAME } from "../../api/cluster-summary.ts";
+import { type DelegatePod, delegatePods, SENDER_LABEL } from "../../api/delegate-pod.ts";
+import { KubeClient } from "../../kube/client.ts";
+import type { Connection } from "../../kube/connection.ts";
+import { ApiError } from "../../kube/errors.ts";
+import { Informer } from "../../kube/informer.ts";
+import { Scope } from "../../kube/scope.ts";
+import { whoAmI } from "../../kube/whoami.ts";
+import { sleep } from "../../runtime/clock.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { backoffMs } from "../../runtime/retry.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+
+const PROBE_EVERY_MS = 10_000;
+const PROBE_TIMEOUT_MS = 15_000;
+const RETRY = { firstMs: 100, capMs: 5000 };
+
+/** Whether a target can be used, as its Ready condition says it. */
+export interface Health {
+  ready: boolean;
+  reason: string;
+  message: string;
+}
+
+export interface RemoteOptions {
+  connection: Connection;
+  /** Undefined for all. */
+  namespaces: string[] | undefined;
+  /** Marks the DelegatePods that this Target of this cluster has made. */
+  sender: string;
+  onHealth(): void;
+  onDelegate(delegate: DelegatePod): void;
+}
+
+/** A session with one target: its health, its size, and our delegates in it. */
+export class Remote {
+  readonly client: KubeClient;
+  readonly sender: string;
+  /** Undefined until the first probe has ended, so that a restart does not show a healthy target as down. */
+  health: Health | undefined;
+  summary: ClusterSummary | undefined;
+  /** Who we are there. */
+  user: string | undefined;
+  readonly #options: RemoteOptions;
+  readonly #scope: Scope;
+  readonly #runtime: Runtime;
+  /** By namespace, or one for all. They start once a probe has shown that they can work. */
+  readonly #caches = new Map<string | undefined, Informer<DelegatePod>>();
+
+  constructor(options: RemoteOptions, runtime: Runtime) {
+    this.#options = options;
+    this.#scope = new Scope(runtime.signal);
+    this.#runtime = { ...runtime, signal: this.#scope.signal };
+    this.sender = options.sender;
+    this.client = new KubeClient(options.connection, this.#runtime);
+    void this.#probeForEver();
+  }
+
+  /** Only then does a delegate's absence from the cache mean anything. */
+  get isUsable(): boolean {
+    return this.health?.ready === true;
+  }
+
+  delegates(): DelegatePod[] {
+    return [...this.#caches.values()].flatMap((cache) => cache.values());
+  }
+
+  delegate(namespace: string | undefined, name: string): DelegatePod | undefined {
+    return this.#cacheOf(namespace)?.get(`${namespace}/${name}`);
+  }
+
+  /** Takes in the answer to a write of ours. */
+  observe(delegate: DelegatePod): void {
+    this.#cacheOf(delegate.metadata.namespace)?.observe(delegate);
+  }
+
+  close(): void {
+    this.#scope.abort();
+    this.client.close();
+  }
+
+  #cacheOf(namespace: string | undefined): Informer<DelegatePod> | undefined {
+    return this.#caches.get(this.#options.namespaces && namespace);
+  }
+
+  async #probeForEver(): Promise<void> {
+    const { clock, random, signal } = this.#runtime;
+    let failures = 0;
+    while (!signal.aborted) {
+      const health = await this.#probe().catch(healthAfter);
+      if (signal.aborted) return;
+      failures = health.ready ? 0 : failures + 1;
+      // One lost request on a bad link is no outage.
+      if (health.ready || failures > 1 || !this.isUsable) this.health = health;
+      this.#options.onHealth();
+      await sleep(clock, health.ready ? PROBE_EVERY_MS : backoffMs(failures, RETRY, random), signal);
+    }
+  }
+
+  async #probe(): Promise<Health> {
+    const bounds = { timeoutMs: PROBE_TIMEOUT_MS };
+    const summary = await this.client.resource(clusterSummaries).within(bounds).get(SUMMARY_NAME);
+    if (!summary) {
+      return {
+        ready: false,
+        reason: "NoSummary",
+        message: "the target has no ClusterSummary; does its daemon run the offload module?",
+      };
+    }
+    this.summary = summary;
+    this.user ??= await whoAmI(this.client);
+    if (!this.isUsable)
+      await Promise.all((this.#options.namespaces ?? [undefined]).map((namespace) => this.#follow(namespace)));
+    return { ready: true, reason: "Connected", message: `connected as ${this.user}` };
+  }
+
+  async #follow(namespace: string | undefined): Promise<void> {
+    const objects = this.client.resource(delegatePods, namespace);
+    const labelSelector = `${SENDER_LABEL}=${this.sender}`;
+    // An informer would keep a refusal to itself.
+    await objects.within({ timeoutMs: PROBE_TIMEOUT_MS }).pages({ labelSelector, limit: 1 }).next();
+    if (this.#caches.has(namespace)) return;
+    const cache = new Informer(objects, { ...this.#runtime, labelSelector });
+    this.#caches.set(namespace, cache);
+    cache.onChange((_key, current, previous) => {
+      const delegate = current ?? previous;
+      if (delegate) this.#options.onDelegate(delegate);
+    });
+    await cache.whenSynced();
+  }
+}
+
+function healthAfter(error: unknown): Health {
+  const message = messageOf(error).slice(0, 1000);
+  const status = error instanceof ApiError ? error.status : 0;
+  if (status === 401)
+    return { ready: false, reason: "Unauthorized", message: `the target refuses the credentials: ${message}` };
+  if (status === 403)
+    return { ready: false, reason: "Forbidden", message: `the target needs a Source for us: ${message}` };
+  return { ready: false, reason: "Unreachable", message };
+}

@@ -1,0 +1,262 @@
+import { isDeepStrictEqual } from "node:util";
+import { secretText } from "../../api/core.ts";
+import { type DelegatePod, delegatePods } from "../../api/delegate-pod.ts";
+import { GROUP } from "../../api/kind.ts";
+import { condition } from "../../api/meta.ts";
+import { sourceIdentity } from "../../api/source.ts";
+import { clusterTargets, targets } from "../../api/target.ts";
+import { type Pod, pods } from "../../api/workloads.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import type { Connection } from "../../kube/connection.ts";
+import type { Events } from "../../kube/events.ts";
+import { Informer } from "../../kube/informer.ts";
+import type { Objects } from "../../kube/objects.ts";
+import { WorkQueue } from "../../kube/queue.ts";
+import { untrustedConnection } from "../../kube/untrusted-kubeconfig.ts";
+import { timestamp } from "../../runtime/clock.ts";
+import { digestOf } from "../../runtime/digest.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { Listeners } from "../../runtime/listeners.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { type Health, Remote } from "./remote.ts";
+import { type AnyTarget, namespacesOf, nodeNameOf } from "./target-spec.ts";
+import { NodeNameTaken, RENEW_EVERY_MS, type VirtualNodes } from "./virtual-nodes.ts";
+import { WatchedFiles } from "./watched-files.ts";
+
+/** Holds a Target until its delegates are withdrawn, or it is clear that they cannot be. */
+export const TARGET_FINALIZER = `${GROUP}/target`;
+/** How long a deleted Target waits for a cluster that does not answer. */
+const FAREWELL_MS = 10_000;
+
+export interface TargetsOptions {
+  client: KubeClient;
+  nodes: VirtualNodes;
+  events: Events;
+  /** The UID of kube-system. */
+  clusterID: string;
+  clusterName: string;
+  namespace: string;
+  /** Undefined for a daemon with no tree. */
+  throughTree: ((cluster: string, user: string) => Connection) | undefined;
+}
+
+/** A Target and the session with it, if there is one. */
+export interface Destination {
+  node: string;
+  target: AnyTarget;
+  remote: Remote | undefined;
+}
+
+/** Keeps a session and a virtual node for each Target and ClusterTarget. Their key is the name of that node. */
+export class Targets {
+  /** A Target has come, gone, or changed in health. */
+  readonly onChange = new Listeners();
+  readonly onDelegate = new Listeners<[node: string, delegate: DelegatePod]>();
+  readonly synced: Promise<unknown>;
+  readonly #options: TargetsOptions;
+  readonly #runtime: Runtime;
+  readonly #caches: Informer<AnyTarget>[];
+  readonly #targets = new Map<string, AnyTarget>();
+  readonly #sessions = new Map<string, { settings: string; remote: Remote; wasUsable: boolean }>();
+  readonly #leavingSinceMs = new Map<string, number>();
+  readonly #secrets: WatchedFiles;
+  readonly #queue: WorkQueue;
+
+  constructor(options: TargetsOptions, runtime: Runtime) {
+    const { client, nodes } = options;
+    this.#options = options;
+    this.#runtime = runtime;
+    this.#queue = new WorkQueue({
+      ...runtime,
+      name: "targets",
+      concurrency: 8,
+      reconcile: (node) => this.#reconcile(node),
+    });
+    this.#secrets = new WatchedFiles(client, runtime, (node) => this.#queue.add(node));
+    this.#caches = [targets, clusterTargets].map((kind) => new Informer(client.resource<AnyTarget>(kind), runtime));
+    for (const cache of this.#caches) {
+      cache.onChange((_key, current, previous) => {
+        const target = current ?? previous;
+        if (!target) return;
+        const node = nodeNameOf(target);
+        if (current) this.#targets.set(node, current);
+        else this.#targets.delete(node);
+        this.#queue.add(node);
+        if (current?.metadata.generation !== previous?.metadata.generation) this.onChange.emit();
+      });
+    }
+    nodes.cache.onChange((node) => this.#queue.add(node));
+    this.synced = Promise.all([...this.#caches, nodes.cache].map((cache) => cache.whenSynced()));
+    this.synced.catch(() => {});
+  }
+
+  get(node: string): Destination | undefined {
+    const target = this.#targets.get(node);
+    return target && { node, target, remote: this.#sessions.get(node)?.remote };
+  }
+
+  all(): Destination[] {
+    return [...this.#targets.keys()].flatMap((node) => this.get(node) ?? []);
+  }
+
+  async #reconcile(node: string): Promise<void> {
+    await this.synced;
+    let target = this.#targets.get(node);
+    if (!target) {
+      this.#disconnect(node);
+      this.#secrets.use(node, []);
+      this.#leavingSinceMs.delete(node);
+      await this.#release(node);
+      return;
+    }
+    const { finalizers = [], deletionTimestamp } = target.metadata;
+    if (!deletionTimestamp && !finalizers.includes(TARGET_FINALIZER)) {
+      target = await this.#setFinalizers(target, [...finalizers, TARGET_FINALIZER]);
+    }
+    let health = this.#connect(node, target);
+    if (deletionTimestamp) return this.#leave(node, target, health);
+    this.#queue.addAfter(node, RENEW_EVERY_MS);
+    try {
+      await this.#options.nodes.keep(target, health, this.#sessions.get(node)?.remote.summary);
+    } catch (error) {
+      if (!(error instanceof NodeNameTaken)) throw error;
+      health = { ready: false, reason: "NodeNameTaken", message: error.message };
+    }
+    if (health) await this.#show(target, node, health);
+  }
+
+  /** Opens a session, or a new one if the Target or its Secret has changed. Undefined while the health is not yet known. */
+  #connect(node: string, target: AnyTarget): Health | undefined {
+    const { spec, metadata } = target;
+    const wanted = spec.kubeconfigSecret && { namespace: metadata.namespace ?? "", ...spec.kubeconfigSecret };
+    const found = this.#secrets.use(node, wanted ? [{ kind: "secrets", ...wanted }] : []);
+    if (!found) return undefined;
+    const key = wanted?.key ?? "config";
+    const kubeconfig = found[0] && secretText(found[0], key);
+    const namespaces = namespacesOf(target);
+    const settings = JSON.stringify([spec.self, spec.cluster, wanted?.context, namespaces, digestOf(kubeconfig ?? "")]);
+    const session = this.#sessions.get(node);
+    if (session?.settings === settings) {
+      if (session.wasUsable !== session.remote.isUsable) this.onChange.emit();
+      session.wasUsable = session.remote.isUsable;
+      return session.remote.health;
+    }
+    this.#disconnect(node);
+    if (wanted && kubeconfig === undefined) {
+      const secret = `Secret ${wanted.namespace}/${wanted.name}`;
+      return {
+        ready: false,
+        reason: "NoSecret",
+        message: found[0] ? `${secret} has no key ${key}` : `there is no ${secret}`,
+      };
+    }
+    try {
+      const remote = new Remote(
+        {
+          connection: this.#connectionTo(target, kubeconfig),
+          namespaces,
+          sender: digestOf(`${this.#options.clusterID}/${node}`).slice(0, 32),
+          onHealth: () => this.#queue.add(node),
+          onDelegate: (delegate) => this.onDelegate.emit(node, delegate),
+        },
+        this.#runtime,
+      );
+      this.#sessions.set(node, { settings, remote, wasUsable: false });
+      return undefined;
+    } catch (error) {
+      return { ready: false, reason: wanted ? "InvalidKubeconfig" : "Invalid", message: messageOf(error) };
+    }
+  }
+
+  #connectionTo({ spec, metadata }: AnyTarget, kubeconfig: string | undefined): Connection {
+    const { client, clusterName, namespace, throughTree } = this.#options;
+    if (kubeconfig !== undefined) return untrustedConnection(kubeconfig, spec.kubeconfigSecret?.context);
+    if (spec.cluster === undefined) return client.connection;
+    if (spec.cluster === clusterName) throw new Error(`${clusterName} is this cluster; set self: true instead`);
+    if (!throughTree) throw new Error("this daemon is standalone, and has no tree to reach a cluster through");
+    return throughTree(spec.cluster, sourceIdentity(clusterName, metadata.namespace ?? namespace));
+  }
+
+  #disconnect(node: string): void {
+    this.#sessions.get(node)?.remote.close();
+    if (this.#sessions.delete(node)) this.onChange.emit();
+  }
+
+  /** Its pods get to stop gracefully if the target answers. If it does not, they are released all the same. */
+  async #leave(node: string, target: AnyTarget, health: Health | undefined): Promise<void> {
+    const { clock, log } = this.#runtime;
+    const { finalizers = [] } = target.metadata;
+    if (!finalizers.includes(TARGET_FINALIZER)) return;
+    const sinceMs = this.#leavingSinceMs.get(node) ?? clock.monotonicMs();
+    this.#leavingSinceMs.set(node, sinceMs);
+    const remote = this.#sessions.get(node)?.remote;
+    const bound = await this.#podsOn(node);
+    for (const pod of bound.filter(({ metadata }) => !metadata.deletionTimestamp)) await this.#delete(pod, undefined);
+    const left = remote?.delegates() ?? [];
+    let trouble = health?.ready ? undefined : (health?.message ?? "it has not answered");
+    try {
+      for (const { metadata } of left.filter((delegate) => remote?.isUsable && !delegate.metadata.deletionTimestamp)) {
+        await remote?.client
+          .resource(delegatePods, metadata.namespace)
+          .within({ timeoutMs: FAREWELL_MS })
+          .delete(metadata.name);
+      }
+    } catch (error) {
+      trouble = messageOf(error);
+    }
+    const graceMs =
+      Math.max(0, ...left.map(({ spec }) => Number(spec.template.spec.terminationGracePeriodSeconds ?? 0))) * 1000;
+    const isHopeless = !remote && health !== undefined;
+    const patienceMs = isHopeless ? 0 : FAREWELL_MS + (trouble ? 0 : graceMs);
+    if (trouble || left.length > 0) {
+      if (clock.monotonicMs() - sinceMs < patienceMs) return this.#queue.addAfter(node, 250);
+      const what = `DelegatePods of ${Math.max(bound.length, left.length)} pod(s) may be left in the target (${trouble ?? "they have not ended"})`;
+      const message = `${what}; delete them there, or delete its Source`;
+      log.warn({ target: target.metadata.name }, message);
+      this.#options.events.record(target, "Warning", "DelegatesLeft", message);
+    }
+    await this.#release(node);
+    await this.#setFinalizers(
+      target,
+      finalizers.filter((other) => other !== TARGET_FINALIZER),
+    );
+  }
+
+  /** Nothing will finish deleting the pods of a node that has no Target, so that is done here. */
+  async #release(node: string): Promise<void> {
+    if (!this.#options.nodes.cache.get(node)) return;
+    for (const pod of await this.#podsOn(node)) await this.#delete(pod, 0);
+    await this.#options.nodes.remove(node);
+  }
+
+  #podsOn(node: string): Promise<Pod[]> {
+    return this.#options.client.resource(pods).list({ fieldSelector: `spec.nodeName=${node}` });
+  }
+
+  #delete({ metadata: { namespace, name, uid } }: Pod, gracePeriodSeconds: number | undefined): Promise<boolean> {
+    return this.#options.client.resource(pods, namespace).delete(name, { uid, gracePeriodSeconds });
+  }
+
+  async #show(target: AnyTarget, virtualNode: string, { ready, reason, message }: Health): Promise<void> {
+    const next = {
+      type: "Ready",
+      status: ready ? "True" : "False",
+      reason,
+      message,
+      observedGeneration: target.metadata.generation,
+    } as const;
+    const status = {
+      virtualNode,
+      conditions: [condition(target.status?.conditions, next, timestamp(this.#runtime.clock.wallMs()))],
+    };
+    if (!isDeepStrictEqual(target.status, status)) await this.#objectsOf(target).updateStatus({ ...target, status });
+  }
+
+  #setFinalizers(target: AnyTarget, finalizers: string[]): Promise<AnyTarget> {
+    return this.#objectsOf(target).update({ ...target, metadata: { ...target.metadata, finalizers } });
+  }
+
+  #objectsOf({ metadata }: AnyTarget): Objects<AnyTarget> {
+    return this.#options.client.resource<AnyTarget>(metadata.namespace === undefined ? clusterTargets : targets);
+  }
+}

@@ -1,0 +1,89 @@
+import { DNS_LABEL } from "../../api/cluster.ts";
+import { MULTICLUSTER_GROUP } from "../../api/cluster-summary.ts";
+import { DELEGATE_LABEL, type PodTemplate } from "../../api/delegate-pod.ts";
+import { GROUP } from "../../api/kind.ts";
+import { SCHEDULER_NAME } from "../../api/target.ts";
+import { type Pod, type PodSpec, VIRTUAL_NODE_TAINT } from "../../api/workloads.ts";
+import { digestOf } from "../../runtime/digest.ts";
+import { isRecord } from "../../runtime/parse.ts";
+import { valuesAt } from "../files.ts";
+
+/** What the source cluster decided or filled in, and the target must do for itself. */
+const LEFT_BEHIND = [
+  "nodeName",
+  "schedulerName",
+  "priority",
+  "preemptionPolicy",
+  "overhead",
+  "ephemeralContainers",
+  "readinessGates",
+  "schedulingGates",
+];
+const TOKEN_VOLUME = /^kube-api-access-/;
+const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
+export function isElected(pod: Pod): boolean {
+  return pod.spec.schedulerName === SCHEDULER_NAME;
+}
+
+/** It is the same after a restart, so a second try cannot make a second delegate. It fits in a label. */
+export function delegateNameOf({ metadata: { name, uid } }: Pod, node: string): string {
+  return `${name.slice(0, 52).replace(/[.-]+$/, "")}-${digestOf(`${uid}/${node}`).slice(0, 10)}`;
+}
+
+/** Why this pod is never offloaded, if it is not. */
+export function neverOffloaded(pod: Pod): string | undefined {
+  if (pod.metadata.ownerReferences?.some(({ kind }) => kind === "DaemonSet"))
+    return "a DaemonSet's pods are not offloaded";
+  if (pod.metadata.labels?.[DELEGATE_LABEL]) return "a delegate is not offloaded again";
+  const tolerates = valuesAt(pod.spec, "tolerations")
+    .filter(isRecord)
+    .some(({ key, operator }) => (key ? key === VIRTUAL_NODE_TAINT : operator === "Exists"));
+  return isElected(pod) || tolerates
+    ? undefined
+    : `it is not elected, and does not tolerate the taint ${VIRTUAL_NODE_TAINT}`;
+}
+
+/** What ties the pod to this cluster, if anything does. */
+export function anchorOf({ spec }: Pod): string | undefined {
+  const [claim] = valuesAt(spec, "volumes.persistentVolumeClaim.claimName");
+  if (claim !== undefined) return `the PersistentVolumeClaim ${claim} cannot move to another cluster`;
+  if (valuesAt(spec, "volumes.ephemeral").length > 0)
+    return "an ephemeral volume's PersistentVolumeClaim cannot move to another cluster";
+  return valuesAt(spec, "resourceClaims").length > 0 ? "a ResourceClaim cannot move to another cluster" : undefined;
+}
+
+/** The pod as its target should run it. */
+export function templateOf(
+  pod: Pod,
+  { isLocal, nodeLabels }: { isLocal: boolean; nodeLabels: Record<string, string> },
+): PodTemplate {
+  const { name, labels, annotations = {} } = pod.metadata;
+  const spec = structuredClone(pod.spec);
+  for (const field of LEFT_BEHIND) delete spec[field];
+  if (!isLocal) {
+    delete spec.priorityClassName;
+    dropTokenVolume(spec);
+  }
+  if (!isElected(pod)) dropChoiceOfNode(spec, nodeLabels);
+  if (!spec.hostname && DNS_LABEL.test(name)) spec.hostname = name;
+  const isOurs = (key: string): boolean =>
+    [GROUP, MULTICLUSTER_GROUP].includes(key.split("/")[0] ?? "") || key === LAST_APPLIED;
+  return { labels, annotations: Object.fromEntries(Object.entries(annotations).filter(([key]) => !isOurs(key))), spec };
+}
+
+/** Admission added it for this cluster's API server. */
+function dropTokenVolume(spec: PodSpec): void {
+  const others = (holder: unknown, list: string): unknown[] =>
+    valuesAt(holder, list).filter((item) => !(isRecord(item) && TOKEN_VOLUME.test(String(item.name))));
+  spec.volumes = others(spec, "volumes");
+  for (const container of [...spec.containers, ...(spec.initContainers ?? [])])
+    container.volumeMounts = others(container, "volumeMounts");
+}
+
+/** Another scheduler has used these to choose the virtual node. No node in the target would meet them. */
+function dropChoiceOfNode(spec: PodSpec, nodeLabels: Record<string, string>): void {
+  const selector = Object.entries(isRecord(spec.nodeSelector) ? spec.nodeSelector : {});
+  spec.nodeSelector = Object.fromEntries(selector.filter(([key]) => !Object.hasOwn(nodeLabels, key)));
+  if (isRecord(spec.affinity)) delete spec.affinity.nodeAffinity;
+}

@@ -1,0 +1,138 @@
+import { isIP } from "node:net";
+import { isDeepStrictEqual } from "node:util";
+import type { ClusterSummary } from "../../api/cluster-summary.ts";
+import { GROUP } from "../../api/kind.ts";
+import { type CoreCondition, type Node, nodes, VIRTUAL_NODE_TAINT } from "../../api/workloads.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { Informer } from "../../kube/informer.ts";
+import { leases, microTime } from "../../kube/lease.ts";
+import type { Objects } from "../../kube/objects.ts";
+import { timestamp } from "../../runtime/clock.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { VERSION } from "../../runtime/version.ts";
+import type { Health } from "./remote.ts";
+import { type AnyTarget, nodeLabelsOf, nodeNameOf } from "./target-spec.ts";
+
+/** The keys of the labels that we set, so that one taken off the Target leaves the node too. */
+const LABELS_ANNOTATION = `${GROUP}/labels`;
+const LEASE_NAMESPACE = "kube-node-lease";
+const LEASE_SECONDS = 40;
+export const RENEW_EVERY_MS = 10_000;
+const NO_TROUBLE = ["MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"];
+
+/** Where the API server finds the virtual nodes' logs and exec. */
+export interface KubeletEndpoint {
+  host: string;
+  port: number;
+}
+
+/** A real node has the name that a Target's would have. */
+export class NodeNameTaken extends Error {}
+
+/** The nodes that stand for Targets. What others add to one, such as a cordon or a taint, stays. */
+export class VirtualNodes {
+  readonly cache: Informer<Node>;
+  readonly #client: KubeClient;
+  readonly #objects: Objects<Node>;
+  readonly #endpoint: KubeletEndpoint | undefined;
+  readonly #runtime: Runtime;
+  readonly #renewedAtMs = new Map<string, number>();
+
+  constructor(client: KubeClient, endpoint: KubeletEndpoint | undefined, runtime: Runtime) {
+    this.#client = client;
+    this.#objects = client.resource(nodes);
+    this.#endpoint = endpoint;
+    this.#runtime = runtime;
+    this.cache = new Informer(this.#objects, { ...runtime, labelSelector: `${VIRTUAL_NODE_TAINT}=clustercontroller` });
+  }
+
+  /** Without a health, its status stays as it is. */
+  async keep(target: AnyTarget, health: Health | undefined, summary: ClusterSummary | undefined): Promise<void> {
+    let node = await this.#register(target);
+    const status = health && this.#statusOf(node, health, summary);
+    if (status && !isDeepStrictEqual(node.status, status)) {
+      node = await this.#objects.updateStatus({ ...node, status });
+      this.cache.observe(node);
+    }
+    await this.#renewLease(node);
+  }
+
+  async remove(name: string): Promise<void> {
+    const node = this.cache.get(name);
+    if (!node) return;
+    await this.#client.resource(leases, LEASE_NAMESPACE).delete(name);
+    await this.#objects.delete(name, { uid: node.metadata.uid });
+    this.#renewedAtMs.delete(name);
+  }
+
+  async #register(target: AnyTarget): Promise<Node> {
+    const name = nodeNameOf(target);
+    const stored = this.cache.get(name) ?? (await this.#objects.get(name));
+    const ourKeys = stored?.metadata.annotations?.[LABELS_ANNOTATION]?.split(",");
+    if (stored && !ourKeys) throw new NodeNameTaken(`there is already a node named ${name}`);
+    const ours = nodeLabelsOf(target);
+    const theirs = Object.entries(stored?.metadata.labels ?? {}).filter(([key]) => !ourKeys?.includes(key));
+    const taints = stored?.spec?.taints ?? [];
+    const taint = { key: VIRTUAL_NODE_TAINT, value: "clustercontroller", effect: "NoSchedule" };
+    const wanted: Node = {
+      ...stored,
+      metadata: {
+        ...stored?.metadata,
+        name,
+        labels: { ...Object.fromEntries(theirs), ...ours },
+        annotations: { ...stored?.metadata.annotations, [LABELS_ANNOTATION]: Object.keys(ours).sort().join() },
+      },
+      spec: { ...stored?.spec, taints: taints.some(({ key }) => key === taint.key) ? taints : [...taints, taint] },
+    };
+    if (stored && isDeepStrictEqual(stored, wanted)) return stored;
+    const saved = await (stored ? this.#objects.update(wanted) : this.#objects.create(wanted));
+    this.cache.observe(saved);
+    return saved;
+  }
+
+  /** A target that cannot be reached keeps its last size. */
+  #statusOf({ metadata, status }: Node, health: Health, summary: ClusterSummary | undefined): Node["status"] {
+    const now = timestamp(this.#runtime.clock.wallMs());
+    const settled = (next: CoreCondition): CoreCondition => {
+      const old = status?.conditions?.find(({ type }) => type === next.type);
+      if (old?.status === next.status && old.reason === next.reason && old.message === next.message) return old;
+      const lastTransitionTime = old?.status === next.status ? old.lastTransitionTime : now;
+      return Object.assign({ lastHeartbeatTime: now }, next, { lastTransitionTime });
+    };
+    const ours = [
+      settled({
+        type: "Ready",
+        status: health.ready ? "True" : "False",
+        reason: health.reason,
+        message: health.message,
+      }),
+      ...NO_TROUBLE.map((type) =>
+        settled({ type, status: "False", reason: "VirtualNode", message: "the target's own nodes judge this" }),
+      ),
+    ];
+    const theirs = status?.conditions?.filter(({ type }) => !ours.some((condition) => condition.type === type)) ?? [];
+    const { host = metadata.name, port = 0 } = this.#endpoint ?? {};
+    return {
+      ...status,
+      ...(summary?.capacity && { capacity: summary.capacity, allocatable: summary.allocatable }),
+      conditions: [...ours, ...theirs],
+      addresses: [{ type: isIP(host) ? "InternalIP" : "InternalDNS", address: host }],
+      daemonEndpoints: { kubeletEndpoint: { Port: port } },
+      nodeInfo: {
+        ...(status?.nodeInfo as object),
+        kubeletVersion: `v${VERSION}-clustercontroller`,
+        operatingSystem: "linux",
+      },
+    };
+  }
+
+  async #renewLease({ metadata: { name, uid = "" } }: Node): Promise<void> {
+    const { clock } = this.#runtime;
+    if (clock.monotonicMs() - (this.#renewedAtMs.get(name) ?? Number.NEGATIVE_INFINITY) < RENEW_EVERY_MS * 0.8) return;
+    await this.#client.resource(leases, LEASE_NAMESPACE).apply({
+      metadata: { name, ownerReferences: [{ apiVersion: "v1", kind: "Node", name, uid }] },
+      spec: { holderIdentity: name, leaseDurationSeconds: LEASE_SECONDS, renewTime: microTime(clock.wallMs()) },
+    });
+    this.#renewedAtMs.set(name, clock.monotonicMs());
+  }
+}

@@ -1,0 +1,174 @@
+import { isDeepStrictEqual } from "node:util";
+import {
+  DELEGATE_FINALIZER,
+  DELEGATE_LABEL,
+  type DelegatePod,
+  type DelegateStatus,
+  delegatePods,
+} from "../../api/delegate-pod.ts";
+import type { Allowance } from "../../api/source.ts";
+import { type Pod, pods } from "../../api/workloads.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { ApiError, isConflict, isNotFound, isTransient } from "../../kube/errors.ts";
+import { Informer } from "../../kube/informer.ts";
+import type { Objects } from "../../kube/objects.ts";
+import { WorkQueue } from "../../kube/queue.ts";
+import { withoutNulls } from "../../runtime/parse.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Copies } from "./copies.ts";
+import type { SourceIndex } from "./source-index.ts";
+import { isSystemNamespace, podFor, Refusal } from "./vetting.ts";
+
+/** A quota may free up, or a service account appear. */
+const RECONSIDER_MS = 10_000;
+
+export interface DelegatesOptions {
+  client: KubeClient;
+  sources: SourceIndex;
+  copies: Copies;
+  /** The daemon's own name in its API server, and its namespace. */
+  user: string;
+  namespace: string;
+}
+
+/** In the target: checks each DelegatePod, runs its pod once, and shows that pod's status on it. */
+export class Delegates {
+  readonly cache: Informer<DelegatePod>;
+  readonly pods: Informer<Pod>;
+  readonly #options: DelegatesOptions;
+  readonly #objects: Objects<DelegatePod>;
+  readonly #queue: WorkQueue;
+  readonly #synced: Promise<unknown>;
+
+  constructor(options: DelegatesOptions, runtime: Runtime) {
+    const { client, sources, copies } = options;
+    this.#options = options;
+    this.#objects = client.resource(delegatePods);
+    this.cache = new Informer(this.#objects, runtime);
+    this.pods = new Informer(client.resource(pods), { ...runtime, labelSelector: DELEGATE_LABEL });
+    this.#queue = new WorkQueue({
+      ...runtime,
+      name: "delegates",
+      concurrency: 16,
+      reconcile: (key) => this.#reconcile(key),
+    });
+    this.#synced = Promise.all([
+      this.cache.whenSynced(),
+      this.pods.whenSynced(),
+      sources.whenSynced(),
+      copies.whenSynced(),
+    ]);
+    this.#synced.catch(() => {});
+    const add = (key: string): void => this.#queue.add(key);
+    this.cache.onChange(add);
+    this.pods.onChange(add);
+    copies.onChange.add(add);
+    sources.onChange(() => this.cache.keys().forEach(add));
+  }
+
+  async #reconcile(key: string): Promise<void> {
+    await this.#synced;
+    const delegate = this.cache.get(key);
+    const found = this.pods.get(key);
+    const owner = found?.metadata.ownerReferences?.find(({ kind }) => kind === delegatePods.kind);
+    if (found && owner && owner.uid !== delegate?.metadata.uid) return this.#collectOrphan(found, owner.uid);
+    const pod = owner && found;
+    if (!delegate) return this.#options.copies.sync(key, undefined);
+    if (delegate.metadata.deletionTimestamp) return this.#finish(key, delegate, pod);
+
+    const allowance = this.#allowanceOf(delegate);
+    if (pod && allowance instanceof Refusal) {
+      await this.#delegatesOf(delegate).delete(delegate.metadata.name, { uid: delegate.metadata.uid });
+    } else if (pod) {
+      await this.#show(delegate, statusOf(pod));
+      await this.#options.copies.sync(key, delegate);
+    } else if (delegate.status?.phase === "Accepted" || delegate.status?.phase === "Evicted") {
+      await this.#show(delegate, { ...delegate.status, phase: "Evicted" });
+    } else {
+      await this.#start(key, delegate, allowance);
+    }
+  }
+
+  #allowanceOf({ metadata: { namespace = "" }, spec }: DelegatePod): Allowance | "local" | Refusal {
+    if (spec.local && spec.user === this.#options.user) return "local";
+    if (isSystemNamespace(namespace, this.#options.namespace)) return new Refusal(`${namespace} is a system namespace`);
+    const allowance = this.#options.sources.allowanceOf(spec.user, namespace);
+    return allowance ?? new Refusal(`no Source lets ${spec.user} into namespace ${namespace}`);
+  }
+
+  async #start(key: string, delegate: DelegatePod, allowance: Allowance | "local" | Refusal): Promise<void> {
+    try {
+      if (allowance instanceof Refusal) throw allowance;
+      const pod = podFor(delegate, allowance);
+      await this.#options.copies.sync(key, delegate);
+      // This also queues the next turn, which shows its status.
+      this.pods.observe(await this.#podsOf(delegate).create(pod));
+    } catch (error) {
+      const isRefusal = error instanceof ApiError && !isTransient(error) && error.status !== 401;
+      if (!(error instanceof Refusal || isRefusal)) throw error;
+      // Our own pod may be missing from the cache only for a moment, as after a lost answer.
+      if (isConflict(error) && (await this.#hasPod(delegate))) throw error;
+      await this.#show(delegate, { phase: "Refused", message: error.message.slice(0, 2000) });
+      this.#queue.addAfter(key, RECONSIDER_MS);
+    }
+  }
+
+  async #hasPod(delegate: DelegatePod): Promise<boolean> {
+    const pod = await this.#podsOf(delegate).get(delegate.metadata.name);
+    return !!pod?.metadata.ownerReferences?.some(({ uid }) => uid === delegate.metadata.uid);
+  }
+
+  async #finish(key: string, delegate: DelegatePod, pod: Pod | undefined): Promise<void> {
+    const { name, finalizers = [] } = delegate.metadata;
+    if (pod) {
+      const { gracePeriodSeconds } = delegate.spec;
+      if (!pod.metadata.deletionTimestamp)
+        await this.#podsOf(delegate).delete(name, { uid: pod.metadata.uid, gracePeriodSeconds });
+      await this.#show(delegate, statusOf(pod));
+      return;
+    }
+    if (!finalizers.includes(DELEGATE_FINALIZER) || (await this.#hasPod(delegate))) return;
+    await this.#options.copies.sync(key, undefined);
+    const metadata = { ...delegate.metadata, finalizers: finalizers.filter((other) => other !== DELEGATE_FINALIZER) };
+    await this.#objects.update({ ...delegate, metadata }).catch(ignoreNotFound);
+  }
+
+  /** Two caches can disagree for a moment, so the API server has the last word before anything is deleted. */
+  async #collectOrphan(
+    { metadata: { name, namespace, uid, deletionTimestamp } }: Pod,
+    ownerUid: string,
+  ): Promise<void> {
+    const { client } = this.#options;
+    if (deletionTimestamp || (await client.resource(delegatePods, namespace).get(name))?.metadata.uid === ownerUid)
+      return;
+    await client.resource(pods, namespace).delete(name, { uid });
+  }
+
+  async #show(delegate: DelegatePod, status: DelegateStatus): Promise<void> {
+    if (isDeepStrictEqual(delegate.status, status)) return;
+    await this.#objects
+      .updateStatus({ ...delegate, status })
+      .then((saved) => this.cache.observe(saved), ignoreNotFound);
+  }
+
+  #podsOf({ metadata }: DelegatePod): Objects<Pod> {
+    return this.#options.client.resource(pods, metadata.namespace);
+  }
+
+  #delegatesOf({ metadata }: DelegatePod): Objects<DelegatePod> {
+    return this.#options.client.resource(delegatePods, metadata.namespace);
+  }
+}
+
+function statusOf({ metadata, spec, status }: Pod): DelegateStatus {
+  const pod = withoutNulls(status ?? {});
+  return {
+    phase: metadata.deletionTimestamp ? "Evicted" : "Accepted",
+    ...(spec.nodeName && { node: spec.nodeName }),
+    pod,
+  };
+}
+
+function ignoreNotFound(error: unknown): void {
+  if (!isNotFound(error)) throw error;
+}
