@@ -1,15 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Advertisement, advertisements, OWN_ADVERTISEMENT } from "../api/advertisement.ts";
-import { namespaces } from "../api/core.ts";
 import { condition } from "../api/meta.ts";
 import type { Figures, ResourceList, Resources } from "../api/resources.ts";
 import type { KubeClient } from "../kube/client.ts";
+import { clusterIdOf } from "../kube/cluster-id.ts";
 import { Informer } from "../kube/informer.ts";
 import type { Objects } from "../kube/objects.ts";
 import { WorkQueue } from "../kube/queue.ts";
 import { Alarm } from "../runtime/alarm.ts";
 import { sleep, timestamp } from "../runtime/clock.ts";
-import { keepTrying } from "../runtime/retry.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Collector } from "./collector.ts";
 import type { Outlet } from "./reporter.ts";
@@ -69,11 +68,7 @@ export class Agent {
     const { client, collector } = this.#options;
     const { clock, signal } = this.#runtime;
     await Promise.all([collector.synced, this.#cache.whenSynced()]);
-    this.#clusterID = await keepTrying("read the cluster's ID", this.#runtime, async () => {
-      const uid = (await client.resource(namespaces).get("kube-system"))?.metadata.uid;
-      if (!uid) throw new Error("there is no namespace kube-system");
-      return uid;
-    });
+    this.#clusterID = await clusterIdOf(client, this.#runtime);
     // The first figures do not wait for a metrics server that hangs.
     this.#settle.within(SETTLE_MS);
     while (!signal.aborted) {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { clusterSummaries, SUMMARY_NAME } from "../api/cluster-summary.ts";
+import { type ClusterSummary, clusterSummaries, SUMMARY_NAME } from "../api/cluster-summary.ts";
 import { withFullGpu } from "../api/resources.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Informer } from "../kube/informer.ts";
@@ -10,14 +10,21 @@ import type { Collector } from "./collector.ts";
 const SETTLE_MS = 500;
 
 /** Keeps the ClusterSummary, from which other clusters size their virtual nodes. */
-export function keepSummary(client: KubeClient, collector: Collector, runtime: Runtime): void {
+export function keepSummary(
+  client: KubeClient,
+  collector: Collector,
+  annotations: Record<string, string>,
+  runtime: Runtime,
+): void {
   const objects = client.resource(clusterSummaries);
   const cache = new Informer(objects, { ...runtime, fieldSelector: `metadata.name=${SUMMARY_NAME}` });
   const reconcile = async (name: string): Promise<void> => {
     await Promise.all([collector.synced, cache.whenSynced()]);
     const { capacity = {}, allocatable = {} } = collector.resources();
-    const stored = cache.get(name) ?? { metadata: { name } };
-    const wanted = { ...stored, capacity: withFullGpu(capacity), allocatable: withFullGpu(allocatable) };
+    const stored: ClusterSummary = cache.get(name) ?? { metadata: { name } };
+    const all = { ...stored.metadata.annotations, ...annotations };
+    const metadata = { ...stored.metadata, ...(Object.keys(all).length > 0 && { annotations: all }) };
+    const wanted = { ...stored, metadata, capacity: withFullGpu(capacity), allocatable: withFullGpu(allocatable) };
     if (isDeepStrictEqual(stored, wanted)) return;
     cache.observe(await (cache.get(name) ? objects.update(wanted) : objects.create(wanted)));
   };

@@ -21,6 +21,13 @@ export const configMaps: Resource<ConfigMap> = {
 
 export const namespaces: Resource = { apiVersion: "v1", kind: "Namespace", plural: "namespaces", namespaced: false };
 
+export const serviceAccounts: Resource = {
+  apiVersion: "v1",
+  kind: "ServiceAccount",
+  plural: "serviceaccounts",
+  namespaced: true,
+};
+
 export const DEFAULT_NAMESPACE = "clustercontroller-system";
 
 /** Marks what the daemon keeps for itself. The value says what it is: `ca`, `token` or `state`. */

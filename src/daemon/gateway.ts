@@ -1,7 +1,7 @@
 import { ApiService } from "../gateway/api-service.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import { openGatewayServer } from "../gateway/server.ts";
-import { ApiTransport } from "../tree/api-transport.ts";
+import type { ApiTransport } from "../tree/api-transport.ts";
 import type { Directory } from "../tree/membership/directory.ts";
 import type { Streams } from "../tree/streams.ts";
 import type { Tree } from "../tree/tree.ts";
@@ -11,13 +11,12 @@ import type { Setting } from "./setting.ts";
 export async function prepareGateway(
   { options: { gateway, namespace }, runtime, client }: Setting,
   directory: Directory | undefined,
-): Promise<(tree: Tree, streams: Streams) => void> {
+  hasSource: (user: string) => boolean,
+): Promise<(tree: Tree, streams: Streams, transport: ApiTransport) => void> {
   const server = gateway && client && (await openGatewayServer(gateway, { client, namespace }, runtime));
-  return (tree, streams) => {
-    const service = new ApiService(tree, streams, client);
+  return (tree, streams, transport) => {
+    const service = new ApiService(tree, streams, client, hasSource);
     if (!server || !client) return;
-    const transport = new ApiTransport(streams);
-    runtime.signal.addEventListener("abort", () => transport.destroy());
     const front = new Gateway(tree, { client, directory, transport, service, prefix: server.prefix });
     server.serve((call) => front.handle(call));
   };

@@ -13,6 +13,7 @@ import { VERSION } from "../runtime/version.ts";
 import { DirectoryStore } from "../state/directory-store.ts";
 import { SecretStore } from "../state/secret-store.ts";
 import type { Store } from "../state/store.ts";
+import { ApiTransport } from "../tree/api-transport.ts";
 import { Streams } from "../tree/streams.ts";
 import { Listener } from "../tunnel/listener.ts";
 import type { Embedding } from "./daemon.ts";
@@ -49,9 +50,9 @@ export async function serve(
   try {
     const client = connection && new KubeClient(connection, runtime);
     const setting: Setting = { options, runtime, client, store: await openStore(options, client) };
-    const startSharing = await prepareSharing(setting);
+    const sharing = await prepareSharing(setting);
     if (options.standalone) {
-      startSharing(undefined);
+      sharing.start(undefined);
       log.info({ version: VERSION, standalone: true }, "ready");
       return await aborted(life.signal);
     }
@@ -60,7 +61,7 @@ export async function serve(
     const ledger = await keepTrying("read the ledger", runtime, () =>
       Ledger.open({ ...runtime, ...role, store: setting.store }),
     );
-    const startGateway = await prepareGateway(setting, modules.directory);
+    const startGateway = await prepareGateway(setting, modules.directory, sharing.hasSource);
 
     listener =
       options.listen && new Listener({ ...role, accept: (channel) => tree.reception.accept(channel) }, runtime);
@@ -69,9 +70,11 @@ export async function serve(
     const tree = role.start(port);
     const obedience = obeyAndRelay(tree, ledger, performer(embedding.shim ?? shimOf(setting), clock));
     const streams = new Streams(tree, role.secureContext);
-    startGateway(tree, streams);
+    const transport = new ApiTransport(streams);
+    life.signal.addEventListener("abort", () => transport.destroy());
+    startGateway(tree, streams, transport);
     modules.start(tree, obedience);
-    startSharing({ tree, directory: modules.directory });
+    sharing.start({ tree, transport, directory: modules.directory });
 
     const announceReady = (): void => {
       log.info({ version: VERSION, path: tree.identity.member.path.join("/"), port }, "ready");

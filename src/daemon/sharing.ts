@@ -6,31 +6,56 @@ import { type Outlet, Reporter } from "../advertise/reporter.ts";
 import { keepSummary } from "../advertise/summary.ts";
 import { advertisements } from "../api/advertisement.ts";
 import { clusterSummaries } from "../api/cluster-summary.ts";
+import { delegatePods } from "../api/delegate-pod.ts";
+import type { Kind } from "../api/kind.ts";
+import { clusterSources, sources } from "../api/source.ts";
+import { clusterTargets, targets } from "../api/target.ts";
+import type { ApiTransport } from "../tree/api-transport.ts";
 import type { Directory } from "../tree/membership/directory.ts";
 import type { Tree } from "../tree/tree.ts";
+import type { ModuleName } from "./flags.ts";
 import { hasKinds } from "./modules.ts";
+import { prepareOffload } from "./offload.ts";
 import type { Setting } from "./setting.ts";
 
 /** What a daemon that is not standalone has. */
 export interface InTree {
   tree: Tree;
+  transport: ApiTransport;
   directory: Directory | undefined;
 }
 
-/** Installs the CRDs of the modules that share resources, which also run without a tree. What it gives starts them. */
-export async function prepareSharing(setting: Setting): Promise<(inTree: InTree | undefined) => void> {
-  const { options, runtime, client } = setting;
-  const advertises =
-    client && options.modules.has("advertise") && (await hasKinds(setting, client, "advertise", [advertisements]));
-  // Where Admiralty keeps the ClusterSummary, the Advertisement is still ours to keep.
-  const summarises = advertises && (await hasKinds(setting, client, "advertise (ClusterSummary)", [clusterSummaries]));
+/** The modules that share resources. They also run without a tree. */
+export interface Sharing {
+  start(inTree: InTree | undefined): void;
+  /** Whether a Source names this user. */
+  hasSource(user: string): boolean;
+}
 
-  return (inTree) => {
-    const outlet = inTree && relayFigures(inTree, advertises === true);
-    if (!advertises) return;
-    const collector = new Collector(client, runtime);
-    new Agent({ client, collector, outlet }, runtime);
-    if (summarises) keepSummary(client, collector, runtime);
+export async function prepareSharing(setting: Setting): Promise<Sharing> {
+  const { options, runtime, client } = setting;
+  const runs = async (module: ModuleName, kinds: Kind[]): Promise<boolean> =>
+    !!client && options.modules.has(module) && (await hasKinds(setting, client, module, kinds));
+  const [advertises, summarises, offloads] = await Promise.all([
+    runs("advertise", [advertisements]),
+    // Apart, because where Admiralty keeps the ClusterSummary, the Advertisement is still ours to keep.
+    runs("advertise", [clusterSummaries]),
+    runs("offload", [clusterSummaries, targets, clusterTargets, sources, clusterSources, delegatePods]),
+  ]);
+  const offload = client && offloads ? await prepareOffload(setting, client) : undefined;
+
+  return {
+    hasSource: (user) => offload?.hasSource(user) ?? false,
+    start(inTree) {
+      const outlet = inTree && relayFigures(inTree, advertises);
+      if (!client || !(advertises || summarises || offload)) return;
+      const collector = new Collector(client, runtime);
+      if (advertises) new Agent({ client, collector, outlet }, runtime);
+      const summarise = (annotations: Record<string, string>): void =>
+        keepSummary(client, collector, annotations, runtime);
+      if (offload) offload.start(inTree?.transport, summarise);
+      else if (summarises) summarise({});
+    },
   };
 }
 

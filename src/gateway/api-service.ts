@@ -22,12 +22,14 @@ const MAX_HEADER_BYTES = 256 * 1024;
 export class ApiService {
   readonly #tree: Tree;
   readonly #api: { client: KubeClient; bindings: Bindings } | undefined;
+  readonly #hasSource: (user: string) => boolean;
   readonly #server: Server;
   readonly #callers = new WeakMap<Socket, Member>();
 
   /** Without a client, it tells its callers that this cluster has only a shim. */
-  constructor(tree: Tree, streams: Streams, client: KubeClient | undefined) {
+  constructor(tree: Tree, streams: Streams, client: KubeClient | undefined, hasSource: (user: string) => boolean) {
     this.#tree = tree;
+    this.#hasSource = hasSource;
     this.#api = client && { client, bindings: new Bindings(client, tree) };
     this.#server = createServer({
       maxHeaderSize: MAX_HEADER_BYTES,
@@ -87,7 +89,10 @@ export class ApiService {
         }
         return fleetUser(caller.name, principal);
       case "workload":
-        throw refusal(`no Source admits ${JSON.stringify(principal.id)}`);
+        if (!principal.id.startsWith(`spiffe://${caller.name}/`))
+          throw refusal("it may speak only for its own workloads");
+        if (!this.#hasSource(principal.id)) throw refusal(`no Source admits ${JSON.stringify(principal.id)}`);
+        return { username: principal.id, groups: [] };
     }
   }
 

@@ -10,6 +10,7 @@ import { Delegator, isUsable } from "./delegator.ts";
 import type { OffloadParts } from "./parts.ts";
 import { Scheduler } from "./scheduler.ts";
 import { nodeOf, SourcePods } from "./source-pods.ts";
+import type { Destination } from "./targets.ts";
 import { delegateNameOf } from "./template.ts";
 import { WatchedFiles } from "./watched-files.ts";
 
@@ -68,6 +69,13 @@ export class Offloader {
     nodes.cache.onChange(() => {
       for (const key of pods.keys()) if (!pods.get(key)?.spec.nodeName) this.#podQueue.add(key);
     });
+  }
+
+  /** Where a bound pod really runs, for its logs and exec. Undefined if it is not on a virtual node of ours. */
+  locate(namespace: string, name: string): { destination: Destination; delegateName: string } | undefined {
+    const pod = this.#parts.pods.get(`${namespace}/${name}`);
+    const destination = this.#parts.targets.get(pod?.spec.nodeName ?? "");
+    return pod && destination && { destination, delegateName: delegateNameOf(pod, destination.node) };
   }
 
   #review(node: string, delegate: DelegatePod): void {

@@ -1,0 +1,86 @@
+import { parse } from "yaml";
+import * as z from "zod";
+import { parseValue } from "../runtime/parse.ts";
+import { createPool, drainPool } from "./agent.ts";
+import type { Connection } from "./connection.ts";
+
+const MAX_KUBECONFIG_LENGTH = 256 * 1024;
+
+/** Each would run a program, read a file, or send the daemon somewhere, for whoever wrote the kubeconfig. */
+const REFUSED = {
+  exec: "use a token or a client certificate",
+  "auth-provider": "use a token or a client certificate",
+  tokenFile: "use token",
+  "token-file": "use token",
+  "client-certificate": "use client-certificate-data",
+  "client-key": "use client-key-data",
+  "certificate-authority": "use certificate-authority-data",
+  "proxy-url": "leave it out",
+  as: "use that user's own credentials",
+};
+
+const text = z.string().nullish();
+const named = <T extends z.ZodRawShape>(shape: T) => z.array(z.object({ name: z.string(), ...shape })).nullish();
+
+const kubeconfigSchema = z.object({
+  "current-context": text,
+  contexts: named({ context: z.object({ cluster: z.string(), user: text }) }),
+  clusters: named({
+    cluster: z.looseObject({
+      server: z.string(),
+      "certificate-authority-data": text,
+      "tls-server-name": text,
+      "insecure-skip-tls-verify": z.boolean().nullish(),
+    }),
+  }),
+  users: named({
+    user: z.looseObject({ token: text, "client-certificate-data": text, "client-key-data": text }).nullish(),
+  }),
+});
+
+/** A connection from a kubeconfig in a Secret or ConfigMap. Errors name the cause, and never quote its contents. */
+export function untrustedConnection(kubeconfig: string, contextName: string | undefined): Connection {
+  const config = parseValue(kubeconfigSchema, parseYaml(kubeconfig), "the kubeconfig");
+  const name = contextName ?? (config["current-context"] || config.contexts?.[0]?.name);
+  const context = config.contexts?.find((candidate) => candidate.name === name)?.context;
+  if (name === undefined || !context) throw new Error(`the kubeconfig has no context ${name ?? "at all"}`);
+  const cluster = config.clusters?.find((candidate) => candidate.name === context.cluster)?.cluster;
+  if (!cluster) throw new Error(`the kubeconfig's context ${name} names no cluster that it has`);
+  const user = config.users?.find((candidate) => candidate.name === context.user)?.user ?? {};
+  for (const [field, cure] of Object.entries(REFUSED)) {
+    if (cluster[field] || user[field]) throw new Error(`the kubeconfig has ${field}, which is refused; ${cure}`);
+  }
+  const { server } = cluster;
+  if (!/^https:\/\/[^@?#\s]+$/.test(server) || !URL.canParse(server)) {
+    throw new Error("the kubeconfig's server must be a plain https:// URL");
+  }
+  const token = user.token?.trim();
+  if (token && !/^[!-~]+$/.test(token)) throw new Error("the kubeconfig's token has characters that no token has");
+
+  const decoded = (base64: string | null | undefined): Buffer | undefined =>
+    base64 ? Buffer.from(base64, "base64") : undefined;
+  const pool = createPool(server, undefined, {
+    ca: decoded(cluster["certificate-authority-data"]),
+    cert: decoded(user["client-certificate-data"]),
+    key: decoded(user["client-key-data"]),
+    ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
+    rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
+  });
+  const options = { ...pool, headers: { ...(token && { Authorization: `Bearer ${token}` }) } };
+  return {
+    server,
+    contextName: name,
+    requestOptions: async () => options,
+    refused: () => {},
+    close: () => drainPool(pool),
+  };
+}
+
+function parseYaml(kubeconfig: string): unknown {
+  if (kubeconfig.length > MAX_KUBECONFIG_LENGTH) throw new Error("the kubeconfig is over the limit of 256 KiB");
+  try {
+    return parse(kubeconfig, { logLevel: "error" });
+  } catch {
+    throw new Error("the kubeconfig is not YAML");
+  }
+}

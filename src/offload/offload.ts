@@ -1,0 +1,63 @@
+import { createPrivateKey } from "node:crypto";
+import { SEALING_KEY_ANNOTATION } from "../api/delegate-pod.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { clusterIdOf } from "../kube/cluster-id.ts";
+import { Events } from "../kube/events.ts";
+import { whoAmI } from "../kube/whoami.ts";
+import { keepTrying } from "../runtime/retry.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { readOrCreate } from "../state/document.ts";
+import type { Store } from "../state/store.ts";
+import { newSealingKey, publicKeyOf, SEALING_KEY_DOCUMENT, sealingKeyFormat } from "./sealing.ts";
+import { Offloader } from "./source/offloader.ts";
+import { Targets, type TargetsOptions } from "./source/targets.ts";
+import { type KubeletEndpoint, VirtualNodes } from "./source/virtual-nodes.ts";
+import { Copies } from "./target/copies.ts";
+import { Delegates } from "./target/delegates.ts";
+import { grantPodAccess } from "./target/pod-access.ts";
+import { installPolicies } from "./target/policies.ts";
+import { SourceBindings } from "./target/source-bindings.ts";
+import type { SourceIndex } from "./target/source-index.ts";
+
+export interface ReceivingOptions {
+  client: KubeClient;
+  store: Store;
+  sources: SourceIndex;
+  namespace: string;
+}
+
+/** Starts this cluster's part as a target. It gives the annotations for its ClusterSummary. */
+export async function receivePods(
+  { client, store, sources, namespace }: ReceivingOptions,
+  runtime: Runtime,
+): Promise<Record<string, string>> {
+  const { user, stored } = await keepTrying("prepare to receive pods", runtime, async () => {
+    await installPolicies(client);
+    return {
+      user: await whoAmI(client),
+      stored: await readOrCreate(store, SEALING_KEY_DOCUMENT, sealingKeyFormat, newSealingKey),
+    };
+  });
+  const sealingKey = createPrivateKey(stored.privateKey);
+  new SourceBindings(client, sources, runtime);
+  const delegates = new Delegates(
+    { client, sources, copies: new Copies(client, sealingKey, runtime), user, namespace },
+    runtime,
+  );
+  grantPodAccess(client, delegates, runtime);
+  return { [SEALING_KEY_ANNOTATION]: publicKeyOf(sealingKey) };
+}
+
+export interface SendingOptions extends Pick<TargetsOptions, "client" | "clusterName" | "namespace" | "throughTree"> {
+  endpoint: KubeletEndpoint | undefined;
+}
+
+/** Starts this cluster's part as a source. */
+export async function sendPods(options: SendingOptions, runtime: Runtime): Promise<Offloader> {
+  const { client, endpoint } = options;
+  const clusterID = await clusterIdOf(client, runtime);
+  const events = new Events(client, runtime);
+  const nodes = new VirtualNodes(client, endpoint, runtime);
+  const targets = new Targets({ ...options, nodes, events, clusterID }, runtime);
+  return new Offloader(client, { targets, nodes, events }, runtime);
+}
