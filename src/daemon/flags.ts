@@ -50,6 +50,8 @@ const FLAGS: readonly [flags: string, description: string][] = [
   ["--heartbeat-interval <duration>", "how often links are checked; one is dead after three silent intervals"],
   ["--install-crds [true|false]", "install and upgrade the CRDs of the modules; this is the default"],
   ["--no-install-crds [true|false]", "leave the CRDs to whoever manages them"],
+  ["--offload-listen <address>", "host:port or :port for the webhook that elects pods, and for their logs and exec"],
+  ["--offload-advertise <address>", "the host:port at which the API server reaches that, where it differs"],
   ["--log-level <level>", "trace, debug, info, warn or error"],
   ["--log-format <format>", "json or text; by default text on a terminal, and json elsewhere"],
 ];

@@ -1,4 +1,5 @@
 import type { KubeClient } from "../kube/client.ts";
+import { openEndpoint } from "../offload/endpoint/endpoint.ts";
 import { receivePods, sendPods } from "../offload/offload.ts";
 import { SourceIndex } from "../offload/target/source-index.ts";
 import { messageOf } from "../runtime/errors.ts";
@@ -15,6 +16,7 @@ export interface Offload {
 export async function prepareOffload({ options, runtime, store }: Setting, client: KubeClient): Promise<Offload> {
   const { name: clusterName, namespace } = options;
   const sources = new SourceIndex(client, runtime);
+  const endpoint = options.offload && (await openEndpoint(options.offload, { client, namespace }, runtime));
   const report = (error: unknown): void => {
     if (!runtime.signal.aborted)
       runtime.log.error({ module: "offload", cause: messageOf(error) }, "a module cannot start");
@@ -26,7 +28,7 @@ export async function prepareOffload({ options, runtime, store }: Setting, clien
         transport &&
         ((cluster: string, id: string) => transport.connection(cluster, principalHeader({ kind: "workload", id })));
       receivePods({ client, store, sources, namespace }, runtime).then(summarise).catch(report);
-      sendPods({ client, clusterName, namespace, throughTree, endpoint: undefined }, runtime).catch(report);
+      sendPods({ client, clusterName, namespace, throughTree, endpoint }, runtime).catch(report);
     },
   };
 }

@@ -2,12 +2,14 @@ import { X509Certificate } from "node:crypto";
 import { ROOT } from "../api/cluster.ts";
 import type { GatewayOptions } from "../gateway/server.ts";
 import { type JoinToken, parseToken } from "../identity/token.ts";
+import type { EndpointOptions } from "../offload/endpoint/endpoint.ts";
 import { UsageError } from "../runtime/errors.ts";
 import { dialUrl, type ListenAddress } from "../tunnel/address.ts";
 import { TIMEOUTS } from "../tunnel/protocol.ts";
 import { type Flags, wrong } from "./flag-values.ts";
 import { FLAG_DEFAULTS, MODULES, type ModuleName, ROOT_LISTEN } from "./flags.ts";
 import { gatewayOptionsOf } from "./gateway-options.ts";
+import { offloadOptionsOf } from "./offload-options.ts";
 
 const MAX_SOCKET_PATH_BYTES = 107;
 const MAX_ADDRESS_LENGTH = 512;
@@ -42,6 +44,7 @@ export interface DaemonOptions {
   namespace: string;
   modules: ReadonlySet<ModuleName>;
   gateway: GatewayOptions | undefined;
+  offload: EndpointOptions | undefined;
   leaderElection: boolean;
   caSecret: string | undefined;
   certificateLifetimeMs: number;
@@ -94,6 +97,7 @@ export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {
     namespace: flags.label("namespace") ?? FLAG_DEFAULTS.namespace,
     modules,
     gateway: gatewayOptionsOf(flags, modules.has("gateway")),
+    offload: offloadOptionsOf(flags, modules.has("offload")),
     leaderElection,
     caSecret,
     certificateLifetimeMs: flags.durationMs("certificate-lifetime", 3000, 3650 * 86_400_000, "3s and 3650d"),

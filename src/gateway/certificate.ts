@@ -1,29 +1,12 @@
 import { readFile } from "node:fs/promises";
 import { createSecureContext } from "node:tls";
-import { secrets } from "../api/core.ts";
-import { ensureServingCertificate } from "../identity/serving-certificate.ts";
-import type { KubeClient } from "../kube/client.ts";
-import type { Clock } from "../runtime/clock.ts";
 import { messageOf, UsageError } from "../runtime/errors.ts";
 
-const SECRET = "clustercontroller-gateway-serving";
+import type { CertificateSource } from "../tunnel/https-server.ts";
 
 export interface CertificateFiles {
   cert: string;
   key: string;
-}
-
-export interface Credentials {
-  cert: string;
-  key: string;
-  /** Known only for a certificate that the daemon made. */
-  ca?: string;
-}
-
-/** Where the gateway's certificate comes from, and how often to look for a new one. */
-export interface CertificateSource {
-  everyMs: number;
-  load(): Promise<Credentials>;
 }
 
 /** They are read again rather than watched, since a mounted Secret changes by a swap of symbolic links. */
@@ -42,19 +25,5 @@ export function suppliedCertificate(files: CertificateFiles): CertificateSource 
         );
       }
     },
-  };
-}
-
-export function ownCertificate(client: KubeClient, namespace: string, host: string, clock: Clock): CertificateSource {
-  // Loopback is for `kubectl port-forward`.
-  const hosts = [...new Set([host, "localhost", "127.0.0.1"])];
-  return {
-    everyMs: 3_600_000,
-    load: () =>
-      ensureServingCertificate(client.resource(secrets, namespace), {
-        secretName: SECRET,
-        hosts,
-        nowMs: clock.wallMs(),
-      }),
   };
 }

@@ -8,10 +8,12 @@ import { keepTrying } from "../runtime/retry.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { readOrCreate } from "../state/document.ts";
 import type { Store } from "../state/store.ts";
+import type { Endpoint } from "./endpoint/endpoint.ts";
+import { removeWebhook } from "./endpoint/webhook.ts";
 import { newSealingKey, publicKeyOf, SEALING_KEY_DOCUMENT, sealingKeyFormat } from "./sealing.ts";
 import { Offloader } from "./source/offloader.ts";
 import { Targets, type TargetsOptions } from "./source/targets.ts";
-import { type KubeletEndpoint, VirtualNodes } from "./source/virtual-nodes.ts";
+import { VirtualNodes } from "./source/virtual-nodes.ts";
 import { Copies } from "./target/copies.ts";
 import { Delegates } from "./target/delegates.ts";
 import { grantPodAccess } from "./target/pod-access.ts";
@@ -49,15 +51,18 @@ export async function receivePods(
 }
 
 export interface SendingOptions extends Pick<TargetsOptions, "client" | "clusterName" | "namespace" | "throughTree"> {
-  endpoint: KubeletEndpoint | undefined;
+  /** Without one, no pod is elected, and offloaded pods have no logs or exec. */
+  endpoint: Endpoint | undefined;
 }
 
 /** Starts this cluster's part as a source. */
-export async function sendPods(options: SendingOptions, runtime: Runtime): Promise<Offloader> {
+export async function sendPods(options: SendingOptions, runtime: Runtime): Promise<void> {
   const { client, endpoint } = options;
   const clusterID = await clusterIdOf(client, runtime);
   const events = new Events(client, runtime);
   const nodes = new VirtualNodes(client, endpoint, runtime);
   const targets = new Targets({ ...options, nodes, events, clusterID }, runtime);
-  return new Offloader(client, { targets, nodes, events }, runtime);
+  const offloader = new Offloader(client, { targets, nodes, events }, runtime);
+  if (endpoint) await endpoint.serve(offloader);
+  else await removeWebhook(client, runtime);
 }

@@ -11,6 +11,8 @@ import { isRecord, parseValue } from "../../runtime/parse.ts";
 import { valuesAt } from "../files.ts";
 import { anchorOf } from "./template.ts";
 
+const MAX_CONSTRAINTS_LENGTH = 16 * 1024;
+
 const requirement = z.object({
   key: z.string(),
   operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
@@ -63,8 +65,9 @@ export interface Ranking {
 }
 
 /** Throws, naming the field, if the annotation is wrong. */
-export function constraintsOf({ metadata }: Pod): Constraints {
-  const text = metadata.annotations?.[CONSTRAINTS_ANNOTATION];
+export function constraintsOf(annotations: Record<string, unknown> | undefined): Constraints {
+  const text = String(annotations?.[CONSTRAINTS_ANNOTATION] ?? "");
+  if (text.length > MAX_CONSTRAINTS_LENGTH) throw new Error(`${CONSTRAINTS_ANNOTATION} is over the limit of 16 KiB`);
   const what = `the annotation ${CONSTRAINTS_ANNOTATION}`;
   let value: unknown;
   try {

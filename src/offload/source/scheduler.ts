@@ -105,7 +105,7 @@ export class Scheduler {
         cost: target.spec.cost,
         requested: pods.requestedOn(node),
       }));
-    return rank(pod, podRequests(pod), constraintsOf(pod), options);
+    return rank(pod, podRequests(pod), constraintsOf(pod.metadata.annotations), options);
   }
 
   #searchOf(pod: Pod): Search {

@@ -1,0 +1,53 @@
+import type { KubeClient } from "../../kube/client.ts";
+import { withoutQuery } from "../../kube/proxy.ts";
+import { chore } from "../../runtime/chore.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { joinHostPort, type ListenAddress } from "../../tunnel/address.ts";
+import { openHttpsServer, ownCertificate } from "../../tunnel/https-server.ts";
+import type { Offloader } from "../source/offloader.ts";
+import type { KubeletEndpoint } from "../source/virtual-nodes.ts";
+import { KubeletApi } from "./kubelet-api.ts";
+import { answerReview, registerWebhook, WEBHOOK_PATH } from "./webhook.ts";
+
+const SECRET = "clustercontroller-offload-serving";
+const REGISTER_EVERY_MS = 60_000;
+
+export interface EndpointOptions {
+  listen: ListenAddress;
+  /** Where the API server reaches it. Without a port, it is the one that it listens on. */
+  host: string;
+  port: number | undefined;
+}
+
+export interface Endpoint extends KubeletEndpoint {
+  serve(offloader: Offloader): Promise<void>;
+}
+
+/** The one port that this cluster's API server dials: for the webhook, and as the kubelet of every virtual node. */
+export async function openEndpoint(
+  { listen, host, port: advertisedPort }: EndpointOptions,
+  { client, namespace }: { client: KubeClient; namespace: string },
+  runtime: Runtime,
+): Promise<Endpoint> {
+  const certificates = ownCertificate(client, namespace, SECRET, host, runtime.clock);
+  const server = await openHttpsServer(
+    { name: "the offload endpoint", flag: "--offload-listen", listen, certificates },
+    runtime,
+  );
+  const port = advertisedPort ?? server.port;
+  return {
+    host,
+    port,
+    async serve(offloader) {
+      const kubelet = new KubeletApi(client, offloader, runtime);
+      server.serve((call) =>
+        withoutQuery(call.request.url ?? "") === WEBHOOK_PATH ? answerReview(call) : kubelet.handle(call),
+      );
+      const register = chore("register the webhook", REGISTER_EVERY_MS, runtime, () =>
+        registerWebhook(client, `https://${joinHostPort(host, port)}`, server.ca() ?? ""),
+      );
+      await register.run();
+      void register.repeat();
+    },
+  };
+}
