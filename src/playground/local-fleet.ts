@@ -35,6 +35,8 @@ export interface DaemonSpec {
   listen?: boolean;
   /** Serves the gateway on a free loopback port. The ConfigMap `clustercontroller-gateway` has its URL and CA. */
   gateway?: boolean;
+  /** Serves the webhook, and the virtual nodes' logs and exec, on a free loopback port. */
+  offload?: boolean;
   kubeconfig?: string;
   shimSocket?: string;
   /** The default is a new directory for a daemon without a kubeconfig. */
@@ -121,13 +123,15 @@ export class LocalFleet {
     const port = spec.listen ? await reservePort() : undefined;
     if (port) this.#ports.push(port);
     const gatewayPort = spec.gateway ? await reservePort() : undefined;
-    if (gatewayPort) this.#ports.push(gatewayPort);
+    const offloadPort = spec.offload ? await reservePort() : undefined;
+    for (const extra of [gatewayPort, offloadPort]) if (extra) this.#ports.push(extra);
     const clusterName = spec.clusterName ?? name;
     const settings = {
       "cluster-name": clusterName === ROOT ? undefined : clusterName,
       "parent-cluster": clusterName === ROOT ? undefined : (spec.parentAddress ?? this.#addressOf(spec.parent ?? ROOT)),
       "tunnel-listen": port?.address,
       "gateway-listen": gatewayPort?.address,
+      "offload-listen": offloadPort?.address,
       "kube-config": spec.kubeconfig,
       "remote-shim-endpoint": spec.shimSocket,
       "state-dir": spec.stateDir ?? (spec.kubeconfig ? undefined : join(dir, "state")),
