@@ -6,8 +6,8 @@ export default defineConfig({
     // These need root, to run real kubelets.
     exclude: ["test/nodes/**"],
     globalSetup: "test/support/global-setup.ts",
-    // Each file may start API servers and daemons of its own.
-    maxWorkers: 2,
+    // Each file may start API servers and daemons of its own, but much of its time goes to waiting.
+    maxWorkers: 4,
     // Time-outs only end a test that hangs. They are long so that a busy machine fails nothing.
     testTimeout: 120_000,
     hookTimeout: 180_000,

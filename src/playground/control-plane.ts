@@ -118,7 +118,8 @@ export class ControlPlane {
   #spawn(program: keyof ControlPlaneOptions["binaries"], flags: string[]): void {
     const binary = this.#options.binaries[program];
     if (!binary) return;
-    const options = { logFile: this.#path(`${program}.log`), env: {} };
+    // Collecting garbage less often takes a good part off the CPU that a start costs.
+    const options = { logFile: this.#path(`${program}.log`), env: { GOGC: "300" } };
     this.#children.push(new Child(`${program} of ${this.name}`, [binary, ...flags], options));
   }
 
