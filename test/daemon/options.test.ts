@@ -48,6 +48,7 @@ describe("defaults", () => {
   test("the root listens, runs every module and installs the CRDs", () => {
     expect(optionsOf(ROOT)).toEqual({
       name: "root",
+      standalone: false,
       parents: [],
       listen: { port: 8287 },
       kube: { path: "root.yaml" },
@@ -94,6 +95,9 @@ describe("each flag is also an environment variable", () => {
     ["gateway-advertise", "https://hub/k8s", GATEWAY, { gateway: { advertise: { isIngress: true } } }],
     ["gateway-cert-file", "c", `${GATEWAY} --gateway-key-file k`, { gateway: { files: { cert: "c" } } }],
     ["gateway-key-file", "k", `${GATEWAY} --gateway-cert-file c`, { gateway: { files: { key: "k" } } }],
+    ["offload-listen", "10.0.0.5:9443", ROOT, { offload: { host: "10.0.0.5" } }],
+    ["offload-advertise", "hub:443", `${ROOT} --offload-listen :9443`, { offload: { host: "hub", port: 443 } }],
+    ["standalone", "true", ROOT, { standalone: true }],
     ["leader-election", "true", ROOT, { leaderElection: true }],
     ["leader-election", "false", ROOT, { leaderElection: false }],
     ["ca-secret", "company.ca", ROOT, { caSecret: "company.ca" }],
