@@ -83,17 +83,17 @@ test("a cluster that returns does not catch up while the rollout is halted", asy
 });
 
 test("a change that cuts off the first wave does not reach the second until the budget covers that", async () => {
-  fleet.daemon("s01").answer = () => new Promise(() => {});
-  const command = await rollOut("/cut", { batchSize: 1 });
-  await eventually(() => expect(ranIn("/cut")).toEqual(["s01"]));
-  await switchOff("s01");
-  const held = expect.objectContaining({ message: expect.stringContaining("s01 went offline without answering") });
+  const first = ["s01", "s02"];
+  for (const name of first) fleet.daemon(name).answer = () => new Promise(() => {});
+  const command = await rollOut("/cut", { batchSize: 2 });
+  await eventually(() => expect(ranIn("/cut")).toEqual(first));
+  await Promise.all(first.map(switchOff));
+  const held = expect.objectContaining({ message: expect.stringContaining("s01, s02 went offline without answering") });
   await until(command, { phase: "Running", conditions: expect.arrayContaining([held]) });
-  expect(ranIn("/cut")).toEqual(["s01"]);
-  await command.edit({ rollout: { maxFailures: 1, batchSize: 19 } });
-  await until(command, { succeeded: 19, pending: 1 });
-  fleet.daemon("s01").answer = undefined;
-  await fleet.daemon("s01").start();
+  expect(ranIn("/cut")).toEqual(first);
+  await command.edit({ rollout: { maxFailures: 2, batchSize: 18 } });
+  await until(command, { succeeded: 18, pending: 2 });
+  await Promise.all(first.map((name) => fleet.daemon(name).start()));
   await command.complete();
 });
 

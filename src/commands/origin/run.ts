@@ -192,8 +192,9 @@ export class Run {
     // After a restart this is later than the truth, so a pause is never cut short.
     if (inFlight === 0 && this.wave > 0) this.#waveEndedAtMs ??= nowMs;
     const failures = this.#setbacks() - (this.#record.forgiven ?? 0);
+    const answered = [...this.results.byCluster.values()].filter((result) => result.wave !== undefined).length;
     const waiting = held.filter((cluster) => !isOffline(cluster));
-    const field = { selected: this.selected, failures, inFlight, silent, waiting, isReachable, nowMs };
+    const field = { selected: this.selected, failures, inFlight, silent, answered, waiting, isReachable, nowMs };
     return nextWave(rollout, { ...field, endedAtMs: this.#waveEndedAtMs });
   }
 

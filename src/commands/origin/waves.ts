@@ -9,6 +9,7 @@ export interface Field {
   inFlight: number;
   /** Those that were released, and went offline without an answer. The change may be what cut them off. */
   silent: number;
+  answered: number;
   /** Those that wait for a wave and are not offline, in any order. */
   waiting: readonly string[];
   isReachable(cluster: string): boolean;
@@ -39,7 +40,8 @@ export function nextWave(rollout: Rollout, field: Field): WaveStep {
   const budget = failureBudget(rollout, field.selected);
   if (field.failures > budget) return { step: "halt" };
   if (field.inFlight > 0 || field.waiting.length === 0) return { step: "wait" };
-  if (field.failures + field.silent > budget) return { step: "hold" };
+  // Sites go dark all the time, and one that does blocks nothing. When most of them do, the change is the likely cause.
+  if (field.silent > Math.max(1, budget, field.answered)) return { step: "hold" };
   const untilMs = (field.endedAtMs ?? Number.NEGATIVE_INFINITY) + (rollout.pauseSeconds ?? 0) * 1000;
   if (field.nowMs < untilMs) return { step: "pause", untilMs };
   const clusters = field.waiting.toSorted().slice(0, waveSize(rollout, field.selected));
