@@ -13,6 +13,7 @@ cd "$dir"
 token=$(openssl rand -hex 16)
 echo "$token,admin,admin,system:masters" >tokens.csv
 openssl genrsa -out service-accounts.key 2048 2>openssl.log
+# It is its own issuer, and the cluster's client CA, by which a virtual node knows the API server.
 openssl req -x509 -newkey rsa:2048 -nodes -subj /O=system:masters/CN=kube-apiserver \
   -keyout kubelet-client.key -out kubelet-client.crt 2>>openssl.log
 
@@ -27,7 +28,7 @@ YAML
 
 kube-apiserver --etcd-servers="$ETCD_URL" --etcd-prefix="/$name" \
   --bind-address="$NODES_HUB" --advertise-address="$NODES_HUB" --secure-port="$port" --cert-dir="$dir" \
-  --token-auth-file=tokens.csv --authorization-mode=RBAC \
+  --token-auth-file=tokens.csv --client-ca-file=kubelet-client.crt --authorization-mode=RBAC \
   --service-account-key-file=service-accounts.key --service-account-signing-key-file=service-accounts.key \
   --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range=10.96.0.0/16 \
   --kubelet-preferred-address-types=InternalIP \
