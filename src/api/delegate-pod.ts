@@ -77,6 +77,11 @@ export interface DelegatePod extends KubeObject {
   status?: DelegateStatus;
 }
 
+/** Its pod finished before anyone told it to stop, so its result stands whatever is deleted later. */
+export function hasRunItsCourse({ status }: DelegatePod): boolean {
+  return status?.phase === "Accepted" && (status.pod?.phase === "Succeeded" || status.pod?.phase === "Failed");
+}
+
 export const delegatePods: Kind<DelegatePod> = {
   apiVersion: `${GROUP}/v1alpha1`,
   kind: "DelegatePod",

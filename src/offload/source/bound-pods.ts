@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { DelegatePod } from "../../api/delegate-pod.ts";
+import { type DelegatePod, hasRunItsCourse } from "../../api/delegate-pod.ts";
 import { isFinished, type Pod, type PodStatus } from "../../api/workloads.ts";
 import { keyOf } from "../../kube/informer.ts";
 import { timestamp } from "../../runtime/clock.ts";
@@ -55,11 +55,12 @@ export class BoundPods {
     const { phase, message = "", pod: remote } = delegate.status ?? {};
     const { deletionTimestamp, deletionGracePeriodSeconds } = given.metadata;
     if (deletionTimestamp) await delegator.withdraw(destination.remote, delegate, deletionGracePeriodSeconds);
+    const isLeaving = phase === "Evicted" || (!!delegate.metadata.deletionTimestamp && !hasRunItsCourse(delegate));
+    // Before its status is shown, or a crash would leave a pod that was told to stop looking as if it had finished.
+    if (isLeaving && !deletionTimestamp && !isFinished(given))
+      return this.#evict(given, "the target is deleting its delegate");
     const pod = remote ? await this.#show(given, mirroredStatus(given, remote, timestamp(clock.wallMs()))) : given;
     if (deletionTimestamp) return;
-    const isLeaving = phase === "Evicted" || delegate.metadata.deletionTimestamp !== undefined;
-    // One that had finished before keeps its status. One that finished because it was told to stop must go.
-    if (isLeaving && !isFinished(given)) return this.#evict(pod, "the target is deleting its delegate");
     if (isFinished(pod)) return delegator.forget(keyOf(pod));
     const unscheduled = remote?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
     if (phase === "Refused") events.record(pod, "Warning", "NotOffloaded", `the target refused it: ${message}`);

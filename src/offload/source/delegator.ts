@@ -89,6 +89,12 @@ export class Delegator {
     await remote.client.resource(delegatePods, namespace).delete(name, { uid });
   }
 
+  /** A conflict if it has changed. News that it was scheduled after all could otherwise bind the pod to a doomed delegate. */
+  async withdrawUnchanged(remote: Remote, { metadata }: DelegatePod): Promise<void> {
+    const { namespace, name, uid, resourceVersion } = metadata;
+    await remote.client.resource(delegatePods, namespace).delete(name, { uid, resourceVersion });
+  }
+
   /** Stops watching the pod's files. */
   forget(podKey: string): void {
     this.#files.use(podKey, []);

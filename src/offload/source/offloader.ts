@@ -14,6 +14,8 @@ import type { Destination } from "./targets.ts";
 import { delegateNameOf } from "./template.ts";
 import { WatchedFiles } from "./watched-files.ts";
 
+const LOOK_AGAIN_MS = 5000;
+
 /** In the source: takes each pod from its election to its deletion, and collects delegates that no pod wants. */
 export class Offloader {
   readonly #parts: OffloadParts;
@@ -112,6 +114,9 @@ export class Offloader {
     const { source } = delegate.spec;
     if (!wants(await pods.objectsOf(namespace).get(source.name), node, source.uid))
       await delegator.withdraw(destination.remote, delegate);
+    // If the pod goes before our caches have it, nothing will tell us.
+    else if (!wants(pods.get(`${namespace}/${source.name}`), node, source.uid))
+      this.#orphanQueue.addAfter(key, LOOK_AGAIN_MS);
   }
 }
 

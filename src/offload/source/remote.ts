@@ -119,7 +119,7 @@ export class Remote {
     const labelSelector = `${SENDER_LABEL}=${this.sender}`;
     // An informer would keep a refusal to itself.
     await objects.within({ timeoutMs: PROBE_TIMEOUT_MS }).pages({ labelSelector, limit: 1 }).next();
-    if (this.#caches.has(namespace)) return;
+    if (this.#caches.has(namespace)) return this.#caches.get(namespace)?.whenSynced();
     const cache = new Informer(objects, { ...this.#runtime, labelSelector });
     this.#caches.set(namespace, cache);
     cache.onChange((_key, current, previous) => {

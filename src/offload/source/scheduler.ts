@@ -66,7 +66,7 @@ export class Scheduler {
       if (delegate) await delegator.refresh(pod, current, delegate);
       else await this.#ask(pod, current, search);
     } else if (current && delegate) {
-      await delegator.withdraw(current.remote, delegate);
+      await delegator.withdrawUnchanged(current.remote, delegate);
     } else if (node !== nodeOf(pod) && (!current || (await delegator.isGone(pod, current)))) {
       const metadata = {
         resourceVersion: pod.metadata.resourceVersion,

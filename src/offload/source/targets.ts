@@ -136,11 +136,7 @@ export class Targets {
     const namespaces = namespacesOf(target);
     const settings = JSON.stringify([spec.self, spec.cluster, wanted?.context, namespaces, digestOf(kubeconfig ?? "")]);
     const session = this.#sessions.get(node);
-    if (session?.settings === settings) {
-      if (session.wasUsable !== session.remote.isUsable) this.onChange.emit();
-      session.wasUsable = session.remote.isUsable;
-      return session.remote.health;
-    }
+    if (session?.settings === settings) return session.remote.health;
     this.#disconnect(node);
     if (wanted && kubeconfig === undefined) {
       const secret = `Secret ${wanted.namespace}/${wanted.name}`;
@@ -156,7 +152,7 @@ export class Targets {
           connection: this.#connectionTo(target, kubeconfig),
           namespaces,
           sender: digestOf(`${this.#options.clusterID}/${node}`).slice(0, 32),
-          onHealth: () => this.#queue.add(node),
+          onHealth: () => this.#onHealth(node),
           onDelegate: (delegate) => this.onDelegate.emit(node, delegate),
         },
         this.#runtime,
@@ -166,6 +162,15 @@ export class Targets {
     } catch (error) {
       return { ready: false, reason: wanted ? "InvalidKubeconfig" : "Invalid", message: messageOf(error) };
     }
+  }
+
+  /** Not left to the reconcile, which may be slow enough to miss a whole outage, and so wake no pod after it. */
+  #onHealth(node: string): void {
+    this.#queue.add(node);
+    const session = this.#sessions.get(node);
+    if (!session || session.wasUsable === session.remote.isUsable) return;
+    session.wasUsable = session.remote.isUsable;
+    this.onChange.emit();
   }
 
   #connectionTo({ spec, metadata }: AnyTarget, kubeconfig: string | undefined): Connection {

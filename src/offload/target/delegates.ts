@@ -5,6 +5,7 @@ import {
   type DelegatePod,
   type DelegateStatus,
   delegatePods,
+  hasRunItsCourse,
 } from "../../api/delegate-pod.ts";
 import type { Allowance } from "../../api/source.ts";
 import { type Pod, pods } from "../../api/workloads.ts";
@@ -80,10 +81,10 @@ export class Delegates {
     if (pod && allowance instanceof Refusal) {
       await this.#delegatesOf(delegate).delete(delegate.metadata.name, { uid: delegate.metadata.uid });
     } else if (pod) {
-      await this.#show(delegate, statusOf(pod));
+      await this.#show(delegate, statusOf(pod, delegate));
       await this.#options.copies.sync(key, delegate);
     } else if (delegate.status?.phase === "Accepted" || delegate.status?.phase === "Evicted") {
-      await this.#show(delegate, { ...delegate.status, phase: "Evicted" });
+      if (!hasRunItsCourse(delegate)) await this.#show(delegate, { ...delegate.status, phase: "Evicted" });
     } else {
       await this.#start(key, delegate, allowance);
     }
@@ -124,7 +125,7 @@ export class Delegates {
       const { gracePeriodSeconds } = delegate.spec;
       if (!pod.metadata.deletionTimestamp)
         await this.#podsOf(delegate).delete(name, { uid: pod.metadata.uid, gracePeriodSeconds });
-      await this.#show(delegate, statusOf(pod));
+      await this.#show(delegate, statusOf(pod, delegate));
       return;
     }
     if (!finalizers.includes(DELEGATE_FINALIZER) || (await this.#hasPod(delegate))) return;
@@ -160,10 +161,10 @@ export class Delegates {
   }
 }
 
-function statusOf({ metadata, spec, status }: Pod): DelegateStatus {
+function statusOf({ metadata, spec, status }: Pod, delegate: DelegatePod): DelegateStatus {
   const pod = withoutNulls(status ?? {});
   return {
-    phase: metadata.deletionTimestamp ? "Evicted" : "Accepted",
+    phase: metadata.deletionTimestamp && !hasRunItsCourse(delegate) ? "Evicted" : "Accepted",
     ...(spec.nodeName && { node: spec.nodeName }),
     pod,
   };
