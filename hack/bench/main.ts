@@ -9,6 +9,8 @@ import { collector } from "./collector.ts";
 import { commands } from "./commands.ts";
 import { failover } from "./failover.ts";
 import { gateway } from "./gateway.ts";
+import { offload } from "./offload.ts";
+import { offloadScale } from "./offload-scale.ts";
 import { MAX_CLUSTERS } from "./rig.ts";
 import { tableOf } from "./table.ts";
 
@@ -17,6 +19,9 @@ const BENCHMARKS: Record<string, Benchmark> = {
   commands,
   failover,
   gateway,
+  "offload-scale": offloadScale,
+  // Last, since it fails without root.
+  offload,
 };
 
 const MAX_ROUNDS = 10_000;

@@ -20,7 +20,7 @@ export const MAX_CLUSTERS = 100;
 export const MEMBERS_SELECTOR = "cluster-*";
 
 const CHILDREN_PER_PARENT = 10;
-const EXECUTABLE = fileURLToPath(new URL("../../bin/clustercontroller", import.meta.url));
+export const EXECUTABLE = fileURLToPath(new URL("../../bin/clustercontroller", import.meta.url));
 const WAIT_TIMEOUT_MS = 60_000;
 const POLL_MS = 50;
 
@@ -90,15 +90,18 @@ export class Rig {
     return informer;
   }
 
-  /** Polls, so it suits setting up and not timing. */
-  async until(what: string, holds: () => Promise<boolean>): Promise<void> {
-    const { signal } = this.#context;
-    const deadlineMs = systemClock.monotonicMs() + WAIT_TIMEOUT_MS;
-    while (!(await holds())) {
-      signal.throwIfAborted();
-      if (systemClock.monotonicMs() > deadlineMs) throw new Error(`gave up waiting until ${what}`);
-      await sleep(systemClock, POLL_MS, signal);
-    }
+  until(what: string, holds: () => Promise<boolean>): Promise<void> {
+    return until(what, this.#context.signal, holds);
+  }
+}
+
+/** Polls, so it suits setting up and not timing. */
+export async function until(what: string, signal: AbortSignal, holds: () => Promise<boolean>): Promise<void> {
+  const deadlineMs = systemClock.monotonicMs() + WAIT_TIMEOUT_MS;
+  while (!(await holds())) {
+    signal.throwIfAborted();
+    if (systemClock.monotonicMs() > deadlineMs) throw new Error(`gave up waiting until ${what}`);
+    await sleep(systemClock, POLL_MS, signal);
   }
 }
 
