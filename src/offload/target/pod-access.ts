@@ -9,9 +9,13 @@ import { bindingTo, KeptObjects, userSubject, type Wanted } from "./kept-objects
 
 /** Pods that start together share a write. It is over before their containers run. */
 const GATHER_MS = 200;
+/** Each write holds every name. Unless a longer list is written less often, a burst of pods costs the square of its size. */
+const REST_PER_NAME_MS = 2;
 
 /** Lets each source read the logs of its own delegates, and exec in them. RBAC can say that only by listing their names. */
 export function grantPodAccess(client: KubeClient, delegates: Delegates, runtime: Runtime): void {
+  const { clock } = runtime;
+  const restsUntilMs = new Map<string, number>();
   const reconcile = async (owner: string): Promise<void> => {
     await Promise.all([delegates.cache.whenSynced(), delegates.pods.whenSynced()]);
     const slash = owner.indexOf("/");
@@ -24,11 +28,14 @@ export function grantPodAccess(client: KubeClient, delegates: Delegates, runtime
         delegates.pods.get(keyOf(delegate))?.metadata.ownerReferences?.some(({ uid }) => uid === delegate.metadata.uid),
       )
       .map(({ metadata }) => metadata.name);
+    if (names.length > 0) restsUntilMs.set(owner, clock.monotonicMs() + names.length * REST_PER_NAME_MS);
+    else restsUntilMs.delete(owner);
     // A rule with no names would be for every pod.
     await kept.keep(owner, names.length > 0 ? accessTo(namespace, user, names.sort()) : []);
   };
   const queue = new WorkQueue({ ...runtime, name: "pod-access", concurrency: 4, reconcile });
-  const onChange = (owner: string): void => queue.addAfter(owner, GATHER_MS);
+  const onChange = (owner: string): void =>
+    queue.addAfter(owner, Math.max(GATHER_MS, (restsUntilMs.get(owner) ?? 0) - clock.monotonicMs()));
   const kept = new KeptObjects({ client, purpose: "pod-access", resources: [roles, roleBindings], onChange }, runtime);
   delegates.cache.onChange((_key, current, previous) => {
     const delegate = current ?? previous;
