@@ -46,7 +46,8 @@ export class BoundPods {
     } else if (hadOne) {
       if (await delegator.isGone(pod, destination)) await this.#evict(pod, "its delegate is gone from the target");
     } else {
-      await delegator.create(pod, destination).catch((error: unknown) => this.#complain(pod, error));
+      const nodeLabels = this.#parts.nodes.cache.get(destination.node)?.metadata.labels;
+      await delegator.create(pod, destination, nodeLabels).catch((error: unknown) => this.#complain(pod, error));
     }
   }
 

@@ -6,6 +6,7 @@ import {
   SENDER_LABEL,
   type SealedFiles,
 } from "../../api/delegate-pod.ts";
+import type { Labels } from "../../api/label-selector.ts";
 import type { Pod } from "../../api/workloads.ts";
 import { ApiError, isConflict, isNotFound, isTransient } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/informer.ts";
@@ -47,11 +48,11 @@ export class Delegator {
   }
 
   /** Does nothing until the pod's files are known, and then the pod gets another turn. */
-  async create(pod: Pod, destination: Usable): Promise<void> {
+  async create(pod: Pod, destination: Usable, nodeLabels: Labels = {}): Promise<void> {
     const { node, target, remote } = destination;
     const isLocal = target.spec.self === true;
     const { namespace, name, uid = "" } = pod.metadata;
-    const template = templateOf(pod, { isLocal, nodeLabels: nodeLabelsOf(target) });
+    const template = templateOf(pod, { isLocal, nodeLabels: { ...nodeLabelsOf(target), ...nodeLabels } });
     try {
       const files = isLocal ? undefined : this.#filesOf(pod, destination, undefined);
       if (files === "unknown") return;

@@ -1,6 +1,6 @@
 import { parse } from "yaml";
 import * as z from "zod";
-import { labelMatcher } from "../../api/label-selector.ts";
+import { labelMatcher, labelSelectorProblem } from "../../api/label-selector.ts";
 import type { Cost } from "../../api/resources.ts";
 import { CONSTRAINTS_ANNOTATION } from "../../api/target.ts";
 import { type Node, type Pod, VIRTUAL_NODE_TAINT } from "../../api/workloads.ts";
@@ -13,20 +13,27 @@ import { anchorOf } from "./template.ts";
 
 const MAX_CONSTRAINTS_LENGTH = 16 * 1024;
 
-const requirement = z.object({
-  key: z.string(),
-  operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
-  values: z.array(z.string()).optional(),
-});
-const term = z.object({
+// All are strict: a misspelled field that was dropped would let the pod go where its author did not want it.
+const requirement = z
+  .strictObject({
+    key: z.string(),
+    operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
+    values: z.array(z.string()).optional(),
+  })
+  .superRefine((one, context) => {
+    const message = labelSelectorProblem({ matchExpressions: [one] });
+    if (message) context.addIssue({ code: "custom", message });
+  });
+const term = z.strictObject({
   matchExpressions: z.array(requirement).optional(),
   matchFields: z.array(requirement).optional(),
 });
-const toleration = z.object({
+const toleration = z.strictObject({
   key: z.string().optional(),
-  operator: z.string().optional(),
+  operator: z.enum(["Equal", "Exists"]).optional(),
   value: z.string().optional(),
-  effect: z.string().optional(),
+  effect: z.enum(["", "NoSchedule", "PreferNoSchedule", "NoExecute"]).optional(),
+  tolerationSeconds: z.number().optional(),
 });
 
 const constraintsSchema = z.strictObject({
@@ -35,9 +42,9 @@ const constraintsSchema = z.strictObject({
   affinity: z
     .strictObject({
       nodeAffinity: z.strictObject({
-        requiredDuringSchedulingIgnoredDuringExecution: z.object({ nodeSelectorTerms: z.array(term) }).optional(),
+        requiredDuringSchedulingIgnoredDuringExecution: z.strictObject({ nodeSelectorTerms: z.array(term) }).optional(),
         preferredDuringSchedulingIgnoredDuringExecution: z
-          .array(z.object({ weight: z.number(), preference: term }))
+          .array(z.strictObject({ weight: z.number(), preference: term }))
           .optional(),
       }),
     })
@@ -139,8 +146,10 @@ function obstacleTo(pod: Pod, constraints: Constraints, node: Node, isLocal: boo
   return isLocal ? undefined : anchorOf(pod);
 }
 
-function meets({ metadata }: Node, { matchExpressions, matchFields }: z.infer<typeof term>): boolean {
+/** As in Kubernetes, no node meets an empty term. */
+function meets({ metadata }: Node, { matchExpressions = [], matchFields = [] }: z.infer<typeof term>): boolean {
   return (
+    matchExpressions.length + matchFields.length > 0 &&
     labelMatcher({ matchExpressions })(metadata.labels) &&
     labelMatcher({ matchExpressions: matchFields })({ "metadata.name": metadata.name })
   );

@@ -58,6 +58,7 @@ export function finalStatus(pod: Pod, now: string): PodStatus {
     ...pod.status,
     phase: "Failed",
     containerStatuses: pod.status?.containerStatuses?.map(ended),
+    initContainerStatuses: pod.status?.initContainerStatuses?.map(ended),
     conditions: pod.status?.conditions?.map((old) => (/Ready$/.test(old.type) ? { ...old, status: "False" } : old)),
   });
 }

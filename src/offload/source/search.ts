@@ -12,6 +12,7 @@ export class Search {
   readonly #answers = new Map<string, Answer>();
   #roundMs = FIRST_ROUND_MS;
   #exhaustedAtMs: number | undefined;
+  #waitingIn: string | undefined;
 
   refused(node: string, answer: Answer): void {
     this.#answers.set(node, answer);
@@ -27,18 +28,21 @@ export class Search {
    */
   next(candidates: readonly string[], nowMs: number): { node: string | undefined; retryAtMs?: number } {
     if (this.#exhaustedAtMs !== undefined && nowMs >= this.#exhaustedAtMs + this.#roundMs) {
-      // The only candidate keeps the pod, and its scheduler keeps trying.
-      const [only] = candidates;
-      if (candidates.length > 1 || !this.#answers.get(only ?? "")?.mayGrow) this.#answers.clear();
+      // Where the pod waits, the scheduler has never stopped trying, so that answer is still fresh.
+      for (const [node, { mayGrow }] of this.#answers)
+        if (node !== this.#waitingIn || !mayGrow) this.#answers.delete(node);
       this.#exhaustedAtMs = undefined;
       this.#roundMs = Math.min(this.#roundMs * 2, LONGEST_ROUND_MS);
     }
     const untried = candidates.find((node) => !this.#answers.has(node));
-    if (untried !== undefined) return { node: untried };
+    if (untried !== undefined) {
+      this.#waitingIn = undefined;
+      return { node: untried };
+    }
     this.#exhaustedAtMs ??= nowMs;
-    return {
-      node: candidates.findLast((node) => this.#answers.get(node)?.mayGrow),
-      retryAtMs: this.#exhaustedAtMs + this.#roundMs,
-    };
+    const growing = candidates.filter((node) => this.#answers.get(node)?.mayGrow);
+    // Ranks shift as other pods come and go. That must not take this one from an autoscaler that is acting on it.
+    this.#waitingIn = growing.find((node) => node === this.#waitingIn) ?? growing.at(-1);
+    return { node: this.#waitingIn, retryAtMs: this.#exhaustedAtMs + this.#roundMs };
   }
 }
