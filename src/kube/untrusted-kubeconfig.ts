@@ -1,7 +1,8 @@
+import { createSecureContext } from "node:tls";
 import { parse } from "yaml";
 import * as z from "zod";
 import { parseValue } from "../runtime/parse.ts";
-import { createPool, drainPool } from "./agent.ts";
+import { createPool, drainPool, type TlsSettings } from "./agent.ts";
 import type { Connection } from "./connection.ts";
 
 const MAX_KUBECONFIG_LENGTH = 256 * 1024;
@@ -16,6 +17,7 @@ const REFUSED = {
   "client-key": "use client-key-data",
   "certificate-authority": "use certificate-authority-data",
   "proxy-url": "leave it out",
+  username: "use a token or a client certificate",
   as: "use that user's own credentials",
 };
 
@@ -46,7 +48,9 @@ export function untrustedConnection(kubeconfig: string, contextName: string | un
   if (name === undefined || !context) throw new Error(`the kubeconfig has no context ${name ?? "at all"}`);
   const cluster = config.clusters?.find((candidate) => candidate.name === context.cluster)?.cluster;
   if (!cluster) throw new Error(`the kubeconfig's context ${name} names no cluster that it has`);
-  const user = config.users?.find((candidate) => candidate.name === context.user)?.user ?? {};
+  const account = config.users?.find((candidate) => candidate.name === context.user);
+  if (context.user && !account) throw new Error(`the kubeconfig's context ${name} names no user that it has`);
+  const user = account?.user ?? {};
   for (const [field, cure] of Object.entries(REFUSED)) {
     if (cluster[field] || user[field]) throw new Error(`the kubeconfig has ${field}, which is refused; ${cure}`);
   }
@@ -59,13 +63,15 @@ export function untrustedConnection(kubeconfig: string, contextName: string | un
 
   const decoded = (base64: string | null | undefined): Buffer | undefined =>
     base64 ? Buffer.from(base64, "base64") : undefined;
-  const pool = createPool(server, undefined, {
+  const tls = {
     ca: decoded(cluster["certificate-authority-data"]),
     cert: decoded(user["client-certificate-data"]),
     key: decoded(user["client-key-data"]),
     ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
     rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
-  });
+  };
+  checkClientCertificate(tls);
+  const pool = createPool(server, undefined, tls);
   const options = { ...pool, headers: { ...(token && { Authorization: `Bearer ${token}` }) } };
   return {
     server,
@@ -76,11 +82,23 @@ export function untrustedConnection(kubeconfig: string, contextName: string | un
   };
 }
 
+/** A bad one would otherwise fail each request, and look like a server that cannot be reached. */
+function checkClientCertificate({ cert, key }: TlsSettings): void {
+  const problem = "the kubeconfig's client-certificate-data and client-key-data are not a certificate and its key";
+  if (!cert !== !key) throw new Error(problem);
+  try {
+    if (cert) createSecureContext({ cert, key });
+  } catch {
+    throw new Error(problem);
+  }
+}
+
 function parseYaml(kubeconfig: string): unknown {
   if (kubeconfig.length > MAX_KUBECONFIG_LENGTH) throw new Error("the kubeconfig is over the limit of 256 KiB");
   try {
-    return parse(kubeconfig, { logLevel: "error" });
+    // Looking for duplicate keys, and resolving aliases, each take quadratic time, in which the daemon would stand still.
+    return parse(kubeconfig, { logLevel: "error", uniqueKeys: false, maxAliasCount: 0 });
   } catch {
-    throw new Error("the kubeconfig is not YAML");
+    throw new Error("the kubeconfig is not YAML, or has an alias");
   }
 }

@@ -46,6 +46,7 @@ export class Remote {
   readonly #runtime: Runtime;
   /** By namespace, or one for all. They start once a probe has shown that they can work. */
   readonly #caches = new Map<string | undefined, Informer<DelegatePod>>();
+  #goodProbes = 0;
 
   constructor(options: RemoteOptions, runtime: Runtime) {
     this.#options = options;
@@ -109,8 +110,11 @@ export class Remote {
     }
     this.summary = summary;
     this.user ??= await whoAmI(this.client);
-    if (!this.isUsable)
-      await Promise.all((this.#options.namespaces ?? [undefined]).map((namespace) => this.#follow(namespace)));
+    // A Source in any other namespace keeps the summary readable, so ours are checked too: in turn, while all is well.
+    const namespaces = this.#options.namespaces ?? [undefined];
+    const due = this.isUsable ? [namespaces[this.#goodProbes % namespaces.length]] : namespaces;
+    await Promise.all(due.map((namespace) => this.#follow(namespace)));
+    this.#goodProbes++;
     return { ready: true, reason: "Connected", message: `connected as ${this.user}` };
   }
 

@@ -128,7 +128,9 @@ export class Targets {
   /** Opens a session, or a new one if the Target or its Secret has changed. Undefined while the health is not yet known. */
   #connect(node: string, target: AnyTarget): Health | undefined {
     const { spec, metadata } = target;
-    const wanted = spec.kubeconfigSecret && { namespace: metadata.namespace ?? "", ...spec.kubeconfigSecret };
+    // A Target's own namespace comes last, so that no CRD, however lax, lets it name another's Secret.
+    const own = metadata.namespace === undefined ? {} : { namespace: metadata.namespace };
+    const wanted = spec.kubeconfigSecret && { namespace: "", ...spec.kubeconfigSecret, ...own };
     const found = this.#secrets.use(node, wanted ? [{ kind: "secrets", ...wanted }] : []);
     if (!found) return undefined;
     const key = wanted?.key ?? "config";

@@ -74,6 +74,7 @@ export class VirtualNodes {
     const theirs = Object.entries(stored?.metadata.labels ?? {}).filter(([key]) => !ourKeys?.includes(key));
     const taints = stored?.spec?.taints ?? [];
     const taint = { key: VIRTUAL_NODE_TAINT, value: "clustercontroller", effect: "NoSchedule" };
+    const isTainted = taints.some(({ key, effect }) => key === taint.key && effect === taint.effect);
     const wanted: Node = {
       ...stored,
       metadata: {
@@ -82,7 +83,7 @@ export class VirtualNodes {
         labels: { ...Object.fromEntries(theirs), ...ours },
         annotations: { ...stored?.metadata.annotations, [LABELS_ANNOTATION]: Object.keys(ours).sort().join() },
       },
-      spec: { ...stored?.spec, taints: taints.some(({ key }) => key === taint.key) ? taints : [...taints, taint] },
+      spec: { ...stored?.spec, taints: isTainted ? taints : [...taints, taint] },
     };
     if (stored && isDeepStrictEqual(stored, wanted)) return stored;
     const saved = await (stored ? this.#objects.update(wanted) : this.#objects.create(wanted));

@@ -22,6 +22,8 @@ import { isSystemNamespace, podFor, Refusal } from "./vetting.ts";
 
 /** A quota may free up, or a service account appear. */
 const RECONSIDER_MS = 10_000;
+/** A source chooses its pods' grace period, but not how long they stay once its Source is gone. */
+const UNWELCOME_GRACE_SECONDS = 30;
 
 export interface DelegatesOptions {
   client: KubeClient;
@@ -122,16 +124,23 @@ export class Delegates {
   async #finish(key: string, delegate: DelegatePod, pod: Pod | undefined): Promise<void> {
     const { name, finalizers = [] } = delegate.metadata;
     if (pod) {
-      const { gracePeriodSeconds } = delegate.spec;
-      if (!pod.metadata.deletionTimestamp)
+      const { deletionTimestamp, deletionGracePeriodSeconds } = pod.metadata;
+      const asked = deletionGracePeriodSeconds ?? delegate.spec.gracePeriodSeconds;
+      const overstays =
+        this.#allowanceOf(delegate) instanceof Refusal &&
+        Number(asked ?? pod.spec.terminationGracePeriodSeconds) > UNWELCOME_GRACE_SECONDS;
+      const gracePeriodSeconds = overstays ? UNWELCOME_GRACE_SECONDS : asked;
+      if (!deletionTimestamp || overstays)
         await this.#podsOf(delegate).delete(name, { uid: pod.metadata.uid, gracePeriodSeconds });
       await this.#show(delegate, statusOf(pod, delegate));
       return;
     }
     if (!finalizers.includes(DELEGATE_FINALIZER) || (await this.#hasPod(delegate))) return;
     await this.#options.copies.sync(key, undefined);
-    const metadata = { ...delegate.metadata, finalizers: finalizers.filter((other) => other !== DELEGATE_FINALIZER) };
-    await this.#objects.update({ ...delegate, metadata }).catch(ignoreNotFound);
+    // An update could round a large number in the spec, which only its source may change.
+    const { resourceVersion } = delegate.metadata;
+    const metadata = { resourceVersion, finalizers: finalizers.filter((other) => other !== DELEGATE_FINALIZER) };
+    await this.#delegatesOf(delegate).patch(name, { metadata }).catch(ignoreNotFound);
   }
 
   /** Two caches can disagree for a moment, so the API server has the last word before anything is deleted. */

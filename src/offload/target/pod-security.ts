@@ -6,7 +6,8 @@ const CAPABILITIES =
   SYS_CHROOT`.split(/\s+/);
 const SYSCTLS = `kernel.shm_rmid_forced net.ipv4.ip_local_port_range net.ipv4.ip_unprivileged_port_start
   net.ipv4.tcp_syncookies net.ipv4.ping_group_range net.ipv4.ip_local_reserved_ports net.ipv4.tcp_keepalive_time
-  net.ipv4.tcp_fin_timeout net.ipv4.tcp_keepalive_intvl net.ipv4.tcp_keepalive_probes`.split(/\s+/);
+  net.ipv4.tcp_fin_timeout net.ipv4.tcp_keepalive_intvl net.ipv4.tcp_keepalive_probes net.ipv4.tcp_rmem
+  net.ipv4.tcp_wmem`.split(/\s+/);
 const PROFILES = ["RuntimeDefault", "Localhost"];
 const APPARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/";
 

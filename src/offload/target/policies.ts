@@ -23,6 +23,11 @@ export const admissionPolicyBindings = admissionResource(
 const RBAC = "rbac.authorization.k8s.io";
 const NAMESPACE = { name: "ns", expression: "has(request.namespace) ? request.namespace : ''" };
 
+const ORPHANS = `request.operation == 'DELETE'
+  ? (has(request.options.propagationPolicy) && request.options.propagationPolicy == 'Orphan') ||
+    (has(request.options.orphanDependents) && request.options.orphanDependents == true)
+  : has(object.metadata.finalizers) && 'orphan' in object.metadata.finalizers`;
+
 function may(verb: string, group: string, resource: string, more = ".namespace(variables.ns)"): string {
   return `authorizer.group('${group}').resource(${resource})${more}.check('${verb}').allowed()`;
 }
@@ -49,6 +54,13 @@ const POLICIES: Record<string, object> = {
         `request.operation == 'CREATE' || oldObject.spec.user == request.userInfo.username || ${may("delete", "", "'pods'")}`,
         "this DelegatePod belongs to another source",
       ),
+      // Or whoever may delete pods could run one under another's allowance, or under none as `local`.
+      forbidden(
+        "request.operation != 'UPDATE' || oldObject.spec.user == request.userInfo.username || object.spec == oldObject.spec",
+        "only its own source may change a DelegatePod's spec",
+      ),
+      // The garbage collector would cut the pod loose, and it would outlive its Source.
+      forbidden(`!(${ORPHANS})`, "a DelegatePod may not orphan its pod"),
     ],
   },
   "clustercontroller-sources": {

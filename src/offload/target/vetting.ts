@@ -19,6 +19,12 @@ const NEVER_SET = [
   "schedulerName",
 ];
 
+/**
+ * A source's right to exec is by name, and outlasts its pod for a moment, or for as long as the daemon is down. So it
+ * may not hold a name that one of this cluster's own pods could come to have, such as a StatefulSet's.
+ */
+const DELEGATE_NAME = /-[0-9a-f]{10}$/;
+
 /** The delegate may not run here. */
 export class Refusal extends Error {}
 
@@ -68,7 +74,8 @@ export function podFor(delegate: DelegatePod, allowance: Allowance | "local"): P
   };
 }
 
-function confine({ spec: { template } }: DelegatePod, { podSecurity }: Allowance): void {
+function confine({ metadata, spec: { template } }: DelegatePod, { podSecurity }: Allowance): void {
+  if (!DELEGATE_NAME.test(metadata.name)) throw new Refusal("its name must end in a dash and ten hexadecimal digits");
   const set = NEVER_SET.filter((field) => valuesAt(template.spec, field).length > 0);
   if (set.length > 0) throw new Refusal(`a delegate may not set ${set.join(", ")}`);
   const keysAt = (path: string): string[] => valuesAt(template.spec, path).filter(isRecord).flatMap(Object.keys);
@@ -86,7 +93,8 @@ function confine({ spec: { template } }: DelegatePod, { podSecurity }: Allowance
 }
 
 function chooseServiceAccount(spec: PodSpec, { serviceAccounts = [] }: Allowance): void {
-  const wanted = String(spec.serviceAccountName || "default");
+  const wanted = spec.serviceAccountName || "default";
+  if (typeof wanted !== "string") throw new Refusal("its serviceAccountName is not a string");
   delete spec.serviceAccount;
   if (serviceAccounts.includes(wanted)) return;
   if (valuesAt(spec, "volumes.projected.sources.serviceAccountToken").length > 0) {
