@@ -5,7 +5,7 @@ import { keyOf } from "../../kube/informer.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { withoutNulls } from "../../runtime/parse.ts";
 import { FilesTooLarge } from "../sealing.ts";
-import { isUsable, NotTaken, type Usable } from "./delegator.ts";
+import { isUsable, NotTaken, RECALL_EVERY_MS, type Usable } from "./delegator.ts";
 import type { OffloadParts } from "./parts.ts";
 import { finalStatus, mirroredStatus } from "./pod-status.ts";
 import { CANDIDATE_ANNOTATION } from "./source-pods.ts";
@@ -24,12 +24,17 @@ export class BoundPods {
   }
 
   async tend(pod: Pod, destination: Destination): Promise<void> {
-    const { delegator, events } = this.#parts;
+    const { again, delegator, events } = this.#parts;
+    const hadOne =
+      pod.status?.startTime !== undefined || (isElected(pod) && !!pod.metadata.annotations?.[CANDIDATE_ANNOTATION]);
     const obstacle = obstacleTo(pod, destination);
     if (obstacle !== undefined) {
-      if (pod.metadata.deletionTimestamp) return this.#finish(pod);
+      if (pod.metadata.deletionTimestamp) {
+        const isClear = !hadOne || (await delegator.recall(pod, destination));
+        return isClear ? this.#finish(pod) : again(keyOf(pod), RECALL_EVERY_MS);
+      }
       // It ran here before the Target was narrowed.
-      if (pod.status?.startTime) return this.#evict(pod, obstacle);
+      if (hadOne) return this.#evict(pod, obstacle);
       return events.record(pod, "Warning", "NotOffloaded", obstacle);
     }
     // As on a node that is out of touch, nothing is known and nothing is deleted.
@@ -37,8 +42,6 @@ export class BoundPods {
     const delegate = delegator.find(pod, destination);
     if (delegate) return this.#follow(pod, destination, delegate);
 
-    const hadOne =
-      pod.status?.startTime !== undefined || (isElected(pod) && !!pod.metadata.annotations?.[CANDIDATE_ANNOTATION]);
     if (pod.metadata.deletionTimestamp) {
       if (await delegator.isGone(pod, destination)) await this.#finish(pod);
     } else if (isFinished(pod)) {

@@ -14,10 +14,12 @@ import { digestOf } from "../../runtime/digest.ts";
 import { type FileKind, type Files, fileReferences } from "../files.ts";
 import { FilesTooLarge, seal, sealingContext } from "../sealing.ts";
 import type { Remote } from "./remote.ts";
-import { nodeLabelsOf } from "./target-spec.ts";
+import { nodeLabelsOf, takesNamespace } from "./target-spec.ts";
 import type { Destination } from "./targets.ts";
 import { delegateNameOf, templateOf } from "./template.ts";
 import type { WatchedFiles } from "./watched-files.ts";
+
+export const RECALL_EVERY_MS = 1000;
 
 export type Usable = Destination & { remote: Remote };
 
@@ -94,6 +96,24 @@ export class Delegator {
   async withdrawUnchanged(remote: Remote, { metadata }: DelegatePod): Promise<void> {
     const { namespace, name, uid, resourceVersion } = metadata;
     await remote.client.resource(delegatePods, namespace).delete(name, { uid, resourceVersion });
+  }
+
+  /**
+   * Withdraws the delegate that a pod may have from before its ClusterTarget gave up the namespace. True once there is
+   * none. That namespace is no longer watched, so the caller must ask again.
+   */
+  async recall(pod: Pod, destination: Destination): Promise<boolean> {
+    const { node, target } = destination;
+    const { namespace } = pod.metadata;
+    if (target.metadata.namespace !== undefined || takesNamespace(target, namespace)) return true;
+    if (!isUsable(destination)) return false;
+    try {
+      return !(await destination.remote.client.resource(delegatePods, namespace).delete(delegateNameOf(pod, node)));
+    } catch (error) {
+      // No Source lets us in there, so the target ends the delegate itself.
+      if (error instanceof ApiError && error.status === 403) return true;
+      throw error;
+    }
   }
 
   /** Stops watching the pod's files. */

@@ -5,7 +5,7 @@ import { podRequests } from "../../kube/pod-requests.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { valuesAt } from "../files.ts";
-import { isUsable, NotTaken, type Usable } from "./delegator.ts";
+import { isUsable, NotTaken, RECALL_EVERY_MS, type Usable } from "./delegator.ts";
 import type { OffloadParts } from "./parts.ts";
 import { constraintsOf, type Ranking, rank } from "./placement.ts";
 import { Search } from "./search.ts";
@@ -34,6 +34,7 @@ export class Scheduler {
     const { targets, delegator, pods, clock, again } = this.#parts;
     if (valuesAt(pod.spec, "schedulingGates").length > 0) return;
     const recorded = targets.get(nodeOf(pod) ?? "");
+    if (recorded && !(await delegator.recall(pod, recorded))) return again(keyOf(pod), RECALL_EVERY_MS);
     const current = recorded && takesNamespace(recorded.target, pod.metadata.namespace) ? recorded : undefined;
     if (current && !isUsable(current)) {
       const health = current.remote?.health;
