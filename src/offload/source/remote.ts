@@ -135,8 +135,10 @@ export class Remote {
 }
 
 function healthAfter(error: unknown): Health {
-  const message = messageOf(error).slice(0, 1000);
   const status = error instanceof ApiError ? error.status : 0;
+  // Whoever writes a kubeconfig chooses the server, and must not read the pages of any that only the daemon can reach.
+  const isForeign = error instanceof ApiError && !error.reason;
+  const message = isForeign ? `HTTP ${status}` : messageOf(error).slice(0, 1000);
   if (status === 401)
     return { ready: false, reason: "Unauthorized", message: `the target refuses the credentials: ${message}` };
   if (status === 403)
