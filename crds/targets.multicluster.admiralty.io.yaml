@@ -112,6 +112,8 @@ spec:
               x-kubernetes-validations:
                 - rule: "[has(self.kubeconfigSecret), has(self.cluster), has(self.self) && self.self].exists_one(way, way)"
                   message: set exactly one of kubeconfigSecret, cluster and self
+                - rule: "!has(self.cluster) || !has(oldSelf.cluster) || self.cluster == oldSelf.cluster"
+                  message: cluster cannot be changed, since that would leave its delegates behind; create another Target
             status:
               description: Whether the target can be used.
               type: object

@@ -33,6 +33,10 @@ const oneWay = {
       rule: "[has(self.kubeconfigSecret), has(self.cluster), has(self.self) && self.self].exists_one(way, way)",
       message: "set exactly one of kubeconfigSecret, cluster and self",
     },
+    {
+      rule: "!has(self.cluster) || !has(oldSelf.cluster) || self.cluster == oldSelf.cluster",
+      message: "cluster cannot be changed, since that would leave its delegates behind; create another Target",
+    },
   ],
 };
 

@@ -106,7 +106,8 @@ export class Gateway {
 
 export function routeOf(url: string, prefix: string): { cluster: string; path: string } {
   const own = url.startsWith(`${prefix}/clusters/`) ? url.slice(prefix.length) : url;
-  const [, cluster = "", rest = ""] = /^\/clusters\/([^/?]+)\/?(.*)$/.exec(own) ?? [];
+  // Without the slash, a member's relative redirect would resolve to another cluster's path.
+  const [, cluster = "", rest = ""] = /^\/clusters\/([^/?]+)\/(.*)$/.exec(own) ?? [];
   if (!DNS_LABEL.test(cluster)) {
     throw new ApiError(404, "NotFound", "the gateway serves each cluster's API at /clusters/<name>/");
   }

@@ -60,12 +60,7 @@ export class Authority {
   async issue(subject: Subject, publicKey: KeyObject, nowMs: number, lifetimeMs = CA_LIFETIME_MS): Promise<string> {
     const certificate = await x509.X509CertificateGenerator.create({
       subject: [{ CN: [subject.name] }],
-      issuer: this.#issuer,
-      notBefore: new Date(nowMs),
-      notAfter: new Date(nowMs + lifetimeMs),
-      publicKey: libraryKey(publicKey),
-      signingKey: this.#signingKey,
-      signingAlgorithm: { hash: "SHA-256" } as webcrypto.EcdsaParams,
+      ...this.#terms(publicKey, nowMs, lifetimeMs),
       extensions: [
         new x509.BasicConstraintsExtension(false, undefined, true),
         new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
@@ -84,12 +79,7 @@ export class Authority {
   ): Promise<string> {
     const certificate = await x509.X509CertificateGenerator.create({
       subject: "CN=clustercontroller",
-      issuer: this.#issuer,
-      notBefore: new Date(nowMs),
-      notAfter: new Date(nowMs + lifetimeMs),
-      publicKey: libraryKey(publicKey),
-      signingKey: this.#signingKey,
-      signingAlgorithm: { hash: "SHA-256" } as webcrypto.EcdsaParams,
+      ...this.#terms(publicKey, nowMs, lifetimeMs),
       extensions: [
         new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
         new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
@@ -97,6 +87,17 @@ export class Authority {
       ],
     });
     return certificate.toString("pem");
+  }
+
+  #terms(publicKey: KeyObject, nowMs: number, lifetimeMs: number): x509.X509CertificateCreateWithKeyParams {
+    return {
+      issuer: this.#issuer,
+      notBefore: new Date(nowMs),
+      notAfter: new Date(nowMs + lifetimeMs),
+      publicKey: libraryKey(publicKey),
+      signingKey: this.#signingKey,
+      signingAlgorithm: { hash: "SHA-256" } as webcrypto.EcdsaParams,
+    };
   }
 }
 

@@ -3,18 +3,15 @@ import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { type AddressInfo, connect, type Socket } from "node:net";
 import { join } from "node:path";
-import { Child, run } from "../../src/playground/child.ts";
+import { Child } from "../../src/playground/child.ts";
 import { LOOPBACK, reservePort } from "../../src/playground/ports.ts";
 import { ECDSA, selfSigned } from "../identity/openssl.ts";
+import { nginxBinary } from "../support/nginx-binary.ts";
 import { scratchDir } from "../support/scratch.ts";
 
 /** A real nginx that ends TLS. It serves the upstream under /fleet/link, and without the upgrade under /plain. */
 export async function startNginx(upstream: string, moreLocations = "") {
-  // Debian keeps nginx in a directory that is not on every user's PATH.
-  const env = { ...process.env, PATH: `${process.env.PATH}:/usr/sbin` };
-  if ((await run(["nginx", "-v"], { env })).code !== 0) {
-    throw new Error("this test needs nginx; install it with `apt-get install nginx-light`");
-  }
+  const binary = await nginxBinary();
   const dir = scratchDir("nginx");
   const port = await reservePort();
   const { certificate, key } = await selfSigned(ECDSA, `subjectAltName=IP:${LOOPBACK}`);
@@ -41,8 +38,8 @@ export async function startNginx(upstream: string, moreLocations = "") {
       }
     }`,
   );
-  const command = ["nginx", "-p", dir, "-c", "nginx.conf", "-e", "stderr"];
-  const nginx = new Child("nginx", command, { logFile: join(dir, "nginx.log"), env });
+  const command = [binary, "-p", dir, "-c", "nginx.conf", "-e", "stderr"];
+  const nginx = new Child("nginx", command, { logFile: join(dir, "nginx.log") });
   await nginx.until(() => accepts(port.number), new AbortController().signal);
   return {
     address: port.address,
