@@ -34,6 +34,9 @@ spec:
         - name: Published
           type: boolean
           jsonPath: .status.published
+        - name: Offered CPU
+          type: string
+          jsonPath: .spec.offer.resources.cpu
         - name: Updated
           type: date
           jsonPath: .status.lastUpdateTime
@@ -46,7 +49,8 @@ spec:
           jsonPath: .metadata.creationTimestamp
       schema:
         openAPIV3Schema:
-          description: A cluster's resources. The daemon keeps cluster-advertisement, and fills in any other that you create.
+          description: A cluster's resources. The daemon keeps cluster-advertisement, and fills in any other that you create
+            without an offer.
           type: object
           properties:
             apiVersion:
@@ -103,6 +107,15 @@ spec:
                           - type: string
                         x-kubernetes-int-or-string: true
                         pattern: ^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$
+                    lent:
+                      description: What each peer's pods request on those nodes, under keys such as austin/cpu.
+                      type: object
+                      additionalProperties:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                        pattern: ^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$
                     used:
                       description: What the nodes really use. Only where metrics.k8s.io is served.
                       type: object
@@ -141,6 +154,53 @@ spec:
                       type: string
                       maxLength: 16
                       pattern: ^[A-Za-z]*$
+                offer:
+                  description: Set only on one that another cluster sent, which is named after that cluster.
+                  type: object
+                  properties:
+                    resources:
+                      description: How much this cluster's pods may request there.
+                      type: object
+                      additionalProperties:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                        pattern: ^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$
+                    namespaces:
+                      description: Where they may run.
+                      minItems: 1
+                      maxItems: 1024
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                    podCIDR:
+                      description: The sender's pod range.
+                      type: string
+                      maxLength: 49
+                      pattern: ^[0-9a-fA-F:.]+\/\d{1,3}$
+                    ttlSeconds:
+                      description: It expires this long after it was last refreshed, by this cluster's clock.
+                      type: integer
+                      minimum: 1
+                      maximum: 2592000
+                    closing:
+                      description: It takes no new pods, and will be withdrawn.
+                      type: boolean
+                    returnServer:
+                      description: The sender's API, if it is not reached through the tree.
+                      type: string
+                      maxLength: 512
+                    credential:
+                      description: A kubeconfig for that, which only this cluster's daemon can read.
+                      type: string
+                      maxLength: 131072
+                  required:
+                    - resources
+                    - namespaces
+                    - ttlSeconds
                 timestamp:
                   description: When the figures were taken.
                   type: string
@@ -150,10 +210,36 @@ spec:
               type: object
               properties:
                 phase:
-                  description: Active once the daemon keeps it up to date.
+                  description: Active for this cluster's own. The others are the policy's answer to an offer.
                   type: string
                   enum:
                     - Active
+                    - Pending
+                    - Accepted
+                    - Refused
+                    - Expired
+                virtualNode:
+                  description: The node that stands for an accepted offer.
+                  type: string
+                remappedPodCIDR:
+                  description: The range in which the sender's pods appear here, if its own is taken.
+                  type: string
+                  maxLength: 49
+                  pattern: ^[0-9a-fA-F:.]+\/\d{1,3}$
+                path:
+                  description: The sender's proven home path, if the offer came through the tree.
+                  type: string
+                user:
+                  description: Whom the sender must let in, where this cluster reaches it through the tree.
+                  type: string
+                  maxLength: 256
+                sealingKey:
+                  description: The public key to which the sender encrypts its credential.
+                  type: string
+                  maxLength: 64
+                observedGeneration:
+                  description: The generation of the offer that was last judged.
+                  type: integer
                 published:
                   description: True once the root has these figures.
                   type: boolean

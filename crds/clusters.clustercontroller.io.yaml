@@ -143,6 +143,15 @@ spec:
                           - type: string
                         x-kubernetes-int-or-string: true
                         pattern: ^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$
+                    lent:
+                      description: What each peer's pods request on those nodes, under keys such as austin/cpu.
+                      type: object
+                      additionalProperties:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                        pattern: ^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$
                     used:
                       description: What the nodes really use. Only where metrics.k8s.io is served.
                       type: object

@@ -85,6 +85,35 @@ spec:
                   type: string
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                resources:
+                  description: The size of its virtual node. By default, that of the whole target.
+                  type: object
+                  additionalProperties:
+                    anyOf:
+                      - type: integer
+                      - type: string
+                    x-kubernetes-int-or-string: true
+                    pattern: ^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$
+                unschedulable:
+                  description: Cordons its virtual node.
+                  type: boolean
+                podCIDR:
+                  description: Its pods report their addresses in the shown range. A network layer must translate between the two.
+                  type: object
+                  properties:
+                    actual:
+                      description: The target's pod range.
+                      type: string
+                      maxLength: 49
+                      pattern: ^[0-9a-fA-F:.]+\/\d{1,3}$
+                    shown:
+                      description: A range of the same size.
+                      type: string
+                      maxLength: 49
+                      pattern: ^[0-9a-fA-F:.]+\/\d{1,3}$
+                  required:
+                    - actual
+                    - shown
                 cost:
                   description: What the target costs. Cheaper ones are tried first, and those with no price last.
                   type: object

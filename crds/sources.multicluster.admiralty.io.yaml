@@ -64,6 +64,16 @@ spec:
                       items:
                         type: string
                         maxLength: 253
+                    resources:
+                      description: The most that its pods may request together, in all namespaces. What is not listed, pods too, counts as
+                        none.
+                      type: object
+                      additionalProperties:
+                        anyOf:
+                          - type: integer
+                          - type: string
+                        x-kubernetes-int-or-string: true
+                        pattern: ^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$
                     podSecurity:
                       description: The Pod Security level that its pods must meet. The default is baseline.
                       type: string

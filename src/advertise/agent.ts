@@ -107,7 +107,7 @@ export class Agent {
   async #reconcile(name: string): Promise<void> {
     const snapshot = this.#snapshot;
     let stored = this.#cache.get(name);
-    if (!snapshot || (!stored && name !== OWN_ADVERTISEMENT)) return;
+    if (!snapshot || (name !== OWN_ADVERTISEMENT && (!stored || stored.spec?.offer))) return;
     const spec = {
       ...stored?.spec,
       clusterID: this.#clusterID,

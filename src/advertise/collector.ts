@@ -53,6 +53,7 @@ export class Collector {
       allocatable: shown(allocatable),
       allocated: shown(allocated),
       available: shown(available),
+      ...(this.tally.lent.size > 0 && { lent: resourceListOf(this.tally.lent) }),
     };
   }
 }

@@ -42,6 +42,11 @@ export class FleetFigures {
     });
   }
 
+  /** The cluster has reported since this root started, so its status is not from some earlier time. */
+  hasHeardFrom(name: string): boolean {
+    return this.#stored.has(name);
+  }
+
   #take({ name, serial, base, changes }: Report): void {
     const stored = this.#stored.get(name);
     if (base !== undefined && base !== stored?.serial) {

@@ -70,6 +70,8 @@ export class Reporter implements Outlet {
       this.#warn({ key }, "left a resource with a malformed name out of the report");
       values.delete(key);
     }
+    // Without it the broker counts a booking's running pods twice, which errs on the safe side.
+    if (values.size > MAX_VALUES) for (const key of values.keys()) if (key.startsWith("lent/")) values.delete(key);
     if (values.size > MAX_VALUES) {
       this.#warn({ values: values.size, limit: MAX_VALUES }, "this cluster has too many kinds of resource to report");
       // Nothing is resent now, so a later report must not wait for a receipt.

@@ -1,5 +1,8 @@
+import { DELEGATE_LABEL } from "../api/delegate-pod.ts";
+import { PEER_LABEL } from "../api/peering.ts";
+import { GPU } from "../api/resources.ts";
 import { isReady, isVirtual, type Node, type Pod } from "../api/workloads.ts";
-import { type Amounts, addTo, amountsOf, asScheduled } from "../kube/amounts.ts";
+import { type Amounts, addTo, amountsOf, asScheduled, positive } from "../kube/amounts.ts";
 import { podRequests } from "../kube/pod-requests.ts";
 import { entry } from "../runtime/collections.ts";
 
@@ -17,6 +20,8 @@ export interface NodeFacts {
 export interface PodFacts {
   node: string;
   requests: Amounts;
+  /** The cluster that it runs for, under a Peering. */
+  peer?: string;
 }
 
 export type Sums = Record<"capacity" | "allocatable" | "allocated" | "available", Amounts>;
@@ -32,15 +37,19 @@ export function nodeFacts(node: Node): NodeFacts {
 }
 
 export function podFacts(pod: Pod): PodFacts {
-  return { node: pod.spec.nodeName ?? "", requests: podRequests(pod) };
+  const peer = pod.metadata.labels?.[DELEGATE_LABEL] && pod.metadata.labels[PEER_LABEL];
+  return { node: pod.spec.nodeName ?? "", requests: podRequests(pod), ...(peer && { peer }) };
 }
 
 /** The cluster's sums. Each event takes one node's share out, changes it and puts it back, whatever the cluster's size. */
 export class Tally {
   readonly sums: Sums = { capacity: new Map(), allocatable: new Map(), allocated: new Map(), available: new Map() };
+  /** What peers' pods request on the open nodes, under keys such as `austin/cpu`. */
+  readonly lent: Amounts = new Map();
   readonly #nodes = new Map<string, NodeFacts>();
   /** By the name of a node, which may not have been seen yet. */
   readonly #requested = new Map<string, Amounts>();
+  readonly #lentOn = new Map<string, Amounts>();
 
   counts(node: string): boolean {
     return this.#nodes.get(node)?.counts ?? false;
@@ -58,10 +67,21 @@ export class Tally {
     if (current) this.#request(current, 1n);
   }
 
-  #request({ node, requests }: PodFacts, sign: 1n | -1n): void {
+  #request({ node, requests, peer }: PodFacts, sign: 1n | -1n): void {
     this.#share(node, -1n);
     const requested = entry(this.#requested, node, () => new Map());
     if (addTo(requested, requests, sign).size === 0) this.#requested.delete(node);
+    if (peer !== undefined) {
+      const lent = new Map([...requests].map(([name, nanos]) => [`${peer}/${name === GPU ? "gpu" : name}`, nanos]));
+      if (
+        addTo(
+          entry(this.#lentOn, node, () => new Map()),
+          lent,
+          sign,
+        ).size === 0
+      )
+        this.#lentOn.delete(node);
+    }
     this.#share(node, 1n);
   }
 
@@ -73,7 +93,8 @@ export class Tally {
     addTo(this.sums.allocatable, node.allocatable, sign);
     addTo(this.sums.allocated, requested, sign);
     // Node by node, so that one which is overfull takes nothing from the others.
-    const free = new Map([...addTo(new Map(node.allocatable), requested, -1n)].filter(([, nanos]) => nanos > 0n));
+    const free = positive(addTo(new Map(node.allocatable), requested, -1n));
+    if (node.open) addTo(this.lent, this.#lentOn.get(name) ?? new Map(), sign);
     if (node.open && free.has("pods")) addTo(this.sums.available, free, sign);
   }
 }

@@ -4,6 +4,7 @@ import { clusterControllers } from "./cluster-controller.ts";
 import { clusterSummaries } from "./cluster-summary.ts";
 import { delegatePods } from "./delegate-pod.ts";
 import type { Kind } from "./kind.ts";
+import { advertisementPolicies, peerings, reservations } from "./peering.ts";
 import { resultSlices } from "./result.ts";
 import { clusterSources, sources } from "./source.ts";
 import { clusterTargets, targets } from "./target.ts";
@@ -20,4 +21,7 @@ export const KINDS: readonly Kind[] = [
   sources,
   clusterSources,
   delegatePods,
+  peerings,
+  advertisementPolicies,
+  reservations,
 ];

@@ -51,3 +51,15 @@ export function groupBinding(name: string, group: string, kind: "Role" | "Cluste
     subjects: [{ apiGroup: RBAC_GROUP, kind: "Group", name: group }],
   };
 }
+
+export function bindingTo(
+  kind: "Role" | "ClusterRole",
+  role: string,
+  subjects: object[],
+): { roleRef: object; subjects: object[] } {
+  return { roleRef: { apiGroup: RBAC_GROUP, kind, name: role }, subjects };
+}
+
+export function userSubject(name: string): object {
+  return { apiGroup: RBAC_GROUP, kind: "User", name };
+}

@@ -16,6 +16,9 @@ export const resourcesSchema = z.object({
   allocatable: resourceListSchema.optional().describe("What of that is for pods."),
   allocated: resourceListSchema.optional().describe("What the unfinished pods on those nodes request."),
   available: resourceListSchema.optional().describe("What is left on the nodes that are neither cordoned nor tainted."),
+  lent: resourceListSchema
+    .optional()
+    .describe("What each peer's pods request on those nodes, under keys such as austin/cpu."),
   used: resourceListSchema.optional().describe("What the nodes really use. Only where metrics.k8s.io is served."),
 });
 export type Resources = z.infer<typeof resourcesSchema>;
@@ -38,6 +41,11 @@ export const costSchema = z.object({
     .describe("Such as EUR."),
 });
 export type Cost = z.infer<typeof costSchema>;
+
+export const cidrSchema = z
+  .string()
+  .max(49)
+  .regex(/^[0-9a-fA-F:.]+\/\d{1,3}$/);
 
 /** What a cluster reports to the root. */
 export const figuresSchema = z.object({

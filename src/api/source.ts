@@ -2,6 +2,7 @@ import * as z from "zod";
 import { MULTICLUSTER_GROUP } from "./cluster-summary.ts";
 import type { Kind, PrinterColumn } from "./kind.ts";
 import { conditionsSchema, type KubeObject } from "./meta.ts";
+import { resourceListSchema } from "./resources.ts";
 
 const allowSchema = z.object({
   serviceAccounts: z
@@ -9,12 +10,18 @@ const allowSchema = z.object({
     .max(256)
     .optional()
     .describe("The service accounts here that its pods may run as, with their tokens. Other pods get no token."),
+  resources: resourceListSchema
+    .optional()
+    .describe(
+      "The most that its pods may request together, in all namespaces. What is not listed, pods too, counts as none.",
+    ),
   podSecurity: z
     .enum(["baseline", "privileged"])
     .optional()
     .describe("The Pod Security level that its pods must meet. The default is baseline."),
 });
-export type Allowance = z.infer<typeof allowSchema>;
+/** `peer` is set where a Peering made the Source. */
+export type Allowance = z.infer<typeof allowSchema> & { peer?: string | undefined };
 
 const commonFields = {
   userName: z.string().min(1).max(512).optional().describe("A user, such as spiffe://paris/ns/batch/id/default."),

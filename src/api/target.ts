@@ -3,7 +3,7 @@ import { clusterName } from "./cluster.ts";
 import { MULTICLUSTER_GROUP } from "./cluster-summary.ts";
 import type { Kind, PrinterColumn } from "./kind.ts";
 import { conditionsSchema, type KubeObject } from "./meta.ts";
-import { costSchema } from "./resources.ts";
+import { cidrSchema, costSchema, resourceListSchema } from "./resources.ts";
 
 /** A namespace with this label set to `enabled` has its elected pods offloaded. */
 export const NAMESPACE_LABEL = "multicluster-scheduler";
@@ -22,6 +22,17 @@ const secretFields = {
 const commonFields = {
   self: z.boolean().optional().describe("The target is this very cluster. It is tried first, so pods burst from it."),
   cluster: clusterName.optional().describe("A cluster of this fleet, reached through the tree."),
+  resources: resourceListSchema
+    .optional()
+    .describe("The size of its virtual node. By default, that of the whole target."),
+  unschedulable: z.boolean().optional().describe("Cordons its virtual node."),
+  podCIDR: z
+    .object({
+      actual: cidrSchema.describe("The target's pod range."),
+      shown: cidrSchema.describe("A range of the same size."),
+    })
+    .optional()
+    .describe("Its pods report their addresses in the shown range. A network layer must translate between the two."),
   cost: costSchema
     .optional()
     .describe("What the target costs. Cheaper ones are tried first, and those with no price last."),

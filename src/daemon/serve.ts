@@ -74,7 +74,7 @@ export async function serve(
     life.signal.addEventListener("abort", () => transport.destroy());
     startGateway(tree, streams, transport);
     modules.start(tree, obedience);
-    sharing.start({ tree, transport, directory: modules.directory });
+    sharing.start({ tree, streams, transport, directory: modules.directory });
 
     const announceReady = (): void => {
       log.info({ version: VERSION, path: tree.identity.member.path.join("/"), port }, "ready");

@@ -2,6 +2,9 @@ import type { SecureContext } from "node:tls";
 import type { KubeClient } from "../kube/client.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Store } from "../state/store.ts";
+import type { ApiTransport } from "../tree/api-transport.ts";
+import type { Directory } from "../tree/membership/directory.ts";
+import type { Streams } from "../tree/streams.ts";
 import type { Tree } from "../tree/tree.ts";
 import { isWildcard, joinHostPort } from "../tunnel/address.ts";
 import type { DaemonOptions } from "./options.ts";
@@ -13,6 +16,14 @@ export interface Setting {
   /** Undefined for a daemon with only a shim. */
   client: KubeClient | undefined;
   store: Store;
+}
+
+/** What a daemon that is not standalone has, once it has started. */
+export interface InTree {
+  tree: Tree;
+  streams: Streams;
+  transport: ApiTransport;
+  directory: Directory | undefined;
 }
 
 /** The root or a member, with its identity loaded and ready to start. */

@@ -5,25 +5,18 @@ import { ReportRelay } from "../advertise/report-relay.ts";
 import { type Outlet, Reporter } from "../advertise/reporter.ts";
 import { keepSummary } from "../advertise/summary.ts";
 import { advertisements } from "../api/advertisement.ts";
+import { ROOT } from "../api/cluster.ts";
 import { clusterSummaries } from "../api/cluster-summary.ts";
 import { delegatePods } from "../api/delegate-pod.ts";
 import type { Kind } from "../api/kind.ts";
+import { advertisementPolicies, peerings, reservations } from "../api/peering.ts";
 import { clusterSources, sources } from "../api/source.ts";
 import { clusterTargets, targets } from "../api/target.ts";
-import type { ApiTransport } from "../tree/api-transport.ts";
-import type { Directory } from "../tree/membership/directory.ts";
-import type { Tree } from "../tree/tree.ts";
 import type { ModuleName } from "./flags.ts";
 import { hasKinds } from "./modules.ts";
 import { prepareOffload } from "./offload.ts";
-import type { Setting } from "./setting.ts";
-
-/** What a daemon that is not standalone has. */
-export interface InTree {
-  tree: Tree;
-  transport: ApiTransport;
-  directory: Directory | undefined;
-}
+import { runPeering } from "./peering.ts";
+import type { InTree, Setting } from "./setting.ts";
 
 /** The modules that share resources. They also run without a tree. */
 export interface Sharing {
@@ -36,18 +29,20 @@ export async function prepareSharing(setting: Setting): Promise<Sharing> {
   const { options, runtime, client } = setting;
   const runs = async (module: ModuleName, kinds: Kind[]): Promise<boolean> =>
     !!client && options.modules.has(module) && (await hasKinds(setting, client, module, kinds));
-  const [advertises, summarises, offloads] = await Promise.all([
+  const [advertises, summarises, offloads, peers] = await Promise.all([
     runs("advertise", [advertisements]),
     // Apart, because where Admiralty keeps the ClusterSummary, the Advertisement is still ours to keep.
     runs("advertise", [clusterSummaries]),
     runs("offload", [clusterSummaries, targets, clusterTargets, sources, clusterSources, delegatePods]),
+    runs("peering", [peerings, advertisementPolicies, ...(options.name === ROOT ? [reservations] : [])]),
   ]);
   const offload = client && offloads ? await prepareOffload(setting, client) : undefined;
 
   return {
     hasSource: (user) => offload?.hasSource(user) ?? false,
     start(inTree) {
-      const outlet = inTree && relayFigures(inTree, advertises);
+      const { outlet, figures } = (inTree && relayFigures(inTree, advertises)) ?? {};
+      if (client && peers) runPeering(setting, client, { inTree, figures, hasItsBasis: advertises && offloads });
       if (!client || !(advertises || summarises || offload)) return;
       const collector = new Collector(client, runtime);
       if (advertises) new Agent({ client, collector, outlet }, runtime);
@@ -60,8 +55,10 @@ export async function prepareSharing(setting: Setting): Promise<Sharing> {
 }
 
 /** Every daemon relays the figures of others, and the root stores them, whatever their own modules. */
-function relayFigures({ tree, directory }: InTree, advertises: boolean): Outlet | undefined {
+function relayFigures({ tree, directory }: InTree, advertises: boolean): { outlet?: Outlet; figures?: FleetFigures } {
   const relay = new ReportRelay(tree);
-  if (tree.identity.isRoot && directory) new FleetFigures(tree, directory, relay);
-  return advertises ? new Reporter(tree, relay) : undefined;
+  return {
+    ...(tree.identity.isRoot && directory && { figures: new FleetFigures(tree, directory, relay) }),
+    ...(advertises && { outlet: new Reporter(tree, relay) }),
+  };
 }

@@ -53,3 +53,12 @@ export function asScheduled(amounts: Amounts): Amounts {
   }
   return scheduled;
 }
+
+export function positive(amounts: Amounts): Amounts {
+  return new Map([...amounts].filter(([, nanos]) => nanos > 0n));
+}
+
+/** The resources of which `limit` has too little. */
+export function exceeding(amounts: Amounts, limit: Amounts): string[] {
+  return [...amounts].filter(([name, nanos]) => nanos > (limit.get(name) ?? 0n)).map(([name]) => name);
+}

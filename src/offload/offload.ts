@@ -1,16 +1,14 @@
-import { createPrivateKey } from "node:crypto";
 import { SEALING_KEY_ANNOTATION } from "../api/delegate-pod.ts";
+import { openSealingKey, publicKeyOf } from "../identity/sealing.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { clusterIdOf } from "../kube/cluster-id.ts";
 import { Events } from "../kube/events.ts";
 import { whoAmI } from "../kube/whoami.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { readOrCreate } from "../state/document.ts";
 import type { Store } from "../state/store.ts";
 import type { Endpoint } from "./endpoint/endpoint.ts";
 import { removeWebhook } from "./endpoint/webhook.ts";
-import { newSealingKey, publicKeyOf, SEALING_KEY_DOCUMENT, sealingKeyFormat } from "./sealing.ts";
 import { Offloader } from "./source/offloader.ts";
 import { Targets, type TargetsOptions } from "./source/targets.ts";
 import { VirtualNodes } from "./source/virtual-nodes.ts";
@@ -33,14 +31,13 @@ export async function receivePods(
   { client, store, sources, namespace }: ReceivingOptions,
   runtime: Runtime,
 ): Promise<Record<string, string>> {
-  const { user, stored } = await keepTrying("prepare to receive pods", runtime, async () => {
+  const { user, sealingKey } = await keepTrying("prepare to receive pods", runtime, async () => {
     await installPolicies(client);
     return {
       user: await whoAmI(client),
-      stored: await readOrCreate(store, SEALING_KEY_DOCUMENT, sealingKeyFormat, newSealingKey),
+      sealingKey: await openSealingKey(store),
     };
   });
-  const sealingKey = createPrivateKey(stored.privateKey);
   new SourceBindings(client, sources, runtime);
   const delegates = new Delegates(
     { client, sources, copies: new Copies(client, sealingKey, runtime), user, namespace },

@@ -7,7 +7,7 @@ import { withoutNulls } from "../../runtime/parse.ts";
 import { FilesTooLarge } from "../sealing.ts";
 import { isUsable, NotTaken, RECALL_EVERY_MS, type Usable } from "./delegator.ts";
 import type { OffloadParts } from "./parts.ts";
-import { finalStatus, mirroredStatus } from "./pod-status.ts";
+import { finalStatus, mirroredStatus, remapped } from "./pod-status.ts";
 import { CANDIDATE_ANNOTATION } from "./source-pods.ts";
 import { takesNamespace } from "./target-spec.ts";
 import type { Destination } from "./targets.ts";
@@ -63,7 +63,12 @@ export class BoundPods {
     // Before its status is shown, or a crash would leave a pod that was told to stop looking as if it had finished.
     if (isLeaving && !deletionTimestamp && !isFinished(given))
       return this.#evict(given, "the target is deleting its delegate");
-    const pod = remote ? await this.#show(given, mirroredStatus(given, remote, timestamp(clock.wallMs()))) : given;
+    const pod = remote
+      ? await this.#show(
+          given,
+          mirroredStatus(given, remapped(remote, destination.target.spec.podCIDR), timestamp(clock.wallMs())),
+        )
+      : given;
     if (deletionTimestamp) return;
     if (isFinished(pod)) return delegator.forget(keyOf(pod));
     const unscheduled = remote?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");

@@ -10,6 +10,7 @@ import type { Labels } from "../../api/label-selector.ts";
 import type { Pod } from "../../api/workloads.ts";
 import { ApiError, isConflict, isNotFound, isTransient } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/informer.ts";
+import type { WatchedFiles } from "../../kube/watched-files.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { type FileKind, type Files, fileReferences } from "../files.ts";
 import { FilesTooLarge, seal, sealingContext } from "../sealing.ts";
@@ -17,7 +18,6 @@ import type { Remote } from "./remote.ts";
 import { nodeLabelsOf, takesNamespace } from "./target-spec.ts";
 import type { Destination } from "./targets.ts";
 import { delegateNameOf, templateOf } from "./template.ts";
-import type { WatchedFiles } from "./watched-files.ts";
 
 export const RECALL_EVERY_MS = 1000;
 

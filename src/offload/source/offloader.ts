@@ -4,6 +4,7 @@ import type { KubeClient } from "../../kube/client.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/informer.ts";
 import { WorkQueue } from "../../kube/queue.ts";
+import { WatchedFiles } from "../../kube/watched-files.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { BoundPods } from "./bound-pods.ts";
 import { Delegator, isUsable } from "./delegator.ts";
@@ -12,7 +13,6 @@ import { Scheduler } from "./scheduler.ts";
 import { nodeOf, SourcePods } from "./source-pods.ts";
 import type { Destination } from "./targets.ts";
 import { delegateNameOf } from "./template.ts";
-import { WatchedFiles } from "./watched-files.ts";
 
 const LOOK_AGAIN_MS = 5000;
 

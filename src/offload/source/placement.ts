@@ -5,7 +5,7 @@ import type { Cost } from "../../api/resources.ts";
 import { CONSTRAINTS_ANNOTATION } from "../../api/target.ts";
 import { type Node, type Pod, VIRTUAL_NODE_TAINT } from "../../api/workloads.ts";
 import { type Amounts, amountsOf } from "../../kube/amounts.ts";
-import { UNIT } from "../../kube/quantity.ts";
+import { priceOf } from "../../kube/price.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { isRecord, parseValue } from "../../runtime/parse.ts";
 import { valuesAt } from "../files.ts";
@@ -152,19 +152,6 @@ function meets({ metadata }: Node, { matchExpressions = [], matchFields = [] }: 
     matchExpressions.length + matchFields.length > 0 &&
     labelMatcher({ matchExpressions })(metadata.labels) &&
     labelMatcher({ matchExpressions: matchFields })({ "metadata.name": metadata.name })
-  );
-}
-
-/** For an hour. A pod that requests nothing is priced as one core and one GiB. Currencies are not converted. */
-function priceOf(requests: Amounts, cost: Cost | undefined): number {
-  if (cost?.cpuCost === undefined && cost?.memoryCost === undefined) return Number.POSITIVE_INFINITY;
-  const amount = (name: string): number => Number(requests.get(name) ?? 0n) / Number(UNIT);
-  const [cores, gibibytes] =
-    amount("cpu") + amount("memory") > 0 ? [amount("cpu"), amount("memory") / 2 ** 30] : [1, 1];
-  return (
-    cores * Number(cost.cpuCost ?? 0) +
-    gibibytes * Number(cost.memoryCost ?? 0) +
-    amount("nvidia.com/gpu") * Number(cost.gpuCost ?? 0)
   );
 }
 

@@ -1,3 +1,4 @@
+import { remapAddress } from "../../api/cidr.ts";
 import { type ContainerStatus, type CoreCondition, isFinished, type Pod, type PodStatus } from "../../api/workloads.ts";
 import { isRecord, withoutNulls } from "../../runtime/parse.ts";
 import { valuesAt } from "../files.ts";
@@ -37,6 +38,17 @@ export function mirroredStatus(pod: Pod, remote: PodStatus, now: string): PodSta
   });
   status.conditions = [...copied, ...own.filter(({ type }) => !copied.some((condition) => condition.type === type))];
   return withoutNulls(status);
+}
+
+/** With its addresses in the range under which this cluster knows the target's pods. */
+export function remapped(status: PodStatus, range: { actual: string; shown: string } | undefined): PodStatus {
+  if (!range || typeof status.podIP !== "string") return status;
+  const shown = (address: unknown): string => remapAddress(String(address), range.actual, range.shown);
+  return {
+    ...status,
+    podIP: shown(status.podIP),
+    podIPs: valuesAt(status, "podIPs.ip").map((ip) => ({ ip: shown(ip) })),
+  };
 }
 
 /** For a pod whose delegate is gone. Controllers wait for a final phase before they replace it. */

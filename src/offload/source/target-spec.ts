@@ -1,23 +1,10 @@
 import { MULTICLUSTER_GROUP } from "../../api/cluster-summary.ts";
 import { labelValueProblem } from "../../api/label-selector.ts";
 import type { ClusterTarget, Target } from "../../api/target.ts";
+import { nodeNameOf, shortened } from "../../api/virtual-node.ts";
 import { VIRTUAL_NODE_LABELS, VIRTUAL_NODE_TAINT } from "../../api/workloads.ts";
-import { digestOf } from "../../runtime/digest.ts";
 
 export type AnyTarget = Target | ClusterTarget;
-
-/** A node's name is also its hostname label. */
-const MAX_NAME_LENGTH = 63;
-
-/** The two prefixes differ, and a namespace has no dot, so no Target can take the node of another. */
-export function nodeNameOf({ metadata: { name, namespace } }: AnyTarget): string {
-  return shortened(namespace === undefined ? `cluster-target-${name}` : `target-${name}.${namespace}`);
-}
-
-export function shortened(name: string): string {
-  if (name.length <= MAX_NAME_LENGTH) return name;
-  return `${name.slice(0, MAX_NAME_LENGTH - 17).replace(/[.-]+$/, "")}-${digestOf(name).slice(0, 16)}`;
-}
 
 /** The namespaces whose pods may go there. Undefined for all. */
 export function namespacesOf({ metadata, spec }: AnyTarget): string[] | undefined {

@@ -5,6 +5,7 @@ import { GROUP } from "../../api/kind.ts";
 import { condition } from "../../api/meta.ts";
 import { sourceIdentity } from "../../api/source.ts";
 import { clusterTargets, targets } from "../../api/target.ts";
+import { nodeNameOf } from "../../api/virtual-node.ts";
 import { type Pod, pods } from "../../api/workloads.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Connection } from "../../kube/connection.ts";
@@ -13,15 +14,15 @@ import { Informer } from "../../kube/informer.ts";
 import type { Objects } from "../../kube/objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import { untrustedConnection } from "../../kube/untrusted-kubeconfig.ts";
+import { WatchedFiles } from "../../kube/watched-files.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { Listeners } from "../../runtime/listeners.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Health, Remote } from "./remote.ts";
-import { type AnyTarget, namespacesOf, nodeNameOf } from "./target-spec.ts";
+import { type AnyTarget, namespacesOf } from "./target-spec.ts";
 import { NodeNameTaken, RENEW_EVERY_MS, type VirtualNodes } from "./virtual-nodes.ts";
-import { WatchedFiles } from "./watched-files.ts";
 
 /** Holds a Target until its delegates are withdrawn, or it is clear that they cannot be. */
 export const TARGET_FINALIZER = `${GROUP}/target`;
@@ -197,6 +198,7 @@ export class Targets {
     const sinceMs = this.#leavingSinceMs.get(node) ?? clock.monotonicMs();
     this.#leavingSinceMs.set(node, sinceMs);
     const remote = this.#sessions.get(node)?.remote;
+    await this.#options.nodes.cordon(target);
     const bound = await this.#podsOn(node);
     for (const pod of bound.filter(({ metadata }) => !metadata.deletionTimestamp)) await this.#delete(pod, undefined);
     const left = remote?.delegates() ?? [];

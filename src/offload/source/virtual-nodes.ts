@@ -2,7 +2,9 @@ import { isIP } from "node:net";
 import { isDeepStrictEqual } from "node:util";
 import type { ClusterSummary } from "../../api/cluster-summary.ts";
 import { GROUP } from "../../api/kind.ts";
+import { nodeNameOf } from "../../api/virtual-node.ts";
 import { type CoreCondition, type Node, nodes, VIRTUAL_NODE_TAINT } from "../../api/workloads.ts";
+import { amountsOf, resourceListOf } from "../../kube/amounts.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Informer } from "../../kube/informer.ts";
 import { leases, microTime } from "../../kube/lease.ts";
@@ -11,10 +13,13 @@ import { timestamp } from "../../runtime/clock.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { VERSION } from "../../runtime/version.ts";
 import type { Health } from "./remote.ts";
-import { type AnyTarget, nodeLabelsOf, nodeNameOf } from "./target-spec.ts";
+import { type AnyTarget, nodeLabelsOf } from "./target-spec.ts";
 
 /** The keys of the labels that we set, so that one taken off the Target leaves the node too. */
 const LABELS_ANNOTATION = `${GROUP}/labels`;
+/** The cordon is ours, and so ours to lift. */
+const CORDON_ANNOTATION = `${GROUP}/cordoned`;
+const COST_ANNOTATION = `${GROUP}/cost`;
 const LEASE_NAMESPACE = "kube-node-lease";
 const LEASE_SECONDS = 40;
 export const RENEW_EVERY_MS = 10_000;
@@ -49,12 +54,17 @@ export class VirtualNodes {
   /** Without a health, its status stays as it is. */
   async keep(target: AnyTarget, health: Health | undefined, summary: ClusterSummary | undefined): Promise<void> {
     let node = await this.#register(target);
-    const status = health && this.#statusOf(node, health, summary);
+    const status = health && this.#statusOf(node, health, sizeOf(target) ?? summary);
     if (status && !isDeepStrictEqual(node.status, status)) {
       node = await this.#objects.updateStatus({ ...node, status });
       this.cache.observe(node);
     }
     await this.#renewLease(node);
+  }
+
+  /** For a Target that is being deleted, so that nothing lands on its node while that drains. */
+  async cordon(target: AnyTarget): Promise<void> {
+    if (this.cache.get(nodeNameOf(target))) await this.#register(target);
   }
 
   async remove(name: string): Promise<void> {
@@ -75,15 +85,31 @@ export class VirtualNodes {
     const taints = stored?.spec?.taints ?? [];
     const taint = { key: VIRTUAL_NODE_TAINT, value: "clustercontroller", effect: "NoSchedule" };
     const isTainted = taints.some(({ key, effect }) => key === taint.key && effect === taint.effect);
+    const cordons = target.spec.unschedulable === true || target.metadata.deletionTimestamp !== undefined;
+    const {
+      [CORDON_ANNOTATION]: cordoned,
+      [COST_ANNOTATION]: _cost,
+      ...annotations
+    } = stored?.metadata.annotations ?? {};
+    const { unschedulable, ...spec } = stored?.spec ?? {};
     const wanted: Node = {
       ...stored,
       metadata: {
         ...stored?.metadata,
         name,
         labels: { ...Object.fromEntries(theirs), ...ours },
-        annotations: { ...stored?.metadata.annotations, [LABELS_ANNOTATION]: Object.keys(ours).sort().join() },
+        annotations: {
+          ...annotations,
+          ...pricesOf(target),
+          ...(cordons && { [CORDON_ANNOTATION]: "true" }),
+          [LABELS_ANNOTATION]: Object.keys(ours).sort().join(),
+        },
       },
-      spec: { ...stored?.spec, taints: isTainted ? taints : [...taints, taint] },
+      spec: {
+        ...spec,
+        ...((cordons || (unschedulable && !cordoned)) && { unschedulable: true }),
+        taints: isTainted ? taints : [...taints, taint],
+      },
     };
     if (stored && isDeepStrictEqual(stored, wanted)) return stored;
     const saved = await (stored ? this.#objects.update(wanted) : this.#objects.create(wanted));
@@ -92,7 +118,7 @@ export class VirtualNodes {
   }
 
   /** A target that cannot be reached keeps its last size. */
-  #statusOf({ metadata, status }: Node, health: Health, summary: ClusterSummary | undefined): Node["status"] {
+  #statusOf({ metadata, status }: Node, health: Health, summary: Size | undefined): Node["status"] {
     const now = timestamp(this.#runtime.clock.wallMs());
     const settled = (next: CoreCondition): CoreCondition => {
       const old = status?.conditions?.find(({ type }) => type === next.type);
@@ -136,4 +162,16 @@ export class VirtualNodes {
     });
     this.#renewedAtMs.set(name, clock.monotonicMs());
   }
+}
+
+type Size = Pick<ClusterSummary, "capacity" | "allocatable">;
+
+/** In canonical form, as the API server will give it back. */
+function sizeOf({ spec }: AnyTarget): Size | undefined {
+  const size = spec.resources && resourceListOf(amountsOf({ cpu: 0, memory: 0, pods: 0, ...spec.resources }));
+  return size && { capacity: size, allocatable: size };
+}
+
+function pricesOf({ spec }: AnyTarget): Record<string, string> {
+  return spec.cost ? { [COST_ANNOTATION]: JSON.stringify(spec.cost) } : {};
 }

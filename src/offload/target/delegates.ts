@@ -17,6 +17,7 @@ import { WorkQueue } from "../../kube/queue.ts";
 import { withoutNulls } from "../../runtime/parse.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Copies } from "./copies.ts";
+import { Quota } from "./quota.ts";
 import type { SourceIndex } from "./source-index.ts";
 import { isSystemNamespace, podFor, Refusal } from "./vetting.ts";
 
@@ -40,6 +41,7 @@ export class Delegates {
   readonly pods: Informer<Pod>;
   readonly #options: DelegatesOptions;
   readonly #objects: Objects<DelegatePod>;
+  readonly #quota: Quota;
   readonly #queue: WorkQueue;
   readonly #synced: Promise<unknown>;
 
@@ -49,6 +51,7 @@ export class Delegates {
     this.#objects = client.resource(delegatePods);
     this.cache = new Informer(this.#objects, runtime);
     this.pods = new Informer(client.resource(pods), { ...runtime, labelSelector: DELEGATE_LABEL });
+    this.#quota = new Quota(client, this.cache, this.pods);
     this.#queue = new WorkQueue({
       ...runtime,
       name: "delegates",
@@ -105,7 +108,9 @@ export class Delegates {
       const pod = podFor(delegate, allowance);
       await this.#options.copies.sync(key, delegate);
       // This also queues the next turn, which shows its status.
-      this.pods.observe(await this.#podsOf(delegate).create(pod));
+      const create = async (): Promise<void> => this.pods.observe(await this.#podsOf(delegate).create(pod));
+      const limit = allowance === "local" ? undefined : allowance.resources;
+      await (limit ? this.#quota.admit(pod, delegate.spec.user, limit, create) : create());
     } catch (error) {
       const isRefusal = error instanceof ApiError && !isTransient(error) && error.status !== 401;
       if (!(error instanceof Refusal || isRefusal)) throw error;

@@ -1,11 +1,11 @@
-import { roleBindings, roles } from "../../api/rbac.ts";
+import { bindingTo, roleBindings, roles, userSubject } from "../../api/rbac.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { keyOf } from "../../kube/informer.ts";
+import { KeptObjects, type Wanted } from "../../kube/kept-objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Delegates } from "./delegates.ts";
-import { bindingTo, KeptObjects, userSubject, type Wanted } from "./kept-objects.ts";
 
 /** Pods that start together share a write. It is over before their containers run. */
 const GATHER_MS = 200;

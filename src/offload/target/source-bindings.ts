@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import { serviceAccounts } from "../../api/core.ts";
 import { condition } from "../../api/meta.ts";
-import { clusterRoleBindings, roleBindings } from "../../api/rbac.ts";
+import { bindingTo, clusterRoleBindings, roleBindings, userSubject } from "../../api/rbac.ts";
 import { type ClusterSource, clusterSources, type Source, serviceAccountOf, sources } from "../../api/source.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isConflict } from "../../kube/errors.ts";
+import { KeptObjects, type Wanted } from "../../kube/kept-objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { bindingTo, KeptObjects, userSubject, type Wanted } from "./kept-objects.ts";
 import { SOURCE_ROLE, SUMMARY_VIEWER_ROLE } from "./policies.ts";
 import type { SourceIndex } from "./source-index.ts";
 

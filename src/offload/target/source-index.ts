@@ -1,4 +1,6 @@
+import { PEER_LABEL } from "../../api/peering.ts";
 import { type Allowance, type ClusterSource, clusterSources, type Source, sources, usersOf } from "../../api/source.ts";
+import { amountsOf, raiseTo, resourceListOf } from "../../kube/amounts.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -31,11 +33,16 @@ export class SourceIndex {
 
   /** All that the user's Sources allow in a namespace, taken together. Undefined if it has none there. */
   allowanceOf(user: string, namespace: string): Allowance | undefined {
-    const allowances = this.naming(user)
-      .filter(({ metadata }) => (metadata.namespace ?? namespace) === namespace)
-      .map(({ spec }) => spec.allow ?? {});
+    const here = this.naming(user).filter(({ metadata }) => (metadata.namespace ?? namespace) === namespace);
+    const allowances = here.map(({ spec }) => spec.allow ?? {});
+    const limits = allowances.flatMap(({ resources }) => (resources ? [amountsOf(resources)] : []));
     if (allowances.length === 0) return undefined;
     return {
+      peer: here.map(({ metadata }) => metadata.labels?.[PEER_LABEL]).find(Boolean),
+      resources:
+        limits.length === here.length
+          ? resourceListOf(limits.reduce((most, limit) => raiseTo(most, limit)))
+          : undefined,
       serviceAccounts: allowances.flatMap(({ serviceAccounts = [] }) => serviceAccounts),
       podSecurity: allowances.some(({ podSecurity }) => podSecurity === "privileged") ? "privileged" : "baseline",
     };

@@ -1,5 +1,6 @@
 import { DELEGATE_LABEL, type DelegatePod, delegatePods } from "../../api/delegate-pod.ts";
 import type { ObjectMeta } from "../../api/meta.ts";
+import { PEER_LABEL } from "../../api/peering.ts";
 import type { Allowance } from "../../api/source.ts";
 import { type Pod, type PodSpec, VIRTUAL_NODE_LABELS } from "../../api/workloads.ts";
 import { digestOf } from "../../runtime/digest.ts";
@@ -52,7 +53,9 @@ export function copyName({ metadata }: DelegatePod, kind: FileKind, name: string
  * There is no allowance for this cluster's own pods, which its admission has passed already.
  */
 export function podFor(delegate: DelegatePod, allowance: Allowance | "local"): Pod {
-  const { labels, annotations } = delegate.spec.template;
+  const { annotations } = delegate.spec.template;
+  const { [PEER_LABEL]: _claimed, ...labels } = delegate.spec.template.labels ?? {};
+  if (allowance !== "local" && allowance.peer) labels[PEER_LABEL] = allowance.peer;
   const spec = structuredClone(delegate.spec.template.spec);
   if (allowance !== "local") {
     confine(delegate, allowance);

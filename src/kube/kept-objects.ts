@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
-import { GROUP } from "../../api/kind.ts";
-import type { KubeObject, Resource } from "../../api/meta.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { Informer, keyOf } from "../../kube/informer.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
+import { GROUP } from "../api/kind.ts";
+import type { KubeObject, Resource } from "../api/meta.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { KubeClient } from "./client.ts";
+import { Informer, keyOf } from "./informer.ts";
 
 const PURPOSE_LABEL = `${GROUP}/purpose`;
 const OWNER_ANNOTATION = `${GROUP}/kept-for`;
 
 export interface Wanted {
   resource: Resource;
-  object: KubeObject & { roleRef?: unknown; subjects?: unknown; rules?: unknown };
+  object: KubeObject & Partial<Record<"roleRef" | "subjects" | "rules" | "spec" | "data", unknown>>;
 }
 
 export interface KeptObjectsOptions {
@@ -18,11 +18,13 @@ export interface KeptObjectsOptions {
   /** Tells these from the objects of another keeper. */
   purpose: string;
   resources: readonly Resource[];
+  /** Their names are ones that a user could have chosen too, so an object that is not ours is an error. */
+  neverAdopts?: boolean;
   /** One of this owner's objects was found, edited or deleted. */
   onChange(owner: string): void;
 }
 
-/** Roles and bindings that are kept for some owner: repaired if they are edited, and removed once it no longer wants them. */
+/** Objects that are kept for some owner: repaired if they are edited, and removed once it no longer wants them. */
 export class KeptObjects {
   readonly #options: KeptObjectsOptions;
   readonly #caches: Map<Resource, Informer<Wanted["object"]>>;
@@ -43,42 +45,39 @@ export class KeptObjects {
 
   async keep(owner: string, wanted: readonly Wanted[]): Promise<void> {
     await Promise.all([...this.#caches.values()].map((cache) => cache.whenSynced()));
-    for (const one of wanted) await this.#ensure(owner, one);
+    // One that cannot be made must hold up neither the others nor a removal.
+    const failures: unknown[] = [];
+    for (const one of wanted) await this.#ensure(owner, one).catch((error: unknown) => failures.push(error));
     for (const [resource, cache] of this.#caches) {
       for (const stored of cache.values().filter((object) => ownerOf(object) === owner)) {
         if (wanted.some((one) => one.resource === resource && keyOf(one.object) === keyOf(stored))) continue;
-        const { name, namespace, uid } = stored.metadata;
-        await this.#options.client.resource(resource, namespace).delete(name, { uid });
+        const { name, namespace, uid, deletionTimestamp } = stored.metadata;
+        if (!deletionTimestamp) await this.#options.client.resource(resource, namespace).delete(name, { uid });
       }
     }
+    if (failures.length > 0) throw failures[0];
   }
 
   async #ensure(owner: string, { resource, object }: Wanted): Promise<void> {
-    const { client, purpose } = this.#options;
+    const { client, purpose, neverAdopts } = this.#options;
     const { metadata, ...fields } = object;
     const cache = this.#caches.get(resource);
     const cached = cache?.get(keyOf(object));
     if (cached && ownerOf(cached) === owner && isDeepStrictEqual({ ...cached, ...fields }, cached)) return;
     const objects = client.resource<Wanted["object"]>(resource, metadata.namespace);
     const stored = cached ?? (await objects.get(metadata.name));
+    if (stored && neverAdopts && ownerOf(stored) !== owner) {
+      throw new Error(`there is already a ${resource.kind} ${keyOf(stored)} that the daemon did not make`);
+    }
     // A binding's role cannot be edited.
     if (stored && !isDeepStrictEqual(stored.roleRef, object.roleRef)) await objects.delete(metadata.name);
-    const marks = { labels: { [PURPOSE_LABEL]: purpose }, annotations: { [OWNER_ANNOTATION]: owner } };
+    const marks = {
+      labels: { ...metadata.labels, [PURPOSE_LABEL]: purpose },
+      annotations: { [OWNER_ANNOTATION]: owner },
+    };
     const saved = await objects.apply({ ...object, metadata: { ...metadata, ...marks } });
     cache?.observe(saved);
   }
-}
-
-export function bindingTo(
-  kind: "Role" | "ClusterRole",
-  role: string,
-  subjects: object[],
-): { roleRef: object; subjects: object[] } {
-  return { roleRef: { apiGroup: "rbac.authorization.k8s.io", kind, name: role }, subjects };
-}
-
-export function userSubject(name: string): object {
-  return { apiGroup: "rbac.authorization.k8s.io", kind: "User", name };
 }
 
 function ownerOf(object: KubeObject | undefined): string | undefined {

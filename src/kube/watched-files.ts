@@ -1,18 +1,16 @@
-import { configMaps, secrets } from "../../api/core.ts";
-import type { KubeObject } from "../../api/meta.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { Informer } from "../../kube/informer.ts";
-import { Scope } from "../../kube/scope.ts";
-import { entry } from "../../runtime/collections.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
-import type { FileContent, FileKind } from "../files.ts";
+import { configMaps, type Secret, secrets } from "../api/core.ts";
+import { entry } from "../runtime/collections.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { KubeClient } from "./client.ts";
+import { Informer } from "./informer.ts";
+import { Scope } from "./scope.ts";
 
 const RESOURCES = { configMaps, secrets };
 
-export type FileObject = KubeObject & FileContent;
+export type FileObject = Secret & { binaryData?: Record<string, string> };
 
 export interface FileName {
-  kind: FileKind;
+  kind: keyof typeof RESOURCES;
   namespace: string;
   name: string;
 }

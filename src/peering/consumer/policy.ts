@@ -1,0 +1,131 @@
+import { type Cidr, firstFree, formatCidr, overlaps, parseCidr } from "../../api/cidr.ts";
+import type { AdvertisementPolicy } from "../../api/peering.ts";
+import type { Cost } from "../../api/resources.ts";
+import { compileSelector, type Selector } from "../../api/selector.ts";
+import { messageOf } from "../../runtime/errors.ts";
+
+const PRICES = ["cpuCost", "memoryCost", "gpuCost", "storageCost"] as const;
+const cidrs = (...texts: string[]): Cidr[] => texts.flatMap((text) => parseCidr(text) ?? []);
+/** Where remapped ranges come from, the least commonly used first. */
+const POOLS = cidrs("10.128.0.0/9", "172.16.0.0/12", "100.64.0.0/10", "10.0.0.0/9", "192.168.0.0/16", "fd00::/8");
+/** The usual ranges of Services and of container runtimes' bridges. */
+const USUALLY_TAKEN = cidrs("10.96.0.0/12", "10.42.0.0/15", "10.152.183.0/24", "10.244.0.0/16", "172.17.0.0/16");
+
+/** An offer, and what was decided about it before. */
+export interface Bid {
+  name: string;
+  /** The sender's home path, if it came through the tree. */
+  path: string | undefined;
+  cost: Cost | undefined;
+  podCIDR: string | undefined;
+  expired: boolean;
+  /** There is no way to reach the sender's API. */
+  unreachable: boolean;
+  wasAccepted: boolean;
+  remappedPodCIDR: string | undefined;
+}
+
+export interface Decision {
+  phase: "Pending" | "Accepted" | "Refused" | "Expired";
+  message: string;
+  remappedPodCIDR?: string | undefined;
+}
+
+export interface Rules extends Pick<NonNullable<AdvertisementPolicy["spec"]>, "maxAccepted" | "maxCost"> {
+  accept: Selector | undefined;
+  refuse: Selector | undefined;
+  reserved: Cidr[];
+}
+
+/** Throws, naming the field, if the policy cannot be read. */
+export function rulesOf({ spec = {} }: AdvertisementPolicy): Rules {
+  const selector = (field: "accept" | "refuse"): Selector | undefined => {
+    try {
+      return spec[field]?.trim() ? compileSelector({ clusterSelector: spec[field] }) : undefined;
+    } catch (error) {
+      throw new Error(`${field}: ${messageOf(error)}`);
+    }
+  };
+  const unreadable = spec.reservedSubnets?.find((text) => !parseCidr(text));
+  if (unreadable !== undefined) throw new Error(`reservedSubnets: ${unreadable} is not a CIDR range`);
+  return {
+    ...spec,
+    accept: selector("accept"),
+    refuse: selector("refuse"),
+    reserved: cidrs(...(spec.reservedSubnets ?? [])),
+  };
+}
+
+/**
+ * Decides on all offers at once, given oldest first. Those accepted before keep their place and their range.
+ * No peer may appear in `own`. `avoided` is only kept clear of when a range is chosen.
+ */
+export function decide(
+  bids: readonly Bid[],
+  rules: Rules | undefined,
+  own: readonly Cidr[],
+  avoided: readonly Cidr[],
+): Map<string, Decision> {
+  const decisions = new Map<string, Decision>();
+  const accepted: Bid[] = [];
+  for (const bid of bids.toSorted((a, b) => Number(b.wasAccepted) - Number(a.wasAccepted))) {
+    const objection = objectionTo(bid, rules, accepted.length);
+    if (objection) decisions.set(bid.name, objection);
+    else accepted.push(bid);
+  }
+
+  const taken = [...own, ...(rules?.reserved ?? [])];
+  const unplaced: [Bid, Cidr][] = [];
+  const accept = ({ name }: Bid, range?: Cidr, offered?: Cidr): void => {
+    const remappedPodCIDR = range && range.first !== offered?.first ? formatCidr(range) : undefined;
+    decisions.set(name, { phase: "Accepted", message: "the policy accepts it", remappedPodCIDR });
+    if (range) taken.push(range);
+  };
+  for (const bid of accepted) {
+    const offered = parseCidr(bid.podCIDR ?? "");
+    const before = parseCidr(bid.remappedPodCIDR ?? "");
+    const range = before?.prefix === offered?.prefix && before?.bits === offered?.bits ? before : offered;
+    if (offered && range && taken.some((other) => overlaps(other, range))) unplaced.push([bid, offered]);
+    else accept(bid, range, offered);
+  }
+  for (const [bid, offered] of unplaced) {
+    const obstacles = [...taken, ...avoided, ...USUALLY_TAKEN];
+    const [range] = POOLS.filter(({ bits }) => bits === offered.bits).flatMap(
+      (pool) => firstFree(pool, offered.prefix, obstacles) ?? [],
+    );
+    if (range) accept(bid, range, offered);
+    else
+      decisions.set(bid.name, {
+        phase: "Refused",
+        message: `its pod range ${bid.podCIDR} is taken, and no other of that size is free`,
+      });
+  }
+  return decisions;
+}
+
+function objectionTo(bid: Bid, rules: Rules | undefined, acceptedCount: number): Decision | undefined {
+  const sender = { name: bid.name, path: bid.path ?? bid.name };
+  const refused = (message: string): Decision => ({ phase: "Refused", message });
+  if (bid.expired) return { phase: "Expired", message: "its sender has not refreshed it in time" };
+  if (bid.podCIDR !== undefined && !parseCidr(bid.podCIDR))
+    return refused(`its pod range ${bid.podCIDR} is not a CIDR range`);
+  if (rules?.refuse?.matches(sender)) return refused(`the policy refuses ${bid.name}`);
+  if (!rules?.accept?.matches(sender)) {
+    return {
+      phase: "Pending",
+      message: `no policy accepts it yet; in the consumer, run \`clustercontroller peer accept ${bid.name}\``,
+    };
+  }
+  const { maxCost, maxAccepted = Number.POSITIVE_INFINITY } = rules;
+  const isPriced = PRICES.some((price) => Number(bid.cost?.[price]) > 0);
+  if (isPriced && maxCost?.currency && bid.cost?.currency?.toUpperCase() !== maxCost.currency.toUpperCase()) {
+    return refused(`its prices are not in ${maxCost.currency}`);
+  }
+  const dear = PRICES.find((price) => Number(bid.cost?.[price]) > Number(maxCost?.[price]));
+  if (dear) return refused(`its ${dear} of ${bid.cost?.[dear]} is over the policy's ${maxCost?.[dear]}`);
+  if (bid.unreachable)
+    return { phase: "Pending", message: "the consumer is in no tree, so the Peering needs a returnServer" };
+  return acceptedCount < maxAccepted
+    ? undefined
+    : refused(`the policy's limit of ${maxAccepted} accepted offers is reached`);
+}

@@ -1,0 +1,79 @@
+import { serviceAccounts } from "../../api/core.ts";
+import { type DelegatePod, delegatePods } from "../../api/delegate-pod.ts";
+import { PEER_LABEL } from "../../api/peering.ts";
+import { withFullGpu } from "../../api/resources.ts";
+import { sources } from "../../api/source.ts";
+import { isFinished, type Pod } from "../../api/workloads.ts";
+import { type Amounts, addTo, amountsOf, exceeding, resourceListOf } from "../../kube/amounts.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { KeptObjects, type Wanted } from "../../kube/kept-objects.ts";
+import { podRequests } from "../../kube/pod-requests.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+
+export interface Terms {
+  user: string | undefined;
+  /** A service account to keep, in the daemon's namespace. */
+  account: string | undefined;
+  namespaces: readonly string[];
+  /** The most that its pods may request together. */
+  resources: Amounts;
+}
+
+/** What lets each consumer in: its Sources, which the offload module enforces, and its service account. */
+export class Admittance {
+  readonly #client: KubeClient;
+  readonly #namespace: string;
+  readonly #kept: KeptObjects;
+
+  constructor(client: KubeClient, namespace: string, onChange: (peer: string) => void, runtime: Runtime) {
+    this.#client = client;
+    this.#namespace = namespace;
+    this.#kept = new KeptObjects(
+      { client, purpose: "peering", neverAdopts: true, resources: [sources, serviceAccounts], onChange },
+      runtime,
+    );
+  }
+
+  /** Without terms it removes them all, which also ends the consumer's delegates. */
+  keep(peer: string, terms: Terms | undefined): Promise<void> {
+    const wanted: Wanted[] = [];
+    const labels = { [PEER_LABEL]: peer };
+    if (terms?.account) {
+      wanted.push({
+        resource: serviceAccounts,
+        object: { metadata: { name: terms.account, namespace: this.#namespace, labels } },
+      });
+    }
+    for (const namespace of terms?.user === undefined ? [] : terms.namespaces) {
+      const spec = {
+        userName: terms?.user,
+        allow: { resources: withFullGpu(resourceListOf(terms?.resources ?? new Map())) },
+      };
+      wanted.push({ resource: sources, object: { metadata: { name: `peer-${peer}`, namespace, labels }, spec } });
+    }
+    return this.#kept.keep(peer, wanted);
+  }
+
+  async delegatesOf(user: string | undefined, namespaces: readonly string[]): Promise<DelegatePod[]> {
+    if (user === undefined) return [];
+    const lists = await Promise.all(
+      namespaces.map((namespace) => this.#client.resource(delegatePods, namespace).list()),
+    );
+    return lists.flat().filter(({ spec }) => spec.user === user);
+  }
+
+  /** Evicts the newest of the consumer's pods, until the rest fit in what it still has. */
+  async trim({ user, namespaces, resources }: Terms): Promise<void> {
+    const limit = amountsOf(withFullGpu(resourceListOf(resources)));
+    const created = ({ metadata }: DelegatePod): number => Date.parse(metadata.creationTimestamp ?? "");
+    let kept: Amounts = new Map();
+    for (const delegate of (await this.delegatesOf(user, namespaces)).sort((a, b) => created(a) - created(b))) {
+      const { metadata, spec, status } = delegate;
+      const pod: Pod = { metadata, spec: spec.template.spec, status: status?.pod };
+      if (metadata.deletionTimestamp || status?.phase !== "Accepted" || isFinished(pod)) continue;
+      const total = addTo(new Map(kept), podRequests(pod));
+      if (exceeding(total, limit).length === 0) kept = total;
+      else await this.#client.resource(delegatePods, metadata.namespace).delete(metadata.name, { uid: metadata.uid });
+    }
+  }
+}

@@ -1,0 +1,123 @@
+import type { Duplex } from "node:stream";
+import { type Advertisement, advertisements } from "../../api/advertisement.ts";
+import { KubeClient } from "../../kube/client.ts";
+import type { Connection } from "../../kube/connection.ts";
+import { Informer } from "../../kube/informer.ts";
+import type { Objects } from "../../kube/objects.ts";
+import { Scope, unlessAborted } from "../../kube/scope.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { answerMessageSchema, messages, type OfferSpec, send, type Verdict, verdictOf } from "../exchange.ts";
+
+const TIMEOUT_MS = 20_000;
+
+/** Takes offers to one consumer, and watches its answer. */
+export interface Courier {
+  /** Null if the consumer holds no offer of ours, and undefined while that is not known. */
+  readonly verdict: Verdict | null | undefined;
+  /** Null withdraws the offer. One at a time. */
+  deliver(spec: OfferSpec | null): Promise<void>;
+  close(): void;
+}
+
+/** Over a stream. The consumer writes the Advertisement itself, under our proven name. */
+export class TreeCourier implements Courier {
+  verdict: Verdict | null | undefined;
+  readonly #dial: () => Promise<Duplex>;
+  readonly #onChange: () => void;
+  readonly #runtime: Runtime;
+  #stream: Duplex | undefined;
+  #done: ((error: string | undefined) => void) | undefined;
+
+  constructor(dial: () => Promise<Duplex>, onChange: () => void, runtime: Runtime) {
+    this.#dial = dial;
+    this.#onChange = onChange;
+    this.#runtime = runtime;
+  }
+
+  async deliver(spec: OfferSpec | null): Promise<void> {
+    if (!this.#stream) {
+      this.#stream = await this.#dial();
+      void this.#listen(this.#stream);
+    }
+    const answered = new Promise<string | undefined>((resolve) => {
+      this.#done = resolve;
+    });
+    send(this.#stream, { spec });
+    const scope = new Scope(this.#runtime.signal);
+    scope.setDeadline(this.#runtime.clock, TIMEOUT_MS);
+    const error = await unlessAborted(answered, scope.signal)
+      .catch((cause: unknown) => {
+        this.close();
+        throw cause;
+      })
+      .finally(() => scope.close());
+    if (error !== undefined) throw new Error(error);
+  }
+
+  close(): void {
+    this.#stream?.destroy();
+  }
+
+  async #listen(stream: Duplex): Promise<void> {
+    let cause = "the consumer closed the stream";
+    try {
+      for await (const { done, verdict } of messages(stream, answerMessageSchema)) {
+        if (verdict !== undefined) this.verdict = verdict;
+        if (done) this.#done?.(done.error?.slice(0, 1000));
+        else this.#onChange();
+      }
+    } catch (error) {
+      cause = messageOf(error);
+    }
+    stream.destroy();
+    this.#stream = this.verdict = undefined;
+    this.#done?.(cause);
+    this.#onChange();
+  }
+}
+
+/** With a kubeconfig, which needs rights on the one Advertisement with our name, and none on its status. */
+export class ApiCourier implements Courier {
+  readonly #name: string;
+  readonly #scope: Scope;
+  readonly #client: KubeClient;
+  readonly #objects: Objects<Advertisement>;
+  readonly #cache: Informer<Advertisement>;
+
+  constructor(connection: Connection, name: string, onChange: () => void, runtime: Runtime) {
+    this.#name = name;
+    this.#scope = new Scope(runtime.signal);
+    this.#client = new KubeClient(connection, this.#scope);
+    this.#objects = this.#client.resource(advertisements).within({ timeoutMs: TIMEOUT_MS });
+    const options = { ...runtime, signal: this.#scope.signal, fieldSelector: `metadata.name=${name}` };
+    this.#cache = new Informer(this.#client.resource(advertisements), options);
+    this.#cache.onChange(onChange);
+  }
+
+  get verdict(): Verdict | null | undefined {
+    const stored = this.#cache.get(this.#name);
+    if (stored) return stored.spec?.offer ? verdictOf(stored.status) : null;
+    return this.#cache.synced ? null : undefined;
+  }
+
+  async deliver(spec: OfferSpec | null): Promise<void> {
+    const name = this.#name;
+    const stored = await this.#objects.get(name);
+    if (spec === null) {
+      if (stored?.spec?.offer) await this.#objects.delete(name, { uid: stored.metadata.uid });
+      return;
+    }
+    if (stored && (!stored.spec?.offer || stored.spec.clusterID !== spec.clusterID)) {
+      throw new Error(
+        `the consumer has an Advertisement named ${name} that is not ours; give this daemon another --cluster-name`,
+      );
+    }
+    this.#cache.observe(await this.#objects.apply({ metadata: { name }, spec }));
+  }
+
+  close(): void {
+    this.#scope.abort();
+    this.#client.close();
+  }
+}
