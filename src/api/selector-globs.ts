@@ -45,7 +45,7 @@ export function parseGlobs(selector: string): Globs {
 }
 
 /** Splits at the commas outside braces. A stray comma is ignored, and so are spaces around punctuation. */
-function splitTerms(selector: string): string[] {
+export function splitTerms(selector: string): string[] {
   const text = selector
     .replace(/\s+/g, " ")
     .replace(/([{,!/]) /g, "$1")

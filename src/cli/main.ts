@@ -17,6 +17,7 @@ const SUBCOMMANDS: Readonly<Record<string, () => Promise<Subcommand>>> = {
   get: () => import("./commands/get.ts"),
   kubeconfig: () => import("./commands/kubeconfig.ts"),
   revoke: () => import("./commands/revoke.ts"),
+  peer: () => import("./commands/peer.ts"),
   crds: () => import("./commands/crds.ts"),
   version: () => import("./commands/version.ts"),
 };

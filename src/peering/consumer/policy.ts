@@ -32,7 +32,7 @@ export interface Decision {
 }
 
 export interface Rules extends Pick<NonNullable<AdvertisementPolicy["spec"]>, "maxAccepted" | "maxCost"> {
-  accept: Selector | undefined;
+  accept: Pick<Selector, "matches"> | undefined;
   refuse: Selector | undefined;
   reserved: Cidr[];
 }
@@ -53,6 +53,15 @@ export function rulesOf({ spec = {} }: AdvertisementPolicy): Rules {
     accept: selector("accept"),
     refuse: selector("refuse"),
     reserved: cidrs(...(spec.reservedSubnets ?? [])),
+  };
+}
+
+/** For a policy that cannot be read: those accepted stay so, and still get ranges that do not overlap. */
+export function holdingRules(accepted: readonly string[], reservedSubnets: readonly string[] = []): Rules {
+  return {
+    accept: { matches: ({ name }) => accepted.includes(name) },
+    refuse: undefined,
+    reserved: cidrs(...reservedSubnets),
   };
 }
 

@@ -19,11 +19,10 @@ import { withoutNulls } from "../../runtime/parse.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { credentialContext } from "../exchange.ts";
 import type { PeeringParts } from "../parts.ts";
+import { Freshness } from "./freshness.ts";
 import type { Intake } from "./intake.ts";
-import { type Bid, type Decision, decide, type Rules, rulesOf } from "./policy.ts";
+import { type Bid, type Decision, decide, holdingRules, type Rules, rulesOf } from "./policy.ts";
 
-/** A daemon that was itself down gives the senders this long to reach it again. */
-const START_GRACE_MS = 120_000;
 const RECHECK_MS = 60_000;
 const ALL = "all";
 
@@ -37,7 +36,7 @@ export class Receiver {
   readonly #kept: KeptObjects;
   readonly #decisions: WorkQueue;
   readonly #targets: WorkQueue;
-  readonly #startedAtMs: number;
+  readonly #freshness: Freshness;
 
   constructor(parts: PeeringParts, intake: Intake, sealingKey: KeyObject, runtime: Runtime) {
     const { client } = parts;
@@ -45,7 +44,7 @@ export class Receiver {
     this.#intake = intake;
     this.#sealingKey = sealingKey;
     this.#runtime = runtime;
-    this.#startedAtMs = runtime.clock.wallMs();
+    this.#freshness = new Freshness(runtime.clock);
     this.#decisions = new WorkQueue({ ...runtime, name: "decisions", reconcile: () => this.#decideAll() });
     this.#targets = new WorkQueue({
       ...runtime,
@@ -78,95 +77,90 @@ export class Receiver {
   /** One turn for all, since the limit on accepted offers and the free ranges are shared. */
   async #decideAll(): Promise<void> {
     await this.#policies.whenSynced();
-    const { network, peerings, streams } = this.#parts;
-    const rules = await this.#readPolicy();
+    const policy = this.#policies.get(POLICY_NAME);
     const offers = this.#offers();
-    if (offers.length === 0) return;
-    const nowMs = this.#runtime.clock.wallMs();
-    const bids = offers.map((offer): Bid => {
-      const { metadata, spec, status } = offer;
-      const leftMs = this.#expiresAtMs(offer, nowMs) - nowMs;
-      this.#decisions.addAfter(ALL, leftMs > 0 ? Math.min(leftMs, RECHECK_MS) : RECHECK_MS);
-      return {
-        name: metadata.name,
-        path: spec?.offer?.returnServer ? undefined : (this.#intake.pathOf(metadata.name) ?? status?.path),
-        cost: spec?.cost,
-        podCIDR: spec?.offer?.podCIDR,
-        expired: leftMs <= 0,
-        unreachable: !streams && !spec?.offer?.returnServer,
-        wasAccepted: status?.phase === "Accepted",
-        remappedPodCIDR: status?.remappedPodCIDR,
-      };
+    let rules: Rules | undefined;
+    let problem: string | undefined;
+    try {
+      rules = policy && rulesOf(policy);
+    } catch (error) {
+      // A typo in the policy must not drain every peer.
+      const accepted = offers.filter(({ status }) => status?.phase === "Accepted").map(({ metadata }) => metadata.name);
+      rules = holdingRules(accepted, policy?.spec?.reservedSubnets);
+      problem = messageOf(error);
+    }
+    await this.#answer(offers, rules);
+    // Last, so that whoever sees this generation observed sees its answers too.
+    if (policy) await this.#showPolicy(policy, problem);
+  }
+
+  async #answer(offers: readonly Advertisement[], rules: Rules | undefined): Promise<void> {
+    const { network, peerings } = this.#parts;
+    const cases = this.#freshness.review(offers).map((lease) => {
+      if (lease.leftMs > 0) this.#decisions.addAfter(ALL, Math.min(lease.leftMs, RECHECK_MS));
+      return { ...lease, bid: this.#bidOf(lease.offer, lease.leftMs <= 0) };
     });
+    if (cases.length === 0) return;
     const { podCIDR, podRanges, nodeAddresses } = await network();
     const stated = peerings.values().flatMap(({ spec }) => parseCidr(spec.podCIDR ?? "") ?? []);
     const own = [...(podCIDR ? [podCIDR] : []), ...podRanges, ...stated];
-    const decisions = decide(bids, rules === "invalid" ? undefined : rules, own, nodeAddresses);
-    for (const [index, offer] of offers.entries()) {
-      const decision = decisions.get(offer.metadata.name);
-      // A typo in the policy must not drain every peer.
-      const stands = rules === "invalid" && offer.status?.phase === "Accepted" && decision?.phase !== "Expired";
-      await this.#show(offer, stands ? undefined : decision, bids[index]?.path, nowMs);
-    }
+    const bids = cases.map(({ bid }) => bid);
+    const decisions = decide(bids, rules, own, nodeAddresses);
+    // A sender that keeps rewriting its offer must not hold up the answers to the others.
+    const failures: unknown[] = [];
+    for (const { offer, bid, seenAt } of cases)
+      await this.#show(offer, decisions.get(bid.name), bid.path, seenAt).catch((error: unknown) =>
+        failures.push(error),
+      );
+    if (failures.length > 0) throw failures[0];
   }
 
-  /** By our own clock: from when we first saw its present generation. */
-  #expiresAtMs(offer: Advertisement, nowMs: number): number {
-    const ttlMs = (offer.spec?.offer?.ttlSeconds ?? 0) * 1000;
-    const seenAtMs = this.#seenAtMs(offer, nowMs);
-    const graceEndsAtMs = offer.status?.phase === "Expired" ? 0 : this.#startedAtMs + Math.min(ttlMs, START_GRACE_MS);
-    // The stored time is rounded down to a second.
-    return Math.max(seenAtMs + ttlMs + 1000, graceEndsAtMs);
+  #bidOf({ metadata, spec, status }: Advertisement, expired: boolean): Bid {
+    return {
+      name: metadata.name,
+      path: spec?.offer?.returnServer ? undefined : (this.#intake.pathOf(metadata.name) ?? status?.path),
+      cost: spec?.cost,
+      podCIDR: spec?.offer?.podCIDR,
+      expired,
+      unreachable: !this.#parts.streams && !spec?.offer?.returnServer,
+      wasAccepted: status?.phase === "Accepted",
+      remappedPodCIDR: status?.remappedPodCIDR,
+    };
   }
 
-  #seenAtMs({ metadata, status }: Advertisement, nowMs: number): number {
-    return status?.observedGeneration === metadata.generation
-      ? Date.parse(status?.lastUpdateTime ?? "") || nowMs
-      : nowMs;
-  }
-
-  async #readPolicy(): Promise<Rules | "invalid" | undefined> {
-    const policy = this.#policies.get(POLICY_NAME);
-    if (!policy) return undefined;
-    let [rules, message]: [Rules | "invalid", string] = ["invalid", "it is in force"];
-    try {
-      rules = rulesOf(policy);
-    } catch (error) {
-      message = `${messageOf(error)}; until that is mended, no offer is accepted or dropped`;
-    }
+  async #showPolicy(policy: AdvertisementPolicy, problem: string | undefined): Promise<void> {
     const next = {
       type: "Valid",
-      status: rules === "invalid" ? "False" : "True",
-      reason: rules === "invalid" ? "Invalid" : "Valid",
-      message,
+      status: problem ? "False" : "True",
+      reason: problem ? "Invalid" : "Valid",
+      message: problem ? `${problem}; until that is mended, no offer is accepted or dropped` : "it is in force",
+      observedGeneration: policy.metadata.generation,
     } as const;
     const status = {
       conditions: [condition(policy.status?.conditions, next, timestamp(this.#runtime.clock.wallMs()))],
     };
-    if (!isDeepStrictEqual(policy.status, status)) {
-      this.#policies.observe(
-        await this.#parts.client.resource(advertisementPolicies).updateStatus({ ...policy, status }),
-      );
-    }
-    return rules;
+    if (isDeepStrictEqual(policy.status, status)) return;
+    this.#policies.observe(
+      await this.#parts.client.resource(advertisementPolicies).updateStatus({ ...policy, status }),
+    );
   }
 
   async #show(
     offer: Advertisement,
     decision: Decision | undefined,
     path: string | undefined,
-    nowMs: number,
+    seenAt: string,
   ): Promise<void> {
     const { client, clusterName, namespace, advertisements: cache } = this.#parts;
-    const { phase, message, remappedPodCIDR } = decision ?? offer.status ?? {};
-    const returns = offer.spec?.offer?.returnServer !== undefined;
+    const { phase, message, remappedPodCIDR } = decision ?? {};
+    const returns = Boolean(offer.spec?.offer?.returnServer);
     const status = withoutNulls({
       phase,
       message,
       remappedPodCIDR,
       path,
       observedGeneration: offer.metadata.generation,
-      lastUpdateTime: timestamp(this.#seenAtMs(offer, nowMs)),
+      lastUpdateTime: seenAt,
       ...(phase === "Accepted" && {
         virtualNode: nodeNameOf({ metadata: { name: targetNameOf(offer) } }),
         ...(returns ? { sealingKey: publicKeyOf(this.#sealingKey) } : { user: sourceIdentity(clusterName, namespace) }),
@@ -187,7 +181,7 @@ export class Receiver {
     const metadata = { name: targetNameOf(stored), labels: { [PEER_LABEL]: name } };
     const { remappedPodCIDR } = stored.status;
     const spec = withoutNulls({
-      ...(offer.credential ? { kubeconfigSecret: { namespace, name: metadata.name } } : { cluster: name }),
+      ...(offer.returnServer ? { kubeconfigSecret: { namespace, name: metadata.name } } : { cluster: name }),
       namespaces: offer.namespaces,
       cost: stored.spec?.cost,
       resources: withFullGpu(offer.resources),
@@ -195,7 +189,7 @@ export class Receiver {
       podCIDR: offer.podCIDR && { actual: offer.podCIDR, shown: remappedPodCIDR ?? offer.podCIDR },
     });
     const wanted: Wanted[] = [{ resource: clusterTargets, object: { metadata, spec } }];
-    if (offer.credential) {
+    if (offer.returnServer && offer.credential) {
       const config = unseal(offer.credential, this.#sealingKey, credentialContext(name)).toString();
       wanted.unshift({
         resource: secrets,
