@@ -1,6 +1,6 @@
 import type { FleetFigures } from "../advertise/fleet-figures.ts";
 import { KubeClient } from "../kube/client.ts";
-import { Broker } from "../peering/broker/broker.ts";
+import { startBroker } from "../peering/broker/broker.ts";
 import { startPeering } from "../peering/peering.ts";
 import { entry } from "../runtime/collections.ts";
 import { messageOf } from "../runtime/errors.ts";
@@ -28,7 +28,7 @@ export function runPeering({ options, runtime, store }: Setting, client: KubeCli
       figures.hasHeardFrom(name) && (name === clusterName || !!tree.router.routes.get(name));
     const clientOf = (name: string): KubeClient =>
       entry(clients, name, () => new KubeClient(transport.connection(name, BROKER), runtime));
-    new Broker({ client, directory, isFresh, clientOf }, runtime);
+    startBroker({ client, directory, isFresh, clientOf }, runtime);
   }
   if (!hasItsBasis) {
     runtime.log.warn(

@@ -6,6 +6,8 @@ import { entry } from "../../runtime/collections.ts";
 /** An online provider with fresh figures. */
 export interface Provider {
   name: string;
+  path: string;
+  labels: Record<string, string> | undefined;
   allocatable: Amounts;
   available: Amounts;
   cost: Cost | undefined;
@@ -24,13 +26,14 @@ export interface Wish {
   requester: string;
   resources: Amounts;
   priority: number;
-  allows(provider: string): boolean;
+  durationMs: number | undefined;
+  allows(provider: Provider): boolean;
 }
 
 export type Outcome = { provider: string } | { waiting: string };
 
 /** What is free less what is booked. A booking counts once: its pods are out of `available`, and only its rest is taken off. */
-export function roomOf(provider: Provider, bookings: readonly Booking[]): Amounts {
+function roomOf(provider: Provider, bookings: readonly Booking[]): Amounts {
   const booked = new Map<string, Amounts>();
   for (const { requester, resources } of bookings.filter((booking) => booking.provider === provider.name)) {
     addTo(
@@ -58,7 +61,7 @@ export function allocate(
   const keptFor = new Map<Provider, Wish>();
   for (const wish of wishes.toSorted((a, b) => b.priority - a.priority)) {
     const room = (provider: Provider): Amounts => rooms.get(provider) ?? new Map();
-    const allowed = providers.filter(({ name }) => name !== wish.requester && wish.allows(name));
+    const allowed = providers.filter((provider) => provider.name !== wish.requester && wish.allows(provider));
     const roomy = allowed.filter((provider) => exceeding(wish.resources, room(provider)).length === 0);
     const open = roomy.filter((provider) => (keptFor.get(provider)?.priority ?? wish.priority) <= wish.priority);
     const [best] = open

@@ -1,0 +1,129 @@
+import { GROUP } from "../../api/kind.ts";
+import { type Peering, peerings, type Reservation } from "../../api/peering.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import type { Objects } from "../../kube/objects.ts";
+import { WorkQueue } from "../../kube/queue.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Directory } from "../../tree/membership/directory.ts";
+import { type Book, hasEnded, type Status } from "./book.ts";
+
+/** Holds a Reservation, and so its booking, until its Peering is gone. */
+const FINALIZER = `${GROUP}/reservation`;
+const POLL_MS = { settling: 500, unaccepted: 2500, unreachable: 5000, active: 30_000 };
+const REQUEST_TIMEOUT_MS = 10_000;
+const RELEASED: Status = { phase: "Released", message: "it has ended" };
+const LEAVING: Status = { message: "it has ended, and its pods are leaving" };
+
+export interface TenderOptions {
+  directory: Directory;
+  /** An administrator's client for a cluster. */
+  clientOf(cluster: string): KubeClient;
+}
+
+/** What to show, and when to look again. Without `waitMs` there is no Peering left to look after. */
+interface Step {
+  change: Status;
+  waitMs?: number;
+}
+
+/** Makes each provider's Peering follow its booking, and the Reservation's phase follow the Peering. */
+export class Tender {
+  readonly #book: Book;
+  readonly #options: TenderOptions;
+  readonly #runtime: Runtime;
+  readonly #queue: WorkQueue;
+
+  constructor(book: Book, options: TenderOptions, runtime: Runtime) {
+    this.#book = book;
+    this.#options = options;
+    this.#runtime = runtime;
+    const reconcile = (name: string): Promise<void> => this.#tend(name);
+    this.#queue = new WorkQueue({ ...runtime, name: "reservations", concurrency: 16, reconcile });
+    book.cache.onChange((name) => this.#queue.add(name));
+    options.directory.cache.onChange((provider, current, previous) => {
+      if (current?.status?.phase === previous?.status?.phase && current?.spec?.revoked === previous?.spec?.revoked)
+        return;
+      for (const { metadata, status } of book.cache.values())
+        if (status?.provider === provider) this.#queue.add(metadata.name);
+    });
+  }
+
+  async #tend(name: string): Promise<void> {
+    // Until then, every provider would seem to be gone.
+    await this.#options.directory.cache.whenSynced();
+    const reservation = this.#book.cache.get(name);
+    const status = reservation?.status;
+    if (!reservation || !status?.booked || status.provider === undefined) return;
+    const closesInMs = status.expiresAt
+      ? Date.parse(status.expiresAt) - this.#runtime.clock.wallMs()
+      : Number.POSITIVE_INFINITY;
+    const overInMs = closesInMs + status.booked.graceSeconds * 1000;
+
+    // No Peering is made before the finalizer is there, so without it there is none to remove.
+    if (!reservation.metadata.finalizers?.includes(FINALIZER)) {
+      if (hasEnded(status)) return;
+      if (!reservation.metadata.deletionTimestamp) return this.#hold(reservation, true);
+      await this.#book.save(reservation, { ...status, ...RELEASED });
+      return;
+    }
+    const wanted = peeringFor(reservation, status.booked);
+    const { change, waitMs } = await this.#step(reservation, status.provider, wanted, overInMs <= 0);
+    if (waitMs !== undefined)
+      this.#queue.addAfter(name, Math.min(waitMs, ...[closesInMs, overInMs].filter((inMs) => inMs > 0)));
+    const saved = await this.#book.save(reservation, { ...status, ...change });
+    if (waitMs === undefined) await this.#hold(saved, false);
+  }
+
+  async #step(
+    { metadata, status = {} }: Reservation,
+    provider: string,
+    wanted: Peering,
+    isOver: boolean,
+  ): Promise<Step> {
+    const { directory, clientOf } = this.#options;
+    const isDeleted = !!metadata.deletionTimestamp;
+    const isEnding = isDeleted || isOver || hasEnded(status);
+    const cluster = directory.get(provider);
+    if (cluster?.spec?.revoked)
+      return { change: isEnding ? RELEASED : { phase: "Failed", message: `the provider ${provider} was revoked` } };
+    // A provider whose Cluster was deleted may come back with its Peering, so the booking stands while it is wanted.
+    if (!cluster && isEnding) return { change: RELEASED };
+    try {
+      const remote = clientOf(provider).resource(peerings).within({ timeoutMs: REQUEST_TIMEOUT_MS });
+      if (!isEnding) return await follow(remote, wanted, provider);
+      const wasThere = await remote.delete(wanted.metadata.name);
+      return wasThere ? { change: LEAVING, waitMs: POLL_MS.settling } : { change: RELEASED };
+    } catch (error) {
+      // A provider enforces the end by itself, so the room is free, and only an expired object is left there.
+      if (isOver && isDeleted) return { change: RELEASED };
+      const message = `cannot reach the provider ${provider}: ${messageOf(error).slice(0, 500)}`;
+      return { change: { ...(isOver && RELEASED), message }, waitMs: POLL_MS.unreachable };
+    }
+  }
+
+  async #hold(reservation: Reservation, holds: boolean): Promise<void> {
+    const others = reservation.metadata.finalizers?.filter((name) => name !== FINALIZER) ?? [];
+    const metadata = { ...reservation.metadata, finalizers: holds ? [...others, FINALIZER] : others };
+    await this.#book.objects.update({ ...reservation, metadata });
+  }
+}
+
+async function follow(remote: Objects<Peering>, wanted: Peering, provider: string): Promise<Step> {
+  const { status } = (await remote.get(wanted.metadata.name)) ?? (await remote.create(wanted));
+  const { phase = "Pending", message, conditions } = status ?? {};
+  if (phase === "Draining" || phase === "Expired") return { change: LEAVING, waitMs: POLL_MS.unaccepted };
+  const shown = `the offer of ${provider} is ${phase}${message ? `: ${message.slice(0, 1000)}` : ""}`;
+  if (phase === "Accepted") return { change: { phase: "Active", message: shown }, waitMs: POLL_MS.active };
+  // It has conditions once the provider has tried to deliver it. From then on it may be waiting for a person.
+  return { change: { phase: "Reserved", message: shown }, waitMs: conditions ? POLL_MS.unaccepted : POLL_MS.settling };
+}
+
+/** The UID keeps it apart from the Peering of an earlier Reservation with the same name. */
+function peeringFor(
+  { metadata, status }: Reservation,
+  { requester, ...terms }: NonNullable<Status["booked"]>,
+): Peering {
+  const name = `reservation-${metadata.name.slice(0, 200).replace(/[.-]+$/, "")}-${metadata.uid?.slice(0, 8)}`;
+  return { metadata: { name }, spec: { cluster: requester, ...terms, expiresAt: status?.expiresAt } };
+}
