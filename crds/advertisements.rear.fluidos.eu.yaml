@@ -221,6 +221,11 @@ spec:
                 virtualNode:
                   description: The node that stands for an accepted offer.
                   type: string
+                podCIDR:
+                  description: The sender's pod range, as it was accepted.
+                  type: string
+                  maxLength: 49
+                  pattern: ^[0-9a-fA-F:.]+\/\d{1,3}$
                 remappedPodCIDR:
                   description: The range in which the sender's pods appear here, if its own is taken.
                   type: string

@@ -38,6 +38,7 @@ export const advertisementStatusSchema = z.object({
     .optional()
     .describe("Active for this cluster's own. The others are the policy's answer to an offer."),
   virtualNode: z.string().optional().describe("The node that stands for an accepted offer."),
+  podCIDR: cidrSchema.optional().describe("The sender's pod range, as it was accepted."),
   remappedPodCIDR: cidrSchema
     .optional()
     .describe("The range in which the sender's pods appear here, if its own is taken."),

@@ -46,12 +46,13 @@ export function firstFree(pool: Cidr, prefix: number, taken: readonly Cidr[]): C
   return undefined;
 }
 
-/** The address at the same place in another range. One that is not in `from` stays as it is. */
+/** The address at the same place in another range. One that is not in `from`, or has no place in `to`, stays as it is. */
 export function remapAddress(address: string, from: string, to: string): string {
   const [source, target] = [parseCidr(from), parseCidr(to)];
   const host = source && parseCidr(`${address}/${source.bits}`);
   if (!source || !host || target?.bits !== source.bits || !overlaps(source, host)) return address;
-  return formatAddress(target.bits, target.first + host.first - source.first);
+  const moved = target.first + host.first - source.first;
+  return moved < endOf(target) ? formatAddress(target.bits, moved) : address;
 }
 
 function widened({ bits, first }: Cidr, prefix: number): Cidr {

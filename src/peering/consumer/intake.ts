@@ -35,6 +35,8 @@ export class Intake {
     this.#tell(name);
     try {
       for await (const { spec } of messages(stream, offerMessageSchema)) {
+        // What is left of an older stream must not overwrite what a newer one has brought.
+        if (this.#senders.get(name)?.stream !== stream) break;
         const error = await this.#write(name, spec).then(() => undefined, messageOf);
         send(stream, { done: { error } });
         await sleep(clock, PACE_MS, signal);

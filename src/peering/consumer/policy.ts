@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { type Cidr, firstFree, formatCidr, overlaps, parseCidr } from "../../api/cidr.ts";
 import type { AdvertisementPolicy } from "../../api/peering.ts";
 import type { Cost } from "../../api/resources.ts";
@@ -22,6 +23,8 @@ export interface Bid {
   /** There is no way to reach the sender's API. */
   unreachable: boolean;
   wasAccepted: boolean;
+  /** Its `podCIDR` at that time. */
+  acceptedPodCIDR: string | undefined;
   remappedPodCIDR: string | undefined;
 }
 
@@ -83,33 +86,52 @@ export function decide(
     else accepted.push(bid);
   }
 
-  const taken = [...own, ...(rules?.reserved ?? [])];
-  const unplaced: [Bid, Cidr][] = [];
-  const accept = ({ name }: Bid, range?: Cidr, offered?: Cidr): void => {
-    const remappedPodCIDR = range && range.first !== offered?.first ? formatCidr(range) : undefined;
-    decisions.set(name, { phase: "Accepted", message: "the policy accepts it", remappedPodCIDR });
-    if (range) taken.push(range);
-  };
-  for (const bid of accepted) {
-    const offered = parseCidr(bid.podCIDR ?? "");
-    const before = parseCidr(bid.remappedPodCIDR ?? "");
-    const range = before?.prefix === offered?.prefix && before?.bits === offered?.bits ? before : offered;
-    if (offered && range && taken.some((other) => overlaps(other, range))) unplaced.push([bid, offered]);
-    else accept(bid, range, offered);
+  const ranges = place(accepted, [...own, ...(rules?.reserved ?? [])], avoided);
+  const homeless = accepted.find((bid) => bid.podCIDR !== undefined && !ranges.has(bid));
+  if (homeless) {
+    // Once more without it, so that it uses up none of `maxAccepted`.
+    const others = bids.filter((bid) => bid !== homeless);
+    const message = `its pod range ${homeless.podCIDR} is taken, and no other of that size is free`;
+    return decide(others, rules, own, avoided).set(homeless.name, { phase: "Refused", message });
   }
-  for (const [bid, offered] of unplaced) {
-    const obstacles = [...taken, ...avoided, ...USUALLY_TAKEN];
-    const [range] = POOLS.filter(({ bits }) => bits === offered.bits).flatMap(
-      (pool) => firstFree(pool, offered.prefix, obstacles) ?? [],
-    );
-    if (range) accept(bid, range, offered);
-    else
-      decisions.set(bid.name, {
-        phase: "Refused",
-        message: `its pod range ${bid.podCIDR} is taken, and no other of that size is free`,
-      });
+  for (const bid of accepted) {
+    const range = ranges.get(bid);
+    const remappedPodCIDR = range && range.first !== rangeOf(bid.podCIDR)?.first ? formatCidr(range) : undefined;
+    decisions.set(bid.name, { phase: "Accepted", message: "the policy accepts it", remappedPodCIDR });
   }
   return decisions;
+}
+
+/** Each gets the first that is free of: the range that it holds, the one that it offers, and any of that size. */
+function place(bids: readonly Bid[], barred: readonly Cidr[], avoided: readonly Cidr[]): Map<Bid, Cidr> {
+  const ranges = new Map<Bid, Cidr>();
+  const taken = [...barred];
+  const spare = (offered: Cidr): Cidr | undefined => {
+    const obstacles = [...taken, ...avoided, ...USUALLY_TAKEN];
+    const pools = POOLS.filter(({ bits }) => bits === offered.bits);
+    return pools.flatMap((pool) => firstFree(pool, offered.prefix, obstacles) ?? [])[0];
+  };
+  for (const choose of [heldRange, (offered: Cidr) => offered, spare]) {
+    for (const bid of bids) {
+      const offered = ranges.has(bid) ? undefined : rangeOf(bid.podCIDR);
+      const range = offered && choose(offered, bid);
+      if (!range || taken.some((other) => overlaps(other, range))) continue;
+      ranges.set(bid, range);
+      taken.push(range);
+    }
+  }
+  return ranges;
+}
+
+/** A sender that changes its range holds nothing by that, or it could push a younger peer out of its own. */
+function heldRange(offered: Cidr, bid: Bid): Cidr | undefined {
+  const remapped = rangeOf(bid.remappedPodCIDR);
+  if (remapped) return remapped.bits === offered.bits && remapped.prefix === offered.prefix ? remapped : undefined;
+  return isDeepStrictEqual(rangeOf(bid.acceptedPodCIDR), offered) ? offered : undefined;
+}
+
+function rangeOf(text: string | undefined): Cidr | undefined {
+  return parseCidr(text ?? "");
 }
 
 function objectionTo(bid: Bid, rules: Rules | undefined, acceptedCount: number): Decision | undefined {

@@ -124,6 +124,7 @@ export class Receiver {
       expired,
       unreachable: !this.#parts.streams && !spec?.offer?.returnServer,
       wasAccepted: status?.phase === "Accepted",
+      acceptedPodCIDR: status?.podCIDR,
       remappedPodCIDR: status?.remappedPodCIDR,
     };
   }
@@ -162,6 +163,7 @@ export class Receiver {
       observedGeneration: offer.metadata.generation,
       lastUpdateTime: seenAt,
       ...(phase === "Accepted" && {
+        podCIDR: offer.spec?.offer?.podCIDR,
         virtualNode: nodeNameOf({ metadata: { name: targetNameOf(offer) } }),
         ...(returns ? { sealingKey: publicKeyOf(this.#sealingKey) } : { user: sourceIdentity(clusterName, namespace) }),
       }),

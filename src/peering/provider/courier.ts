@@ -27,6 +27,7 @@ export class TreeCourier implements Courier {
   readonly #onChange: () => void;
   readonly #runtime: Runtime;
   #stream: Duplex | undefined;
+  #isClosed = false;
   #done: ((error: string | undefined) => void) | undefined;
 
   constructor(dial: () => Promise<Duplex>, onChange: () => void, runtime: Runtime) {
@@ -40,6 +41,10 @@ export class TreeCourier implements Courier {
       this.#stream = await this.#dial();
       void this.#listen(this.#stream);
     }
+    if (this.#isClosed) {
+      this.#stream.destroy();
+      throw new Error("the peering ended while the consumer was being dialled");
+    }
     const answered = new Promise<string | undefined>((resolve) => {
       this.#done = resolve;
     });
@@ -48,7 +53,7 @@ export class TreeCourier implements Courier {
     scope.setDeadline(this.#runtime.clock, TIMEOUT_MS);
     const error = await unlessAborted(answered, scope.signal)
       .catch((cause: unknown) => {
-        this.close();
+        this.#stream?.destroy();
         throw cause;
       })
       .finally(() => scope.close());
@@ -56,6 +61,7 @@ export class TreeCourier implements Courier {
   }
 
   close(): void {
+    this.#isClosed = true;
     this.#stream?.destroy();
   }
 
@@ -80,13 +86,21 @@ export class TreeCourier implements Courier {
 /** With a kubeconfig, which needs rights on the one Advertisement with our name, and none on its status. */
 export class ApiCourier implements Courier {
   readonly #name: string;
+  readonly #clusterID: string;
   readonly #scope: Scope;
   readonly #client: KubeClient;
   readonly #objects: Objects<Advertisement>;
   readonly #cache: Informer<Advertisement>;
 
-  constructor(connection: Connection, name: string, onChange: () => void, runtime: Runtime) {
+  constructor(
+    connection: Connection,
+    sender: { clusterName: string; clusterID: string },
+    onChange: () => void,
+    runtime: Runtime,
+  ) {
+    const { clusterName: name } = sender;
     this.#name = name;
+    this.#clusterID = sender.clusterID;
     this.#scope = new Scope(runtime.signal);
     this.#client = new KubeClient(connection, this.#scope);
     this.#objects = this.#client.resource(advertisements).within({ timeoutMs: TIMEOUT_MS });
@@ -97,7 +111,7 @@ export class ApiCourier implements Courier {
 
   get verdict(): Verdict | null | undefined {
     const stored = this.#cache.get(this.#name);
-    if (stored) return stored.spec?.offer ? verdictOf(stored.status) : null;
+    if (stored) return this.#isOurs(stored) ? verdictOf(stored.status) : null;
     return this.#cache.synced ? null : undefined;
   }
 
@@ -105,10 +119,10 @@ export class ApiCourier implements Courier {
     const name = this.#name;
     const stored = await this.#objects.get(name);
     if (spec === null) {
-      if (stored?.spec?.offer) await this.#objects.delete(name, { uid: stored.metadata.uid });
+      if (stored && this.#isOurs(stored)) await this.#objects.delete(name, { uid: stored.metadata.uid });
       return;
     }
-    if (stored && (!stored.spec?.offer || stored.spec.clusterID !== spec.clusterID)) {
+    if (stored && !this.#isOurs(stored)) {
       throw new Error(
         `the consumer has an Advertisement named ${name} that is not ours; give this daemon another --cluster-name`,
       );
@@ -119,5 +133,10 @@ export class ApiCourier implements Courier {
   close(): void {
     this.#scope.abort();
     this.#client.close();
+  }
+
+  /** Two providers may have been given one name. Neither may read the other's answer, or withdraw its offer. */
+  #isOurs({ spec }: Advertisement): boolean {
+    return spec?.offer !== undefined && spec.clusterID === this.#clusterID;
   }
 }

@@ -12,6 +12,7 @@ import { ApiCourier, type Courier, TreeCourier } from "./courier.ts";
 export interface CouriersOptions {
   client: KubeClient;
   clusterName: string;
+  clusterID: string;
   /** Undefined for a daemon with no tree. */
   streams: Streams | undefined;
   onChange(peer: string): void;
@@ -54,7 +55,7 @@ export class Couriers {
       const kind = spec.kubeconfigSecret ? "Secret" : "ConfigMap";
       if (kubeconfig === undefined)
         throw new Error(`there is no ${kind} ${source.namespace}/${source.name} with the key ${key}`);
-      courier = new ApiCourier(untrustedConnection(kubeconfig, context), clusterName, onChange, this.#runtime);
+      courier = new ApiCourier(untrustedConnection(kubeconfig, context), this.#options, onChange, this.#runtime);
     } else {
       if (peer === clusterName) throw new Error(`${peer} is this cluster`);
       if (!streams) throw new Error("this daemon is standalone; name the consumer by a kubeconfig");

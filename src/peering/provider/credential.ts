@@ -47,7 +47,7 @@ export class ReturnCredential {
       },
     });
     const own: RequestOptions = await client.connection.requestOptions();
-    const ca = returnCA ?? own.ca ?? (own.agent as Agent | undefined)?.options.ca;
+    const ca = [returnCA ?? own.ca ?? (own.agent as Agent | undefined)?.options.ca ?? []].flat().join("\n");
     const kubeconfig = {
       apiVersion: "v1",
       kind: "Config",
@@ -56,7 +56,7 @@ export class ReturnCredential {
       clusters: [
         {
           name: provider,
-          cluster: { server, "certificate-authority-data": ca && Buffer.from(String(ca)).toString("base64") },
+          cluster: { server, "certificate-authority-data": ca ? Buffer.from(ca).toString("base64") : undefined },
         },
       ],
       users: [{ name: provider, user: { token: status.token } }],
