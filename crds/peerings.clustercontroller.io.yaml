@@ -170,6 +170,11 @@ spec:
                   message: set either sharePercent or resources
                 - rule: "!(has(self.cluster) && has(self.returnServer))"
                   message: returnServer is only for a peering by kubeconfig
+                - rule: (has(self.cluster) && has(oldSelf.cluster) && self.cluster == oldSelf.cluster) || (has(self.kubeconfigSecret) &&
+                    has(oldSelf.kubeconfigSecret) && self.kubeconfigSecret == oldSelf.kubeconfigSecret) ||
+                    (has(self.kubeconfigConfigMap) && has(oldSelf.kubeconfigConfigMap) && self.kubeconfigConfigMap ==
+                    oldSelf.kubeconfigConfigMap)
+                  message: the consumer cannot be changed; create another Peering
             status:
               description: What the consumer made of the offer.
               type: object

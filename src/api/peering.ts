@@ -76,6 +76,13 @@ const peeringSchema = z
           ],
           ["has(self.sharePercent) != has(self.resources)", "set either sharePercent or resources"],
           ["!(has(self.cluster) && has(self.returnServer))", "returnServer is only for a peering by kubeconfig"],
+          // The Peering is the only record of whom an offer must be withdrawn from.
+          [
+            ["cluster", "kubeconfigSecret", "kubeconfigConfigMap"]
+              .map((way) => `(has(self.${way}) && has(oldSelf.${way}) && self.${way} == oldSelf.${way})`)
+              .join(" || "),
+            "the consumer cannot be changed; create another Peering",
+          ],
         ),
       )
       .describe("What to offer, and to whom."),
