@@ -1,0 +1,142 @@
+import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { clusters } from "../../src/api/cluster.ts";
+import { advertisementPolicies, PROVIDER_LABEL, peerings, reservations } from "../../src/api/peering.ts";
+import { Site } from "../offload/sites.ts";
+import { eventually } from "../support/eventually.ts";
+import { sharedFleet } from "../support/fleet.ts";
+
+// The tests tell one story, in order. paris has four cores, and the root has two but no provider's label.
+const fleet = sharedFleet({
+  root: { controlPlane: {} },
+  austin: { offload: true, controlPlane: {} },
+  paris: { controlPlane: { scheduler: true }, labels: { [PROVIDER_LABEL]: "true" } },
+});
+let root;
+let austin;
+let paris;
+beforeAll(async () => {
+  austin = new Site(fleet, "austin");
+  root = await new Site(fleet, "root").simulate({ name: "one", allocatable: { cpu: "2", memory: "8Gi" } });
+  paris = await new Site(fleet, "paris").simulate({ name: "one", allocatable: { cpu: "4", memory: "8Gi" } });
+  await Promise.all([root, austin, paris].map((site) => site.addNamespace("batch")));
+  await austin.of(advertisementPolicies).create({ metadata: { name: "default" }, spec: { accept: "*" } });
+});
+
+function reserve(name, cpu, spec = {}) {
+  const asked = { requester: "austin", requestedResources: { cpu }, namespaces: ["batch"], ...spec };
+  return root.of(reservations).create({ metadata: { name }, spec: asked });
+}
+
+function until(name, status) {
+  return eventually(async () => expect(await root.of(reservations).get(name)).toMatchObject({ status }));
+}
+
+function untilGone(name) {
+  return eventually(async () => expect(await root.of(reservations).get(name)).toBeUndefined());
+}
+
+/** The Reservations that have a Peering there. */
+async function peered(site) {
+  return (await site.of(peerings).list()).map(({ metadata }) => metadata.name.replace(/^reservation-|-\w+$/g, ""));
+}
+
+const FULL = { phase: "Pending", message: "none of the 1 provider(s) has enough cpu free" };
+
+test("the example becomes Active, and a pod runs under it", async () => {
+  await fleet.kubectl(["apply", "--filename=examples/peering/reservation.yaml"]);
+  await until("nightly", { phase: "Active", provider: "paris" });
+  const containers = [{ name: "main", image: "busybox", resources: { requests: { cpu: "1500m" } } }];
+  await austin.elect("batch", "work", { containers });
+  await austin.untilReady("batch", "work");
+  expect((await paris.contents("batch")).pods).toHaveLength(1);
+});
+
+test("a booking's running pods are not subtracted a second time, and a cluster without the label is not picked", async () => {
+  await eventually(async () =>
+    expect(await fleet.cluster("paris")).toHaveProperty("status.resources.available.cpu", "2500m"),
+  );
+  await reserve("rest", "2");
+  await until("rest", { provider: "paris" });
+  await reserve("second", "2");
+  await until("second", FULL);
+});
+
+test("expiry removes the Peering, and lets a waiting Reservation in", async () => {
+  await reserve("brief", "2", { duration: "1s", priority: 1 });
+  await until("brief", FULL);
+  await root.of(reservations).delete("rest");
+  await until("brief", { phase: "Released", provider: "paris" });
+  await until("second", { phase: "Active", provider: "paris" });
+  expect(await peered(paris)).toEqual(["nightly", "second"]);
+});
+
+test("deletion removes the Peering, and lets a waiting Reservation in", async () => {
+  await reserve("third", "2");
+  await until("third", FULL);
+  await Promise.all(["nightly", "second", "brief"].map((name) => root.of(reservations).delete(name)));
+  await Promise.all(["nightly", "second", "brief"].map(untilGone));
+  await until("third", { phase: "Active", provider: "paris" });
+  expect(await peered(paris)).toEqual(["third"]);
+});
+
+test("one that cannot be read fails, and one for a stranger waits, and both say why", async () => {
+  await Promise.all([reserve("bad", "1", { duration: "soon" }), reserve("strange", "1", { requester: "lima" })]);
+  await until("bad", { phase: "Failed", message: expect.stringContaining("soon") });
+  await until("strange", { phase: "Pending", message: "the requester lima is not a member of the fleet" });
+  await Promise.all(["bad", "strange"].map((name) => root.of(reservations).delete(name)));
+});
+
+test("an offline provider is not picked, and a deleted Reservation stays until it is back", async () => {
+  await fleet.daemon("paris").stop();
+  await fleet.untilPhase("Offline", "paris");
+  await root.of(reservations).delete("third");
+  await reserve("late", "100m");
+  await until("late", { phase: "Pending", message: "no provider matches, is online and has fresh figures" });
+  await until("third", { message: expect.stringContaining("cannot reach the provider paris") });
+  await root.of(reservations).delete("late");
+
+  await fleet.daemon("paris").start();
+  await untilGone("third");
+  expect(await peered(paris)).toEqual([]);
+});
+
+test("fifty made at once, with the root killed midway, never book more than is free", async () => {
+  await root.of(clusters).patch("root", { metadata: { labels: { [PROVIDER_LABEL]: "true" } } });
+  await eventually(async () =>
+    expect(await fleet.cluster("paris")).toHaveProperty("status.resources.available.cpu", "4"),
+  );
+  const fits = { paris: 16, root: 8 };
+  const watching = new AbortController();
+  onTestFinished(() => watching.abort());
+  // None is released, so every booking that any status ever showed must fit at once.
+  const everBooked = { paris: new Set(), root: new Set() };
+  const count = () => ({ paris: everBooked.paris.size, root: everBooked.root.size });
+  const { resourceVersion } = (await root.of(reservations).pages().next()).value;
+  const watch = async () => {
+    const options = { resourceVersion, timeoutSeconds: 120, signal: watching.signal };
+    for await (const { object } of root.of(reservations).watch(options)) {
+      if (!object.status?.booked) continue;
+      const isFirst = count().paris + count().root === 0;
+      everBooked[object.status.provider].add(object.metadata.name);
+      if (isFirst) fleet.daemon("root").kill("SIGKILL");
+    }
+  };
+  const watched = watch().catch((error) => error);
+
+  await Promise.all(Array.from({ length: 50 }, (_, index) => reserve(`many${index}`, "250m")));
+  await fleet.daemon("root").exited;
+  expect((await root.of(reservations).list()).filter(({ status }) => status?.booked).length).toBeLessThan(24);
+  await fleet.daemon("root").start();
+
+  await eventually(async () => {
+    const statuses = (await root.of(reservations).list()).map(({ status }) => status);
+    const full = "none of the 2 provider(s) has enough cpu free";
+    expect(statuses.filter((status) => status?.phase === "Active")).toHaveLength(24);
+    expect(statuses.filter((status) => status?.message === full)).toHaveLength(26);
+    expect(count()).toEqual(fits);
+  });
+  expect(new Set(await peered(paris))).toEqual(everBooked.paris);
+  expect(new Set(await peered(root))).toEqual(everBooked.root);
+  watching.abort();
+  await watched;
+});
