@@ -1,0 +1,6 @@
+# In both clusters.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: batch
+  labels: {multicluster-scheduler: enabled}
