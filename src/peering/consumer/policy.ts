@@ -131,7 +131,7 @@ function heldRange(offered: Cidr, bid: Bid): Cidr | undefined {
 }
 
 function rangeOf(text: string | undefined): Cidr | undefined {
-  return parseCidr(text ?? "");
+  return text === undefined ? undefined : parseCidr(text);
 }
 
 function objectionTo(bid: Bid, rules: Rules | undefined, acceptedCount: number): Decision | undefined {
