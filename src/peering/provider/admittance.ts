@@ -15,6 +15,8 @@ export interface Terms {
   /** A service account to keep, in the daemon's namespace. */
   account: string | undefined;
   namespaces: readonly string[];
+  /** Those of them that take new pods. In the others, the running ones may stay. */
+  open: readonly string[];
   /** The most that its pods may request together. */
   resources: Amounts;
 }
@@ -45,10 +47,9 @@ export class Admittance {
       });
     }
     for (const namespace of terms?.user === undefined ? [] : terms.namespaces) {
-      const spec = {
-        userName: terms?.user,
-        allow: { resources: withFullGpu(resourceListOf(terms?.resources ?? new Map())) },
-      };
+      const room = terms?.open.includes(namespace) ? withFullGpu(resourceListOf(terms.resources)) : {};
+      // Never empty: an apply can drop an empty map, and a Source without one has no limit.
+      const spec = { userName: terms?.user, allow: { resources: { pods: "0", ...room } } };
       wanted.push({ resource: sources, object: { metadata: { name: `peer-${peer}`, namespace, labels }, spec } });
     }
     return this.#kept.keep(peer, wanted);

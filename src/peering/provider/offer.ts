@@ -7,6 +7,7 @@ import { digestOf } from "../../runtime/digest.ts";
 
 /** For a fixed offer that names no number of pods: one node's worth. */
 const DEFAULT_PODS = 110;
+const DEFAULT_TTL_SECONDS = 3600;
 const MEBIBYTE = 1024n * 1024n * UNIT;
 
 /** The consumer: its name in the fleet, or a name for its kubeconfig that no cluster can have. */
@@ -14,6 +15,14 @@ export function peerOf({ spec }: Peering): string {
   if (spec.cluster !== undefined) return spec.cluster;
   const { namespace, name, key = "config", context } = spec.kubeconfigSecret ?? spec.kubeconfigConfigMap ?? {};
   return `kubeconfig.${digestOf(JSON.stringify([!spec.kubeconfigSecret, namespace, name, key, context])).slice(0, 16)}`;
+}
+
+export function namespacesOf(peerings: readonly Peering[]): string[] {
+  return [...new Set(peerings.flatMap(({ spec }) => spec.namespaces))].sort();
+}
+
+export function ttlSecondsOf(peerings: readonly Peering[]): number {
+  return Math.max(...peerings.map(({ spec }) => spec.ttlSeconds ?? DEFAULT_TTL_SECONDS));
 }
 
 export type Stage = "active" | "draining" | "over";

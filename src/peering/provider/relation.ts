@@ -10,9 +10,8 @@ import type { OfferSpec, Verdict } from "../exchange.ts";
 import type { OwnNetwork } from "../own-network.ts";
 import type { Courier } from "./courier.ts";
 import type { ReturnCredential } from "./credential.ts";
-import { endsOf } from "./offer.ts";
+import { endsOf, namespacesOf, ttlSecondsOf } from "./offer.ts";
 
-const DEFAULT_TTL_SECONDS = 3600;
 const LONGEST_REFRESH_MS = 60_000;
 const RETRY = { firstMs: 200, capMs: 10_000 };
 
@@ -26,6 +25,7 @@ export interface Proposal {
 }
 
 export interface RelationOptions {
+  peer: string;
   clusterID: string;
   credential: ReturnCredential;
   network(): Promise<OwnNetwork>;
@@ -44,6 +44,7 @@ export class Relation {
   readonly #runtime: Runtime;
   #delivered: { text: string; refreshAtMs: number } | undefined;
   #failures = 0;
+  #failed: { courier: Courier | undefined; subject: string; retryAtMs: number } | undefined;
 
   constructor(options: RelationOptions, runtime: Runtime) {
     this.#options = options;
@@ -53,18 +54,32 @@ export class Relation {
 
   /** Never throws. It gives the time until it should be called again. */
   async converse(courierOf: () => Courier | undefined, proposal: Proposal): Promise<number> {
+    const { clock, log, random } = this.#runtime;
+    const versions = proposal.standing.map(({ metadata }) => [metadata.uid, metadata.generation]);
+    const subject = JSON.stringify([versions, proposal.closing]);
+    let courier: Courier | undefined;
+    if (proposal.standing.length > 0) this.isWithdrawn = false;
     try {
-      const courier = courierOf();
+      courier = courierOf();
       if (!courier) return LONGEST_REFRESH_MS;
+      // A stream that breaks wakes us at once. Only news of our own cuts the pause short.
+      if (this.#failed?.courier === courier && this.#failed.subject === subject) {
+        const leftMs = this.#failed.retryAtMs - clock.monotonicMs();
+        if (leftMs > 0) return leftMs;
+      }
       const waitMs = await (proposal.standing.length > 0 ? this.#offer(courier, proposal) : this.#withdraw(courier));
       this.verdict = courier.verdict;
-      this.trouble = undefined;
+      this.trouble = this.#failed = undefined;
       this.#failures = 0;
       return waitMs;
     } catch (error) {
       this.trouble = messageOf(error).slice(0, 1000);
+      if (this.#failures === 0)
+        log.warn({ peer: this.#options.peer, cause: this.trouble }, "cannot deliver an offer; trying again");
       this.#delivered = this.verdict = undefined;
-      return backoffMs(++this.#failures, RETRY, this.#runtime.random);
+      const pauseMs = backoffMs(++this.#failures, RETRY, random);
+      this.#failed = { courier, subject, retryAtMs: clock.monotonicMs() + pauseMs };
+      return pauseMs;
     }
   }
 
@@ -78,17 +93,17 @@ export class Relation {
   async #offer(courier: Courier, { standing, closing, resources, cost }: Proposal): Promise<number> {
     const { clusterID, network, nowMs } = this.#options;
     const { clock } = this.#runtime;
-    this.isWithdrawn = false;
     const specs = standing.map(({ spec }) => spec);
     const found = specs.some(({ podCIDR }) => podCIDR) ? undefined : (await network()).podCIDR;
     this.podCIDR = specs.find(({ podCIDR }) => podCIDR)?.podCIDR ?? (found && formatCidr(found));
     const returning = specs.find(({ returnServer }) => returnServer);
     const recipient = courier.verdict?.phase === "Accepted" ? courier.verdict.sealingKey : undefined;
     const offer = {
-      resources: resourceListOf(resources),
-      namespaces: [...new Set(specs.flatMap(({ namespaces }) => namespaces))].sort(),
+      // Never empty: an apply that empties a map leaves null, which the schema refuses.
+      resources: { pods: "0", ...resourceListOf(resources) },
+      namespaces: namespacesOf(standing),
       podCIDR: this.podCIDR,
-      ttlSeconds: Math.max(...specs.map(({ ttlSeconds = DEFAULT_TTL_SECONDS }) => ttlSeconds)),
+      ttlSeconds: ttlSecondsOf(standing),
       closing: closing || undefined,
       returnServer: returning?.returnServer,
       credential: returning && recipient ? await this.credential.current(returning, recipient) : undefined,
