@@ -20,6 +20,8 @@ export interface KeptObjectsOptions {
   resources: readonly Resource[];
   /** Their names are ones that a user could have chosen too, so an object that is not ours is an error. */
   neverAdopts?: boolean;
+  /** Objects of one resource are removed only once the unwanted ones of those before it are gone. */
+  removesInTurn?: boolean;
   /** One of this owner's objects was found, edited or deleted. */
   onChange(owner: string): void;
 }
@@ -49,11 +51,18 @@ export class KeptObjects {
     const failures: unknown[] = [];
     for (const one of wanted) await this.#ensure(owner, one).catch((error: unknown) => failures.push(error));
     for (const [resource, cache] of this.#caches) {
-      for (const stored of cache.values().filter((object) => ownerOf(object) === owner)) {
-        if (wanted.some((one) => one.resource === resource && keyOf(one.object) === keyOf(stored))) continue;
+      const unwanted = cache
+        .values()
+        .filter(
+          (stored) =>
+            ownerOf(stored) === owner &&
+            !wanted.some((one) => one.resource === resource && keyOf(one.object) === keyOf(stored)),
+        );
+      for (const stored of unwanted) {
         const { name, namespace, uid, deletionTimestamp } = stored.metadata;
         if (!deletionTimestamp) await this.#options.client.resource(resource, namespace).delete(name, { uid });
       }
+      if (this.#options.removesInTurn && unwanted.length > 0) break;
     }
     if (failures.length > 0) throw failures[0];
   }

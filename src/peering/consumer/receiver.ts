@@ -53,8 +53,16 @@ export class Receiver {
       reconcile: (name) => this.#keepTarget(name),
     });
     const onChange = (name: string): void => this.#targets.add(name);
+    // A ClusterTarget needs its Secret to take its pods away.
     this.#kept = new KeptObjects(
-      { client, purpose: "peer", neverAdopts: true, resources: [secrets, clusterTargets], onChange },
+      {
+        client,
+        purpose: "peer",
+        neverAdopts: true,
+        resources: [clusterTargets, secrets],
+        removesInTurn: true,
+        onChange,
+      },
       runtime,
     );
     this.#policies = new Informer(client.resource(advertisementPolicies), runtime);
