@@ -11,6 +11,7 @@ import { failover } from "./failover.ts";
 import { gateway } from "./gateway.ts";
 import { offload } from "./offload.ts";
 import { offloadScale } from "./offload-scale.ts";
+import { peering } from "./peering.ts";
 import { MAX_CLUSTERS } from "./rig.ts";
 import { tableOf } from "./table.ts";
 
@@ -20,6 +21,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   failover,
   gateway,
   "offload-scale": offloadScale,
+  peering,
   // Last, since it fails without root.
   offload,
 };

@@ -1,0 +1,113 @@
+import { join } from "node:path";
+import { ROOT } from "../../src/api/cluster.ts";
+import { configMaps, namespaces } from "../../src/api/core.ts";
+import type { KubeObject } from "../../src/api/meta.ts";
+import { advertisementPolicies, POLICY_NAME, peerings } from "../../src/api/peering.ts";
+import { clusterRoleBindings } from "../../src/api/rbac.ts";
+import { clusterTargets } from "../../src/api/target.ts";
+import { isReady, type Node, nodes } from "../../src/api/workloads.ts";
+import { KubeClient } from "../../src/kube/client.ts";
+import { loadKubeconfig } from "../../src/kube/credentials.ts";
+import { Informer } from "../../src/kube/informer.ts";
+import { findBinaries } from "../../src/playground/binaries.ts";
+import { ControlPlane } from "../../src/playground/control-plane.ts";
+import { Etcd } from "../../src/playground/etcd.ts";
+import { LocalFleet } from "../../src/playground/local-fleet.ts";
+import { addSimulatedNode } from "../../src/playground/simulated-nodes.ts";
+import { sleep, systemClock } from "../../src/runtime/clock.ts";
+import type { Benchmark, Context, Row } from "./benchmark.ts";
+import { runtimeOf } from "./offload-pair.ts";
+import { EXECUTABLE, until } from "./rig.ts";
+import { interleave, summarize } from "./statistics.ts";
+
+const PROVIDER = "paris";
+const NAMESPACE = "batch";
+const VIRTUAL_NODE = `cluster-target-peer-${PROVIDER}`;
+const MAX_WARM_UP = 5;
+/** Lets the last sample's clean-up end, so that it slows neither contender. */
+const SETTLE_MS = 100;
+
+export const peering: Benchmark = {
+  title: "from creating a Peering to seeing its virtual node Ready, beside one write from create to watch event",
+  run: measure,
+};
+
+async function measure(context: Context): Promise<Row[]> {
+  const { signal } = context;
+  const { consumer, provider } = await launch(context);
+  const nodeCache = new Informer(consumer.resource(nodes), runtimeOf(context));
+  const files = consumer.resource(configMaps, "default");
+  const fileCache = new Informer(files, runtimeOf(context));
+  await Promise.all([nodeCache.whenSynced(), fileCache.whenSynced()]);
+  const isOffered = (node: Node): boolean =>
+    node.metadata.name === VIRTUAL_NODE && isReady(node) && node.status?.allocatable?.cpu === "2";
+  const isGone = async (): Promise<boolean> => {
+    const bindings = await provider.resource(clusterRoleBindings).list();
+    const lists = await Promise.all([provider.resource(peerings).list(), consumer.resource(clusterTargets).list()]);
+    const isBound = bindings.some(({ metadata }) => metadata.name.endsWith(`:peer-${ROOT}`));
+    return !isBound && lists.flat().length === 0 && !nodeCache.get(VIRTUAL_NODE);
+  };
+
+  let writes = 0;
+  const contenders = {
+    async peering(): Promise<number> {
+      const object = { metadata: { name: ROOT }, spec: { cluster: ROOT, sharePercent: 50, namespaces: [NAMESPACE] } };
+      const tookMs = await timeUntilSeen(
+        nodeCache,
+        isOffered,
+        () => provider.resource(peerings).create(object),
+        signal,
+      );
+      await provider.resource(peerings).delete(ROOT);
+      await until("nothing is left of the Peering", signal, isGone);
+      return tookMs;
+    },
+    write(): Promise<number> {
+      const name = `write-${++writes}`;
+      const create = (): Promise<unknown> => files.create({ metadata: { name } });
+      return timeUntilSeen(fileCache, ({ metadata }) => metadata.name === name, create, signal);
+    },
+  };
+  await interleave(Math.min(context.warmUp, MAX_WARM_UP), contenders);
+  const samples = await interleave(context.rounds, contenders);
+  const [peeringMs, writeMs] = [summarize(samples.peering), summarize(samples.write)];
+  return [{ peeringMs, writeMs, ratio: peeringMs.median / writeMs.median }];
+}
+
+/** The consumer is the root, and its policy accepts the provider already. */
+async function launch({ dir, signal, say, own }: Context): Promise<{ consumer: KubeClient; provider: KubeClient }> {
+  const binaries = await findBinaries(["etcd", "kube-apiserver"], { env: process.env, say, signal });
+  const start = async (name: string): Promise<[KubeClient, string]> => {
+    const etcd = own(await Etcd.launch({ binary: binaries.etcd, dir: join(dir, `${name}-etcd`), signal }));
+    const plane = own(await ControlPlane.launch({ name, dir: join(dir, name), etcdUrl: etcd.url, binaries, signal }));
+    return [own(new KubeClient(loadKubeconfig({ path: plane.kubeconfig }), { signal })), plane.kubeconfig];
+  };
+  const [consumer, kubeconfig] = await start(ROOT);
+  const [provider, providerKubeconfig] = await start(PROVIDER);
+  await addSimulatedNode(provider, { name: "one", allocatable: { cpu: "4", memory: "8Gi" } });
+  await provider.resource(namespaces).create({ metadata: { name: NAMESPACE } });
+  const options = { executable: EXECUTABLE, dir: join(dir, "daemons"), kubeconfig, env: process.env, signal };
+  await own(new LocalFleet(options)).add({ [ROOT]: { offload: true }, [PROVIDER]: { kubeconfig: providerKubeconfig } });
+  await consumer
+    .resource(advertisementPolicies)
+    .create({ metadata: { name: POLICY_NAME }, spec: { accept: PROVIDER } });
+  return { consumer, provider };
+}
+
+async function timeUntilSeen<T extends KubeObject>(
+  cache: Informer<T>,
+  isAwaited: (object: T) => boolean,
+  create: () => Promise<unknown>,
+  signal: AbortSignal,
+): Promise<number> {
+  await sleep(systemClock, SETTLE_MS, signal);
+  let seenAtMs: number | undefined;
+  const stopListening = cache.onChange((_key, object) => {
+    if (object && isAwaited(object)) seenAtMs ??= systemClock.monotonicMs();
+  });
+  const startMs = systemClock.monotonicMs();
+  await create();
+  await until("the watch shows the result", signal, async () => seenAtMs !== undefined);
+  stopListening();
+  return (seenAtMs ?? Number.NaN) - startMs;
+}
