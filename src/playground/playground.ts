@@ -15,8 +15,9 @@ import { ControlPlane } from "./control-plane.ts";
 import { Etcd } from "./etcd.ts";
 import { LocalFleet } from "./local-fleet.ts";
 import { runSimulatedKubelet } from "./simulated-nodes.ts";
-import { furnishSite } from "./simulated-sites.ts";
-import { shellLine, suggestions, tour } from "./tour.ts";
+import { runSimulatedScheduler } from "./simulated-scheduler.ts";
+import { furnishSite, simulatedNodeName } from "./simulated-sites.ts";
+import { CONSUMER, PROVIDER, shellLine, suggestions, tour } from "./tour.ts";
 import { Workspace } from "./workspace.ts";
 
 /** Each cluster's parent. Parents come first. */
@@ -99,7 +100,7 @@ async function startFleet(current: Playground): Promise<LocalFleet> {
   // The daemons read the control planes' own files, so that a user may edit the published ones.
   const specs = Object.entries(PARENTS).map(([name, parent]) => [
     name,
-    { parent, gateway: name === ROOT, kubeconfig: join(dir, name, "kubeconfig") },
+    { parent, gateway: name === ROOT, offload: name === CONSUMER, kubeconfig: join(dir, name, "kubeconfig") },
   ]);
   await fleet.add(Object.fromEntries(specs));
   for (const cluster of CLUSTERS) await untilShown(current, cluster, { phase: "Online" });
@@ -112,11 +113,12 @@ async function simulateNodes({ running, signal }: Playground, plane: ControlPlan
   const client = new KubeClient(loadKubeconfig({ path: plane.kubeconfig }), { signal });
   const stop = new AbortController();
   const runtime = { clock: systemClock, log: pino({ level: "silent" }), signal: stop.signal, random: Math.random };
-  const kubelet = runSimulatedKubelet(client, runtime);
+  const simulations = [runSimulatedKubelet(client, runtime)];
+  if (plane.name === PROVIDER) simulations.push(runSimulatedScheduler(client, simulatedNodeName(0), runtime));
   running.push({
     async close(): Promise<void> {
       stop.abort();
-      await kubelet;
+      await Promise.all(simulations);
       client.close();
     },
   });
@@ -169,10 +171,11 @@ async function showAround(fleet: LocalFleet, current: Playground): Promise<void>
     kubeconfigOf: (cluster) => workspace.kubeconfigOf(cluster),
     daemonOf: (cluster) => fleet.daemon(cluster),
     untilShown: (cluster, status) => untilShown(current, cluster, status),
-    run: ([program, ...args]) =>
+    poll: (cluster, complaint) => poll(current, cluster, complaint),
+    run: ({ command: [program, ...args], input }) =>
       program === "clustercontroller"
-        ? fleet.cli(args, { inherit: true })
-        : run([join(workspace.binDir, program), ...args], { env, signal, inherit: true }),
+        ? fleet.cli(args, { input, inherit: true })
+        : run([join(workspace.binDir, program), ...args], { env, signal, input, inherit: true }),
   });
 }
 

@@ -38,15 +38,19 @@ const SITES: Record<string, Site> = {
   },
 };
 
+export function simulatedNodeName(index: number): string {
+  return `simulated-${index + 1}`;
+}
+
 /** Gives one of the playground's clusters its nodes and pods. */
 export async function furnishSite(client: KubeClient, cluster: string): Promise<void> {
   const site = SITES[cluster];
   if (!site) return;
-  const nodeName = (index: number): string => `simulated-${(index % site.nodes) + 1}`;
+  const nodeName = (index: number): string => simulatedNodeName(index % site.nodes);
   for (let index = 0; index < site.nodes; index++) {
     await addSimulatedNode(client, { name: nodeName(index), allocatable: site.allocatable });
   }
-  // The playground runs no controller manager to make this account, and no scheduler to bind the pods.
+  // The playground runs no controller manager to make this account, and no real scheduler to bind the pods.
   await client.resource(serviceAccounts, "default").create({ metadata: { name: "default" } });
   for (const [index, [name, limits]] of Object.entries(site.pods).entries()) {
     await client.resource(pods, "default").create({

@@ -1,4 +1,9 @@
+import { advertisements } from "../api/advertisement.ts";
 import type { ClusterStatus } from "../api/cluster.ts";
+import type { KubeObject, Resource } from "../api/meta.ts";
+import { ELECT_ANNOTATION, NAMESPACE_LABEL } from "../api/target.ts";
+import { isReady, nodes, pods } from "../api/workloads.ts";
+import type { KubeClient } from "../kube/client.ts";
 import { FatalError } from "../runtime/errors.ts";
 import { describeExit, type Output } from "./child.ts";
 import type { DaemonProcess } from "./daemon-process.ts";
@@ -7,6 +12,8 @@ import type { DaemonProcess } from "./daemon-process.ts";
 export interface Step {
   says: string;
   command: [program: "clustercontroller" | "kubectl", ...args: string[]];
+  /** Its standard input, which is shown as a here-document. */
+  input?: string;
   /** What must come about first. */
   after?: () => Promise<unknown>;
 }
@@ -21,17 +28,27 @@ interface Act {
 export interface Stage {
   print: (text: string) => void;
   /** Runs the command with its output on the user's terminal. */
-  run: (command: Step["command"]) => Promise<Output>;
+  run: (step: Step) => Promise<Output>;
   kubeconfigOf: (cluster: string) => string;
   daemonOf: (cluster: string) => DaemonProcess;
   /** Resolves once the root shows the cluster so. */
   untilShown: (cluster: string, status: Pick<ClusterStatus, "phase" | "parent">) => Promise<void>;
+  /** Asks a cluster's API server until `complaint` finds nothing amiss. */
+  poll: (cluster: string, complaint: (client: KubeClient) => Promise<string | undefined>) => Promise<void>;
 }
+
+export const PROVIDER = "paris";
+export const CONSUMER = "austin";
 
 const CONFIG_MAPS = "/api/v1/namespaces/default/configmaps";
 const GREETING = JSON.stringify({ metadata: { name: "greeting" }, data: { from: "root" } });
+const PEERING = `apiVersion: clustercontroller.io/v1alpha1
+kind: Peering
+metadata: {name: ${CONSUMER}}
+spec: {cluster: ${CONSUMER}, sharePercent: 50, namespaces: [default]}
+`;
 
-function steps({ kubeconfigOf, daemonOf, untilShown }: Stage): (Step | Act)[] {
+function treeSteps({ kubeconfigOf, daemonOf, untilShown }: Stage): (Step | Act)[] {
   const eu = daemonOf("eu");
   return [
     {
@@ -72,6 +89,63 @@ function steps({ kubeconfigOf, daemonOf, untilShown }: Stage): (Step | Act)[] {
   ];
 }
 
+function peeringSteps({ kubeconfigOf, poll }: Stage): Step[] {
+  const kubectl = (cluster: string, ...args: string[]): Step["command"] => [
+    "kubectl",
+    "--kubeconfig",
+    kubeconfigOf(cluster),
+    ...args,
+  ];
+  const untilConsumerHas = <T extends KubeObject>(
+    kind: Resource<T>,
+    name: string,
+    holds: (object: T) => boolean,
+  ): Promise<void> =>
+    poll(CONSUMER, async (client) => {
+      const object = await client.resource(kind, kind.namespaced ? "default" : undefined).get(name);
+      return object && holds(object)
+        ? undefined
+        : `${kind.kind} ${name} in ${CONSUMER} is not ready: ${JSON.stringify(object)}`;
+    });
+  return [
+    {
+      says: `Clusters can share. ${PROVIDER} offers ${CONSUMER} half of what it has free.`,
+      command: kubectl(PROVIDER, "create", "-f", "-"),
+      input: PEERING,
+    },
+    {
+      says: `The offer waits in ${CONSUMER}, until it is accepted.`,
+      command: ["clustercontroller", "peer", "accept", PROVIDER, "--kube-config", kubeconfigOf(CONSUMER)],
+      after: () => untilConsumerHas(advertisements, PROVIDER, ({ status }) => status?.phase === "Pending"),
+    },
+    {
+      says: "Pods leave only from a namespace that allows it.",
+      command: kubectl(CONSUMER, "label", "namespace", "default", `${NAMESPACE_LABEL}=enabled`),
+    },
+    {
+      says: "The offer is now a virtual node of that size.",
+      command: kubectl(
+        CONSUMER,
+        "get",
+        "nodes",
+        "-o",
+        "custom-columns=NAME:.metadata.name,CPU:.status.allocatable.cpu,MEMORY:.status.allocatable.memory",
+      ),
+      after: () => untilConsumerHas(nodes, `cluster-target-peer-${PROVIDER}`, isReady),
+    },
+    {
+      says: "This annotation lets a pod run in another cluster.",
+      command: kubectl(CONSUMER, "run", "hello", "--image=simulated", `--annotations=${ELECT_ANNOTATION}=`),
+    },
+    {
+      says: `In ${CONSUMER} it is a pod like any other, on the virtual node.`,
+      command: kubectl(CONSUMER, "get", "pod", "hello", "-o", "wide"),
+      after: () => untilConsumerHas(pods, "hello", isReady),
+    },
+    { says: `It runs in ${PROVIDER}.`, command: kubectl(PROVIDER, "get", "pods", "-o", "wide") },
+  ];
+}
+
 const SUGGESTIONS: Step[] = [
   { says: "Clusters and commands are objects in the root.", command: ["kubectl", "get", "ccl,ccs"] },
   { says: "See what a command can say.", command: ["kubectl", "explain", "ccs.spec"] },
@@ -84,14 +158,14 @@ const SUGGESTIONS: Step[] = [
 
 /** Shows and runs each step. A step that fails ends the tour. */
 export async function tour(stage: Stage): Promise<void> {
-  for (const step of steps(stage)) {
+  for (const step of [...treeSteps(stage), ...peeringSteps(stage)]) {
     stage.print(shown(step));
     if ("perform" in step) {
       await step.perform();
       continue;
     }
     await step.after?.();
-    const output = await stage.run(step.command);
+    const output = await stage.run(step);
     if (output.code !== 0) throw new FatalError(`${shellLine(step.command)} ${describeExit(output)}`);
   }
 }
@@ -100,8 +174,9 @@ export function suggestions(): string {
   return SUGGESTIONS.map(shown).join("\n");
 }
 
-function shown({ says, command }: Step | Act): string {
-  return `\n# ${says}\n$ ${shellLine(command)}`;
+function shown(step: Step | Act): string {
+  const input = "input" in step ? ` <<'EOF'\n${step.input}EOF` : "";
+  return `\n# ${step.says}\n$ ${shellLine(step.command)}${input}`;
 }
 
 /** The words, quoted so that they can be pasted into a shell. */

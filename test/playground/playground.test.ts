@@ -37,7 +37,7 @@ function start(args, env = {}) {
 
 const nothingRunsIn = (dir) => eventually(async () => expect(await processesNaming(dir)).toEqual([]));
 
-test("it tours five real clusters and a fail-over, stays up until Ctrl-C, and runs again in the same directory", async () => {
+test("it tours five real clusters, a fail-over and a peering, stays up until Ctrl-C, and runs again in the same directory", async () => {
   const dir = scratchDir("my fleet");
   writeFileSync(join(dir, "notes.txt"), "mine");
   // Settings for the user's real fleet must not reach the playground's.
@@ -52,6 +52,12 @@ test("it tours five real clusters and a fail-over, stays up until Ctrl-C, and ru
   expect(afterKill).toContain("paris: Succeeded");
   expect(afterKill).toMatch(/eu +Offline .*19\.5 cpu, 79Gi \(stale\)/);
   expect(afterKill).toMatch(/paris +Online .*adopted by us/);
+  const [, inAustin, inParis] = afterKill.split(/^\$ kubectl .* get pods? .*-o wide$/m);
+  expect(afterKill).toMatch(/ create -f - <<'EOF'\n(.+\n)+spec: .*sharePercent: 50.*\nEOF$/m);
+  expect(afterKill).toContain("$ clustercontroller peer accept paris");
+  expect(afterKill).toMatch(/^cluster-target-peer-paris +750m +1536Mi$/m);
+  expect(inAustin).toMatch(/^hello +1\/1 +Running .* cluster-target-peer-paris /m);
+  expect(inParis).toMatch(/^hello\S* +1\/1 +Running .* simulated-1 /m);
 
   // Its suggestions work when pasted, for a user who has neither program on PATH.
   const [exports, ...suggestions] = first
