@@ -5,19 +5,27 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { clusterSummaries, SUMMARY_NAME } from "../../src/api/cluster-summary.ts";
 import { configMaps, DEFAULT_NAMESPACE, namespaces, secretData, secrets, serviceAccounts } from "../../src/api/core.ts";
 import { DELEGATE_FINALIZER, delegatePods, SEALING_KEY_ANNOTATION } from "../../src/api/delegate-pod.ts";
-import { clusterRoleBindings, clusterRoles, RBAC_GROUP, roleBindings, roles } from "../../src/api/rbac.ts";
+import {
+  bindingTo,
+  clusterRoleBindings,
+  clusterRoles,
+  RBAC_GROUP,
+  roleBindings,
+  roles,
+  userSubject,
+} from "../../src/api/rbac.ts";
 import { clusterSources, sourceIdentity, sources } from "../../src/api/source.ts";
 import { clusterTargets, targets } from "../../src/api/target.ts";
 import { isReady, nodes, pods, VIRTUAL_NODE_TAINT } from "../../src/api/workloads.ts";
 import { runUntilStopped } from "../../src/daemon/daemon.ts";
 import { Flags } from "../../src/daemon/flag-values.ts";
 import { parseOptions } from "../../src/daemon/options.ts";
+import { newSealingKey, publicKeyOf } from "../../src/identity/sealing.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { leases } from "../../src/kube/lease.ts";
 import { untrustedConnection } from "../../src/kube/untrusted-kubeconfig.ts";
 import { whoAmI } from "../../src/kube/whoami.ts";
-import { newSealingKey, publicKeyOf, seal, sealingContext } from "../../src/offload/sealing.ts";
-import { bindingTo, userSubject } from "../../src/offload/target/kept-objects.ts";
+import { seal, sealingContext } from "../../src/offload/sealing.ts";
 import { baselineViolations } from "../../src/offload/target/pod-security.ts";
 import { SOURCE_ROLE, SUMMARY_VIEWER_ROLE } from "../../src/offload/target/policies.ts";
 import { reservePort } from "../../src/playground/ports.ts";

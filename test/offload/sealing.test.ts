@@ -1,15 +1,8 @@
 import { createPrivateKey, randomBytes } from "node:crypto";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import {
-  FilesTooLarge,
-  MAX_FILE_BYTES,
-  newSealingKey,
-  publicKeyOf,
-  seal,
-  sealingContext,
-  unseal,
-} from "../../src/offload/sealing.ts";
+import { MAX_PLAIN_BYTES, newSealingKey, publicKeyOf } from "../../src/identity/sealing.ts";
+import { FilesTooLarge, seal, sealingContext, unseal } from "../../src/offload/sealing.ts";
 
 const newKey = () => createPrivateKey(newSealingKey().privateKey);
 const key = newKey();
@@ -58,7 +51,7 @@ test("a later form, and content that is not files, are named as such", () => {
 
 test.each([
   ["compressed", () => randomBytes(950 * 1024).toString("base64")],
-  ["as they are", () => "a".repeat(MAX_FILE_BYTES)],
+  ["as they are", () => "a".repeat(MAX_PLAIN_BYTES)],
 ])("files that are too large %s are refused", (_how, value) => {
   expect(() => seal(holding(value()), publicKeyOf(key), context)).toThrow(FilesTooLarge);
 });
