@@ -10,8 +10,10 @@ if (!NODES_DIR || !NODES_HUB) throw new Error("these tests need real nodes; run 
 /** The address at which API servers, nodes and pods reach a daemon that a test starts, if it listens there. */
 export const HUB = NODES_HUB;
 
-/** The one image that the nodes have. */
 export const BUSYBOX = "localhost/busybox:1";
+
+/** What hack/nodes/image.ts made of deploy/Dockerfile and the present source, as the chart's `image` value. */
+export const PRODUCT_IMAGE = { repository: "localhost/clustercontroller", tag: "test", pullPolicy: "Never" };
 
 /** Whatever else tests and daemons create is in a namespace or under a CRD, and goes with that. */
 const CLUSTER_WIDE_KINDS = [
@@ -57,11 +59,26 @@ export function busybox(script: string, spec = {}) {
 
 /**
  * Real daemons for the tests of a file: a root on `cluster1`, and these members, of which one may say
- * `cluster: cluster2`. Afterwards, both clusters lose every namespace and cluster-wide object that is new.
- * So create things in a namespace of your own, never in `default`.
+ * `cluster: cluster2`. The clusters are restored afterwards.
  */
 export function fleetOnNodes(members: Members): Fleet {
   const fleet = new Fleet();
+  restoreClustersAfterwards(() => fleet.close());
+  beforeAll(async () => {
+    await fleet.start({ ...members, [ROOT]: { cluster: cluster1, ...members[ROOT] } }).catch((error) => {
+      fleet.printLogs();
+      throw error;
+    });
+  });
+  beforeEach(({ onTestFailed }) => onTestFailed(() => fleet.printLogs()));
+  return fleet;
+}
+
+/**
+ * After the tests of a file, both clusters lose every namespace and cluster-wide object that is new.
+ * So create things in a namespace of your own, never in `default`.
+ */
+export function restoreClustersAfterwards(stopDaemons: () => Promise<unknown>): void {
   let original: Set<string>[] = [];
 
   const deleteNew = (kinds: string[], spared?: RegExp) =>
@@ -76,21 +93,15 @@ export function fleetOnNodes(members: Members): Fleet {
   beforeAll(async () => {
     const listed = await Promise.all([cluster1, cluster2].map((cluster) => namesOf(cluster, CLUSTER_WIDE_KINDS)));
     original = listed.map((names) => new Set(names));
-    await fleet.start({ ...members, [ROOT]: { cluster: cluster1, ...members[ROOT] } }).catch((error) => {
-      fleet.printLogs();
-      throw error;
-    });
   });
-  beforeEach(({ onTestFailed }) => onTestFailed(() => fleet.printLogs()));
   afterAll(async () => {
     try {
       await deleteNew(["namespaces"], DAEMON_NAMESPACE);
     } finally {
-      await fleet.close();
+      await stopDaemons();
       await deleteNew(CLUSTER_WIDE_KINDS);
     }
   });
-  return fleet;
 }
 
 async function namesOf(cluster: typeof cluster1, kinds: string[]): Promise<string[]> {
