@@ -16,11 +16,16 @@ import { serve } from "./serve.ts";
 
 const LEASE = "clustercontroller";
 
-/** For a program that runs many daemons in one process. */
+/** A daemon is active once it has its identity and its listeners, whether or not it reaches its parent. */
+export type Phase = "starting" | "standby" | "active" | "stopping";
+
+/** For the program around the daemon, which may run many in one process. */
 export interface Embedding {
   /** Takes the place of the API server or the socket. */
   shim?: Shim;
   onReady?(tree: Tree, streams: Streams): void;
+  /** Called at each change. The first phase is "starting". */
+  onPhase?(phase: Phase): void;
 }
 
 /** Runs a daemon until the signal aborts. It throws only what waiting cannot mend. */
@@ -29,6 +34,24 @@ export async function runUntilStopped(
   runtime: Runtime,
   embedding: Embedding = {},
 ): Promise<void> {
+  let phase: Phase = "starting";
+  const onPhase = (next: Phase): void => {
+    if (next === phase || phase === "stopping") return;
+    phase = next;
+    embedding.onPhase?.(next);
+  };
+  runtime.signal.addEventListener("abort", () => onPhase("stopping"), { once: true });
+  const monitoring =
+    options.metrics &&
+    (await (await import("./monitoring/endpoint.ts")).serveMonitoring(options.metrics, options, runtime, () => phase));
+  try {
+    await run(options, { ...runtime, meter: monitoring?.meter ?? runtime.meter }, { ...embedding, onPhase });
+  } finally {
+    monitoring?.close();
+  }
+}
+
+async function run(options: DaemonOptions, runtime: Runtime, embedding: Embedding): Promise<void> {
   const connection = connectionOf(options);
   const client = connection && new KubeClient(connection);
   try {
@@ -36,11 +59,15 @@ export async function runUntilStopped(
       const starting = new KubeClient(client.connection, runtime);
       await keepTrying("use the Kubernetes API", runtime, () => ensureNamespace(starting, options.namespace));
     }
-    const work = (signal: AbortSignal): Promise<void> =>
-      serve(options, connection, { ...runtime, signal }, { ...embedding, shutdown: runtime.signal });
+    const work = (signal: AbortSignal): Promise<void> => {
+      embedding.onPhase?.("starting");
+      signal.addEventListener("abort", () => embedding.onPhase?.(runtime.signal.aborted ? "stopping" : "starting"));
+      return serve(options, connection, { ...runtime, signal }, { ...embedding, shutdown: runtime.signal });
+    };
     if (client && options.leaderElection) {
       const identity = `${hostname()}_${randomUUID()}`;
-      await lead({ ...runtime, client, namespace: options.namespace, name: LEASE, identity }, work);
+      const onStandby = (): void => embedding.onPhase?.("standby");
+      await lead({ ...runtime, client, namespace: options.namespace, name: LEASE, identity, onStandby }, work);
     } else {
       await work(runtime.signal);
     }

@@ -45,6 +45,7 @@ const FLAGS: readonly [flags: string, description: string][] = [
   ["--gateway-key-file <file>", "the key of --gateway-cert-file"],
   ["--standalone [true|false]", "run only the modules that need no tree, under --cluster-name"],
   ["-e, --leader-election [true|false]", "run as one of several replicas, of which one is active"],
+  ["--pod-name <name>", "with --leader-election: the daemon's pod, which is labelled for Services while it leads"],
   ["--ca-secret <name>", "on the root: use the CA in this Secret, and never make one"],
   ["--certificate-lifetime <duration>", "on the root: how long the certificates that it issues last"],
   ["--heartbeat-interval <duration>", "how often links are checked; one is dead after three silent intervals"],
@@ -52,6 +53,7 @@ const FLAGS: readonly [flags: string, description: string][] = [
   ["--no-install-crds [true|false]", "leave the CRDs to whoever manages them"],
   ["--offload-listen <address>", "host:port or :port for the webhook that elects pods, and for their logs and exec"],
   ["--offload-advertise <address>", "the host:port at which the API server reaches that, where it differs"],
+  ["--metrics-listen <address>", "host:port or :port for /healthz, /readyz and /metrics; off unless set"],
   ["--log-level <level>", "trace, debug, info, warn or error"],
   ["--log-format <format>", "json or text; by default text on a terminal, and json elsewhere"],
 ];

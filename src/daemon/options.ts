@@ -23,7 +23,7 @@ const TREE_FLAGS = [
   "remote-shim-endpoint",
   "gateway-listen",
 ];
-const SECRET_NAME = /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/;
+const OBJECT_NAME = /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/;
 
 /** The daemon's flags, checked. */
 export interface DaemonOptions {
@@ -45,7 +45,9 @@ export interface DaemonOptions {
   modules: ReadonlySet<ModuleName>;
   gateway: GatewayOptions | undefined;
   offload: EndpointOptions | undefined;
+  metrics: ListenAddress | undefined;
   leaderElection: boolean;
+  podName: string | undefined;
   caSecret: string | undefined;
   certificateLifetimeMs: number;
   heartbeatMs: number;
@@ -77,7 +79,7 @@ export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {
   );
   refuseIf(advertise !== undefined && !listen, "--tunnel-advertise needs --tunnel-listen");
   refuseIf(caSecret !== undefined && name !== ROOT, "only the root holds the CA: leave out --ca-secret");
-  if (caSecret !== undefined && !SECRET_NAME.test(caSecret)) {
+  if (caSecret !== undefined && !OBJECT_NAME.test(caSecret)) {
     throw wrong("ca-secret", caSecret, "is not the name of a Secret; give the name alone, of one in --namespace");
   }
 
@@ -98,7 +100,9 @@ export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {
     modules,
     gateway: gatewayOptionsOf(flags, modules.has("gateway")),
     offload: offloadOptionsOf(flags, modules.has("offload")),
+    metrics: flags.listenAddress("metrics-listen"),
     leaderElection,
+    podName: podNameOf(flags, leaderElection),
     caSecret,
     certificateLifetimeMs: flags.durationMs("certificate-lifetime", 3000, 3650 * 86_400_000, "3s and 3650d"),
     heartbeatMs: flags.durationMs(
@@ -109,6 +113,13 @@ export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {
     ),
     installCrds: flags.boolean("install-crds") ?? !flags.boolean("no-install-crds"),
   };
+}
+
+function podNameOf(flags: Flags, leaderElection: boolean): string | undefined {
+  const name = flags.text("pod-name");
+  refuseIf(name !== undefined && !leaderElection, "--pod-name needs --leader-election");
+  if (name !== undefined && !OBJECT_NAME.test(name)) throw wrong("pod-name", name, "is not the name of a pod");
+  return name;
 }
 
 function parentsOf(flags: Flags): string[] {

@@ -27,7 +27,7 @@ export function runPeering({ options, runtime, store }: Setting, client: KubeCli
     const isFresh = (name: string): boolean =>
       figures.hasHeardFrom(name) && (name === clusterName || !!tree.router.routes.get(name));
     const clientOf = (name: string): KubeClient =>
-      entry(clients, name, () => new KubeClient(transport.connection(name, BROKER), runtime));
+      entry(clients, name, () => new KubeClient(transport.connection(name, BROKER), { signal: runtime.signal }));
     startBroker({ client, directory, isFresh, clientOf }, runtime);
   }
   if (!hasItsBasis) {

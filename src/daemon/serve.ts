@@ -18,8 +18,10 @@ import { Streams } from "../tree/streams.ts";
 import { Listener } from "../tunnel/listener.ts";
 import type { Embedding } from "./daemon.ts";
 import { prepareGateway } from "./gateway.ts";
+import { keepLeaderLabel } from "./leader-label.ts";
 import { prepareMember } from "./member.ts";
 import { prepareModules } from "./modules.ts";
+import { measureTree } from "./monitoring/tree-metrics.ts";
 import type { DaemonOptions } from "./options.ts";
 import { prepareRoot } from "./root.ts";
 import type { Setting } from "./setting.ts";
@@ -50,9 +52,11 @@ export async function serve(
   try {
     const client = connection && new KubeClient(connection, runtime);
     const setting: Setting = { options, runtime, client, store: await openStore(options, client) };
+    if (client && options.podName) keepLeaderLabel(client, options.namespace, options.podName, runtime);
     const sharing = await prepareSharing(setting);
     if (options.standalone) {
       sharing.start(undefined);
+      embedding.onPhase?.("active");
       log.info({ version: VERSION, standalone: true }, "ready");
       return await aborted(life.signal);
     }
@@ -68,6 +72,7 @@ export async function serve(
     const port = options.listen && (await listener?.listen(options.listen));
     life.signal.throwIfAborted();
     const tree = role.start(port);
+    if (runtime.meter) measureTree(runtime.meter, tree, modules.directory);
     const obedience = obeyAndRelay(tree, ledger, performer(embedding.shim ?? shimOf(setting), clock));
     const streams = new Streams(tree, role.secureContext);
     const transport = new ApiTransport(streams);
@@ -75,6 +80,7 @@ export async function serve(
     startGateway(tree, streams, transport);
     modules.start(tree, obedience);
     sharing.start({ tree, streams, transport, directory: modules.directory });
+    embedding.onPhase?.("active");
 
     const announceReady = (): void => {
       log.info({ version: VERSION, path: tree.identity.member.path.join("/"), port }, "ready");

@@ -11,6 +11,7 @@ export class Untrusted extends Error {}
  * a site's clock may be wrong, so callers judge expiry by the beacon.
  */
 export interface Trust {
+  readonly caCertificate: string;
   identify(certificate: string): Member;
   /** Who signed it. */
   verify(purpose: Purpose, signed: Signed, certificate: string): Member;

@@ -2,6 +2,7 @@ import type { IncomingMessage, OutgoingHttpHeaders, RequestOptions } from "node:
 import { urlToHttpOptions } from "node:url";
 import type { KubeObject, Resource } from "../api/meta.ts";
 import { sleep, systemClock } from "../runtime/clock.ts";
+import type { Meter } from "../runtime/meter.ts";
 import { VERSION } from "../runtime/version.ts";
 import type { Connection, ConnectionOptions } from "./connection.ts";
 import { apiErrorOf, retryAfterMs, TransportError } from "./errors.ts";
@@ -34,15 +35,17 @@ export class KubeClient {
   readonly #origin: RequestOptions;
   readonly #pathPrefix: string;
   readonly #lifetime: Scope;
+  readonly #meter: Meter | undefined;
 
   /** The signal aborts every request of this client. Several clients may share one connection. */
-  constructor(connection: Connection, { signal }: { signal?: AbortSignal } = {}) {
+  constructor(connection: Connection, { signal, meter }: { signal?: AbortSignal; meter?: Meter | undefined } = {}) {
     const url = new URL(connection.server);
     const { protocol, hostname, port } = urlToHttpOptions(url);
     this.connection = connection;
     this.#origin = { protocol, hostname, port };
     this.#pathPrefix = url.pathname.replace(/\/+$/, "");
     this.#lifetime = new Scope(signal);
+    this.#meter = meter;
   }
 
   /** Without a namespace, a namespaced resource is listed and watched across all of them. */
@@ -109,8 +112,10 @@ export class KubeClient {
         response = await send(this.#optionsFor(request, credentials), request.body, signal);
       } catch (error) {
         if (!last && request.method === "GET" && error instanceof TransportError && error.staleSocket) continue;
+        if (!this.#lifetime.signal.aborted && !request.signal?.aborted) this.#count(request, "error");
         throw error;
       }
+      this.#count(request, String(response.statusCode));
 
       const waitMs = response.statusCode === 429 ? retryAfterMs(response.headers) : undefined;
       const throttled = waitMs !== undefined && systemClock.monotonicMs() + waitMs < deadlineMs;
@@ -125,6 +130,10 @@ export class KubeClient {
         reloaded = true;
       }
     }
+  }
+
+  #count({ method }: KubeRequest, code: string): void {
+    this.#meter?.count("api_requests_total", { method, code });
   }
 
   async #credentials(signal: AbortSignal): Promise<ConnectionOptions> {

@@ -34,6 +34,8 @@ export interface ElectionOptions {
   clock: Clock;
   log: Logger;
   signal: AbortSignal;
+  /** Called each time that the Lease is found to be another's. */
+  onStandby?: () => void;
   /** How long a standby must see the Lease unchanged before it takes it. */
   leaseMs?: number;
   /** How long the leader goes on without a renewal. The rest of `leaseMs` is the time that its work has to stop. */
@@ -85,7 +87,7 @@ class Candidate {
     if (!(2 * retryMs < renewMs && renewMs < leaseMs)) {
       throw new RangeError("leader election needs 2 * retryMs < renewMs < leaseMs");
     }
-    this.#options = { ...options, leaseMs, renewMs, retryMs };
+    this.#options = { onStandby: () => {}, ...options, leaseMs, renewMs, retryMs };
     // The caller's client may be aborted at shutdown, just when the Lease has to be released.
     const client = new KubeClient(options.client.connection);
     // One request that hangs must leave time for another.
@@ -105,6 +107,7 @@ class Candidate {
           const hold = await this.#take(lease);
           if (clock.monotonicMs() < hold.untilMs && !signal.aborted) return hold;
         } else {
+          this.#options.onStandby();
           waitMs = Math.min(retryMs, takenForMs);
         }
       } catch (error) {

@@ -2,6 +2,7 @@ import { Alarm } from "../runtime/alarm.ts";
 import type { Cancel, Clock } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { type Logger, quietWarnings, type Warn } from "../runtime/log.ts";
+import type { Meter } from "../runtime/meter.ts";
 import { backoffMs } from "../runtime/retry.ts";
 import { isConflict } from "./errors.ts";
 
@@ -19,6 +20,7 @@ export interface WorkQueueOptions {
   /** Limits how often reconciles start, over all keys. */
   rate?: { perSecond: number; burst: number };
   random?: () => number;
+  meter?: Meter | undefined;
   /** Brings one key to its desired state. If it throws, the key is tried again, later each time, until it works. */
   reconcile: (key: string) => Promise<void>;
 }
@@ -40,6 +42,7 @@ export class WorkQueue {
     this.#warn = quietWarnings(options.log, options.clock);
     this.#alarm = new Alarm(options.clock, options.signal, () => this.#startWaiting());
     options.signal.addEventListener("abort", () => this.#forgetAll(), { once: true });
+    options.meter?.sample("queue_depth", options.signal, () => [[{ queue: options.name }, this.depth]]);
   }
 
   /** The keys that are due and have not started. */
@@ -104,7 +107,7 @@ export class WorkQueue {
   }
 
   async #reconcile(key: string): Promise<void> {
-    const { name, log, signal, reconcile, random = Math.random } = this.#options;
+    const { name, log, meter, signal, reconcile, random = Math.random } = this.#options;
     try {
       await reconcile(key);
       this.#failures.delete(key);
@@ -113,8 +116,12 @@ export class WorkQueue {
       const failures = (this.#failures.get(key) ?? 0) + 1;
       this.#failures.set(key, failures);
       const fields = { queue: name, key, cause: messageOf(error) };
-      if (isConflict(error)) log.debug(fields, "another writer came first; trying again");
-      else this.#warn(fields, "cannot reconcile; trying again");
+      if (isConflict(error)) {
+        log.debug(fields, "another writer came first; trying again");
+      } else {
+        this.#warn(fields, "cannot reconcile; trying again");
+        meter?.count("reconcile_errors_total", { queue: name });
+      }
       this.addAfter(key, backoffMs(failures, isConflict(error) ? CONFLICT_BACKOFF : FAILURE_BACKOFF, random));
     }
   }

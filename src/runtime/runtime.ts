@@ -1,5 +1,6 @@
 import type { Clock } from "./clock.ts";
 import type { Logger } from "./log.ts";
+import type { Meter } from "./meter.ts";
 
 /** What long-running work takes from its surroundings. The simulation supplies its own. */
 export interface Runtime {
@@ -9,4 +10,5 @@ export interface Runtime {
   signal: AbortSignal;
   /** For jitter, in [0, 1). Never for secrets. */
   random: () => number;
+  meter?: Meter | undefined;
 }

@@ -49,6 +49,10 @@ export class Executor {
     this.#context = context;
     this.#options = options;
     this.#warn = quietWarnings(context.log, context.clock);
+    context.meter?.sample("queue_depth", context.signal, () => {
+      const turns = [this.#reads, ...this.#writesByOrigin.values()];
+      return turns.map(({ pendingCount }) => [{ queue: "executor" }, pendingCount]);
+    });
   }
 
   /** A grant that does not hold gets no answer: whoever forged it has no claim to one, and the origin sent none. */
@@ -138,7 +142,12 @@ export class Executor {
 
   async #perform({ run, attempt }: Grant, command: Command, onWritten?: () => void): Promise<Outcome> {
     const idempotencyKey = attempt === 0 ? run : `${run}-${attempt}`;
-    return this.#stamp(await this.#options.perform(command, idempotencyKey, this.#context.signal, onWritten));
+    const { clock, meter, signal } = this.#context;
+    const beganAtMs = clock.monotonicMs();
+    const answer = await this.#options.perform(command, idempotencyKey, signal, onWritten);
+    const labels = { kind: writes(command) ? "write" : "read", state: answer.state };
+    meter?.time("execution_duration_seconds", labels, clock.monotonicMs() - beganAtMs);
+    return this.#stamp(answer);
   }
 
   #outcomeOf(recalled: Recalled): Outcome {

@@ -12,6 +12,7 @@ import type { CommandRelay } from "../command-relay.ts";
 import type { OutcomeGroup, ResultRelay } from "../result-relay.ts";
 import { type Content, readContent } from "./content.ts";
 import { Dispatcher } from "./dispatcher.ts";
+import { OriginMetrics } from "./metrics.ts";
 import { commandOf, InvalidCommand, type Plan, planOf, requestDigestOf } from "./plan.ts";
 import type { Archive, Fleet, Secrets } from "./ports.ts";
 import { Publisher } from "./publisher.ts";
@@ -45,6 +46,7 @@ export class Origin {
   readonly #fleet: Fleet;
   readonly #queue: WorkQueue;
   readonly #dispatcher: Dispatcher;
+  readonly #metrics: OriginMetrics;
   /** The runs in progress, by the name of their object and by their ID. */
   readonly #active = new Map<string, Publisher>();
   readonly #byRunId = new Map<string, Publisher>();
@@ -71,6 +73,7 @@ export class Origin {
       send: (parcel) => commands.send(parcel),
       needsRelease: (run) => this.#queue.addAfter(run.name, GATHER_MS),
     });
+    this.#metrics = new OriginMetrics(tree, archive);
     results.onResults.add((runId, groups) => this.#collect(runId, groups));
     tree.router.onRoutes.add(() => {
       for (const { run } of this.#active.values()) if (run.plan.rollout) this.#queue.addAfter(run.name, GATHER_MS);
@@ -137,6 +140,7 @@ export class Origin {
       this.#retire(name);
       this.#active.set(name, publisher);
       this.#byRunId.set(publisher.run.id, publisher);
+      this.#metrics.began(publisher.run);
     }
 
     const { run } = publisher;
@@ -164,6 +168,7 @@ export class Origin {
     if (!isDue) {
       this.#queue.addAfter(name, publisher.delayMs);
     } else if (await publisher.saveStatus(latest, this.#world())) {
+      this.#metrics.finished(run);
       this.#retire(name);
       this.#notice(name, this.#archive.get(name));
       return;

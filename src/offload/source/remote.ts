@@ -53,7 +53,7 @@ export class Remote {
     this.#scope = new Scope(runtime.signal);
     this.#runtime = { ...runtime, signal: this.#scope.signal };
     this.sender = options.sender;
-    this.client = new KubeClient(options.connection, this.#runtime);
+    this.client = new KubeClient(options.connection, { signal: this.#runtime.signal });
     void this.#probeForEver();
   }
 

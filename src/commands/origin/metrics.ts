@@ -1,0 +1,39 @@
+import { groupBy } from "../../runtime/collections.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Archive } from "./ports.ts";
+import type { Run } from "./run.ts";
+
+const PHASES = ["Running", "Halted", "Succeeded", "Failed", "Invalid"];
+
+/** What an origin reports of its commands. */
+export class OriginMetrics {
+  readonly #runtime: Runtime;
+  readonly #archive: Archive;
+  readonly #beganAtMs = new WeakMap<Run, number>();
+
+  constructor(runtime: Runtime, archive: Archive) {
+    this.#runtime = runtime;
+    this.#archive = archive;
+    runtime.meter?.sample("commands", runtime.signal, () => {
+      const byPhase = groupBy(archive.all(), ({ status }): string => status?.phase ?? "Running");
+      return PHASES.map((phase) => [{ phase }, byPhase.get(phase)?.length ?? 0]);
+    });
+  }
+
+  began(run: Run): void {
+    this.#beganAtMs.set(run, this.#runtime.clock.monotonicMs());
+  }
+
+  /** Call it once the final status is stored. */
+  finished(run: Run): void {
+    const { clock, meter } = this.#runtime;
+    const beganAtMs = this.#beganAtMs.get(run);
+    const phase = this.#archive.get(run.name)?.status?.phase;
+    if (!meter || beganAtMs === undefined || phase === undefined) return;
+    const kind = run.plan.writes ? "write" : "read";
+    meter.time("command_duration_seconds", { kind, phase }, clock.monotonicMs() - beganAtMs);
+    for (const [state, results] of groupBy(run.results.byCluster.values(), (result) => result.state)) {
+      meter.count("command_results_total", { state }, results.length);
+    }
+  }
+}

@@ -1,0 +1,60 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { ROOT } from "../../api/cluster.ts";
+import { FatalError, messageOf } from "../../runtime/errors.ts";
+import type { Meter } from "../../runtime/meter.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { VERSION } from "../../runtime/version.ts";
+import type { ListenAddress } from "../../tunnel/address.ts";
+import type { Phase } from "../daemon.ts";
+import type { DaemonOptions } from "../options.ts";
+import { PrometheusMeter } from "./registry.ts";
+
+const MAX_CONNECTIONS = 256;
+/** A connection that is silent for this long is closed. */
+const IDLE_MS = 10_000;
+const TEXT = "text/plain; charset=utf-8";
+
+export interface Monitoring {
+  meter: Meter;
+  close(): void;
+}
+
+/**
+ * Serves /healthz, /readyz and /metrics. No probe depends on the parent or the API server: a restart would mend
+ * neither, and a relay that is cut off must keep its children.
+ */
+export async function serveMonitoring(
+  address: ListenAddress,
+  { name, standalone }: DaemonOptions,
+  { log, signal }: Runtime,
+  phase: () => Phase,
+): Promise<Monitoring> {
+  const meter = new PrometheusMeter();
+  const role = standalone ? "standalone" : name === ROOT ? "root" : "member";
+  meter.sample("build_info", signal, () => [[{ version: VERSION, role }, 1]]);
+  meter.sample("active", signal, () => [[{}, Number(phase() === "active")]]);
+
+  const answer = async ({ method, url = "" }: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const send = (status: number, body: string, type: string = TEXT): void =>
+      void response.writeHead(status, { "content-type": type, allow: "GET, HEAD" }).end(body);
+    const [path] = url.split("?");
+    if (method !== "GET" && method !== "HEAD") send(405, "only GET is served\n");
+    else if (path === "/healthz") send(200, "ok\n");
+    else if (path === "/readyz") send(phase() === "active" || phase() === "standby" ? 200 : 503, `${phase()}\n`);
+    else if (path === "/metrics") send(200, await meter.registry.metrics(), meter.registry.contentType);
+    else send(404, "try /healthz, /readyz or /metrics\n");
+  };
+  const server = createServer((request, response) => {
+    answer(request, response).catch((error: unknown) => response.writeHead(500).end(messageOf(error)));
+  });
+  server.maxConnections = MAX_CONNECTIONS;
+  server.timeout = IDLE_MS;
+  await once(server.listen(address), "listening").catch((error: unknown) => {
+    throw new FatalError(`cannot listen at --metrics-listen: ${messageOf(error)}`);
+  });
+  server.on("error", (error) => log.debug({ cause: messageOf(error) }, "cannot accept a scrape"));
+  log.info({ port: (server.address() as AddressInfo).port }, "serving metrics");
+  return { meter, close: () => server.close().closeAllConnections() };
+}

@@ -1,0 +1,65 @@
+/** Every metric, without its prefix. A released name or label stays. No label has a value for each cluster. */
+export const METRICS = {
+  build_info: { type: "gauge", labels: ["version", "role"], help: "Always 1. The role is root, member or standalone." },
+  active: {
+    type: "gauge",
+    labels: [],
+    help: "1 while this replica does the work, and 0 while it starts or stands by.",
+  },
+  links: { type: "gauge", labels: ["peer"], help: "Open links, to a parent or to children." },
+  links_closed_total: { type: "counter", labels: ["peer", "reason"], help: "Links that have ended." },
+  link_backlog_bytes: { type: "gauge", labels: [], help: "Bytes that wait to be sent, on the link that has most." },
+  routes: { type: "gauge", labels: [], help: "Clusters that are attached beneath this daemon." },
+  reaches_root: { type: "gauge", labels: [], help: "1 while the root's beacons arrive." },
+  adopted: { type: "gauge", labels: [], help: "1 while this daemon is attached to another parent than its home." },
+  failovers_total: {
+    type: "counter",
+    labels: [],
+    help: "Times that this daemon attached to another parent than its home.",
+  },
+  certificate_expiry_timestamp_seconds: {
+    type: "gauge",
+    labels: ["certificate"],
+    help: "When this cluster's certificate, or the fleet's CA, expires.",
+  },
+  clusters: { type: "gauge", labels: ["phase"], help: "Cluster objects that this daemon keeps." },
+  commands: { type: "gauge", labels: ["phase"], help: "ClusterController objects of which this daemon is the origin." },
+  command_duration_seconds: {
+    type: "histogram",
+    labels: ["kind", "phase"],
+    help: "From when the origin took up a read or a write until it stored the final status.",
+  },
+  command_results_total: { type: "counter", labels: ["state"], help: "Results of finished commands, at their origin." },
+  execution_duration_seconds: {
+    type: "histogram",
+    labels: ["kind", "state"],
+    help: "How long this cluster took to run a read or a write.",
+  },
+  queue_depth: { type: "gauge", labels: ["queue"], help: "Work that is due and has not begun." },
+  reconcile_errors_total: { type: "counter", labels: ["queue"], help: "Work that failed, and will be tried again." },
+  api_requests_total: {
+    type: "counter",
+    labels: ["method", "code"],
+    help: "Requests to this cluster's API server. The code is `error` where no answer came.",
+  },
+} as const;
+
+export const METRIC_PREFIX = "clustercontroller_";
+
+type Metrics = typeof METRICS;
+export type MetricName<Type = unknown> = {
+  [Name in keyof Metrics]: Metrics[Name]["type"] extends Type ? Name : never;
+}[keyof Metrics];
+export type Labels<Name extends keyof Metrics> = Record<Metrics[Name]["labels"][number], string>;
+
+/** Where a daemon reports its figures. Without `--metrics-listen` there is none, and nothing is counted. */
+export interface Meter {
+  count<Name extends MetricName<"counter">>(name: Name, labels: Labels<Name>, amount?: number): void;
+  time<Name extends MetricName<"histogram">>(name: Name, labels: Labels<Name>, durationMs: number): void;
+  /** `read` is called at each scrape until the signal aborts. Values with equal labels add up. */
+  sample<Name extends MetricName<"gauge">>(
+    name: Name,
+    signal: AbortSignal,
+    read: () => Iterable<readonly [Labels<Name>, number]>,
+  ): void;
+}
