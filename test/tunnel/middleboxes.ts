@@ -6,12 +6,12 @@ import { join } from "node:path";
 import { Child } from "../../src/playground/child.ts";
 import { LOOPBACK, reservePort } from "../../src/playground/ports.ts";
 import { ECDSA, selfSigned } from "../identity/openssl.ts";
-import { nginxBinary } from "../support/nginx-binary.ts";
 import { scratchDir } from "../support/scratch.ts";
+import { tool } from "../support/tools.ts";
 
 /** A real nginx that ends TLS. It serves the upstream under /fleet/link, and without the upgrade under /plain. */
 export async function startNginx(upstream: string, moreLocations = "") {
-  const binary = await nginxBinary();
+  const binary = await tool("nginx");
   const dir = scratchDir("nginx");
   const port = await reservePort();
   const { certificate, key } = await selfSigned(ECDSA, `subjectAltName=IP:${LOOPBACK}`);
