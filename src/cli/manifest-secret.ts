@@ -16,7 +16,7 @@ const MAX_INLINE_BYTES = 256 * 1024;
 /** Kubernetes' own limit. */
 const MAX_SECRET_BYTES = MIB;
 const KEY = "manifests.json.gz";
-const MANIFESTS_LABEL = `${GROUP}/manifests`;
+export const MANIFESTS_LABEL = `${GROUP}/manifests`;
 
 /** Puts the manifests in the command, or where they are secret or large, in a Secret that the command owns. */
 export function withManifests(

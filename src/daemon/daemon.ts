@@ -14,7 +14,7 @@ import type { Tree } from "../tree/tree.ts";
 import type { DaemonOptions } from "./options.ts";
 import { serve } from "./serve.ts";
 
-const LEASE = "clustercontroller";
+export const LEASE = "clustercontroller";
 
 /** A daemon is active once it has its identity and its listeners, whether or not it reaches its parent. */
 export type Phase = "starting" | "standby" | "active" | "stopping";

@@ -16,7 +16,7 @@ export const ACCESS_GROUPS = {
 } as const;
 type Level = keyof typeof ACCESS_GROUPS;
 
-const READER = "clustercontroller:gateway:reader";
+export const READER = "clustercontroller:gateway:reader";
 const CHECK_EVERY_MS = 30_000;
 const RETRY_AFTER_MS = 5000;
 const TIMEOUT_MS = 5000;

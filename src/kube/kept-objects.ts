@@ -5,7 +5,7 @@ import type { Runtime } from "../runtime/runtime.ts";
 import type { KubeClient } from "./client.ts";
 import { Informer, keyOf } from "./informer.ts";
 
-const PURPOSE_LABEL = `${GROUP}/purpose`;
+export const PURPOSE_LABEL = `${GROUP}/purpose`;
 const OWNER_ANNOTATION = `${GROUP}/kept-for`;
 
 export interface Wanted {

@@ -8,7 +8,7 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { familyOf, type Store, StoreRefusal } from "./store.ts";
 
 const PREFIX = "clustercontroller-";
-const FAMILY_LABEL = `${GROUP}/state`;
+export const FAMILY_LABEL = `${GROUP}/state`;
 const KEY = "state.json";
 const PAGE = 100;
 

@@ -20,7 +20,8 @@ const LABELS_ANNOTATION = `${GROUP}/labels`;
 /** The cordon is ours, and so ours to lift. */
 const CORDON_ANNOTATION = `${GROUP}/cordoned`;
 const COST_ANNOTATION = `${GROUP}/cost`;
-const LEASE_NAMESPACE = "kube-node-lease";
+export const NODE_SELECTOR = `${VIRTUAL_NODE_TAINT}=clustercontroller`;
+export const LEASE_NAMESPACE = "kube-node-lease";
 const LEASE_SECONDS = 40;
 export const RENEW_EVERY_MS = 10_000;
 const NO_TROUBLE = ["MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"];
@@ -48,7 +49,7 @@ export class VirtualNodes {
     this.#objects = client.resource(nodes);
     this.#endpoint = endpoint;
     this.#runtime = runtime;
-    this.cache = new Informer(this.#objects, { ...runtime, labelSelector: `${VIRTUAL_NODE_TAINT}=clustercontroller` });
+    this.cache = new Informer(this.#objects, { ...runtime, labelSelector: NODE_SELECTOR });
   }
 
   /** Without a health, its status stays as it is. */

@@ -24,7 +24,7 @@ import { isSystemNamespace, podFor, Refusal } from "./vetting.ts";
 /** A quota may free up, or a service account appear. */
 const RECONSIDER_MS = 10_000;
 /** A source chooses its pods' grace period, but not how long they stay once its Source is gone. */
-const UNWELCOME_GRACE_SECONDS = 30;
+export const UNWELCOME_GRACE_SECONDS = 30;
 
 export interface DelegatesOptions {
   client: KubeClient;

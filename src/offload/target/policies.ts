@@ -88,6 +88,8 @@ const POLICIES: Record<string, object> = {
   },
 };
 
+export const POLICY_NAMES = Object.keys(POLICIES);
+
 /** Installs the admission policies, and then the roles that are safe only under them. */
 export async function installPolicies(client: KubeClient): Promise<void> {
   for (const [name, spec] of Object.entries(POLICIES)) {

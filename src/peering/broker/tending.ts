@@ -9,7 +9,7 @@ import type { Directory } from "../../tree/membership/directory.ts";
 import { type Book, hasEnded, type Status } from "./book.ts";
 
 /** Holds a Reservation, and so its booking, until its Peering is gone. */
-const FINALIZER = `${GROUP}/reservation`;
+export const RESERVATION_FINALIZER = `${GROUP}/reservation`;
 const POLL_MS = { settling: 500, unaccepted: 2500, unreachable: 5000, active: 30_000 };
 const REQUEST_TIMEOUT_MS = 10_000;
 const RELEASED: Status = { phase: "Released", message: "it has ended" };
@@ -61,7 +61,7 @@ export class Tender {
     const overInMs = closesInMs + status.booked.graceSeconds * 1000;
 
     // No Peering is made before the finalizer is there, so without it there is none to remove.
-    if (!reservation.metadata.finalizers?.includes(FINALIZER)) {
+    if (!reservation.metadata.finalizers?.includes(RESERVATION_FINALIZER)) {
       if (hasEnded(status)) return;
       if (!reservation.metadata.deletionTimestamp) return this.#hold(reservation, true);
       await this.#book.save(reservation, { ...status, ...RELEASED });
@@ -103,8 +103,8 @@ export class Tender {
   }
 
   async #hold(reservation: Reservation, holds: boolean): Promise<void> {
-    const others = reservation.metadata.finalizers?.filter((name) => name !== FINALIZER) ?? [];
-    const metadata = { ...reservation.metadata, finalizers: holds ? [...others, FINALIZER] : others };
+    const others = reservation.metadata.finalizers?.filter((name) => name !== RESERVATION_FINALIZER) ?? [];
+    const metadata = { ...reservation.metadata, finalizers: holds ? [...others, RESERVATION_FINALIZER] : others };
     await this.#book.objects.update({ ...reservation, metadata });
   }
 }
