@@ -1,5 +1,6 @@
 import { ApiService } from "../gateway/api-service.ts";
 import { Gateway } from "../gateway/gateway.ts";
+import { unpublish } from "../gateway/publication.ts";
 import { openGatewayServer } from "../gateway/server.ts";
 import type { ApiTransport } from "../tree/api-transport.ts";
 import type { Directory } from "../tree/membership/directory.ts";
@@ -14,6 +15,7 @@ export async function prepareGateway(
   hasSource: (user: string) => boolean,
 ): Promise<(tree: Tree, streams: Streams, transport: ApiTransport) => void> {
   const server = gateway && client && (await openGatewayServer(gateway, { client, namespace }, runtime));
+  if (client && !gateway) void unpublish(client, namespace, runtime);
   return (tree, streams, transport) => {
     const service = new ApiService(tree, streams, client, hasSource);
     if (!server || !client) return;
