@@ -1,4 +1,4 @@
-import type { IncomingMessage } from "node:http";
+import type { ClientRequest, IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { type ConnectionOptions, checkServerIdentity, rootCertificates, type SecureContext } from "node:tls";
 import { HttpsProxyAgent } from "https-proxy-agent";
@@ -20,9 +20,12 @@ export interface DialOptions {
   outerCa: string | undefined;
   /** Closes every channel, also one that is still being greeted and so belongs to no one yet. */
   lifetime: AbortSignal;
+  /** Is shown each upgrade request before it leaves. Its events tell how far a dial got. */
+  watch?: (request: ClientRequest) => void;
 }
 
-export function dialer({ secureContext, outerCa, lifetime }: DialOptions): Dial {
+export function dialer(options: DialOptions): Dial {
+  const { secureContext, lifetime } = options;
   return async (address, signal) => {
     signal.throwIfAborted();
     const url = dialUrl(address);
@@ -31,7 +34,7 @@ export function dialer({ secureContext, outerCa, lifetime }: DialOptions): Dial 
     const giveUp = (): void => attempt.abort();
     signal.addEventListener("abort", giveUp);
     try {
-      const { webSocket, transport } = await upgrade(url, outerCa, attempt.signal);
+      const { webSocket, transport } = await upgrade(url, options, attempt.signal);
       const channel = new SocketChannel(await secure(byteStreamOf(webSocket), "client", secureContext()), transport);
       lifetime.throwIfAborted();
       // Not at once, so that the owner of an open link can say bye first.
@@ -53,7 +56,7 @@ interface Upgraded {
   transport: Socket;
 }
 
-function upgrade(url: URL, outerCa: string | undefined, signal: AbortSignal): Promise<Upgraded> {
+function upgrade(url: URL, { outerCa, watch }: DialOptions, signal: AbortSignal): Promise<Upgraded> {
   const proxy = proxyFor(url, process.env);
   const ca = outerCa === undefined ? {} : { ca: [...rootCertificates, outerCa] };
   // Through a proxy, Node would check the certificate of an IP address against the proxy's own name.
@@ -69,6 +72,10 @@ function upgrade(url: URL, outerCa: string | undefined, signal: AbortSignal): Pr
     // Masking keeps a web page from choosing the bytes that a proxy sees. These are ciphertext, and zeros skip its cost.
     generateMask: (mask) => mask.fill(0),
     autoPong: false,
+    finishRequest: (request) => {
+      watch?.(request);
+      request.end();
+    },
   });
   signal.addEventListener("abort", () => webSocket.terminate());
   return new Promise((resolve, reject) => {
