@@ -72,8 +72,13 @@ export class Reception {
   }
 
   async #serveStranger(channel: Channel): Promise<void> {
-    const { clock, heartbeatMs } = this.#context;
-    const greeting = { heartbeatMs: Math.max(heartbeatMs, TIMEOUTS.handshakeMs), ca: this.#parts.caCertificate };
+    const { clock, heartbeatMs, time } = this.#context;
+    const greeting = {
+      heartbeatMs: Math.max(heartbeatMs, TIMEOUTS.handshakeMs),
+      ca: this.#parts.caCertificate,
+      reachesRoot: this.#parts.beacons.reachesRoot,
+      timeMs: time.nowMs(),
+    };
     const link = await Link.open(channel, undefined, greeting, clock);
     const cancelTimer = clock.after(TIMEOUTS.handshakeMs, () => link.close("Timeout", "no enrolment came"));
     const request = await new Promise<FrameOf<"request"> | undefined>((resolve) => {
