@@ -27,6 +27,11 @@ export class DirectoryStore implements Store {
     return new DirectoryStore(directory);
   }
 
+  /** For reading beside a daemon that may be running: unlike `open`, it makes and removes nothing. */
+  static peek(path: string): DirectoryStore {
+    return new DirectoryStore(resolve(path));
+  }
+
   locate(name: string): string {
     return join(this.#directory, `${name}.json`);
   }
