@@ -7,7 +7,7 @@ import { Authority } from "./authority.ts";
 import { CA_CONFIG_MAP } from "./fingerprint.ts";
 import { certificatePem } from "./trust.ts";
 
-const CA_SECRET = "clustercontroller-ca";
+export const CA_SECRET = "clustercontroller-ca";
 
 export interface CaSource {
   namespace: string;
