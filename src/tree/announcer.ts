@@ -6,7 +6,7 @@ import { type Announcement, openAnnouncement, type Statement } from "./announcem
 import { INTERVALS, type TreeContext } from "./context.ts";
 import type { Router } from "./router.ts";
 
-const SKEW_TOLERANCE_MS = 60_000;
+export const SKEW_TOLERANCE_MS = 60_000;
 /** Old announcements of our own can outbid us once or twice. Only a daemon that is running keeps doing so. */
 const SIGHTINGS_OF_A_CLONE = 3;
 const REMEMBERED_RIVALS = 16;
