@@ -1,0 +1,64 @@
+{{- /* Mistakes that span several values. The schema could refuse them too, but could not name the cure. */}}
+{{- $v := .Values }}
+{{- $s := include "clustercontroller.settings" . | fromYaml }}
+
+{{- if and $v.joinToken $v.existingTokenSecret.name }}
+  {{- fail "set only one of joinToken and existingTokenSecret.name" }}
+{{- end }}
+
+{{- if $s.isRoot }}
+  {{- if $v.parent }}
+    {{- fail "with parent, set clusterName to this cluster's own name; only the root may be called root" }}
+  {{- end }}
+  {{- if $s.tokenSecret }}
+    {{- fail "a join token is for a member: set clusterName and parent too" }}
+  {{- end }}
+{{- else }}
+  {{- if not $v.parent }}
+    {{- fail (printf "cluster %s needs parent; to install the root, leave out clusterName" $v.clusterName) }}
+  {{- end }}
+  {{- if and .Release.IsInstall (not $s.tokenSecret) }}
+    {{- fail "a member needs joinToken or existingTokenSecret.name; `clustercontroller token create` on the root makes a token" }}
+  {{- end }}
+  {{- if $v.caSecret }}
+    {{- fail "only the root holds the CA: leave out caSecret" }}
+  {{- end }}
+  {{- if and (has "peering" $v.modules) (not $s.peers) }}
+    {{- fail "peering needs advertise and offload among modules too" }}
+  {{- end }}
+{{- end }}
+
+{{- if and $v.commands.rules (not (has ($v.commands.clusterRole | default "") (list "" "cluster-admin"))) }}
+  {{- fail "set only one of commands.clusterRole and commands.rules" }}
+{{- end }}
+
+{{- if and (not $s.servesTunnel) $s.tunnelAddress }}
+  {{- fail "on a member, tunnel.ingress and tunnel.advertise need tunnel.enabled=true" }}
+{{- end }}
+{{- if not $s.servesGateway }}
+  {{- if or (eq (toString $v.gateway.enabled) "true") $v.gateway.ingress.enabled $v.gateway.advertise $v.gateway.tlsSecret }}
+    {{- fail "the gateway is off: it needs gateway among modules and, on a member, gateway.enabled=true" }}
+  {{- end }}
+{{- end }}
+{{- if and (not $s.servesOffload) $v.offload.advertise }}
+  {{- fail "offload.advertise needs offload among modules, and offload.enabled=true" }}
+{{- end }}
+{{- if has (int $v.offload.port) (list 8287 8289 8443) }}
+  {{- fail "offload.port may not be 8287, 8289 or 8443, which the tunnel, the metrics and the gateway use" }}
+{{- end }}
+
+{{- range $name := list "tunnel" "gateway" "offload" }}
+  {{- $port := get $v $name }}
+  {{- if and $port.ingress $port.ingress.enabled (not $port.ingress.host) }}
+    {{- fail (printf "%s.ingress.enabled needs %s.ingress.host" $name $name) }}
+  {{- end }}
+  {{- if and $port.service.nodePort (eq $port.service.type "ClusterIP") }}
+    {{- fail (printf "%s.service.nodePort needs the type NodePort or LoadBalancer" $name) }}
+  {{- end }}
+{{- end }}
+
+{{- range $v.extraArgs }}
+  {{- if regexMatch "^--join-token(=|$)" . }}
+    {{- fail "whoever may read the pod would see --join-token; set joinToken or existingTokenSecret.name" }}
+  {{- end }}
+{{- end }}
