@@ -1,6 +1,6 @@
 import type { EndpointOptions } from "../offload/endpoint/endpoint.ts";
 import { UsageError } from "../runtime/errors.ts";
-import { isWildcard, parseListenAddress } from "../tunnel/address.ts";
+import { isWildcard, type ListenAddress, parseListenAddress } from "../tunnel/address.ts";
 import { type Flags, wrong } from "./flag-values.ts";
 
 export function offloadOptionsOf(flags: Flags, hasModule: boolean): EndpointOptions | undefined {
@@ -11,11 +11,16 @@ export function offloadOptionsOf(flags: Flags, hasModule: boolean): EndpointOpti
     return undefined;
   }
   if (!hasModule) throw new UsageError("--offload-listen needs the cluster's API, and offload among --modules");
-  const { host, port } = (text === undefined ? { host: listen.host, port: undefined } : parseListenAddress(text)) ?? {};
+  const { host, port } = (text === undefined ? { host: listen.host, port: undefined } : advertisedIn(text)) ?? {};
   if (host !== undefined && !isWildcard(host) && port !== 0) return { listen, host, port };
   if (text !== undefined)
     throw wrong("offload-advertise", text, 'is not a host:port that can be dialled; try "10.0.0.5:8443"');
   throw new UsageError(
     "the API server must be told where to dial: give --offload-listen a host, or set --offload-advertise",
   );
+}
+
+/** A pod's manifest says `[$(POD_IP)]:port`, because it cannot know which family that address will have. */
+function advertisedIn(text: string): ListenAddress | undefined {
+  return parseListenAddress(text.replace(/^\[(\d+(?:\.\d+){3})\]/, "$1"));
 }
