@@ -6,7 +6,7 @@ import { examples, type Finish, type Subcommand } from "./subcommand.ts";
 import { note } from "./terminal.ts";
 
 /** In the order of the help. A command's file is loaded only when it is named, so the daemon loads none. */
-const SUBCOMMANDS: Readonly<Record<string, () => Promise<Subcommand>>> = {
+export const SUBCOMMANDS: Readonly<Record<string, () => Promise<Subcommand>>> = {
   playground: () => import("./commands/playground.ts"),
   token: () => import("./commands/token.ts"),
   tree: () => import("./commands/tree.ts"),
