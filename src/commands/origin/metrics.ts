@@ -1,3 +1,4 @@
+import { RESULT_STATES } from "../../api/result.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Archive } from "./ports.ts";
@@ -14,6 +15,8 @@ export class OriginMetrics {
   constructor(runtime: Runtime, archive: Archive) {
     this.#runtime = runtime;
     this.#archive = archive;
+    // Prometheus sees no increase in a counter that begins at 1.
+    for (const state of RESULT_STATES) runtime.meter?.count("command_results_total", { state }, 0);
     runtime.meter?.sample("commands", runtime.signal, () => {
       const byPhase = groupBy(archive.all(), ({ status }): string => status?.phase ?? "Running");
       return PHASES.map((phase) => [{ phase }, byPhase.get(phase)?.length ?? 0]);

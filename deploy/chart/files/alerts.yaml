@@ -1,0 +1,91 @@
+# Prometheus alert rules. docs/monitoring.md says what to do about each.
+groups:
+  - name: clustercontroller
+    rules:
+      - alert: ClusterControllerNotActive
+        # Replicas differ only in these labels.
+        expr: max without (instance, pod) (clustercontroller_active) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of the daemon is active
+          description: It has not joined, cannot reach its API server, or cannot take the Lease. Read its log.
+      - alert: ClusterControllerCutOff
+        expr: clustercontroller_reaches_root == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: This cluster does not reach the root
+          description: Commands from the root wait for it. Run `clustercontroller doctor` with the daemon's flags.
+      - alert: ClusterControllerAdopted
+        expr: clustercontroller_adopted == 1
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: This cluster has been away from its home parent for an hour
+          description: Commands still arrive. Mend the home parent, or change spec.parent of this Cluster in the root.
+      - alert: ClusterControllerLinkFlapping
+        expr: sum without (reason) (increase(clustercontroller_links_closed_total{peer="parent", reason!="Left"}[30m])) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: The link to the parent keeps ending
+          description: Look for a proxy that closes long connections, or a second daemon with the same key.
+      - alert: ClusterControllerClustersOffline
+        expr: >-
+          sum without (phase) (clustercontroller_clusters{phase="Offline"})
+          / sum without (phase) (clustercontroller_clusters{phase!="Revoked"}) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a tenth of the clusters are offline
+          description: "`clustercontroller tree` shows which, since when and why."
+      - alert: ClusterControllerCertificateExpiring
+        expr: clustercontroller_certificate_expiry_timestamp_seconds{certificate="cluster"} - time() < 30 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: This cluster's certificate expires within 30 days
+          description: It should have been renewed long ago. Renewal needs the root.
+      - alert: ClusterControllerCaExpiring
+        expr: clustercontroller_certificate_expiry_timestamp_seconds{certificate="ca"} - time() < 180 * 86400
+        for: 1h
+        labels: {severity: critical}
+        annotations:
+          summary: The fleet's CA expires within 180 days
+          description: Issue the CA's certificate again for the same key.
+      - alert: ClusterControllerRolloutHalted
+        expr: clustercontroller_commands{phase="Halted"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A rollout has halted
+          description: "`kubectl get ccs` shows which. `clustercontroller retry` resumes it."
+      - alert: ClusterControllerResultsUnknown
+        expr: increase(clustercontroller_command_results_total{state="Unknown"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A write may or may not have run in some cluster
+          description: "`clustercontroller results NAME --state Unknown` lists where to look."
+      - alert: ClusterControllerApiErrors
+        expr: >-
+          sum without (method, code) (rate(clustercontroller_api_requests_total{code=~"error|401|429|5.."}[10m]))
+          / sum without (method, code) (rate(clustercontroller_api_requests_total[10m])) > 0.2
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a fifth of the requests to this cluster's API server fail
+          description: Check the API server, and the daemon's credentials.
+      - alert: ClusterControllerReconcileErrors
+        expr: rate(clustercontroller_reconcile_errors_total[5m]) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Work in the queue {{ $labels.queue }} has kept failing for half an hour
+          description: The log has the cause, under "cannot reconcile". A missing right is the usual one.
+      - alert: ClusterControllerQueueBacklog
+        expr: clustercontroller_queue_depth{queue!="figures"} > 500
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The queue {{ $labels.queue }} does not drain
+          description: The API server is slow, or the daemon lacks CPU.
