@@ -1,0 +1,24 @@
+import type { DaemonOptions } from "../../daemon/options.ts";
+import { checkApi } from "./api.ts";
+import type { Patience, Section } from "./finding.ts";
+import { checkIdentity } from "./identity.ts";
+import { checkShim, checkStateDirectory } from "./machine.ts";
+import { checkParents } from "./parent.ts";
+
+/** Checks all that a daemon with these options depends on, in the order in which it would meet it. It writes nothing. */
+export async function* examine(options: DaemonOptions, patience: Patience): AsyncGenerator<Section> {
+  const { kube, stateDir, shimSocket, standalone } = options;
+  const api = kube && (await checkApi(options, patience));
+  const standing = standalone ? undefined : await checkIdentity(options, api?.client, patience);
+  api?.client?.close();
+  if (api) yield { subject: "Kubernetes API", findings: api.findings };
+
+  const findings = [
+    stateDir === undefined ? undefined : await checkStateDirectory(stateDir, patience),
+    standing?.finding,
+    shimSocket === undefined ? undefined : await checkShim(shimSocket, patience),
+  ].filter((finding) => finding !== undefined);
+  if (findings.length > 0) yield { subject: `daemon ${options.name}`, findings };
+
+  yield* await checkParents({ ...patience, options, credentials: standing?.credentials });
+}
