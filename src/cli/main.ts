@@ -18,6 +18,7 @@ export const SUBCOMMANDS: Readonly<Record<string, () => Promise<Subcommand>>> = 
   kubeconfig: () => import("./commands/kubeconfig.ts"),
   revoke: () => import("./commands/revoke.ts"),
   peer: () => import("./commands/peer.ts"),
+  doctor: () => import("./commands/doctor.ts"),
   crds: () => import("./commands/crds.ts"),
   version: () => import("./commands/version.ts"),
 };
