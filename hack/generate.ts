@@ -1,28 +1,32 @@
-// Writes crds/ from the schemas in src/api. With --check it writes nothing, and fails if crds/ is stale.
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+// Writes crds/ from the schemas in src/api, and the plain manifest from the chart. With --check it writes nothing, and
+// fails if either is stale. With --dir it handles only the CRDs, in that directory.
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { isDeepStrictEqual, parseArgs } from "node:util";
 import { parse, stringify } from "yaml";
 import { type Crd, crdOf, revisionOf, SCHEMA_REVISION } from "../src/api/crd.ts";
 import { KINDS } from "../src/api/kinds.ts";
+import { PLAIN_MANIFEST, renderPlainManifest } from "./plain-manifest.ts";
 
+const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const HEADER = "# Generated from src/api by `npm run generate`. Do not edit.\n";
 
 const { values: flags } = parseArgs({
   options: {
     check: { type: "boolean", default: false },
-    dir: { type: "string", default: fileURLToPath(new URL("../crds", import.meta.url)) },
+    dir: { type: "string" },
   },
 });
+const dir = flags.dir ?? join(ROOT, "crds");
 
 function fail(message: string): never {
   console.error(`error: ${message}`);
   process.exit(1);
 }
 
-mkdirSync(flags.dir, { recursive: true });
-const present = new Map(readdirSync(flags.dir).map((file) => [file, readFileSync(join(flags.dir, file), "utf8")]));
+mkdirSync(dir, { recursive: true });
+const present = new Map(readdirSync(dir).map((file) => [file, readFileSync(join(dir, file), "utf8")]));
 const stale = new Map<string, string>();
 
 for (const crd of KINDS.map(crdOf)) {
@@ -38,14 +42,21 @@ for (const crd of KINDS.map(crdOf)) {
   stale.set(file, text);
 }
 
+const manifestPath = join(ROOT, PLAIN_MANIFEST);
+const manifest = flags.dir === undefined ? await renderPlainManifest() : undefined;
+const isManifestStale =
+  manifest !== undefined && !(existsSync(manifestPath) && readFileSync(manifestPath, "utf8") === manifest);
+
 const leftover = [...present.keys()];
 if (flags.check) {
   const problems = [
     ...[...stale.keys()].map((file) => `${file} is stale`),
     ...leftover.map((file) => `${file} is left over`),
+    ...(isManifestStale ? [`${PLAIN_MANIFEST} is stale`] : []),
   ];
   if (problems.length > 0) fail(`${problems.join(", ")}; run \`npm run generate\``);
 } else {
-  for (const [file, text] of stale) writeFileSync(join(flags.dir, file), text);
-  for (const file of leftover) rmSync(join(flags.dir, file));
+  for (const [file, text] of stale) writeFileSync(join(dir, file), text);
+  for (const file of leftover) rmSync(join(dir, file));
+  if (isManifestStale) writeFileSync(manifestPath, manifest);
 }

@@ -18,7 +18,7 @@ rules:
     verbs: [get{{ if $s.isRoot }}, create, patch{{ end }}]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, list, watch, create, update]
+    verbs: [get, create, update]
   # The leader's label.
   - apiGroups: [""]
     resources: [pods]
