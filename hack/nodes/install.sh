@@ -3,7 +3,10 @@
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
-declare -A PACKAGE_OF=([ip]=iproute2 [nft]=nftables [openssl]=openssl [script]=bsdutils [umoci]=umoci)
+declare -A PACKAGE_OF=(
+  [ip]=iproute2 [nft]=nftables [openssl]=openssl [script]=bsdutils [umoci]=umoci
+  [pgrep]=procps [systemd-analyze]=systemd
+)
 # Only unpacked, into the work folder: installing them would replace the machine's own, and start a service.
 RUNTIME_PACKAGES=(busybox-static containerd containernetworking-plugins runc)
 
