@@ -5,6 +5,7 @@ import { Identity } from "../identity/identity.ts";
 import { generateKey, keyPem, signerOf } from "../identity/signature.ts";
 import { IDENTITY_DOCUMENT, identityFormat } from "../identity/stored-identity.ts";
 import { openNotices } from "../identity/stored-notices.ts";
+import { Events } from "../kube/events.ts";
 import { UsageError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import { readDocument } from "../state/document.ts";
@@ -64,13 +65,22 @@ export async function prepareRoot({ options, runtime, client, store }: Setting, 
     );
     const register = new Register({ tree, directory, signAsRoot, flush: () => saver.flush() });
     const tokens = client.resource(secrets, namespace);
-    const admission = new Admission({ tree, register, directory, authority, secrets: tokens, certificateLifetimeMs });
+    const events = new Events(client, runtime);
+    const admission = new Admission({
+      tree,
+      register,
+      directory,
+      authority,
+      events,
+      secrets: tokens,
+      certificateLifetimeMs,
+    });
     tree.requests.serve(ENROL_SERVICE, (body, from) => admission.enrol(body, from));
     tree.requests.serve(LOCATE_SERVICE, (_body, from) => {
       const cluster = directory.get(from);
       return cluster ? register.ancestorsOf(register.pathOf(cluster)) : [];
     });
-    new ClusterReconciler(tree, directory, register);
+    new ClusterReconciler(tree, directory, register, events);
     new RosterFeeds(tree, directory, signAsRoot);
     return tree;
   };

@@ -7,6 +7,7 @@ import { kubernetesShim, type Shim, socketShim } from "../commands/executor/shim
 import { KubeClient } from "../kube/client.ts";
 import type { Connection } from "../kube/credentials.ts";
 import { aborted, sleep } from "../runtime/clock.ts";
+import { quietWarnings } from "../runtime/log.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { VERSION } from "../runtime/version.ts";
@@ -47,7 +48,7 @@ export async function serve(
   const end = (): void => life.abort();
   outer.signal.throwIfAborted();
   outer.signal.addEventListener("abort", end);
-  const runtime = { ...outer, signal: life.signal };
+  const runtime = { ...outer, signal: life.signal, warnOfOutage: quietWarnings(log, clock) };
   let listener: Listener | undefined;
   try {
     const client = connection && new KubeClient(connection, runtime);

@@ -2,10 +2,10 @@ import type { KubeObject } from "../api/meta.ts";
 import { type Clock, sleep, systemClock } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { Listeners } from "../runtime/listeners.ts";
-import { type Logger, quietWarnings } from "../runtime/log.ts";
+import { type Logger, quietWarnings, type Warn } from "../runtime/log.ts";
 import { backoffMs } from "../runtime/retry.ts";
 import { Cache, type Change, type Entry } from "./cache.ts";
-import { ApiError } from "./errors.ts";
+import { ApiError, isTransient } from "./errors.ts";
 import { type Objects, type Selectors, withoutManagedFields } from "./objects.ts";
 import { Scope, unlessAborted } from "./scope.ts";
 
@@ -18,6 +18,7 @@ const WATCH_SECONDS = 30;
 const MAX_OVERRUN_MS = 5000;
 /** The server's clock and ours need not tick at quite the same rate. */
 const MAX_UNDERRUN_MS = 100;
+const CANNOT_FOLLOW = "cannot follow the API server; trying again";
 
 export interface InformerOptions<T, Kept> extends Selectors {
   log: Logger;
@@ -25,6 +26,7 @@ export interface InformerOptions<T, Kept> extends Selectors {
   /** Cuts an object down to what is worth its memory. It must not throw. */
   keep?: (object: T) => Kept;
   clock?: Clock;
+  warnOfOutage?: Warn | undefined;
   /** Each watch lasts this long, or up to half as long again. */
   watchSeconds?: number;
 }
@@ -108,7 +110,7 @@ export class Informer<T extends KubeObject, Kept = T> {
   }
 
   async #run(): Promise<void> {
-    const { log, signal } = this.#options;
+    const { log, signal, warnOfOutage } = this.#options;
     const resource = this.#objects.resource.plural;
     const warn = quietWarnings(log, this.#clock);
     let failures = 0;
@@ -125,7 +127,8 @@ export class Informer<T extends KubeObject, Kept = T> {
         const refusal = error instanceof ApiError ? error : undefined;
         retryAfterMs = Math.min(refusal?.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
         if (refusal?.status === 410) log.debug({ resource }, "the watch fell behind; listing again");
-        else warn({ resource, cause: messageOf(error) }, "cannot follow the API server; trying again");
+        else if (warnOfOutage && isTransient(error)) warnOfOutage({ cause: messageOf(error) }, CANNOT_FOLLOW);
+        else warn({ resource, cause: messageOf(error) }, CANNOT_FOLLOW);
       }
       failures = this.#clock.monotonicMs() - listedAtMs >= STEADY_MS ? 1 : failures + 1;
       await sleep(this.#clock, retryAfterMs + backoffMs(failures, BACKOFF, Math.random), signal);

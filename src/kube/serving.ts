@@ -1,7 +1,8 @@
 import { type IncomingMessage, type Server, ServerResponse } from "node:http";
 import type { Socket } from "node:net";
+import { systemClock } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/errors.ts";
-import type { Logger } from "../runtime/log.ts";
+import { type Logger, quietWarnings } from "../runtime/log.ts";
 import { ApiError } from "./errors.ts";
 
 /** One request to answer. An upgrade has a response too, so that it is refused like any other. */
@@ -13,9 +14,10 @@ export interface Call {
 
 /** Gives a server's requests and upgrades to one handler. An ApiError that it throws is sent as a Status. */
 export function handleCalls(server: Server, log: Logger, handle: (call: Call) => Promise<void>): void {
+  const warn = quietWarnings(log, systemClock);
   const run = (call: Call): void => {
     handle(call).catch((error: unknown) => {
-      if (!(error instanceof ApiError)) log.error({ cause: messageOf(error) }, "a request failed");
+      if (!(error instanceof ApiError)) warn({ cause: messageOf(error) }, "a request failed");
       refuse(
         call,
         error instanceof ApiError ? error : new ApiError(500, "InternalError", "an internal error occurred"),

@@ -1,5 +1,5 @@
 import type { Clock } from "./clock.ts";
-import type { Logger } from "./log.ts";
+import type { Logger, Warn } from "./log.ts";
 import type { Meter } from "./meter.ts";
 
 /** What long-running work takes from its surroundings. The simulation supplies its own. */
@@ -10,5 +10,7 @@ export interface Runtime {
   signal: AbortSignal;
   /** For jitter, in [0, 1). Never for secrets. */
   random: () => number;
+  /** Shared by a daemon's dozens of informers, so that they tell of one outage once. */
+  warnOfOutage?: Warn | undefined;
   meter?: Meter | undefined;
 }

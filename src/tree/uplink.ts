@@ -1,6 +1,7 @@
 import { isWithin } from "../identity/member.ts";
 import { Alarm } from "../runtime/alarm.ts";
 import { messageOf } from "../runtime/errors.ts";
+import { quietWarnings, type Warn } from "../runtime/log.ts";
 import { backoffMs } from "../runtime/retry.ts";
 import type { Ending } from "../tunnel/link.ts";
 import type { BeaconRelay } from "./beacons.ts";
@@ -12,6 +13,8 @@ import type { Surroundings } from "./surroundings.ts";
 
 /** The first redial is spread over this long. A parent's pacing spreads a crowd further. */
 const FIRST_REDIAL_MS = 200;
+/** After this many, a parent that accepts us and at once drops us is a repeated error, and no longer news. */
+const LOGGED_BRIEF_LINKS = 2;
 /** How long a clone stays away, in heartbeat intervals. */
 const YIELD = { first: 12, cap: 120 };
 
@@ -39,9 +42,13 @@ export class Uplink {
   #orphanedAtMs = Number.NEGATIVE_INFINITY;
   #relapses = 0;
   #wasAdopted = false;
+  readonly #warn: Warn;
+  /** Links in a row that did not last one heartbeat interval. */
+  #briefLinks = 0;
 
   constructor(context: TreeContext, parts: UplinkParts) {
     this.#context = context;
+    this.#warn = quietWarnings(context.log, context.clock);
     this.#parts = parts;
     this.#alarm = new Alarm(context.clock, context.signal, () => this.#step());
     this.#alarm.within(0);
@@ -160,7 +167,10 @@ export class Uplink {
     this.#standby = undefined;
     link.onClosed.add((ending) => this.#lost(link, ending, attachedAtMs));
     this.#parts.router.attach(link);
-    log.info({ parent: member.name, home: identity.home }, isHome ? "attached to the home parent" : "adopted");
+    log[this.#isFlapping() ? "debug" : "info"](
+      { parent: member.name, home: identity.home },
+      isHome ? "attached to the home parent" : "adopted",
+    );
   }
 
   #lost({ peer: { member } }: TreeLink, { reason, message }: Ending, attachedAtMs: number): void {
@@ -170,7 +180,10 @@ export class Uplink {
       this.#relapses = nowMs - this.#returnedAtMs < heartbeatMs * INTERVALS.relapse ? this.#relapses + 1 : 0;
     }
     if (signal.aborted || this.#parts.router.parent) return;
-    log.warn({ parent: member.name, reason, cause: message }, "lost the link to the parent");
+    this.#briefLinks = nowMs - attachedAtMs < heartbeatMs ? this.#briefLinks + 1 : 0;
+    const fields = { parent: member.name, reason, cause: message };
+    if (this.#isFlapping()) this.#warn(fields, "the link to the parent keeps ending as soon as it opens");
+    else log.warn(fields, "lost the link to the parent");
     // A parent that closed the link may well be back. One that fell silent would only make us wait.
     this.#suspect = reason === "HeartbeatTimeout" || reason === "ProtocolError" ? member.name : undefined;
     if (nowMs - attachedAtMs >= heartbeatMs) {
@@ -181,6 +194,10 @@ export class Uplink {
     const jitterMs = random() * Math.min(FIRST_REDIAL_MS, heartbeatMs);
     if (this.#failures.parent <= 1) this.#notBeforeMs.parent = nowMs + jitterMs;
     this.#alarm.within(0);
+  }
+
+  #isFlapping(): boolean {
+    return this.#briefLinks > LOGGED_BRIEF_LINKS;
   }
 
   #candidates(): Candidate[] {

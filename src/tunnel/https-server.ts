@@ -12,6 +12,7 @@ import { type Call, handleCalls } from "../kube/serving.ts";
 import { chore } from "../runtime/chore.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { FatalError, messageOf } from "../runtime/errors.ts";
+import { quietWarnings } from "../runtime/log.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { ListenAddress } from "./address.ts";
@@ -114,7 +115,7 @@ function tlsOf({ cert, key }: Credentials): SecureContextOptions {
 async function listenUntilAborted(
   server: Server,
   { name, flag, listen: { host, port } }: HttpsOptions,
-  { log, signal }: Runtime,
+  { clock, log, signal }: Runtime,
 ): Promise<number> {
   // The server's own list leaves out those that were upgraded.
   const sockets = new Set<Socket>();
@@ -123,7 +124,8 @@ async function listenUntilAborted(
   await once(server.listen({ host, port }), "listening").catch((error: unknown) => {
     throw new FatalError(`${name} cannot listen: ${messageOf(error)}; choose another ${flag}`);
   });
-  server.on("error", (error) => log.warn({ cause: messageOf(error) }, `${name} could not accept a connection`));
+  const warn = quietWarnings(log, clock);
+  server.on("error", (error) => warn({ cause: messageOf(error) }, `${name} could not accept a connection`));
   const close = (): void => {
     server.close();
     for (const socket of sockets) socket.destroy();

@@ -29,7 +29,7 @@ export interface EmbeddedDaemon {
   logs: Record<string, unknown>[];
   stop(): Promise<void>;
   /** After `stop`, starts it again with the same state and address. What it gives takes its place in the fleet. */
-  start(): Promise<EmbeddedDaemon>;
+  start(otherFlags?: object): Promise<EmbeddedDaemon>;
 }
 
 export interface EmbeddedMember {
@@ -121,7 +121,8 @@ export class EmbeddedFleet {
       return running;
     };
     const same = { ...flags, stateDir: options.stateDir, tunnelListen: tree.address() };
-    this.daemons.set(name, { start: () => this.#run(name, member, same), tree, streams, requests, logs, stop });
+    const start = (otherFlags = {}) => this.#run(name, member, { ...same, ...otherFlags });
+    this.daemons.set(name, { start, tree, streams, requests, logs, stop });
     return this.daemon(name);
   }
 }

@@ -1,9 +1,16 @@
 import { type Cluster, JOINED_ANNOTATION } from "../../api/cluster.ts";
-import { clusterControllers, RUN_ANNOTATION } from "../../api/cluster-controller.ts";
+import {
+  type ClusterController,
+  type CommandStatus,
+  clusterControllers,
+  RUN_ANNOTATION,
+} from "../../api/cluster-controller.ts";
 import { GROUP } from "../../api/kind.ts";
+import { findCondition } from "../../api/meta.ts";
 import { RUN_LABEL, resultSlices } from "../../api/result.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
+import { Events } from "../../kube/events.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Directory, shownPath } from "../../tree/membership/directory.ts";
@@ -39,6 +46,7 @@ export async function openArchive(client: KubeClient, runtime: Runtime): Promise
   const commands = client.resource(clusterControllers);
   const slices = client.resource(resultSlices);
   const cache = new Informer(commands, runtime);
+  const events = new Events(client, runtime);
   await cache.whenSynced();
   return {
     get: (name) => cache.get(name),
@@ -50,13 +58,15 @@ export async function openArchive(client: KubeClient, runtime: Runtime): Promise
       cache.observe(await commands.patch(name, { metadata }));
     },
 
-    async saveStatus({ metadata: { name, resourceVersion } }, status) {
+    async saveStatus({ metadata: { name, resourceVersion }, status: previous }, status) {
       const patch = [
         { op: "replace", path: "/metadata/resourceVersion", value: resourceVersion },
         { op: "add", path: "/status", value: status },
       ];
       try {
-        cache.observe(await commands.patch(name, patch, { subresource: "status" }));
+        const saved = await commands.patch(name, patch, { subresource: "status" });
+        cache.observe(saved);
+        recordHalt(events, saved, previous);
       } catch (error) {
         if (!isNotFound(error)) throw error;
       }
@@ -86,4 +96,13 @@ export async function openArchive(client: KubeClient, runtime: Runtime): Promise
       return slices.deleteAll({ labelSelector: `${OWNER_LABEL}=${uid}${kept}` });
     },
   };
+}
+
+function recordHalt(events: Events, command: ClusterController, previous: CommandStatus | undefined): void {
+  const { status } = command;
+  if (status?.phase !== "Halted") return;
+  // A retry may halt again before any other status is written.
+  const isSameAttempt = previous?.run?.id === status.run?.id && previous?.run?.attempt === status.run?.attempt;
+  if (previous?.phase === "Halted" && isSameAttempt) return;
+  events.recordChange(command, "Warning", "Halted", findCondition(status.conditions, "Succeeded")?.message ?? "");
 }

@@ -9,6 +9,7 @@ import type { HomePath } from "../../identity/member.ts";
 import { isSignedBy } from "../../identity/signature.ts";
 import { readTokenSecret, type TokenRecord, tokenProof, tokenSecret, tokenSecretName } from "../../identity/token.ts";
 import { Untrusted } from "../../identity/trust.ts";
+import type { Events } from "../../kube/events.ts";
 import type { Objects } from "../../kube/objects.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { quietWarnings, type Warn } from "../../runtime/log.ts";
@@ -26,6 +27,7 @@ export interface AdmissionOptions {
   register: Register;
   directory: Directory;
   authority: Authority;
+  events: Events;
   /** The Secrets of the daemon's namespace. */
   secrets: Objects<Secret>;
   certificateLifetimeMs: number;
@@ -108,7 +110,7 @@ export class Admission {
     key: string,
     { secret, token }: { secret: Secret; token: TokenRecord },
   ): Promise<Cluster> {
-    const { tree, register, directory, secrets } = this.#options;
+    const { tree, register, directory, secrets, events } = this.#options;
     const nowMs = tree.clock.wallMs();
     const use = digestOf(`${name}/${key}`).slice(0, 32);
     const isNewUse = !token.usedBy.includes(use);
@@ -137,6 +139,9 @@ export class Admission {
       { member: name, home: home.join("/"), token: token.id },
       held ? "replaced a cluster" : "a cluster joined",
     );
+    const how = `joined under ${home.join("/")} with the token ${token.id}`;
+    if (held) events.recordChange(cluster, "Normal", "Replaced", `a new key ${how}; the old key is revoked`);
+    else events.recordChange(cluster, "Normal", "Joined", how);
     return cluster;
   }
 

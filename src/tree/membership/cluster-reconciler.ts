@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Cluster, ROOT } from "../../api/cluster.ts";
+import type { Events } from "../../kube/events.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import { VERSION } from "../../runtime/version.ts";
 import { INTERVALS } from "../context.ts";
 import { isNews } from "../route-table.ts";
 import type { Tree } from "../tree.ts";
+import { recordStatusChange } from "./cluster-events.ts";
 import { type Absence, clusterStatus, type Presence } from "./cluster-status.ts";
 import { type Directory, registrationOf } from "./directory.ts";
 import type { Register } from "./register.ts";
@@ -21,16 +23,18 @@ export class ClusterReconciler {
   readonly #tree: Tree;
   readonly #directory: Directory;
   readonly #register: Register;
+  readonly #events: Events;
   readonly #queue: WorkQueue;
   readonly #absences = new Map<string, Absence & { countsAtMs: number }>();
   readonly #start: Absence & { countsAtMs: number };
 
   /** The directory must have synced. */
-  constructor(tree: Tree, directory: Directory, register: Register) {
+  constructor(tree: Tree, directory: Directory, register: Register, events: Events) {
     const { clock, heartbeatMs, notices, router } = tree;
     this.#tree = tree;
     this.#directory = directory;
     this.#register = register;
+    this.#events = events;
     const reassemblyMs = Math.max(SHORTEST_REASSEMBLY_MS, heartbeatMs * INTERVALS.reassembly);
     this.#start = { reason: "NotSeen", sinceMs: clock.wallMs(), countsAtMs: clock.monotonicMs() + reassemblyMs };
     const reconcile = (name: string): Promise<void> => this.#reconcile(name);
@@ -90,7 +94,8 @@ export class ClusterReconciler {
     }
     cluster = await this.#obeyEdits(cluster);
     const status = this.#statusOf(cluster);
-    if (status && !isDeepStrictEqual(status, cluster.status)) await this.#directory.saveStatus({ ...cluster, status });
+    if (!status || isDeepStrictEqual(status, cluster.status)) return;
+    recordStatusChange(this.#events, await this.#directory.saveStatus({ ...cluster, status }), cluster.status);
   }
 
   async #obeyEdits(cluster: Cluster): Promise<Cluster> {
