@@ -19,6 +19,7 @@ export const SUBCOMMANDS: Readonly<Record<string, () => Promise<Subcommand>>> = 
   revoke: () => import("./commands/revoke.ts"),
   peer: () => import("./commands/peer.ts"),
   doctor: () => import("./commands/doctor.ts"),
+  uninstall: () => import("./commands/uninstall.ts"),
   crds: () => import("./commands/crds.ts"),
   version: () => import("./commands/version.ts"),
 };

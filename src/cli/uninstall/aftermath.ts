@@ -1,0 +1,52 @@
+import { clusters, MIRROR_ANNOTATION, ROOT } from "../../api/cluster.ts";
+import { peerings, reservations } from "../../api/peering.ts";
+import { clusterTargets, SCHEDULER_NAME, targets } from "../../api/target.ts";
+import { pods } from "../../api/workloads.ts";
+import { keyOf } from "../../kube/informer.ts";
+import type { Context } from "../context.ts";
+import { count, nameList } from "../terminal.ts";
+import type { Found, Inventory } from "./inventory.ts";
+import { hasOurFinalizer, type Plan } from "./plan.ts";
+
+const NAMES_SHOWN = 4;
+const WAITING = `spec.schedulerName=${SCHEDULER_NAME},spec.nodeName=`;
+
+/** What this command cannot put right, above all in other clusters, and how the user can. */
+export async function aftermathOf(
+  inventory: Inventory,
+  { steps }: Plan,
+  { hint }: Context,
+  purges: boolean,
+): Promise<string[]> {
+  const planned = steps.flatMap(({ found }) => found);
+  const names = (found: Found[]): string =>
+    nameList([...new Set(found.map(({ object }) => keyOf(object)))], NAMES_SHOWN);
+  const held = (...kinds: unknown[]): Found[] =>
+    planned.filter(({ resource, object }) => kinds.includes(resource) && hasOurFinalizer(object));
+  const offloaded = steps.flatMap(({ action, found }) => (action === "force" ? found : []));
+  const waiting = await inventory.list([pods], { fieldSelector: WAITING });
+  const members = (await inventory.listOurs([clusters])).filter(
+    ({ object: { metadata } }) => metadata.name !== ROOT && metadata.annotations?.[MIRROR_ANNOTATION] === undefined,
+  );
+  const [sending, offers, bookings] = [held(targets, clusterTargets), held(peerings), held(reservations)];
+  return [
+    sending.length > 0 &&
+      offloaded.length + waiting.length > 0 &&
+      `Delegates keep running in other clusters (${names(sending)}). To avoid that, delete the offloaded pods ` +
+        "while the daemon runs; afterwards, delete this cluster's Source or Peering there.",
+    offloaded.length > 0 && "Where a controller replaces an offloaded pod, the new one is scheduled in this cluster.",
+    waiting.length > 0 &&
+      `${count(waiting.length, "elected pod")} will stay Pending (${names(waiting)}). To delete: ` +
+        hint(`kubectl delete pods -A --field-selector ${WAITING}`),
+    offers.length > 0 &&
+      `Offers stay in other clusters until they expire (Peering ${names(offers)}). ` +
+        "To avoid that, delete the Peerings while the daemon runs.",
+    bookings.length > 0 &&
+      `Providers keep their Peerings until the booking ends, if it does (Reservation ${names(bookings)}). ` +
+        "To avoid that, delete the Reservations while the daemon runs.",
+    members.length > 0 &&
+      (purges
+        ? `The fleet ends for good: its members (${names(members)}) cannot join a new root until they are purged too.`
+        : `The members (${names(members)}) keep their daemons, and dial the root until it is back.`),
+  ].filter((line) => typeof line === "string");
+}

@@ -1,0 +1,73 @@
+/** A daemon that still runs would put back whatever an uninstall removes. */
+import { advertisements, OWN_ADVERTISEMENT } from "../../api/advertisement.ts";
+import { helmReleaseOf } from "../../api/helm.ts";
+import type { KubeObject, Resource } from "../../api/meta.ts";
+import { isFinished, pods } from "../../api/workloads.ts";
+import { LEASE } from "../../daemon/daemon.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { leases } from "../../kube/lease.ts";
+import { type Clock, sleep } from "../../runtime/clock.ts";
+import { type Context, shellWord } from "../context.ts";
+import { type Inventory, titleOf } from "./inventory.ts";
+
+const DAEMON_PODS = { labelSelector: "app.kubernetes.io/name=clustercontroller" };
+const PROBE = { polls: 15, pollMs: 100, message: "no daemon keeps this up to date" };
+
+const deployments: Resource<KubeObject & { spec?: { replicas?: number } }> = {
+  apiVersion: "apps/v1",
+  kind: "Deployment",
+  plural: "deployments",
+  namespaced: true,
+};
+
+export class StillRunning extends Error {
+  constructor(sign: string, cure = "stop it, as with `systemctl disable --now clustercontroller`") {
+    super(`a daemon still runs (${sign}); ${cure}, then run uninstall again`);
+  }
+}
+
+/** The signs that can be read without writing anything. */
+export async function signOfDaemon(
+  inventory: Inventory,
+  { hint }: Context,
+  namespace: string,
+  nowMs: number,
+): Promise<StillRunning | undefined> {
+  const deployment = (await inventory.list([deployments], DAEMON_PODS)).find(
+    ({ object }) => object.spec?.replicas !== 0 && !object.metadata.deletionTimestamp,
+  );
+  if (deployment) {
+    const { name, namespace: its } = deployment.object.metadata;
+    const release = helmReleaseOf(deployment.object);
+    const scale = `\`${hint(`kubectl scale deployment ${name} -n ${its} --replicas 0`)}\``;
+    const helm = release && `, or \`helm uninstall ${shellWord(release)} -n ${its}\` in that context`;
+    return new StillRunning(titleOf(deployment), `stop it with ${scale}${helm ?? ""}`);
+  }
+  const pod = (await inventory.list([pods], DAEMON_PODS)).find(({ object }) => !isFinished(object));
+  if (pod) return new StillRunning(titleOf(pod), "stop it, or wait until it has gone");
+
+  const [lease] = await inventory.named([leases], [LEASE], namespace);
+  const { holderIdentity, renewTime = "", leaseDurationSeconds = 0 } = lease?.object.spec ?? {};
+  const isHeld = holderIdentity && Math.abs(nowMs - Date.parse(renewTime)) < leaseDurationSeconds * 1000;
+  return isHeld ? new StillRunning(`${holderIdentity} renewed the Lease ${namespace}/${LEASE} just now`) : undefined;
+}
+
+/**
+ * A lone daemon outside the cluster holds no Lease. So this writes on its Advertisement what is true if it has
+ * stopped, and throws if that is corrected. It harms no pod and no peer.
+ */
+export async function probeForDaemon(
+  inventory: Inventory,
+  { client, clock, signal }: { client: KubeClient; clock: Clock; signal: AbortSignal },
+): Promise<void> {
+  const objects = client.resource(advertisements);
+  if (!inventory.crds.has(advertisements) || !(await objects.get(OWN_ADVERTISEMENT))?.status) return;
+  const status = { published: false, message: PROBE.message };
+  await objects.patch(OWN_ADVERTISEMENT, { status }, { subresource: "status" });
+  for (let poll = 0; poll < PROBE.polls; poll++) {
+    await sleep(clock, PROBE.pollMs, signal);
+    const now = await objects.get(OWN_ADVERTISEMENT);
+    if (now && now.status?.message !== PROBE.message)
+      throw new StillRunning(`it keeps the Advertisement ${OWN_ADVERTISEMENT} up to date`);
+  }
+}
