@@ -688,6 +688,7 @@ rules:
       - pods
     verbs:
       - list
+      - watch
       - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -22,7 +22,7 @@ rules:
   # The leader's label.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, patch]
+    verbs: [list, watch, patch]
   {{- if not $s.servesGateway }}
   # To withdraw the address of a gateway that has been turned off.
   - apiGroups: [""]
