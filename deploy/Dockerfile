@@ -6,12 +6,12 @@ FROM --platform=$BUILDPLATFORM docker.io/library/node:22-bookworm-slim AS build
 WORKDIR /src
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
-COPY hack/build.mjs hack/install.mjs hack/
+COPY hack/build.mjs hack/install.mjs hack/load-bundle.mjs hack/cache-bundle.mjs hack/
 COPY src src
 COPY bin bin
 COPY LICENSE ./
 # The daemon's user must be able to read these, whatever the umask of the checkout.
-RUN node hack/build.mjs && rm dist/*.map && chmod -R a+rX bin dist package.json LICENSE
+RUN node hack/build.mjs && rm -f dist/*.map dist/*.cache && chmod -R a+rX bin dist package.json LICENSE
 
 FROM gcr.io/distroless/nodejs22-debian12:nonroot
 LABEL org.opencontainers.image.title=clustercontroller

@@ -1,4 +1,5 @@
 // Bundles src/ into dist/. The bundle starts faster, and takes far less memory, than the packages it is made of.
+import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
@@ -11,17 +12,22 @@ const { build } = await import("esbuild");
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const DIST = join(ROOT, "dist");
 const ENTRY = "main.js";
-/** A daemon or a test that began on an earlier build may still load that build's chunks. */
-const KEEP_OLD_CHUNKS_MS = 3_600_000;
+/** A daemon or a test that began on an earlier build may be about to load that build's bundle. */
+const KEEP_OLD_BUNDLES_MS = 600_000;
 
 const { outputFiles, metafile } = await build({
   absWorkingDir: ROOT,
-  entryPoints: ["src/cli/main.ts"],
+  stdin: {
+    contents: `export { main } from "./src/cli/main.ts";
+      export const loadDaemon = () => import("./src/daemon/main.ts");`,
+    resolveDir: ROOT,
+  },
   outdir: DIST,
-  chunkNames: "[name]-[hash]",
+  // V8 checks only the length of a cache's source, so the name must tell one source from another.
+  entryNames: "bundle-[hash]",
+  outExtension: { ".js": ".cjs" },
   bundle: true,
-  splitting: true,
-  format: "esm",
+  format: "cjs",
   platform: "node",
   target: "node20.19",
   sourcemap: true,
@@ -32,10 +38,14 @@ const { outputFiles, metafile } = await build({
   legalComments: "none",
   // Optional native add-ons of ws.
   external: ["bufferutil", "utf-8-validate"],
-  // The CommonJS packages in the bundle require Node's own modules.
-  banner: {
-    js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
-  },
+  // node-fetch prefers Node's own URL, but loads this one and its Unicode tables all the same.
+  alias: { "whatwg-url": "node:url" },
+  // One function, which load-bundle.mjs gets by running it as a script or by requiring it. To wrap it there would
+  // copy the source. A script has neither import() nor import.meta.
+  banner: { js: '(typeof module=="object"?module:{}).exports=(function(module,require,importMetaUrl){"use strict";' },
+  footer: { js: "})" },
+  define: { "import.meta.url": "importMetaUrl" },
+  supported: { "dynamic-import": false },
   metafile: true,
   write: false,
   logLevel: "warning",
@@ -45,10 +55,13 @@ const { outputFiles, metafile } = await build({
 });
 
 const files = new Map(outputFiles.map((file) => [basename(file.path), file.contents]));
+const bundle = [...files.keys()].find((name) => name.endsWith(".cjs"));
+const loader = await readFile(join(ROOT, "hack/load-bundle.mjs"), "utf8");
+files.set(ENTRY, `${loader}\nexport const { main } = loadBundle(new URL("${bundle}", import.meta.url)).exports;\n`);
 files.set("THIRD-PARTY-NOTICES.txt", await licenceNotices());
 
 await mkdir(DIST, { recursive: true });
-// Each file appears whole, and the entry after the chunks that it names, so the bundle can run during a build.
+// Each file appears whole, and the entry after the bundle that it names, so the bundle can run during a build.
 for (const name of [...files.keys()].sort((a, b) => Number(a === ENTRY) - Number(b === ENTRY))) {
   const partial = join(DIST, `.${name}.${process.pid}`);
   await writeFile(partial, files.get(name));
@@ -56,10 +69,13 @@ for (const name of [...files.keys()].sort((a, b) => Number(a === ENTRY) - Number
 }
 
 const packing = ["pack", "publish"].includes(process.env.npm_command);
+// The cache suits only this very Node.js, so a package has none. If it cannot be made, the program merely starts slower.
+if (!packing) spawnSync(process.execPath, [join(ROOT, "hack/cache-bundle.mjs"), join(DIST, bundle)], { env: {} });
+
 for (const name of await readdir(DIST)) {
   if (files.has(name)) continue;
   const writtenMs = (await stat(join(DIST, name)).catch(() => undefined))?.mtimeMs ?? 0;
-  if (packing || Date.now() - writtenMs > KEEP_OLD_CHUNKS_MS) await rm(join(DIST, name), { force: true });
+  if (packing || Date.now() - writtenMs > KEEP_OLD_BUNDLES_MS) await rm(join(DIST, name), { force: true });
 }
 
 /** The licence of every package that has code in the bundle. */

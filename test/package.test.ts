@@ -33,7 +33,8 @@ test("the packed executable runs the playground outside the checkout", async () 
 
 test("the package has its CRDs, source maps and licence notices, and nothing of an earlier build", () => {
   expect(readdirSync(join(installed, "crds"))).toEqual(readdirSync(join(CHECKOUT, "crds")));
-  expect(existsSync(join(installed, "dist", "main.js.map"))).toBe(true);
+  const bundles = readdirSync(join(installed, "dist")).filter((name) => name.startsWith("bundle-"));
+  expect(bundles.sort()).toEqual([expect.stringMatching(/\.cjs$/), `${bundles[0]}.map`]);
   expect(existsSync(join(installed, "dist", "chunk-STALE.js"))).toBe(false);
   const notices = readFileSync(join(installed, "dist", "THIRD-PARTY-NOTICES.txt"), "utf8");
   expect(notices).toMatch(/^ws [\d.]+ \(MIT\)\n\nCopyright/m);
