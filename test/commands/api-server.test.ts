@@ -1,10 +1,5 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, inject, test } from "vitest";
-import { Child } from "../../src/playground/child.ts";
-import { eventually } from "../support/eventually.ts";
+import { beforeAll, describe, expect, test } from "vitest";
 import { sharedFleet } from "../support/fleet.ts";
-import { scratchDir } from "../support/scratch.ts";
 
 const CORE = "/api/v1/namespaces/default";
 const PASSWORD = "correct-horse-battery";
@@ -12,19 +7,12 @@ const ENCODED = Buffer.from(PASSWORD).toString("base64");
 const secret = (name) => ({ apiVersion: "v1", kind: "Secret", metadata: { name }, data: { password: ENCODED } });
 
 const fleet = sharedFleet({});
-let proxy: Child | undefined;
 
 beforeAll(async () => {
-  const dir = scratchDir("proxy");
-  const shimSocket = join(dir, "sock");
-  const flags = [`--kubeconfig=${fleet.controlPlane().kubeconfig}`, `--unix-socket=${shimSocket}`];
-  proxy = new Child("kubectl proxy", [inject("binaries").kubectl, "proxy", ...flags], { logFile: join(dir, "log") });
-  await eventually(() => expect(existsSync(shimSocket)).toBe(true));
-  await fleet.start({ proxied: { shimSocket } });
+  await fleet.start({ proxied: { shimSocket: await fleet.kubectlProxy() } });
   await fleet.kubectl(["apply", "-f", "-"], { input: JSON.stringify(secret("db")) });
   await fleet.kubectl(["create", "serviceaccount", "robot"]);
 });
-afterAll(() => proxy?.stop("SIGKILL"));
 
 async function resultOf(spec, cluster = "root") {
   const body = typeof spec.body === "object" ? JSON.stringify(spec.body) : spec.body;

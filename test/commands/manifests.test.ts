@@ -1,31 +1,20 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { afterAll, beforeAll, describe, expect, inject, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { RETRY_ANNOTATION } from "../../src/api/cluster-controller.ts";
 import { configMaps, DEFAULT_NAMESPACE, namespaces, OWN_LABEL, secrets } from "../../src/api/core.ts";
 import { findCondition } from "../../src/api/meta.ts";
-import { Child } from "../../src/playground/child.ts";
 import { eventually } from "../support/eventually.ts";
 import { sharedFleet } from "../support/fleet.ts";
-import { scratchDir } from "../support/scratch.ts";
 
 const MAPS = "/api/v1/namespaces/default/configmaps";
 const PASSWORD = "correct horse battery";
 
 // Both root and proxied lead to the root's API server.
 const fleet = sharedFleet({ a: {}, b: {} });
-let proxy: Child | undefined;
 
 beforeAll(async () => {
-  const dir = scratchDir("proxy");
-  const shimSocket = join(dir, "sock");
-  const flags = [`--kubeconfig=${fleet.controlPlane().kubeconfig}`, `--unix-socket=${shimSocket}`];
-  proxy = new Child("kubectl proxy", [inject("binaries").kubectl, "proxy", ...flags], { logFile: join(dir, "log") });
-  await eventually(() => expect(existsSync(shimSocket)).toBe(true));
-  await fleet.start({ proxied: { shimSocket } });
+  await fleet.start({ proxied: { shimSocket: await fleet.kubectlProxy() } });
 });
-afterAll(() => proxy?.stop("SIGKILL"));
 
 const map = (name, data = {}, metadata = {}) => ({
   apiVersion: "v1",

@@ -8,8 +8,10 @@ import { type DaemonSpec, LocalFleet } from "../../src/playground/local-fleet.ts
 import { Command, type WithResults } from "./command.ts";
 import { ControlPlanePool } from "./control-plane-pool.ts";
 import { type ControlPlaneOptions, startControlPlane, type TestControlPlane } from "./control-planes.ts";
+import { PROGRAM_ENV } from "./environment.ts";
 import { eventually } from "./eventually.ts";
 import { executable } from "./executable.ts";
+import { startKubectlProxy } from "./kubectl-proxy.ts";
 import { scratchDir } from "./scratch.ts";
 import { type Shim, startShim } from "./shim.ts";
 
@@ -60,7 +62,7 @@ export class Fleet {
         executable: bin,
         dir: scratchDir("fleet"),
         kubeconfig,
-        env: process.env,
+        env: PROGRAM_ENV,
         flags: ["--heartbeat-interval=500ms", "--log-level=debug"],
         signal: new AbortController().signal,
       });
@@ -92,6 +94,13 @@ export class Fleet {
   /** Runs kubectl on the root, and gives its stdout. If kubectl fails, rejects with its stderr. */
   kubectl(args: string[], options?: { input?: string }): Promise<string> {
     return this.controlPlane().kubectl(args, options);
+  }
+
+  /** Starts `kubectl proxy` in front of the root's API server, and gives its socket, for a member's `shimSocket`. */
+  async kubectlProxy(): Promise<string> {
+    const proxy = await startKubectlProxy(this.controlPlane().kubeconfig);
+    this.#cleanUps.push(() => proxy.stop());
+    return proxy.socket;
   }
 
   /** Runs `token create` with these flags. */
