@@ -1,13 +1,15 @@
 import { inClusterConnection } from "../kube/credentials.ts";
 import { systemClock } from "../runtime/clock.ts";
+import { FatalError } from "../runtime/errors.ts";
 import { runUntilStopped } from "./daemon.ts";
 import { Flags } from "./flag-values.ts";
 import { createLogger } from "./logger.ts";
 import { parseOptions } from "./options.ts";
+import { EXIT_DO_NOT_RESTART, Notifier, withCredentials } from "./systemd.ts";
 
 /** The daemon as a process. The first SIGTERM or SIGINT stops it cleanly, and a second ends it at once. */
 export async function runDaemon(values: Record<string, unknown>): Promise<number> {
-  const flags = new Flags(values);
+  const flags = new Flags(withCredentials(values, process.env));
   const options = parseOptions(flags, inClusterConnection() !== undefined);
   const log = await createLogger(flags, options.name);
   const stop = new AbortController();
@@ -17,6 +19,17 @@ export async function runDaemon(values: Record<string, unknown>): Promise<number
     stop.abort();
   };
   process.on("SIGTERM", onSignal).on("SIGINT", onSignal);
-  await runUntilStopped(options, { clock: systemClock, log, signal: stop.signal, random: Math.random });
-  return 0;
+  const systemd = Notifier.start(process.env, systemClock, log);
+  try {
+    const runtime = { clock: systemClock, log, signal: stop.signal, random: Math.random };
+    await runUntilStopped(options, runtime, { onPhase: (phase) => systemd?.report(phase) });
+    return 0;
+  } catch (error) {
+    systemd?.reportFailure(error);
+    if (!systemd || !(error instanceof FatalError)) throw error;
+    log.error(error.message);
+    return EXIT_DO_NOT_RESTART;
+  } finally {
+    await systemd?.close();
+  }
 }
