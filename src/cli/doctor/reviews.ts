@@ -39,15 +39,22 @@ export async function checkRights(client: KubeClient, options: DaemonOptions): P
   return met.length > 0 ? [ok("rights", `enough for ${met.join(", ")}`), ...findings] : findings;
 }
 
-/** `get, list pods, nodes; create secrets in namespace a` */
+/** `list/watch pods, nodes; get secrets (a, b) in namespace c` */
 function describe(actions: Action[]): string {
-  const verbsByTarget = new Map<string, Set<string>>();
-  for (const { verb, group, resource, subresource, namespace, name } of actions) {
-    const type = `${resource}${group && `.${group}`}${subresource ? `/${subresource}` : ""}`;
-    const target = [type, name, namespace && `in namespace ${namespace}`].filter(Boolean).join(" ");
-    entry(verbsByTarget, target, () => new Set()).add(verb);
+  const byType = new Map<string, Action[]>();
+  const typeOf = ({ group, resource, subresource }: Action): string =>
+    `${resource}${group && `.${group}`}${subresource ? `/${subresource}` : ""}`;
+  for (const action of actions) {
+    entry(byType, `${typeOf(action)} ${action.namespace} ${action.name === undefined}`, () => []).push(action);
   }
   const targetsByVerbs = new Map<string, string[]>();
-  for (const [target, verbs] of verbsByTarget) entry(targetsByVerbs, [...verbs].join("/"), () => []).push(target);
+  for (const alike of byType.values()) {
+    const [first] = alike;
+    if (!first) continue;
+    const names = [...new Set(alike.flatMap(({ name }) => name ?? []))].join(", ");
+    const target = [typeOf(first), names && `(${names})`, first.namespace && `in namespace ${first.namespace}`];
+    const verbs = [...new Set(alike.map(({ verb }) => verb))].join("/");
+    entry(targetsByVerbs, verbs, () => []).push(target.filter(Boolean).join(" "));
+  }
   return [...targetsByVerbs].map(([verbs, targets]) => `${verbs} ${targets.join(", ")}`).join("; ");
 }

@@ -48,7 +48,10 @@ export function needsOf(options: DaemonOptions): Need[] {
       can("list watch create update", OURS, "clusters"),
       can("update", OURS, "clusters/status"),
     ],
-    "leader election": options.leaderElection && [can("get list watch create update", COORDINATION, "leases", own)],
+    "leader election": options.leaderElection && [
+      can("get create update", COORDINATION, "leases", own),
+      options.podName !== undefined && can("list watch patch", "", "pods", own),
+    ],
     CRDs: options.installCrds && [
       can("get", "apiextensions.k8s.io", "customresourcedefinitions", { names: kindsOf(options).map(crdNameOf) }),
     ],
