@@ -10,7 +10,8 @@ import { EXIT_DO_NOT_RESTART, Notifier, withCredentials } from "./systemd.ts";
 /** The daemon as a process. The first SIGTERM or SIGINT stops it cleanly, and a second ends it at once. */
 export async function runDaemon(values: Record<string, unknown>): Promise<number> {
   const flags = new Flags(withCredentials(values, process.env));
-  const options = parseOptions(flags, inClusterConnection() !== undefined);
+  const hasKubeconfig = (flags.text("kube-config") ?? flags.text("kubeconfig")) !== undefined;
+  const options = parseOptions(flags, !hasKubeconfig && inClusterConnection() !== undefined);
   const log = await createLogger(flags, options.name);
   const stop = new AbortController();
   const onSignal = (signal: NodeJS.Signals): void => {
