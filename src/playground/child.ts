@@ -138,13 +138,13 @@ export class Child {
   }
 
   /** Polls until the probe passes. If the program ends or takes too long, the error has the end of its log. */
-  async until(probe: () => boolean | Promise<boolean>, signal: AbortSignal): Promise<void> {
+  async until(probe: () => boolean | Promise<boolean>, signal: AbortSignal, pollMs = POLL_MS): Promise<void> {
     const deadlineMs = systemClock.monotonicMs() + START_TIMEOUT_MS;
     while (!(await probe())) {
       signal.throwIfAborted();
       if (this.exit) throw this.failure(`${describeExit(this.exit)} before it was ready`);
       if (systemClock.monotonicMs() > deadlineMs) throw this.failure(`is not ready after ${START_TIMEOUT_MS / 1000} s`);
-      await sleep(systemClock, POLL_MS, signal);
+      await sleep(systemClock, pollMs, signal);
     }
   }
 

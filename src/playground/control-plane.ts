@@ -7,6 +7,9 @@ import { Child } from "./child.ts";
 import { LOOPBACK, type Port, reservePort } from "./ports.ts";
 import { answersOk } from "./probe.ts";
 
+/** A probe costs a TLS handshake, and takes CPU from the start that it waits for. */
+const PROBE_INTERVAL_MS = 150;
+
 export interface ControlPlaneOptions {
   /** Names the kubeconfig's context, and keeps its keys apart in a shared etcd. */
   name: string;
@@ -60,7 +63,7 @@ export class ControlPlane {
     return this.#children[0].pid;
   }
 
-  /** The file with the certificate that the API server made for itself, and its issuer. */
+  /** The file with its self-signed certificate. The API server makes one unless `dir` has it already. */
   get caFile(): string {
     return this.#path("apiserver.crt");
   }
@@ -88,7 +91,7 @@ export class ControlPlane {
       "--service-cluster-ip-range=10.96.0.0/16",
       ...apiServerFlags,
     ]);
-    await this.#children[0]?.until(() => this.#serves(), signal);
+    await this.#children[0]?.until(() => this.#serves(), signal, PROBE_INTERVAL_MS);
     await this.#writeKubeconfig();
 
     // With any other port, these two listen on every interface.
@@ -101,7 +104,8 @@ export class ControlPlane {
       `--flex-volume-plugin-dir=${this.#path("volume-plugins")}`,
     ]);
     if (this.#options.binaries["kube-controller-manager"]) {
-      await this.#children.at(-1)?.until(() => this.#has("/api/v1/namespaces/default/serviceaccounts/default"), signal);
+      const hasRun = (): Promise<boolean> => this.#has("/api/v1/namespaces/default/serviceaccounts/default");
+      await this.#children.at(-1)?.until(hasRun, signal, PROBE_INTERVAL_MS);
     }
   }
 

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, onTestFinished } from "vitest";
 import { shellWord } from "../../src/cli/context.ts";
+import { PROGRAM_ENV } from "../support/environment.ts";
 import { executable } from "../support/executable.ts";
 
 export function startCli(args: string[], options: { kubeconfig: string; terminal?: boolean }) {
@@ -14,7 +15,7 @@ export function startProgram(command: string[], { kubeconfig, terminal = false, 
   const script = process.platform === "linux" ? ["-qec", line, "/dev/null"] : ["-q", "/dev/null", "sh", "-c", line];
   const [program, ...words] = terminal ? ["script", ...script] : command;
   const child = spawn(program, words, {
-    env: { ...process.env, ...env, KUBECONFIG: kubeconfig, TERM: "xterm", SHELL: "/bin/sh" },
+    env: { ...PROGRAM_ENV, ...env, KUBECONFIG: kubeconfig, TERM: "xterm", SHELL: "/bin/sh" },
   });
   onTestFinished(() => void child.kill("SIGKILL"));
   let output = "";

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { run, stdoutOf } from "../../src/playground/child.ts";
 import { shellLine } from "../../src/playground/tour.ts";
+import { PROGRAM_ENV } from "../support/environment.ts";
 import { eventually } from "../support/eventually.ts";
 import { executable } from "../support/executable.ts";
 import { processesNaming } from "../support/processes.ts";
@@ -16,7 +17,7 @@ function start(args, env = {}) {
   // In a group of its own, like a shell's foreground job, so that a test can press Ctrl-C.
   const child = spawn(process.execPath, [executable(), "playground", ...args], {
     detached: true,
-    env: { ...process.env, ...env },
+    env: { ...PROGRAM_ENV, ...env },
   });
   onTestFinished(() => void child.kill("SIGKILL"));
   let output = "";
@@ -64,7 +65,7 @@ test("it tours five real clusters, a fail-over and a peering, stays up until Ctr
     .output()
     .split("Try these next")[1]
     .match(/(?<=^\$ ).*/gm);
-  const paste = (line) => run(["sh", "-c", `${exports}\n${line}`], { env: { ...process.env, HOME: scratchDir() } });
+  const paste = (line) => run(["sh", "-c", `${exports}\n${line}`], { env: { ...PROGRAM_ENV, HOME: scratchDir() } });
   const pasted = [];
   for (const line of suggestions) pasted.push(await paste(line));
   expect(pasted.map(({ code }) => code)).toEqual([0, 0, 0, 1]);

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { inject } from "vitest";
@@ -21,6 +22,7 @@ export type TestControlPlane = Awaited<ReturnType<typeof startControlPlane>>;
 export async function startControlPlane(name: string, options: ControlPlaneOptions = {}) {
   const binaries = inject("binaries");
   const dir = scratchDir(name);
+  await writeServingCertificate(dir);
   const { signal } = new AbortController();
   const etcd = options.etcd ?? (await Etcd.launch({ binary: binaries.etcd, dir: join(dir, "etcd"), signal }));
   const closeEtcd = () => (options.etcd ? undefined : etcd.close());
@@ -78,4 +80,15 @@ export async function startControlPlane(name: string, options: ControlPlaneOptio
       await rm(dir, { recursive: true, force: true });
     },
   };
+}
+
+/** Like the one that an API server would make for itself, but ECDSA: RSA keys are slow to make and to sign with. */
+async function writeServingCertificate(dir: string): Promise<void> {
+  const hosts = ["localhost", "kubernetes", "kubernetes.default", "kubernetes.default.svc"];
+  const names = ["IP:127.0.0.1", "IP:10.96.0.1", ...hosts.map((host) => `DNS:${host}`)];
+  await stdoutOf([
+    ...["openssl", "req", "-x509", "-nodes", "-days", "365", "-subj", `/CN=${randomUUID()}`],
+    ...["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-addext", `subjectAltName=${names.join(",")}`],
+    ...["-out", join(dir, "apiserver.crt"), "-keyout", join(dir, "apiserver.key")],
+  ]);
 }
