@@ -61,7 +61,7 @@ async function uninstall(context: Context, flags: UninstallFlags): Promise<numbe
   const warnings = [...shared, ...(await aftermathOf(inventory, plan, context, purge))];
   if (running && dryRun) warnings.push(running.message.replace(/^a/, "A"));
 
-  const lines = [`Context ${context.name} (${server}), namespace ${namespace}`, ...planLines(plan), ""];
+  const lines = [`Context ${context.name} (${server}), namespace ${namespace}`, ...planLines(plan, namespace), ""];
   if (!output) print(lines);
   else if (!dryRun && !flags.yes) note(...lines);
   note(...warnings.map((warning) => `warning: ${warning}`));
@@ -109,7 +109,7 @@ function stillThere(left: readonly Found[]): string {
     const { finalizers = [] } = one.object.metadata;
     return finalizers.length > 0 ? `${titleOf(one)} (held by ${finalizers.join(", ")})` : titleOf(one);
   });
-  return `Deleted, but not yet gone: ${nameList([...new Set(described)], 8)}. Run uninstall again to check.`;
+  return `Not yet gone: ${nameList([...new Set(described)], 8)}. Run uninstall again to check.`;
 }
 
 function explainRefusal(error: unknown): never {

@@ -26,7 +26,8 @@ export async function aftermathOf(
   const offloaded = steps.flatMap(({ action, found }) => (action === "force" ? found : []));
   const waiting = await inventory.list([pods], { fieldSelector: WAITING });
   const members = (await inventory.listOurs([clusters])).filter(
-    ({ object: { metadata } }) => metadata.name !== ROOT && metadata.annotations?.[MIRROR_ANNOTATION] === undefined,
+    ({ object: { metadata, spec } }) =>
+      !spec?.revoked && metadata.name !== ROOT && metadata.annotations?.[MIRROR_ANNOTATION] === undefined,
   );
   const [sending, offers, bookings] = [held(targets, clusterTargets), held(peerings), held(reservations)];
   return [

@@ -54,7 +54,7 @@ export class Inventory {
   }
 
   /** Like `list`, but nothing of a kind that another product installed. */
-  listOurs(kinds: readonly Kind[]): Promise<Found[]> {
+  listOurs<T extends KubeObject>(kinds: readonly Kind<T>[]): Promise<Found<T>[]> {
     return this.list(kinds.filter((kind) => this.crds.has(kind)));
   }
 

@@ -86,14 +86,14 @@ export async function planRemoval(
     ),
     { what: "the pods on virtual nodes", action: "force", found: bound },
     deleting("the virtual nodes' leases", await inventory.named([leases], nodeNames, LEASE_NAMESPACE)),
-    deleting("the virtual nodes", virtualNodes, await made(clusterTargets)),
+    deleting("the virtual nodes, and the ClusterTargets of peerings", virtualNodes, await made(clusterTargets)),
     deleting(
       "the delegates that run here",
       await inventory.listOurs([delegatePods]),
       labelled.filter((one) => isOwnedBy(one, [delegatePods])),
     ),
     {
-      what: "our finalizers, from objects that are yours",
+      what: "our finalizers (the objects stay)",
       action: "release",
       found: holders.filter(({ object }) => hasOurFinalizer(object) && !object.metadata.labels?.[PURPOSE_LABEL]),
     },

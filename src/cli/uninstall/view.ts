@@ -5,7 +5,10 @@ import type { Plan } from "./plan.ts";
 
 const NAMES_SHOWN = 3;
 
-export function planLines({ steps, kept }: Plan): string[] {
+/** An object in the daemon's namespace is shown by its name alone. */
+export function planLines({ steps, kept }: Plan, namespace: string): string[] {
+  const nameOf = ({ object }: Found): string =>
+    object.metadata.namespace === namespace ? object.metadata.name : keyOf(object);
   const sections = [
     ...steps.map(({ what, found }) => ({ heading: `Remove ${what}`, found })),
     ...kept.map(({ why, found }) => ({ heading: `Keep, ${why}`, found })),
@@ -15,7 +18,7 @@ export function planLines({ steps, kept }: Plan): string[] {
     "",
     heading,
     ...kindsOf(found).map((kind) => {
-      const names = found.filter(({ resource }) => resource.kind === kind).map(({ object }) => keyOf(object));
+      const names = found.filter(({ resource }) => resource.kind === kind).map(nameOf);
       return `  ${kind.padEnd(width)}  ${nameList(names, NAMES_SHOWN)}`;
     }),
   ]);

@@ -1,0 +1,257 @@
+import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { configMaps, DEFAULT_NAMESPACE, secrets } from "../../src/api/core.ts";
+import { customResourceDefinitions } from "../../src/api/crd.ts";
+import { PROVIDER_LABEL, reservations } from "../../src/api/peering.ts";
+import { clusterTargets } from "../../src/api/target.ts";
+import { nodes, pods } from "../../src/api/workloads.ts";
+import { keyOf } from "../../src/kube/informer.ts";
+import { run } from "../../src/playground/child.ts";
+import { Site } from "../offload/sites.ts";
+import { startControlPlane } from "../support/control-planes.ts";
+import { eventually } from "../support/eventually.ts";
+import { executable } from "../support/executable.ts";
+import { writeKubeconfig } from "../support/fault-proxy.ts";
+import { Fleet } from "../support/fleet.ts";
+import { startCli } from "./interactive.ts";
+
+// The tests tell one story, in order. The root runs pods in paris, under a Reservation.
+const fleet = new Fleet();
+const planes = {};
+const before = {};
+let root;
+let paris;
+
+const uninstall = (name, ...flags) =>
+  run([process.execPath, executable(), "uninstall", "-k", planes[name].kubeconfig, ...flags]);
+const create = (name, ...items) =>
+  planes[name].kubectl(["create", "-f", "-"], { input: JSON.stringify({ apiVersion: "v1", kind: "List", items }) });
+const object = (apiVersion, kind, metadata, fields = {}) => ({ apiVersion, kind, metadata, ...fields });
+const ours = (...rest) => object("clustercontroller.io/v1alpha1", ...rest);
+const admiraltys = (...rest) => object("multicluster.admiralty.io/v1alpha1", ...rest);
+const HELM = { "meta.helm.sh/release-name": "fleet" };
+const containers = [{ name: "main", image: "busybox", envFrom: [{ secretRef: { name: "password" } }] }];
+
+/** Every object of every resource that the API server lists, by `Kind namespace/name`. */
+async function sweep({ client }) {
+  const get = (path) => client.json({ method: "GET", path });
+  const { groups } = await get("/apis");
+  const found = new Map();
+  for (const base of ["/api/v1", ...groups.map((group) => `/apis/${group.preferredVersion.groupVersion}`)]) {
+    // Discovery lags behind a CRD's deletion.
+    const orNone = (error) => (error.status === 404 ? { resources: [], items: [] } : Promise.reject(error));
+    for (const { name, kind, verbs } of (await get(base).catch(orNone)).resources) {
+      if (!verbs.includes("watch") || kind === "Event") continue;
+      for (const item of (await get(`${base}/${name}`).catch(orNone)).items) found.set(`${kind} ${keyOf(item)}`, item);
+    }
+  }
+  return found;
+}
+
+const isUsers = ({ metadata }) => metadata.managedFields?.some(({ manager }) => manager === "kubectl-create");
+
+/** What has appeared since before the daemons, and was made neither by the user nor by Kubernetes. */
+async function traces(site) {
+  return [...(await sweep(site))]
+    .filter(([key, item]) => !before[site.name].has(key) && !isUsers(item) && !key.startsWith("APIService v1alpha1."))
+    .map(([key]) => key)
+    .filter((key) => key !== "Lease kube-node-lease/one");
+}
+
+async function expectOnlyMemoryLeft(site) {
+  const memory =
+    /^(CustomResourceDefinition|Cluster|Advertisement|ResultSlice) |^Peering reservation-|^ConfigMap \S+-ca$|^Secret clustercontroller-system\/clustercontroller-(?!token)|^Namespace clustercontroller-system$/;
+  expect((await traces(site)).filter((key) => !memory.test(key))).toEqual([]);
+  const finalizers = [...(await sweep(site)).values()].flatMap(({ metadata }) => metadata.finalizers ?? []);
+  expect(finalizers.filter((name) => name.includes("clustercontroller"))).toEqual([]);
+}
+
+async function offload(name, metadata = {}) {
+  await root.elect("batch", name, { containers });
+  await root.untilReady("batch", name);
+  await root.of(pods, "batch").patch(name, { metadata });
+}
+
+beforeAll(async () => {
+  [planes.root, planes.paris] = await Promise.all([
+    startControlPlane("root", {}),
+    startControlPlane("paris", { scheduler: true }),
+  ]);
+  [root, paris] = ["root", "paris"].map((name) => new Site({ controlPlane: () => planes[name] }, name));
+  await paris.simulate({ name: "one", allocatable: { cpu: "4", memory: "8Gi" } });
+  for (const site of [root, paris]) {
+    await site.addNamespace("batch");
+    before[site.name] = await sweep(site);
+  }
+  await fleet.start({
+    root: { cluster: planes.root, gateway: true, offload: true, flags: ["--leader-election"] },
+    paris: { cluster: planes.paris, labels: { [PROVIDER_LABEL]: "true" } },
+    stolen: {},
+  });
+  await fleet.cli(["revoke", "stolen"]);
+  await fleet.token();
+  const spec = { requester: "root", requestedResources: { cpu: "2" }, namespaces: ["batch"] };
+  await create(
+    "root",
+    object("v1", "Secret", { name: "password", namespace: "batch" }, { stringData: { word: "swordfish" } }),
+    object("v1", "Node", {
+      name: "azure",
+      labels: { type: "virtual-kubelet", "virtual-kubelet.io/provider": "azure" },
+    }),
+    ours("AdvertisementPolicy", { name: "default" }, { spec: { accept: "*" } }),
+    ours("Reservation", { name: "nightly", finalizers: ["example.com/audit"] }, { spec }),
+    admiraltys("ClusterTarget", { name: "charted", annotations: HELM }, { spec: { cluster: "nowhere" } }),
+  );
+  await create(
+    "paris",
+    admiraltys("Source", { name: "ci", namespace: "batch" }, { spec: { serviceAccountName: "ci" } }),
+  );
+  await offload("work");
+  await eventually(async () => expect((await fleet.cli(["get", "paris", "namespaces"])).code).toBe(0));
+});
+beforeEach(({ onTestFailed }) => onTestFailed(() => fleet.printLogs()));
+afterAll(async () => {
+  await fleet.close();
+  await Promise.all(Object.values(planes).map((plane) => plane.close()));
+});
+
+test("without a terminal it wants --yes, and it wants the daemon's own namespace", async () => {
+  expect(await uninstall("root")).toMatchObject({ code: 2, stderr: expect.stringContaining("pass --yes") });
+  expect(await uninstall("root", "--yes", "--purge", "--namespace=batch")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("is in namespace clustercontroller-system, not batch"),
+  });
+});
+
+test("a dry run shows the context, the plan, and what would stay in other clusters", async () => {
+  const { code, stdout, stderr } = await uninstall("root", "--dry-run");
+  expect(code).toBe(0);
+  expect(stdout).toContain(planes.root.server);
+  expect(stdout).toMatch(/Remove the pods on virtual nodes\n +Pod +batch\/work\n/);
+  expect(stderr).toMatch(/Delegates keep running.*Providers keep their Peerings.*A daemon still runs/s);
+  const data = await uninstall("paris", "--dry-run", "-o", "json");
+  expect(JSON.parse(data.stdout).remove).toContainEqual(
+    expect.objectContaining({ kind: "ClusterRoleBinding", name: "clustercontroller:gateway:admin", action: "delete" }),
+  );
+  expect(data.stderr).toContain("Offers stay in other clusters");
+});
+
+test("a running daemon is noticed before anything is removed, with or without a Lease", async () => {
+  const [withLease, without] = await Promise.all([uninstall("root", "-y"), uninstall("paris", "-y", "--purge")]);
+  expect(withLease).toMatchObject({ code: 1, stderr: expect.stringMatching(/error: a daemon still runs .*Lease/) });
+  expect(without).toMatchObject({ code: 1, stderr: expect.stringMatching(/still runs .*Advertisement.*systemctl/) });
+  expect(withLease.stderr + without.stderr).not.toContain("removing");
+});
+
+test("a Deployment that would start the daemon is named, with the way to stop it", async () => {
+  await Promise.all(["root", "paris"].map((name) => fleet.daemon(name).stop()));
+  const labels = { "app.kubernetes.io/name": "clustercontroller" };
+  const spec = { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: { containers } } };
+  const metadata = { name: "fleet", namespace: DEFAULT_NAMESPACE, labels, annotations: HELM };
+  await create("root", object("apps/v1", "Deployment", metadata, { spec }));
+  const { code, stderr } = await uninstall("root", "--yes");
+  expect(code).toBe(1);
+  expect(stderr).toContain("helm uninstall fleet");
+  await planes.root.kubectl(/`kubectl (scale .*?) --kubeconfig/.exec(stderr)[1].split(" "));
+});
+
+test("on a terminal it asks, and no changes nothing", async () => {
+  const planned = await traces(root);
+  const cli = startCli(["uninstall"], { kubeconfig: planes.root.kubeconfig, terminal: true });
+  await cli.shows(/Uninstall clustercontroller from context .*\[y\/N\]/);
+  cli.type("n\r");
+  expect((await cli.ended).code).toBe(1);
+  expect(await traces(root)).toEqual(planned);
+});
+
+test("a refusal half-way is named, and a second run leaves only what a reinstall needs", async () => {
+  const account = { name: "half", namespace: "batch" };
+  const rbac = (...rest) => object("rbac.authorization.k8s.io/v1", ...rest);
+  const rules = [
+    { apiGroups: ["*"], resources: ["*"], verbs: ["get", "list", "patch"] },
+    { apiGroups: ["admissionregistration.k8s.io", "rbac.authorization.k8s.io"], resources: ["*"], verbs: ["delete"] },
+    { apiGroups: [""], resources: ["secrets", "pods"], verbs: ["delete"] },
+  ];
+  const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: "half" };
+  await create(
+    "root",
+    // Without a field of its own, nothing would record that kubectl made it.
+    object("v1", "ServiceAccount", account, { automountServiceAccountToken: false }),
+    rbac("ClusterRole", { name: "half" }, { rules }),
+    rbac("ClusterRoleBinding", { name: "half" }, { roleRef, subjects: [{ kind: "ServiceAccount", ...account }] }),
+  );
+  const token = (await planes.root.kubectl(["create", "token", "half", "-n", "batch"])).trim();
+  const half = writeKubeconfig({ server: planes.root.server, "certificate-authority": planes.root.caFile }, { token });
+  await root.of(pods, "batch").patch("work", { metadata: { finalizers: ["example.com/job"] } });
+  const cut = await run([process.execPath, executable(), "uninstall", "-y", "-k", half]);
+  expect(cut).toMatchObject({ code: 1, stderr: expect.stringMatching(/cannot remove Lease kube-node-lease\/.*again/) });
+
+  const held = await uninstall("root", "--yes", "--wait-timeout=1s");
+  expect(held).toMatchObject({ code: 1, stderr: expect.stringContaining("Pod batch/work (held by example.com/job)") });
+  expect(await root.of(pods, "batch").get("work")).toHaveProperty("status.phase", "Failed");
+  await root.of(pods, "batch").patch("work", { metadata: { finalizers: [] } });
+
+  await expectOnlyMemoryLeft(root);
+  expect(await uninstall("root", "-y")).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("nothing to remove"),
+  });
+  expect((await root.of(nodes).list()).map(keyOf)).toEqual(["azure"]);
+  expect(await root.of(reservations).get("nightly")).toHaveProperty("metadata.finalizers", ["example.com/audit"]);
+});
+
+test("a provider is left with no delegate, copy or grant", async () => {
+  const kinds = (await traces(paris)).map((key) => key.split(" ")[0]);
+  expect(kinds).toEqual(expect.arrayContaining(["Pod", "DelegatePod", "Source", "ServiceAccount", "Role"]));
+  const result = await uninstall("paris", "--yes");
+  expect(result.code).toBe(0);
+  await expectOnlyMemoryLeft(paris);
+});
+
+test("a reinstall gets its fleet back and readmits nobody, and a gateway that is now off withdraws its address", async () => {
+  await Promise.all(["root", "paris"].map((name) => fleet.daemon(name).start()));
+  await offload("again");
+  expect(await fleet.cluster("stolen")).toHaveProperty("status.phase", "Revoked");
+
+  const daemon = fleet.daemon("root");
+  const published = async () => (await traces(root)).filter((key) => key.endsWith("/clustercontroller-gateway"));
+  expect(await published()).toHaveLength(3);
+  daemon.flags = daemon.flags.filter((flag) => !flag.startsWith("--gateway-listen"));
+  await daemon.restart();
+  await eventually(async () => expect(await published()).toEqual([]));
+});
+
+test("a daemon that showed no sign is found out by what it puts back, and keeps its keys", async () => {
+  const daemon = fleet.daemon("paris");
+  daemon.flags.push("--modules=offload");
+  await daemon.restart();
+  const result = await uninstall("paris", "--purge", "--yes");
+  expect(result).toMatchObject({ code: 1, stderr: expect.stringMatching(/a daemon still runs .* was put back/) });
+  expect(await traces(paris)).toContain("Secret clustercontroller-system/clustercontroller-identity");
+  await eventually(async () => expect(await traces(paris)).toContain("ServiceAccount batch/ci"));
+});
+
+test("a purge leaves only the namespace, and what is Helm's or another product's", async () => {
+  await Promise.all(["root", "paris"].map((name) => fleet.daemon(name).stop()));
+  await root.of(reservations).patch("nightly", { metadata: { finalizers: [] } });
+  const foreign = "sources.multicluster.admiralty.io";
+  const annotations = { "clustercontroller.io/schema-revision": null };
+  await paris.of(customResourceDefinitions).patch(foreign, { metadata: { annotations } });
+  await root.of(configMaps, DEFAULT_NAMESPACE).patch("clustercontroller-ca", { metadata: { annotations: HELM } });
+
+  const results = await Promise.all(["root", "paris"].map((name) => uninstall(name, "--purge", "--yes")));
+  expect(results).toMatchObject([{ code: 0 }, { code: 0 }]);
+  expect((await traces(root)).sort()).toEqual([
+    "ConfigMap clustercontroller-system/clustercontroller-ca",
+    "CustomResourceDefinition clustertargets.multicluster.admiralty.io",
+    "Namespace clustercontroller-system",
+  ]);
+  expect((await traces(paris)).sort()).toEqual([
+    `CustomResourceDefinition ${foreign}`,
+    "Namespace clustercontroller-system",
+    "ServiceAccount batch/ci",
+  ]);
+  expect((await sweep(paris)).has("Source batch/ci")).toBe(true);
+  expect((await root.of(clusterTargets).list()).map(keyOf)).toEqual(["charted"]);
+  expect(await root.of(secrets, "batch").get("password")).toBeDefined();
+  expect(await uninstall("paris", "--purge", "-y")).toMatchObject({ code: 0 });
+});
