@@ -2,7 +2,6 @@ import type { Command } from "commander";
 import { Flags } from "../../daemon/flag-values.ts";
 import { addDaemonFlags } from "../../daemon/flags.ts";
 import { parseOptions } from "../../daemon/options.ts";
-import { inClusterConnection } from "../../kube/credentials.ts";
 import { systemClock } from "../../runtime/clock.ts";
 import { containerCommandLine, daemonFlagsIn } from "../doctor/container.ts";
 import { examine } from "../doctor/examine.ts";
@@ -30,7 +29,8 @@ export function define(command: Command, finish: Finish): void {
       })}\n\n  # Check a daemon that runs as a pod\n  kubectl -n clustercontroller-system exec deploy/clustercontroller -- /nodejs/bin/node /app/bin/clustercontroller doctor`,
     )
     .action(async (values: OutputFlags & Record<string, unknown>) => {
-      const inPod = inClusterConnection() !== undefined;
+      // A missing service account token is for the check of the API to report.
+      const inPod = Boolean(process.env.KUBERNETES_SERVICE_HOST && process.env.KUBERNETES_SERVICE_PORT);
       const daemons = inPod ? daemonFlagsIn(await containerCommandLine()) : undefined;
       if (daemons) note("using the flags of this container's daemon");
       const typed = Object.entries(values).filter(([key]) => command.getOptionValueSource(key) === "cli");
