@@ -1,0 +1,32 @@
+import { pino } from "pino";
+import type { Shim } from "../../src/commands/executor/shim.ts";
+import { runUntilStopped } from "../../src/daemon/daemon.ts";
+import { Flags } from "../../src/daemon/flag-values.ts";
+import { parseOptions } from "../../src/daemon/options.ts";
+import { type Clock, systemClock } from "../../src/runtime/clock.ts";
+import type { Streams } from "../../src/tree/streams.ts";
+import type { Tree } from "../../src/tree/tree.ts";
+
+export interface Daemon {
+  tree: Tree;
+  streams: Streams;
+  close(): Promise<void>;
+}
+
+/** A real daemon in this process, once it is ready. The flags are as commander gives them. */
+export function startDaemon(
+  flags: Record<string, string | undefined>,
+  { clock = systemClock, shim }: { clock?: Clock; shim?: Shim } = {},
+): Promise<Daemon> {
+  const options = parseOptions(new Flags({ heartbeatInterval: "1s", ...flags }), false);
+  const stopping = new AbortController();
+  const runtime = { clock, log: pino({ level: "error" }), signal: stopping.signal, random: Math.random };
+  return new Promise((resolve, reject) => {
+    const close = (): Promise<void> => {
+      stopping.abort();
+      return running;
+    };
+    const onReady = (tree: Tree, streams: Streams): void => resolve({ tree, streams, close });
+    const running: Promise<void> = runUntilStopped(options, runtime, { shim, onReady }).catch(reject);
+  });
+}

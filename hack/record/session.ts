@@ -1,0 +1,161 @@
+import { once } from "node:events";
+import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { clusters } from "../../src/api/cluster.ts";
+import { type CommandSpec, clusterControllers } from "../../src/api/cluster-controller.ts";
+import { DEFAULT_NAMESPACE, secrets } from "../../src/api/core.ts";
+import type { Shim } from "../../src/commands/executor/shim.ts";
+import { MAX_STATUS_RESULTS } from "../../src/commands/origin/results.ts";
+import { formatToken, newToken, tokenSecret, tokenVerifier } from "../../src/identity/token.ts";
+import { FleetTrust } from "../../src/identity/trust.ts";
+import type { KubeClient } from "../../src/kube/client.ts";
+import { VERSION } from "../../src/runtime/version.ts";
+import { encodeDocument } from "../../src/state/document.ts";
+import { BEACON_DOCUMENT, beaconFormat } from "../../src/tree/beacons.ts";
+import { FRAMES } from "../../src/tunnel/protocol.ts";
+
+import { type Daemon, startDaemon } from "./daemon.ts";
+import { shareResources, storedObjects } from "./objects.ts";
+import type { Fragment, Recording } from "./recording.ts";
+import { publicSurface } from "./surface.ts";
+import { until } from "./until.ts";
+import { tapLinks } from "./wiretap.ts";
+
+const WARNING = "Every key and token in this directory is throw-away. They were made for it, and protect nothing.";
+const LOOPBACK = "127.0.0.1:0";
+const shim: Shim = async () => ({ status: 200, headers: {}, body: Buffer.from("ok"), truncated: false });
+
+export interface Site {
+  kubeconfig: string;
+  client: KubeClient;
+}
+
+export interface Stage {
+  root: Site;
+  paris: Site;
+  dir: string;
+  signal: AbortSignal;
+  /** Closes it at the end. */
+  own<T extends { close(): unknown }>(part: T): T;
+}
+
+type StartMember = (name: string, flags: Record<string, string>) => Promise<Daemon>;
+
+/** Takes a small fleet through all that makes it store or send something. */
+export async function recordSession(stage: Stage): Promise<Recording> {
+  const { own, signal } = stage;
+  const listeners = { tunnelListen: LOOPBACK, gatewayListen: LOOPBACK, offloadListen: LOOPBACK };
+  // The certificates have soon expired, so a test that goes by the real time fails at once, and not in a year.
+  const root = own(await startDaemon({ kubeConfig: stage.root.kubeconfig, certificateLifetime: "5m", ...listeners }));
+  const { trust } = root.tree.identity;
+  if (!(trust instanceof FleetTrust)) throw new Error("the root has no CA");
+  const token = await createToken(stage.root.client, trust);
+  const startMember: StartMember = async (clusterName, flags) => {
+    const all = { clusterName, parentCluster: root.tree.address(), joinToken: token, ...flags };
+    return own(await startDaemon(all, flags.stateDir ? { shim } : {}));
+  };
+
+  const lyon = await recordStateDirectory(stage, startMember);
+  await until("lyon has left", signal, async () => root.tree.router.links.size === 0);
+  const conversation: Fragment[] = [];
+  const untap = tapLinks(trust, conversation);
+  await converse(stage, root, startMember, conversation).finally(untap);
+  await startMember("paris", { kubeConfig: stage.paris.kubeconfig });
+  await overflowStatus(stage);
+  await shareResources(stage);
+  return {
+    root: await storedObjects(stage.root.client),
+    paris: await storedObjects(stage.paris.client),
+    about: { warning: WARNING, version: VERSION, endedAtMs: Date.now(), token },
+    lyon,
+    conversation,
+    surface: await publicSurface(),
+  };
+}
+
+async function createToken(client: KubeClient, trust: FleetTrust): Promise<string> {
+  const token = newToken(trust.fingerprint);
+  const expiresAt = new Date(Date.now() + 3_600_000).toISOString();
+  const limits = { expiresAt, uses: 5, usedBy: [], labels: { recorded: "yes" }, cluster: "*" };
+  const record = { version: 1 as const, id: token.id, verifier: tokenVerifier(token), ...limits };
+  await client.resource(secrets, DEFAULT_NAMESPACE).create(tokenSecret(record, DEFAULT_NAMESPACE));
+  return formatToken(token);
+}
+
+/** lyon obeys a write, and hears that gone was moved and then revoked. */
+async function recordStateDirectory(stage: Stage, startMember: StartMember): Promise<Record<string, string>> {
+  const { dir, signal } = stage;
+  const objects = stage.root.client.resource(clusters);
+  const stateDir = join(dir, "lyon");
+  const lyon = await startMember("lyon", { stateDir, remoteShimEndpoint: "/unused", tunnelListen: LOOPBACK });
+  await (await startMember("gone", { stateDir: join(dir, "gone"), remoteShimEndpoint: "/unused" })).close();
+  await run(stage, "to-lyon", { clusterSelector: "lyon", method: "POST", url: "/greetings", body: "{}" });
+  for (const [index, spec] of [{ parent: "lyon" }, { revoked: true }].entries()) {
+    await objects.patch("gone", { spec });
+    await until("lyon has the notice", signal, async () => lyon.tree.notices.all().length > index);
+  }
+  await lyon.close();
+  // A daemon stores a beacon only when it drops a ledger entry, a day later. This is what it would write.
+  const beacon = lyon.tree.time.latest?.signed;
+  if (beacon) writeFileSync(join(stateDir, `${BEACON_DOCUMENT}.json`), encodeDocument(beaconFormat, beacon));
+  return Object.fromEntries(readdirSync(stateDir).map((file) => [file, readFileSync(join(stateDir, file), "utf8")]));
+}
+
+async function converse(stage: Stage, root: Daemon, startMember: StartMember, said: Fragment[]): Promise<void> {
+  const { dir, signal } = stage;
+  const heard = (type: string): boolean => said.some(({ text }) => text?.includes(`"type":"${type}"`));
+  const paris = await startMember("paris", { kubeConfig: stage.paris.kubeconfig });
+  await until("paris has reported its figures", signal, async () => heard("receipts"));
+  const body = JSON.stringify({ metadata: { name: "greeting" } });
+  const url = "/api/v1/namespaces/default/configmaps";
+  await run(stage, "write", { clusterSelector: "paris", method: "POST", url, body });
+  await run(stage, "read", { clusterSelector: "paris", method: "GET", url: `${url}/greeting` });
+  const manifests = [{ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "applied" } }];
+  await run(stage, "apply", { clusterSelector: "paris", manifests, rollout: { batchSize: 1 } });
+
+  paris.streams.serve("sink", (socket) =>
+    socket
+      .on("error", () => {})
+      .on("end", () => socket.end())
+      .resume(),
+  );
+  const stream = await root.streams.dial("paris", "sink");
+  // Over half a window, so that credit comes back.
+  await once(stream.end(Buffer.alloc(33 * 1024)).resume(), "end", { signal });
+  await root.streams.dial("paris", "unknown").catch(() => {});
+  await until("a link has been idle", signal, async () => heard("heartbeat"));
+  await paris.close();
+
+  // Of two daemons with one key, one is shown the other's announcement.
+  const twins = ["twin-a", "twin-b"].map((name) => join(dir, name));
+  const running: Daemon[] = [];
+  for (const stateDir of twins) {
+    if (running.length > 0) cpSync(twins[0] ?? "", stateDir, { recursive: true });
+    running.push(await startMember("twin", { stateDir, remoteShimEndpoint: "/unused" }));
+  }
+  const types = Object.keys(FRAMES).filter((type) => type !== "data");
+  await until("every type of frame has been sent", signal, async () => types.every(heard)).catch(() => {
+    throw new Error(`the session sent no frame of type ${types.filter((type) => !heard(type)).join(", ")}`);
+  });
+  for (const twin of running) await twin.close();
+}
+
+/** More results than a status holds go into a ResultSlice. */
+async function overflowStatus(stage: Stage): Promise<void> {
+  const objects = stage.root.client.resource(clusters);
+  const labels = { crowd: "yes" };
+  for (let index = 0; index < MAX_STATUS_RESULTS; index++) {
+    await objects.create({ metadata: { name: `crowd-${index}`, labels }, spec: {} });
+  }
+  await until("the crowd is offline", stage.signal, async () =>
+    (await objects.list({ labelSelector: "crowd" })).every(({ status }) => status?.phase === "Offline"),
+  );
+  await run(stage, "sliced", { clusterSelector: "crowd-*,paris", method: "GET", url: "/readyz", whenOffline: "Skip" });
+  await objects.deleteAll({ labelSelector: "crowd" });
+}
+
+async function run({ root, signal }: Stage, name: string, spec: CommandSpec): Promise<void> {
+  const commands = root.client.resource(clusterControllers);
+  await commands.create({ metadata: { name }, spec });
+  await until(`${name} has succeeded`, signal, async () => (await commands.get(name))?.status?.phase === "Succeeded");
+}

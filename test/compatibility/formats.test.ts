@@ -1,0 +1,194 @@
+import { createPrivateKey, createPublicKey } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { filesOf, publicSurface } from "../../hack/record/surface.ts";
+import { RUN_ANNOTATION } from "../../src/api/cluster-controller.ts";
+import { secretText } from "../../src/api/core.ts";
+import { SEALING_KEY_ANNOTATION } from "../../src/api/delegate-pod.ts";
+import { KINDS } from "../../src/api/kinds.ts";
+import { storedResults } from "../../src/api/result.ts";
+import { commandSchema } from "../../src/commands/command.ts";
+import { ledgerFormat } from "../../src/commands/executor/ledger.ts";
+import { grantSchema } from "../../src/commands/grant.ts";
+import { decodeRecord } from "../../src/commands/origin/record.ts";
+import { keyFingerprint } from "../../src/identity/fingerprint.ts";
+import { Notices } from "../../src/identity/notices.ts";
+import { publicKeyOf, sealingKeyFormat } from "../../src/identity/sealing.ts";
+import { identityFormat, keyFormat } from "../../src/identity/stored-identity.ts";
+import { noticesFormat } from "../../src/identity/stored-notices.ts";
+import { parseToken, readTokenSecret, tokenProof, tokenSecretName, tokenVerifier } from "../../src/identity/token.ts";
+import { sealingContext, unseal } from "../../src/offload/sealing.ts";
+import { digestOf } from "../../src/runtime/digest.ts";
+import { decodeDocument } from "../../src/state/document.ts";
+import { familyOf } from "../../src/state/store.ts";
+import { openAnnouncement } from "../../src/tree/announcement.ts";
+import { beaconFormat, openBeacon } from "../../src/tree/beacons.ts";
+import { enrolmentSchema, petitionSchema } from "../../src/tree/enrolment.ts";
+import { registrationOf } from "../../src/tree/membership/directory.ts";
+import { whereaboutsFormat } from "../../src/tree/surroundings.ts";
+import { FRAMES } from "../../src/tunnel/protocol.ts";
+import { Outbox } from "../../src/tunnel/wire.ts";
+import { CHECKOUT } from "../support/executable.ts";
+import { framesOf, RECORDINGS } from "./recordings.ts";
+
+/** By the family of the documents that have it. */
+const FORMATS = {
+  key: keyFormat,
+  identity: identityFormat,
+  neighbours: whereaboutsFormat,
+  notices: noticesFormat,
+  ledger: ledgerFormat,
+  beacon: beaconFormat,
+  sealing: sealingKeyFormat,
+};
+
+describe("nothing goes unrecorded (`npm run record` records a new version)", () => {
+  const objects = RECORDINGS.flatMap(({ root, paris }) => [...root, ...paris]);
+
+  test("each format of document has a fixture at its present version, and a row in the manual", () => {
+    const declared = filesOf("src", ".ts").flatMap((text) => text.match(/const \w+: Format</g) ?? []);
+    expect(Object.keys(FORMATS), `the source declares ${declared}`).toHaveLength(declared.length);
+    const stored = RECORDINGS.flatMap(({ documents }) => Object.values(documents).flatMap(Object.entries));
+    const recorded = stored.map(([name, text]) => `${familyOf(name)} ${JSON.parse(text).version}`);
+    const manual = readFileSync(`${CHECKOUT}docs/upgrades.md`, "utf8");
+    for (const [family, { version }] of Object.entries(FORMATS)) {
+      expect(recorded).toContain(`${family} ${version}`);
+      expect(manual).toMatch(new RegExp(`^\\| \`${family}.*\\| ${version} \\|$`, "m"));
+    }
+  });
+
+  test("each kind has an object", () => {
+    expect(KINDS.map(({ kind }) => kind).filter((kind) => !objects.some((object) => object.kind === kind))).toEqual([]);
+  });
+
+  test("each type of frame was sent", () => {
+    const sent = RECORDINGS.flatMap(({ conversation }) => framesOf(conversation).map(({ frame }) => frame.type));
+    expect(Object.keys(FRAMES).filter((type) => !sent.includes(type))).toEqual([]);
+  });
+});
+
+describe.each(RECORDINGS)("release $version", (recording) => {
+  const { about, conversation, documents, identityOf, trust } = recording;
+  const open = (cluster: string, name: string) =>
+    decodeDocument(FORMATS[familyOf(name)], documents[cluster][name], name);
+  const find = (cluster: string, kind: string, name?: string) =>
+    recording[cluster].find(
+      (object) => object.kind === kind && (name ?? object.metadata.name) === object.metadata.name,
+    );
+  const framesOfType = (type: string) =>
+    framesOf(conversation).flatMap(({ frame }) => (frame.type === type ? [frame] : []));
+
+  test("every command, flag, variable, field, chart value and metric is still there", async () => {
+    const today = new Set(await publicSurface());
+    expect(new Set(recording.surface.map((line) => line.split(" ")[0]))).toEqual(
+      new Set(["command", "variable", "module", "kind", "value", "metric"]),
+    );
+    expect(recording.surface.filter((line) => !today.has(line))).toEqual([]);
+  });
+
+  test("every document opens, from a directory or a Secret, and loses no field", () => {
+    for (const [cluster, byName] of Object.entries(documents)) {
+      for (const [name, text] of Object.entries(byName))
+        expect(open(cluster, name)).toMatchObject(JSON.parse(text).data);
+    }
+  });
+
+  test.each(["lyon", "paris"])("the identity of %s is the one that the root registered", (name) => {
+    const member = trust.identify(identityOf(name).certificate);
+    expect(member).toMatchObject({ name, path: ["root", name] });
+    expect(keyFingerprint(createPublicKey(open(name, "key").privateKey))).toBe(member.key);
+    const { key, joinedAtMs } = member;
+    expect(registrationOf(find("root", "Cluster", name))).toEqual({ key, joinedAtMs, home: ["root"] });
+  });
+
+  test.each(["root", "lyon", "paris"])(
+    "the notices of %s revoke and move, and are those that the beacon names",
+    (name) => {
+      const notices = new Notices(trust);
+      notices.add(open(name, "notices-0"));
+      expect(notices.isRevoked(registrationOf(find("root", "Cluster", "gone")).key)).toBe(true);
+      expect(notices.currentPath(["root", "gone"])).toEqual(["root", "lyon", "gone"]);
+      expect(openBeacon(trust, framesOfType("beacon")[0].beacon).notices).toBe(notices.version);
+    },
+  );
+
+  test("the stored beacon bears the root's signature", () => {
+    expect(openBeacon(trust, open("lyon", "beacon")).timeMs).toBeLessThan(about.endedAtMs);
+  });
+
+  test("the token's text matches its Secret, the CA, and the proof in a recorded join", () => {
+    const token = parseToken(about.token);
+    const record = readTokenSecret(find("root", "Secret", tokenSecretName(token.id)));
+    expect(token.caFingerprint).toBe(trust.fingerprint);
+    expect(record).toMatchObject({ verifier: tokenVerifier(token), uses: 5, labels: { recorded: "yes" } });
+    expect(record.usedBy).toHaveLength(4);
+    const { petition, proof } = enrolmentSchema.parse(JSON.parse(framesOfType("request")[0].body));
+    expect(petitionSchema.parse(JSON.parse(petition.payload))).toMatchObject({ name: "paris", via: "root" });
+    expect(tokenProof(record.verifier, petition.payload)).toBe(proof);
+  });
+
+  test("run annotations name their clusters, also where the list is packed", () => {
+    const textOf = (name: string) => find("root", "ClusterController", name).metadata.annotations[RUN_ANNOTATION];
+    expect(decodeRecord(textOf("write"))).toMatchObject({
+      id: find("root", "ClusterController", "write").status.run.id,
+      batches: [{ clusters: ["paris"], release: expect.anything() }],
+    });
+    expect(textOf("waiting")).toContain('"clusters":"~');
+    expect(decodeRecord(textOf("waiting")).batches.flatMap(({ clusters }) => clusters)).toHaveLength(18);
+  });
+
+  test("a ResultSlice gives the results that the status has no room for", () => {
+    const slices = recording.root.filter((object) => object.kind === "ResultSlice" && object.command === "sliced");
+    const results = new Map(storedResults(find("root", "ClusterController", "sliced").status.results, slices));
+    expect(slices).toHaveLength(1);
+    expect(results.size).toBe(251);
+    expect(results.get("paris")).toMatchObject({ state: "Succeeded", code: 200, body: "ok" });
+  });
+
+  test("what was sealed into a DelegatePod opens with the target's stored key", () => {
+    const key = createPrivateKey(open("paris", "sealing").privateKey);
+    const { metadata, spec } = find("paris", "DelegatePod");
+    const files = unseal(spec.files.sealed, key, sealingContext(metadata.namespace, metadata.name, spec.user));
+    expect(secretText(files.secrets.words, "word")).toBe("bonjour");
+    expect(find("paris", "ClusterSummary").metadata.annotations[SEALING_KEY_ANNOTATION]).toBe(publicKeyOf(key));
+  });
+
+  test("each recorded frame is read with all its fields, and written again on the same lane", () => {
+    const said = framesOf(conversation);
+    expect(said.flatMap(({ fragments }) => fragments)).toHaveLength(conversation.length);
+    const bodyOf = (fragments: Buffer[]) => Buffer.concat(fragments.map((fragment) => fragment.subarray(4)));
+    for (const { frame, fragments } of said) {
+      const outbox = new Outbox();
+      outbox.push(frame);
+      const written = fragments.map(() => outbox.shift());
+      expect(written.map((bytes) => bytes.toString("hex", 0, 2))).toEqual(
+        fragments.map((bytes) => bytes.toString("hex", 0, 2)),
+      );
+      const contentOf = (parts: Buffer[]) =>
+        frame.type === "data" ? bodyOf(parts).toString("hex") : JSON.parse(bodyOf(parts).toString());
+      expect(contentOf(written)).toEqual(contentOf(fragments));
+    }
+  });
+
+  test("the recorded announcements and grants verify, and each grant is for its command", () => {
+    const announcements = [
+      ...framesOfType("routes").flatMap(({ announce }) => announce),
+      framesOfType("superseded")[0].by,
+    ];
+    expect(new Set(announcements.map((signed) => openAnnouncement(trust, signed).member.name))).toEqual(
+      new Set(["paris", "twin"]),
+    );
+    const commands = framesOfType("command").filter(({ command }) => command);
+    expect(commands).toHaveLength(3);
+    for (const { command, certificate, grants, run } of commands) {
+      const [{ grant }] = grants;
+      expect(trust.verify("grant", grant, certificate).name).toBe("root");
+      expect(grantSchema.parse(JSON.parse(grant.payload))).toMatchObject({
+        run,
+        digest: digestOf(command),
+        clusters: ["paris"],
+      });
+      expect(commandSchema.parse(JSON.parse(command))).toMatchObject(JSON.parse(command));
+    }
+  });
+});
