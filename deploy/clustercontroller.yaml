@@ -87,6 +87,14 @@ rules:
     verbs:
       - create
   - apiGroups:
+      - ""
+    resources:
+      - users
+    resourceNames:
+      - clustercontroller:clustercontroller-system:commands
+    verbs:
+      - impersonate
+  - apiGroups:
       - clustercontroller.io
     resources:
       - clusters
@@ -607,9 +615,9 @@ roleRef:
   kind: ClusterRole
   name: cluster-admin
 subjects:
-  - kind: ServiceAccount
-    name: clustercontroller
-    namespace: clustercontroller-system
+  - apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: clustercontroller:clustercontroller-system:commands
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -959,6 +967,7 @@ spec:
           args:
             - --namespace=clustercontroller-system
             - --modules=commands,gateway,advertise,peering,offload
+            - --command-user=clustercontroller:clustercontroller-system:commands
             - --leader-election=true
             - --metrics-listen=:8289
             - --log-level=info

@@ -20,8 +20,7 @@ caSecret: ""
 # The modules to run. Each brings its own RBAC. With none, the daemon only relays and obeys.
 modules: [commands, gateway, advertise, peering, offload]
 
-# What commands from this cluster's ancestors may do here. They also have the rights of the modules above, and
-# gateway and offload each amount to cluster-admin: to narrow commands for real, leave those out.
+# What commands may do here. An ancestor's gateway is another way in: to close it, leave gateway out of the modules.
 commands:
   # An existing ClusterRole, or "" for none.
   clusterRole: cluster-admin

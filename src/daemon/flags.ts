@@ -25,6 +25,7 @@ const FLAGS: readonly [flags: string, description: string][] = [
   ["--kubeconfig <file>", "the same as --kube-config"],
   ["--context <name>", "the context to use in the kubeconfig"],
   ["-r, --remote-shim-endpoint <socket>", "a Unix socket that takes commands in place of the API server"],
+  ["--command-user <name>", "run commands as this Kubernetes user, with its rights in place of the daemon's"],
   ["--join-token <token>", "from `token create`; needed until the first join has succeeded"],
   ["--join-token-file <file>", "a file that holds the join token"],
   ["--state-dir <directory>", "keep the key, neighbours and ledger here, not in the cluster's API"],

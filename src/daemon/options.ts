@@ -21,8 +21,10 @@ const TREE_FLAGS = [
   "join-token",
   "join-token-file",
   "remote-shim-endpoint",
+  "command-user",
   "gateway-listen",
 ];
+const USER_NAME = /^[!-~]{1,256}$/;
 const OBJECT_NAME = /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/;
 
 /** The daemon's flags, checked. */
@@ -38,6 +40,7 @@ export interface DaemonOptions {
   /** Without a path, the pod's service account. Undefined for a daemon with only a shim. */
   kube: { path: string | undefined; context: string | undefined } | undefined;
   shimSocket: string | undefined;
+  commandUser: string | undefined;
   /** Read only when it is needed, since its file may be gone once the cluster has joined. */
   joinToken(): JoinToken | undefined;
   stateDir: string | undefined;
@@ -94,6 +97,7 @@ export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {
     advertise,
     kube,
     shimSocket,
+    commandUser: commandUserOf(flags, shimSocket),
     joinToken: joinTokenOf(flags, name),
     stateDir,
     namespace: flags.label("namespace") ?? FLAG_DEFAULTS.namespace,
@@ -179,6 +183,15 @@ function shimSocketOf(flags: Flags): string | undefined {
     );
   }
   return path;
+}
+
+function commandUserOf(flags: Flags, shimSocket: string | undefined): string | undefined {
+  const user = flags.text("command-user");
+  if (user === undefined) return undefined;
+  refuseIf(shimSocket !== undefined, "a shim decides itself what commands may do: leave out --command-user");
+  if (!USER_NAME.test(user))
+    throw wrong("command-user", user, "is not 1 to 256 printable ASCII characters, without spaces");
+  return user;
 }
 
 function parentCaOf(flags: Flags): string | undefined {

@@ -115,5 +115,5 @@ async function openStore({ stateDir, namespace }: DaemonOptions, client: KubeCli
 function shimOf({ options, client }: Setting): Shim {
   if (options.shimSocket !== undefined) return socketShim(options.shimSocket);
   if (!client) throw new Error("the daemon has neither an API nor a shim");
-  return kubernetesShim(client);
+  return kubernetesShim(client, options.commandUser);
 }

@@ -100,6 +100,7 @@ describe("each flag is also an environment variable", () => {
     ["standalone", "true", ROOT, { standalone: true }],
     ["leader-election", "true", ROOT, { leaderElection: true }],
     ["leader-election", "false", ROOT, { leaderElection: false }],
+    ["command-user", "fleet:commands", MEMBER, { commandUser: "fleet:commands" }],
     ["pod-name", "hub-0", `${ROOT} -e`, { podName: "hub-0" }],
     ["metrics-listen", ":8289", ROOT, { metrics: { port: 8289 } }],
     ["ca-secret", "company.ca", ROOT, { caSecret: "company.ca" }],

@@ -34,10 +34,7 @@ async function startSite(name: string, etcd?) {
       readFileSync(log, "utf8")
         .split("\n")
         .filter((line) => line.includes('"code":403'))
-        .map((line) => JSON.parse(line))
-        // A source may ask a moment before its Source is bound. Those are not the daemon's rights.
-        .filter(({ impersonatedUser }) => !impersonatedUser)
-        .map(({ verb, requestURI }) => `${verb} ${requestURI}`),
+        .map((line) => JSON.parse(line)),
   };
 }
 
@@ -73,7 +70,7 @@ beforeAll(async () => {
     install(paris, { ...MEMBER, ...NARROWED }),
     install(paris, { ...MEMBER, ...NARROWED, clusterName: "bare", modules: [] }, "bare"),
   ]);
-  notes = { root: hub.notes, bare: bare.notes };
+  notes = { paris: member.notes, bare: bare.notes };
   await fleet
     .start({
       root: { ...hub, gateway: true, offload: true },
@@ -135,8 +132,13 @@ test("a command may do what the rules allow, and outside them it fails with 403"
   expect(outside.results).toMatchObject(everywhere({ state: "Failed", code: 403 }));
 });
 
+test("a command has none of the daemon's own rights", async () => {
+  const { results } = await fleet.command({ clusterSelector: "paris", url: `/api/v1/namespaces/${NAMESPACE}/secrets` });
+  expect(results).toMatchObject({ paris: { code: 403, body: expect.stringContaining(`${NAMESPACE}:commands`) } });
+});
+
 test("the notes warn where a module's rights undo the narrowing", () => {
-  expect(notes.root).toMatch(/WARNING.*cluster-admin.*gateway and offload/s);
+  expect(notes.paris).toMatch(/WARNING.*cluster-admin.*gateway/s);
   expect(notes.bare).not.toContain("WARNING");
 });
 
@@ -201,9 +203,10 @@ test("a reservation becomes a peering, takes an elected pod with its Secret, and
 });
 
 test("through all the above, the daemons were refused nothing of their own", () => {
-  const own = (request: string) => !request.includes(OUTSIDE_THE_RULES);
-  expect(root.refused()).toContainEqual(expect.stringContaining(OUTSIDE_THE_RULES));
-  expect([...root.refused(), ...paris.refused()].filter(own)).toEqual([]);
+  const refused = [...root.refused(), ...paris.refused()];
+  expect(refused.map(({ requestURI }) => requestURI)).toContain(OUTSIDE_THE_RULES);
+  // Commands are impersonated, and so is a source that asks a moment before its Source is bound.
+  expect(refused.filter(({ impersonatedUser }) => !impersonatedUser)).toEqual([]);
   for (const name of ["root", "paris", "bare"])
     expect(fleet.daemon(name).logs()).not.toMatch(/forbidden.*system:serviceaccount/i);
 });

@@ -23,6 +23,11 @@ metadata:
     {{- include "clustercontroller.labels" $top | nindent 4 }}
 {{- end }}
 
+{{/* Commands run as this user, so that they have none of the modules' rights. */}}
+{{- define "clustercontroller.commandUser" -}}
+clustercontroller:{{ .Release.Namespace }}:commands
+{{- end }}
+
 {{- define "clustercontroller.image" -}}
 {{- with .Values.image -}}
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ kindIs "float64" .tag | ternary (int64 .tag) .tag | default $.Chart.AppVersion }}{{ end }}

@@ -61,6 +61,7 @@ spec:
           args:
             - --namespace={{ .Release.Namespace }}
             - --modules={{ join "," .Values.modules | default "none" }}
+            - --command-user={{ include "clustercontroller.commandUser" . }}
             - --leader-election=true
             - --metrics-listen=:8289
             - --log-level={{ .Values.logLevel }}

@@ -29,7 +29,7 @@ const ADMISSION = "admissionregistration.k8s.io";
 const COORDINATION = "coordination.k8s.io";
 
 export function needsOf(options: DaemonOptions): Need[] {
-  const { name, namespace, modules, standalone, gateway, offload } = options;
+  const { name, namespace, modules, standalone, gateway, offload, commandUser } = options;
   const isRoot = name === ROOT;
   const peers = modules.has("peering") && modules.has("advertise") && modules.has("offload");
   const own = { namespace };
@@ -52,6 +52,7 @@ export function needsOf(options: DaemonOptions): Need[] {
       can("get create update", COORDINATION, "leases", own),
       options.podName !== undefined && can("list watch patch", "", "pods", own),
     ],
+    "--command-user": commandUser !== undefined && [can("impersonate", "", "users", { names: [commandUser] })],
     CRDs: options.installCrds && [
       can("get", "apiextensions.k8s.io", "customresourcedefinitions", { names: kindsOf(options).map(crdNameOf) }),
     ],
@@ -121,7 +122,7 @@ export function needsOf(options: DaemonOptions): Need[] {
     ],
   };
   const optional: typeof required = {
-    Events: isRoot && [can("create", "", "events")],
+    Events: (isRoot || modules.has("commands")) && [can("create", "", "events")],
     "gateway users": modules.has("gateway") && [
       can("impersonate", "", "users groups"),
       can("create", RBAC, "clusterrolebindings"),

@@ -18,15 +18,16 @@ export interface ShimRequest {
 /** Where commands run. It throws TransportError if no whole answer came. */
 export type Shim = (request: ShimRequest) => Promise<RawResponse>;
 
-/** The built-in shim: the cluster's own API server. */
-export function kubernetesShim(client: KubeClient): Shim {
+/** The built-in shim: the cluster's own API server. With a user, commands have its rights and none of the daemon's. */
+export function kubernetesShim(client: KubeClient, user: string | undefined): Shim {
+  const identity = user === undefined ? {} : { "Impersonate-User": user };
   return async (request) => {
     if (request.destination !== COMMAND_DEFAULTS.destination) {
       throw new Error(
         `the destination ${request.destination} needs a shim, and this daemon has no --remote-shim-endpoint`,
       );
     }
-    return client.request(request);
+    return client.request({ ...request, headers: { ...request.headers, ...identity } });
   };
 }
 

@@ -1,5 +1,6 @@
 {{/*
-Binds a role to the daemon's service account. Takes a dict: top, name, role and, for a Role, its namespace.
+Binds a role. Takes a dict: top, name, role and, for a Role, its namespace. The subject is the daemon's service
+account, unless the dict has a user.
 */}}
 {{- define "clustercontroller.bind" -}}
 {{- $kind := .namespace | empty | ternary "ClusterRole" "Role" }}
@@ -12,9 +13,15 @@ roleRef:
   kind: {{ $kind }}
   name: {{ quote .role }}
 subjects:
+  {{- if .user }}
+  - apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: {{ quote .user }}
+  {{- else }}
   - kind: ServiceAccount
     name: clustercontroller
     namespace: {{ quote .top.Release.Namespace }}
+  {{- end }}
 {{- end }}
 
 {{/*

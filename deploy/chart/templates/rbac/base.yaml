@@ -45,6 +45,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  - apiGroups: [""]
+    resources: [users]
+    resourceNames: [{{ include "clustercontroller.commandUser" . | quote }}]
+    verbs: [impersonate]
   {{- if $keepsClusters }}
   - apiGroups: [clustercontroller.io]
     resources: [clusters]
