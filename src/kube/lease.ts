@@ -2,6 +2,7 @@ import type { KubeObject, Resource } from "../api/meta.ts";
 import { type Clock, sleep } from "../runtime/clock.ts";
 import { FatalError, messageOf, UsageError } from "../runtime/errors.ts";
 import { type Logger, quietWarnings, type Warn } from "../runtime/log.ts";
+import type { Meter } from "../runtime/meter.ts";
 import { KubeClient } from "./client.ts";
 import { isConflict, isNotFound } from "./errors.ts";
 import type { Objects } from "./objects.ts";
@@ -34,6 +35,7 @@ export interface ElectionOptions {
   clock: Clock;
   log: Logger;
   signal: AbortSignal;
+  meter?: Meter | undefined;
   /** Called each time that the Lease is found to be another's. */
   onStandby?: () => void;
   /** How long a standby must see the Lease unchanged before it takes it. */
@@ -75,7 +77,7 @@ interface Hold {
 
 /** Times in the Lease are for people. Every judgement here is made on the local monotonic clock. */
 class Candidate {
-  readonly #options: Required<ElectionOptions>;
+  readonly #options: Required<Omit<ElectionOptions, "meter">>;
   readonly #leases: Objects<Lease>;
   readonly #warn: Warn;
   /** The `acquireTime` of our latest claim. It tells us from another process that was given the same identity. */
@@ -89,7 +91,7 @@ class Candidate {
     }
     this.#options = { onStandby: () => {}, ...options, leaseMs, renewMs, retryMs };
     // The caller's client may be aborted at shutdown, just when the Lease has to be released.
-    const client = new KubeClient(options.client.connection);
+    const client = new KubeClient(options.client.connection, { meter: options.meter });
     // One request that hangs must leave time for another.
     this.#leases = client.resource(leases, options.namespace).within({ timeoutMs: renewMs / 2 });
     this.#warn = quietWarnings(options.log, options.clock);

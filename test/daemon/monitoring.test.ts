@@ -102,6 +102,10 @@ test("a standby is ready, and takes the leader's label with the Lease", async ()
   const idle = await seriesOf("standby");
   expect(idle).toMatchObject({ active: 0 });
   expect(idle).not.toHaveProperty("reaches_root");
+  // In an outage of the API server, its looks at the Lease are all that a replica has to count.
+  await expect
+    .poll(async () => (await seriesOf("standby"))['api_requests_total{method="GET",code="200"}'])
+    .toBeGreaterThan(idle['api_requests_total{method="GET",code="200"}']);
   await expect.poll(leaders).toEqual(["hub-a"]);
 
   await fleet.daemon("root").stop();
