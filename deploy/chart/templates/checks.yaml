@@ -18,7 +18,7 @@
     {{- fail (printf "cluster %s needs parent; to install the root, leave out clusterName" $v.clusterName) }}
   {{- end }}
   {{- if and .Release.IsInstall (not $s.tokenSecret) }}
-    {{- fail "a member needs joinToken or existingTokenSecret.name; `clustercontroller token create` on the root makes a token" }}
+    {{- fail "a member needs joinToken or existingTokenSecret.name; `clustercontroller token create` on the root makes a token. If it has joined before, name a Secret that need not exist" }}
   {{- end }}
   {{- if $v.caSecret }}
     {{- fail "only the root holds the CA: leave out caSecret" }}

@@ -22,8 +22,8 @@ export interface Monitoring {
 }
 
 /**
- * Serves /healthz, /readyz and /metrics. No probe depends on the parent or the API server: a restart would mend
- * neither, and a relay that is cut off must keep its children.
+ * Serves /healthz, /readyz and /metrics. Liveness depends on neither the parent nor the API server, since a restart
+ * would mend neither. A relay that is cut off stays ready too, to keep its children.
  */
 export async function serveMonitoring(
   address: ListenAddress,
