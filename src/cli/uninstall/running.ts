@@ -49,7 +49,10 @@ export async function signOfDaemon(
   const [lease] = await inventory.named([leases], [LEASE], namespace);
   const { holderIdentity, renewTime = "", leaseDurationSeconds = 0 } = lease?.object.spec ?? {};
   const isHeld = holderIdentity && Math.abs(nowMs - Date.parse(renewTime)) < leaseDurationSeconds * 1000;
-  return isHeld ? new StillRunning(`${holderIdentity} renewed the Lease ${namespace}/${LEASE} just now`) : undefined;
+  if (!isHeld) return undefined;
+  // Helm removes a daemon's rights along with its pod, so that daemon cannot give up the Lease.
+  const cure = `stop it, or if it has just stopped, wait ${leaseDurationSeconds} s`;
+  return new StillRunning(`${holderIdentity} renewed the Lease ${namespace}/${LEASE} just now`, cure);
 }
 
 /**
