@@ -41,7 +41,8 @@ async function sweep({ client }) {
     const orNone = (error) => (error.status === 404 ? { resources: [], items: [] } : Promise.reject(error));
     for (const { name, kind, verbs } of (await get(base).catch(orNone)).resources) {
       if (!verbs.includes("watch") || kind === "Event") continue;
-      for (const item of (await get(`${base}/${name}`).catch(orNone)).items) found.set(`${kind} ${keyOf(item)}`, item);
+      for (const item of (await get(`${base}/${name}`).catch(orNone)).items ?? [])
+        found.set(`${kind} ${keyOf(item)}`, item);
     }
   }
   return found;
@@ -237,6 +238,8 @@ test("a purge leaves only the namespace, and what is Helm's or another product's
   const annotations = { "clustercontroller.io/schema-revision": null };
   await paris.of(customResourceDefinitions).patch(foreign, { metadata: { annotations } });
   await root.of(configMaps, DEFAULT_NAMESPACE).patch("clustercontroller-ca", { metadata: { annotations: HELM } });
+  const copy = { name: "ca-copy", namespace: DEFAULT_NAMESPACE, labels: { "clustercontroller.io/own": "ca" } };
+  await create("root", object("v1", "Secret", copy));
 
   const results = await Promise.all(["root", "paris"].map((name) => uninstall(name, "--purge", "--yes")));
   expect(results).toMatchObject([{ code: 0 }, { code: 0 }]);
@@ -253,5 +256,6 @@ test("a purge leaves only the namespace, and what is Helm's or another product's
   expect((await sweep(paris)).has("Source batch/ci")).toBe(true);
   expect((await root.of(clusterTargets).list()).map(keyOf)).toEqual(["charted"]);
   expect(await root.of(secrets, "batch").get("password")).toBeDefined();
+  expect(await root.of(secrets, DEFAULT_NAMESPACE).get("ca-copy")).toBeDefined();
   expect(await uninstall("paris", "--purge", "-y")).toMatchObject({ code: 0 });
 });

@@ -36,7 +36,7 @@ import { sharedFleet } from "../support/fleet.ts";
 import { scratchDir } from "../support/scratch.ts";
 import { pair, Site } from "./sites.ts";
 import {
-  AROUND_BASELINE,
+  aroundBaselineOf,
   COPIED_REFERENCES,
   DRIVER_VOLUMES,
   inContainer,
@@ -556,9 +556,11 @@ describe.concurrent("access", () => {
       }
     };
     await eventually(async () => expect(await isRefused(inPod({ hostPID: true }))).toBe(true));
-    const judged = await Promise.all(AROUND_BASELINE.map(isRefused));
-    const ours = AROUND_BASELINE.map((template) => baselineViolations(template).length > 0);
-    expect(AROUND_BASELINE.filter((_template, at) => ours[at] !== judged[at])).toEqual([]);
+    const { minor } = await paris.client.json({ method: "GET", path: "/version" });
+    const templates = aroundBaselineOf(Number.parseInt(minor, 10));
+    const judged = await Promise.all(templates.map(isRefused));
+    const ours = templates.map((template) => baselineViolations(template).length > 0);
+    expect(templates.filter((_template, at) => ours[at] !== judged[at])).toEqual([]);
   });
 });
 

@@ -58,7 +58,7 @@ const handlers = ["", "127.0.0.1"].flatMap((host) => [
 ]);
 
 /** Valid pods on both sides of each rule of Pod Security baseline. */
-export const AROUND_BASELINE = [
+const AROUND_BASELINE = [
   ...["hostNetwork", "hostPID", "hostIPC"].flatMap((field) => [true, false, null].map((on) => inPod({ [field]: on }))),
   inPod({ hostNetwork: true, securityContext: { windowsOptions: { hostProcess: true } } }),
   withVolume({ hostPath: { path: "/data" } }),
@@ -84,3 +84,16 @@ export const AROUND_BASELINE = [
     annotations: { "container.apparmor.security.beta.kubernetes.io/main": profile },
   })),
 ];
+
+/** What an older Kubernetes judges otherwise, or drops unseen, with the first minor release that agrees with ours. */
+const LATER_RULES: [RegExp, number][] = [
+  [/container_engine_t/, 31],
+  [/tcp_[rw]mem/, 32],
+  [/"Unmasked"/, 33],
+  [/"host":"[^"]/, 34],
+];
+
+export function aroundBaselineOf(minor: number) {
+  const isLater = (text: string) => LATER_RULES.some(([rule, since]) => minor < since && rule.test(text));
+  return AROUND_BASELINE.filter((template) => !isLater(JSON.stringify(template)));
+}

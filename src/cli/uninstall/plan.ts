@@ -12,6 +12,7 @@ import { nodes, pods } from "../../api/workloads.ts";
 import { LEASE } from "../../daemon/daemon.ts";
 import { ACCESS_GROUPS, READER } from "../../gateway/bindings.ts";
 import { GATEWAY_CONFIG_MAP, PUBLISHED } from "../../gateway/publication.ts";
+import { CA_CONFIG_MAP } from "../../identity/fingerprint.ts";
 import { IDENTITY_DOCUMENT, KEY_DOCUMENT } from "../../identity/stored-identity.ts";
 import { TOKEN_SELECTOR } from "../../identity/token.ts";
 import { PURPOSE_LABEL } from "../../kube/kept-objects.ts";
@@ -119,7 +120,8 @@ export async function planPurge(inventory: Inventory, namespace: string): Promis
   const own = within(
     namespace,
     await inventory.list<KubeObject>([secrets, configMaps], { labelSelector: `${OWN_LABEL},${OWN_LABEL}!=token` }),
-  );
+    // A copy of the CA under another name, as for --ca-secret, is the user's.
+  ).filter(({ object: { metadata } }) => metadata.labels?.[OWN_LABEL] !== "ca" || metadata.name === CA_CONFIG_MAP);
   const isKey = ({ object: { metadata } }: Found): boolean =>
     metadata.labels?.[OWN_LABEL] === "ca" ||
     [IDENTITY_DOCUMENT, KEY_DOCUMENT].includes(metadata.labels?.[FAMILY_LABEL] ?? "");
