@@ -15,8 +15,8 @@ const holding = (name: string, actual: string, allocated: string) => [
 ];
 const resizePending = (reason: string) => [{ type: "PodResizePending", status: "True", reason }];
 
-/** Each with the CPU that it takes, worked out by hand. */
-export const AWKWARD_PODS: Record<string, { takes: string; spec: PodSpec; status?: PodStatus }> = {
+/** Each with the CPU that it takes, worked out by hand. `since` is the oldest tested minor release that keeps its fields. */
+export const AWKWARD_PODS: Record<string, { takes: string; since?: number; spec: PodSpec; status?: PodStatus }> = {
   "two-containers": { takes: "300m", spec: { containers: [cpu("a", "0.1"), cpu("b", "2e-1")] } },
   "under-a-millicore": { takes: "2m", spec: { containers: [cpu("a", "100n"), cpu("b", "100u")] } },
   "no-requests": { takes: "0", spec: { containers: [container("a", {})] } },
@@ -45,6 +45,7 @@ export const AWKWARD_PODS: Record<string, { takes: string; spec: PodSpec; status
   },
   overhead: { takes: "170m", spec: { runtimeClassName: "sandbox", containers: [cpu("a", "100m")] } },
   "pod-level": {
+    since: 34,
     takes: "970m",
     spec: {
       runtimeClassName: "sandbox",
@@ -53,30 +54,36 @@ export const AWKWARD_PODS: Record<string, { takes: string; spec: PodSpec; status
     },
   },
   "pod-level-limits-only": {
+    since: 34,
     takes: "800m",
     spec: { resources: { limits: { cpu: "800m" } }, containers: [container("a", {})] },
   },
   shrinking: {
+    since: 34,
     takes: "400m",
     spec: { containers: [cpu("a", "100m")] },
     status: { containerStatuses: holding("a", "400m", "100m") },
   },
   "resized-twice": {
+    since: 34,
     takes: "450m",
     spec: { containers: [cpu("a", "100m")] },
     status: { containerStatuses: holding("a", "200m", "450m") },
   },
   "shrinking-sidecar": {
+    since: 34,
     takes: "430m",
     spec: { initContainers: [sidecar("s", "100m")], containers: [cpu("a", "100m")] },
     status: { initContainerStatuses: holding("s", "330m", "100m") },
   },
   "growth-deferred": {
+    since: 34,
     takes: "600m",
     spec: { containers: [cpu("a", "600m")] },
     status: { containerStatuses: holding("a", "100m", "100m"), conditions: resizePending("Deferred") },
   },
   "growth-infeasible": {
+    since: 34,
     takes: "100m",
     spec: { containers: [cpu("a", "500")] },
     status: { containerStatuses: holding("a", "100m", "100m"), conditions: resizePending("Infeasible") },

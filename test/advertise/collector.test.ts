@@ -114,7 +114,8 @@ test("the API server reads and prints every form of quantity as we do", async ()
 });
 
 test("among awkward pods, the scheduler places exactly what is available, and no more of anything", async () => {
-  const awkward = Object.entries(AWKWARD_PODS);
+  const { minor } = await client.json({ method: "GET", path: "/version" });
+  const awkward = Object.entries(AWKWARD_PODS).filter(([, { since = 0 }]) => since <= Number.parseInt(minor, 10));
   let expected = 0n;
   for (const [name, { takes, spec, status }] of awkward) {
     await addPod(name, { nodeName: "crowded", ...spec });

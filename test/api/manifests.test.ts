@@ -59,7 +59,6 @@ describe.concurrent("as kubectl does, it reads", () => {
       "comments and empty documents": `# top\n---\n---\n# only this\n--- # next\n${yaml("a")}---\nnull\n---\n${yaml("b")}...\n---\n`,
       "joined JSON": `${json("a", ',"b":"}\\"\\ud83d\\ude00\\/"')}${json("b")}\n\t${json("c", ',"n":1e3,"n":2')}`,
       "JSON among YAML": `${yaml("a")}---\n${json("b")}\n`,
-      "flow YAML that looks like JSON": "{apiVersion: v1, kind: Thing, metadata: {name: a,}, mode: 0644}",
       "brackets that close at the margin": yaml("a", 'spec:\n  args: [\n    "a",\n  ]\n'),
       "brackets whose content is not indented": yaml("a", 'spec:\n  args: [\n  "a",\n"b"\n]\n  next: 1\n'),
       "quoted text that is not indented": yaml("a", "spec:\n  a: \"one\n  two\nthree\"\n  b: 'x\n\n  y'\n"),
@@ -72,6 +71,13 @@ describe.concurrent("as kubectl does, it reads", () => {
       "the names of Object's own members": yaml("a", "spec: {__proto__: {a: 1}, constructor: 1, toJSON: 2}"),
     }),
   )("%s", (_, text) => expectSameAsKubectl(text));
+
+  test("flow YAML that looks like JSON", async () => {
+    const text = "{apiVersion: v1, kind: Thing, metadata: {name: a,}, mode: 0644}";
+    // kubectl 1.30 takes it for broken JSON, unless a separator comes first.
+    await expectSameAsKubectl(`---\n${text}`);
+    expect(parse(text)).toEqual(parse(`---\n${text}`));
+  });
 
   test("anything that looks like a number", () => {
     const unit = fc.constantFrom(..."00011789_.+-exob:");
