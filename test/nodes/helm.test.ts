@@ -21,13 +21,15 @@ const RELEASE = "clustercontroller";
 const NAMESPACE = "clustercontroller-system";
 const LEADER = "clustercontroller.io/leader=true";
 const WRITE_INTERVAL_MS = 200;
+/** Or a slow machine would get more writes, and be slower still. */
+const MAX_WRITES_PENDING = 15;
+const SLOW = { timeoutMs: 90_000 };
 const POD = { apiVersion: "v1", kind: "Pod" };
 
 const COMMON_VALUES = {
   image: PRODUCT_IMAGE,
-  // These nodes cannot start a pod that has a memory limit.
-  resources: { limits: null },
-  // The default, cluster-admin, would hide any right that a module's own role lacks.
+  // These nodes cannot start a pod that has a memory limit. The request is its share of a busy machine.
+  resources: { limits: null, requests: { cpu: "300m" } },
   commands: { rules: [{ apiGroups: [""], resources: ["configmaps"], verbs: ["create"] }] },
 };
 
@@ -49,7 +51,10 @@ function site(cluster: typeof cluster1) {
     cli: (args: string[]) => stdoutOf([process.execPath, executable(), ...args], { env }),
     install: (values: object) => deploy(["install"], { ...COMMON_VALUES, ...values }),
     upgrade: (values: object) => deploy(["upgrade", "--reuse-values"], values),
-    uninstall: () => helm(["uninstall", RELEASE, "--wait", "--cascade=foreground", "--ignore-not-found"]),
+    async uninstall() {
+      await helm(["uninstall", RELEASE, "--wait", "--ignore-not-found"]);
+      await eventually(async () => expect((await get("pods")).items).toEqual([]), SLOW);
+    },
   };
 }
 
@@ -102,7 +107,10 @@ async function offload(name: string, script: string) {
   const metadata = { name, namespace: "batch", annotations: { [ELECT_ANNOTATION]: "" } };
   const create = (flags: string[] = []) =>
     root.create(POD, metadata, busybox(script, { restartPolicy: "Never" }), flags);
-  await eventually(async () => expect(await create(["--dry-run=server", "-o", "yaml"])).toContain(SCHEDULER_NAME));
+  await eventually(
+    async () => expect(await create(["--dry-run=server", "-o", "yaml"])).toContain(SCHEDULER_NAME),
+    SLOW,
+  );
   await create();
   await root.kubectl(["wait", "-n", "batch", `pod/${name}`, "--for=jsonpath={.status.phase}=Succeeded"]);
   return await root.kubectl(["logs", "-n", "batch", name]);
@@ -158,14 +166,12 @@ test("the daemons run unprivileged, on a read-only file system, in namespaces th
 test("both replicas of the root are Ready, and its Services lead only to the holder of the Lease", () =>
   expectOnlyTheLeaderIsServed());
 
-test("a command runs in each cluster as the daemon's service account", async () => {
+test("a command runs in each cluster as the user that the chart binds", async () => {
   const review = ["POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", "--body={}"];
   await root.cli(["run", "*", ...review, "--name=who"]);
   const { results } = await new Command(client, "who").complete();
   for (const name of ["root", "paris"]) {
-    expect(JSON.parse(results[name].body).status.userInfo.username).toBe(
-      `system:serviceaccount:${NAMESPACE}:clustercontroller`,
-    );
+    expect(JSON.parse(results[name].body).status.userInfo.username).toBe(`clustercontroller:${NAMESPACE}:commands`);
   }
 });
 
@@ -209,6 +215,7 @@ test("upgrading the root and then the member, under a flow of writes, loses none
   // With generateName, a write that ran twice leaves two objects.
   const commands: Command[] = [];
   const write = async () => {
+    await commands.at(-MAX_WRITES_PENDING)?.complete(SLOW);
     const name = `write-${commands.length}`;
     const body = JSON.stringify({ metadata: { generateName: `${name}-` }, data: { name } });
     const url = "/api/v1/namespaces/writes/configmaps";
@@ -234,7 +241,7 @@ test("upgrading the root and then the member, under a flow of writes, loses none
   ]);
 
   for (const command of commands) {
-    expect((await command.complete()).results, command.name).toMatchObject({
+    expect((await command.complete(SLOW)).results, command.name).toMatchObject({
       root: { state: "Succeeded", code: 201 },
       paris: { state: "Succeeded", code: 201 },
     });
@@ -250,7 +257,7 @@ test("upgrading the root and then the member, under a flow of writes, loses none
     ]);
     expect(written.split(" ").sort()).toEqual(commands.map(({ name }) => name).sort());
   }
-});
+}, 300_000);
 
 test("the Services, the gateway's certificate and the webhook all follow the new leader", async () => {
   await expectOnlyTheLeaderIsServed();
@@ -261,10 +268,30 @@ test("the Services, the gateway's certificate and the webhook all follow the new
 test("helm uninstall keeps the CA, and the member returns to a root that is installed again", async () => {
   const ca = await root.get("secret/clustercontroller-ca");
   await root.uninstall();
-  expect(await root.pods()).toEqual([]);
   const meanwhile = await submit("meanwhile", { clusterSelector: "paris", url: "/version" });
 
   await root.install({ ...rootValues, replicas: 1 });
-  expect((await meanwhile.complete()).results).toMatchObject({ paris: { state: "Succeeded" } });
+  expect((await meanwhile.complete(SLOW)).results).toMatchObject({ paris: { state: "Succeeded" } });
   expect((await root.get("secret/clustercontroller-ca")).data).toEqual(ca.data);
+});
+
+test("clustercontroller uninstall, after Helm's, leaves no webhook, virtual node, delegate or finalizer", async () => {
+  const traces = async (cluster: typeof root) => {
+    const kinds = "mutatingwebhookconfigurations,nodes,pods,delegatepods,targets";
+    const { items } = await cluster.get(kinds, "--all-namespaces");
+    return items
+      .filter(({ kind, metadata }) => (kind === "Target" ? metadata.finalizers : metadata.name !== cluster.node))
+      .map(({ kind }) => kind);
+  };
+  expect(await traces(root)).toEqual(expect.arrayContaining(["MutatingWebhookConfiguration", "Node", "Target"]));
+  expect(await traces(paris)).toContain("DelegatePod");
+
+  await Promise.all(
+    [root, paris].map(async (cluster) => {
+      await cluster.uninstall();
+      // Helm took the daemon's rights before it could give up the Lease, and a fresh Lease stops an uninstall.
+      await eventually(() => cluster.cli(["uninstall", "--yes"]), SLOW);
+      expect(await traces(cluster)).toEqual([]);
+    }),
+  );
 });
