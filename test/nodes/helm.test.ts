@@ -188,7 +188,7 @@ test("kubectl reaches the member through the gateway, as the root's user", async
 test("a pod of the root runs in the member, and its log comes back", async () => {
   for (const cluster of [root, paris]) {
     await cluster.kubectl(["create", "namespace", "batch"]);
-    await cluster.kubectl(["wait", "-n", "batch", "serviceaccount/default", "--for=create"]);
+    await eventually(() => cluster.kubectl(["get", "-n", "batch", "serviceaccount/default"]));
   }
   await root.kubectl(["label", "namespace", "batch", `${NAMESPACE_LABEL}=enabled`]);
   await paris.create(sources, { name: "root", namespace: "batch" }, { userName: sourceIdentity("root", "batch") });
