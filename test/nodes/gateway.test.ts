@@ -70,7 +70,7 @@ beforeAll(async () => {
   const fill = `mkdir /www; head -c ${FILE_BYTES} /dev/urandom >/www/large`;
   const spec = busybox(`${fill}; httpd -p 8080 -h /www; echo serving; touch /log; tail -f /log`);
   await cluster2.kubectl(["create", "namespace", NAMESPACE]);
-  await cluster2.kubectl(["wait", "-n", NAMESPACE, "serviceaccount/default", "--for=create"]);
+  await eventually(() => cluster2.kubectl(["get", "-n", NAMESPACE, "serviceaccount/default"]));
   const pod = { apiVersion: "v1", kind: "Pod", metadata: { name: "web", namespace: NAMESPACE }, spec };
   await cluster2.kubectl(["create", "-f", "-"], { input: JSON.stringify(pod) });
   await eventually(async () => expect(await cluster2.kubectl(["logs", "-n", NAMESPACE, "web"])).toContain("serving"));

@@ -45,7 +45,7 @@ async function pair(namespace: string, way: "kubeconfig" | "tree") {
   const [here, there] = [within(cluster1, namespace), within(cluster2, namespace)];
   for (const side of [here, there]) {
     await side.kubectl(["create", "namespace", namespace]);
-    await side.kubectl(["wait", "serviceaccount/default", "--for=create"]);
+    await eventually(() => side.kubectl(["get", "serviceaccount/default"]));
   }
   await here.kubectl(["label", "namespace", namespace, `${NAMESPACE_LABEL}=enabled`]);
   if (way === "tree") {
@@ -53,7 +53,7 @@ async function pair(namespace: string, way: "kubeconfig" | "tree") {
     await here.create(targets, "paris", { spec: { cluster: "paris" } });
   } else {
     await there.create(sources, "root", { spec: { serviceAccountName: "root" } });
-    await there.kubectl(["wait", "serviceaccount/root", "--for=create"]);
+    await eventually(() => there.kubectl(["get", "serviceaccount/root"]));
     const config = parse(await readFile(cluster2.kubeconfig, "utf8"));
     const { server, "certificate-authority": caFile } = config.clusters[0].cluster;
     config.clusters[0].cluster = { server, "certificate-authority-data": await readFile(caFile, "base64") };
