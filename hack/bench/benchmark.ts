@@ -3,9 +3,16 @@ import type { Summary } from "./statistics.ts";
 /** One line of a table. A key names its column, and ends in `Ms` where the unit is milliseconds. */
 export type Row = Record<string, string | number | Summary>;
 
+/** One table, or several by name. */
+export type Tables = Row[] | Record<string, Row[]>;
+
 export interface Settings {
-  /** Numbers of clusters, rising. */
+  /** Numbers of clusters that are each a process, rising. */
   sizes: number[];
+  /** Numbers of clusters that run many to a process, rising. */
+  hostedSizes: number[];
+  /** How long a fleet is watched while nothing happens. */
+  idleSeconds: number;
   /** Samples that count, for each figure. */
   rounds: number;
   /** Samples that are taken first and thrown away. */
@@ -26,5 +33,5 @@ export interface Benchmark {
   /** What the figures are, as the table's heading. */
   title: string;
   /** Throws where the product misbehaves, because the time of a wrong answer means nothing. */
-  run(context: Context): Promise<Row[]>;
+  run(context: Context): Promise<Tables>;
 }

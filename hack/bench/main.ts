@@ -4,7 +4,7 @@ import { availableParallelism, constants, cpus, loadavg, tmpdir, totalmem } from
 import { dirname, join, resolve } from "node:path";
 import { Argument, Command, InvalidArgumentError } from "commander";
 import { messageOf } from "../../src/runtime/errors.ts";
-import type { Benchmark, Context, Row, Settings } from "./benchmark.ts";
+import type { Benchmark, Context, Settings, Tables } from "./benchmark.ts";
 import { collector } from "./collector.ts";
 import { commands } from "./commands.ts";
 import { failover } from "./failover.ts";
@@ -12,7 +12,9 @@ import { gateway } from "./gateway.ts";
 import { offload } from "./offload.ts";
 import { offloadScale } from "./offload-scale.ts";
 import { peering } from "./peering.ts";
+import { plotOf } from "./plot.ts";
 import { MAX_CLUSTERS } from "./rig.ts";
+import { scale } from "./scale/scale.ts";
 import { tableOf } from "./table.ts";
 
 const BENCHMARKS: Record<string, Benchmark> = {
@@ -22,27 +24,35 @@ const BENCHMARKS: Record<string, Benchmark> = {
   gateway,
   "offload-scale": offloadScale,
   peering,
+  scale,
   // Last, since it fails without root.
   offload,
 };
 
 const MAX_ROUNDS = 10_000;
+const MAX_HOSTED_CLUSTERS = 30_000;
 
-async function main(names: string[], { json, ...settings }: Settings & { json?: string }): Promise<void> {
+async function main(
+  names: string[],
+  { json, plot, ...settings }: Settings & { json: string; plot?: string },
+): Promise<void> {
   const stop = new AbortController();
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, () => stop.abort(name));
-  const report = { machine: describeMachine(), settings, benchmarks: {} as Record<string, Row[]> };
+  const report = { machine: describeMachine(), settings, benchmarks: {} as Record<string, Tables> };
   console.log(
     `${report.machine}\nMedian (10th–90th percentile) of ${settings.rounds}, after ${settings.warmUp} to warm up.`,
   );
   try {
     for (const [name, benchmark] of Object.entries(BENCHMARKS)) {
       if (names.length > 0 && !names.includes(name)) continue;
-      const rows = await runAlone(benchmark, settings, stop.signal);
-      console.log(`\n${name}: ${benchmark.title}\n\n${tableOf(rows)}`);
-      report.benchmarks[name] = rows;
+      const tables = await runAlone(benchmark, settings, stop.signal);
+      console.log(`\n${name}: ${benchmark.title}\n`);
+      if (Array.isArray(tables)) console.log(tableOf(tables));
+      else for (const [title, rows] of Object.entries(tables)) console.log(`${title}\n${tableOf(rows)}`);
+      report.benchmarks[name] = tables;
       // After each one, so that a later failure loses nothing.
-      if (json) writeFileSync(json, `${JSON.stringify(report, null, 2)}\n`);
+      writeFileSync(json, `${JSON.stringify(report, null, 2)}\n`);
+      if (plot && benchmark === scale && "commands" in tables) writeFileSync(plot, plotOf(tables.commands));
     }
   } catch (error) {
     if (!stop.signal.aborted) console.error(`error: ${messageOf(error)}`);
@@ -51,7 +61,7 @@ async function main(names: string[], { json, ...settings }: Settings & { json?: 
 }
 
 /** Nothing that one benchmark started is left to disturb the next. */
-async function runAlone(benchmark: Benchmark, settings: Settings, stopped: AbortSignal): Promise<Row[]> {
+async function runAlone(benchmark: Benchmark, settings: Settings, stopped: AbortSignal): Promise<Tables> {
   const ended = new AbortController();
   const parts: { close(): unknown }[] = [];
   const context: Context = {
@@ -90,8 +100,8 @@ function wholeNumber(min: number, max: number): (text: string) => number {
   };
 }
 
-function parseSizes(text: string): number[] {
-  return [...new Set(text.split(",").map(wholeNumber(1, MAX_CLUSTERS)))].sort((a, b) => a - b);
+function sizesUpTo(max: number): (text: string) => number[] {
+  return (text) => [...new Set(text.split(",").map(wholeNumber(1, max)))].sort((a, b) => a - b);
 }
 
 /** Checked now, and not after minutes of measuring. npm runs a script in the package's directory, not the user's. */
@@ -108,10 +118,18 @@ function writablePath(text: string): string {
 await new Command("npm run bench --")
   .description("Measures real daemons and a real API server on loopback, each figure beside a baseline.")
   .addArgument(new Argument("[benchmark...]", "which to run; all by default").choices(Object.keys(BENCHMARKS)))
-  .option("--sizes <list>", "numbers of clusters, with commas", parseSizes, [1, 10, 100])
+  .option("--sizes <list>", "numbers of clusters that are each a process", sizesUpTo(MAX_CLUSTERS), [1, 10, 100])
+  .option(
+    "--hosted-sizes <list>",
+    "numbers of clusters for scale",
+    sizesUpTo(MAX_HOSTED_CLUSTERS),
+    [10, 100, 1000, 10_000],
+  )
+  .option("--idle-seconds <n>", "how long an idle fleet is watched", wholeNumber(1, 3600), 60)
   .option("--rounds <n>", "samples for each figure", wholeNumber(1, MAX_ROUNDS), 30)
   .option("--warm-up <n>", "samples to throw away first", wholeNumber(0, MAX_ROUNDS), 20)
-  .option("--json <file>", "also write the rows there, with every sample", writablePath)
+  .option("--json <file>", "where to write the rows, with every sample", writablePath, "bench.json")
+  .option("--plot <file>", "where scale draws time against fleet size, as SVG", writablePath)
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
   .action(main)
   .parseAsync();

@@ -1,10 +1,8 @@
 // A program: serves a shim on each Unix socket that its arguments name, and answers at once.
-import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
-
-const VERSION = JSON.stringify({ major: "1", minor: "34", gitVersion: "v1.34.3", platform: "linux/amd64" });
+import { answerTo } from "./workload.ts";
 
 async function serve(socketPath: string): Promise<void> {
   let served = 0;
@@ -13,11 +11,9 @@ async function serve(socketPath: string): Promise<void> {
     response.setHeader("content-type", "application/json");
     if (request.url === "/served") return void response.end(String(served));
     served++;
-    if (request.method === "GET") return void response.end(VERSION);
-    // As with real API servers, no two answers to a create are equal, so relays cannot merge them.
-    const object = JSON.parse(body);
-    response.statusCode = 201;
-    response.end(JSON.stringify({ ...object, metadata: { ...object.metadata, uid: randomUUID() } }));
+    const answer = answerTo(request.method, body);
+    response.statusCode = answer.code;
+    response.end(answer.body);
   };
   // Idle connections are never closed, so the baseline's stay warm.
   const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {

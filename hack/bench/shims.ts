@@ -5,15 +5,10 @@ import { fileURLToPath } from "node:url";
 import { exchange, type RawResponse } from "../../src/kube/exchange.ts";
 import { Child } from "../../src/playground/child.ts";
 import type { Context } from "./benchmark.ts";
+import type { Request } from "./workload.ts";
 
 const SERVER = fileURLToPath(new URL("shim-server.ts", import.meta.url));
 const TIMEOUT_MS = 30_000;
-
-export interface Request {
-  method: "GET" | "POST";
-  url: string;
-  body?: string;
-}
 
 /** Every cluster's endpoint. A process of their own serves them, so that they never wait for the one that measures. */
 export class Shims {

@@ -42,3 +42,8 @@ export async function interleave<Name extends string>(
   }
   return samples;
 }
+
+/** Takes samples, one after another. */
+export async function sample(rounds: number, take: () => Promise<number>): Promise<number[]> {
+  return (await interleave(rounds, { take })).take;
+}

@@ -186,7 +186,7 @@ test("a short outage and a restart of both remove nothing, and the remapped rang
 test("an idle peering causes no writes beyond its refresh", async () => {
   const generation = async () => (await austin.of(advertisements).get("paris")).metadata.generation;
   const writes = () =>
-    Promise.all([paris, austin].map(({ client }) => apiWrites(client, { exceptResource: "advertisements" })));
+    Promise.all([paris, austin].map(({ client }) => apiWrites(client, { except: ["advertisements"] })));
   await edit("half", { ttlSeconds: 3 });
   // A quiet stretch of two refreshes. The last test's writes may still fall into the first.
   await eventually(async () => {

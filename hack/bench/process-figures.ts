@@ -1,0 +1,16 @@
+import { readFileSync } from "node:fs";
+
+/** The kernel reports CPU time to programs in hundredths of a second, whatever its own tick. */
+const TICK_MS = 10;
+
+export function residentBytes(pid: number): number {
+  return Number(/^VmRSS:\s*(\d+) kB/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) * 1024;
+}
+
+/** User and system time, of all its threads. */
+export function cpuMs(pid: number): number {
+  const fields = readFileSync(`/proc/${pid}/stat`, "utf8")
+    .replace(/^.*\) /s, "")
+    .split(" ");
+  return (Number(fields[11]) + Number(fields[12])) * TICK_MS;
+}

@@ -1,0 +1,73 @@
+import { createPublicKey } from "node:crypto";
+import pLimit from "p-limit";
+import { ROOT } from "../../../src/api/cluster.ts";
+import { Authority } from "../../../src/identity/authority.ts";
+import { generateKey, keyPem } from "../../../src/identity/signature.ts";
+import { systemClock } from "../../../src/runtime/clock.ts";
+import type { Answer } from "../baseline.ts";
+import type { Context } from "../benchmark.ts";
+import type { BareCalls } from "./bare-host.ts";
+import { type BareReply, type BareServer, type Pem, serveBare } from "./bare-node.ts";
+import { Hosts } from "./hosts.ts";
+import { placesUpTo } from "./shape.ts";
+
+const DIALS_AT_ONCE = 32;
+const CERTIFICATE_MS = 86_400_000;
+
+/** The baseline: a `wss` tree of the fleet's shape that only relays a message and its replies. Its root is here. */
+export class BareTree {
+  readonly #hosts: Hosts<BareCalls>;
+  readonly #ca: string;
+  readonly #pem: Pem;
+  readonly #urls = new Map<string, string | undefined>();
+  #root: BareServer | undefined;
+  #onReply: (reply: BareReply) => void = () => {};
+  #size = 0;
+
+  private constructor(hosts: Hosts<BareCalls>, ca: string, pem: Pem) {
+    this.#hosts = hosts;
+    this.#ca = ca;
+    this.#pem = pem;
+  }
+
+  static async launch(context: Context): Promise<BareTree> {
+    const nowMs = systemClock.wallMs();
+    const ca = await Authority.generate(nowMs);
+    const key = generateKey();
+    const authority = await Authority.open(ca);
+    const cert = await authority.issueForServer(["127.0.0.1"], createPublicKey(key), nowMs, CERTIFICATE_MS);
+    const hosts = await Hosts.launch<BareCalls>(context, new URL("bare-host.ts", import.meta.url));
+    const tree = context.own(new BareTree(hosts, ca.certificate, { cert, key: keyPem(key) }));
+    tree.#root = await serveBare(tree.#pem, (reply) => tree.#onReply(JSON.parse(reply.toString())));
+    tree.#urls.set(ROOT, tree.#root.url);
+    return tree;
+  }
+
+  async growTo(size: number): Promise<void> {
+    const added = placesUpTo(size).slice(this.#size);
+    for (const row of [added.filter(({ isRelay }) => isRelay), added.filter(({ isRelay }) => !isRelay)]) {
+      await pLimit(DIALS_AT_ONCE).map(row, async ({ name, parent, isRelay, branch }) => {
+        const parentUrl = String(this.#urls.get(parent));
+        const pem = isRelay ? this.#pem : null;
+        this.#urls.set(name, await this.#hosts.of(branch).call("start", name, parentUrl, this.#ca, pem));
+      });
+    }
+    this.#size = size;
+  }
+
+  /** One at a time. */
+  ask(request: object): Promise<Answer[]> {
+    const answers: Answer[] = [];
+    return new Promise((resolve) => {
+      this.#onReply = (reply) => {
+        if (answers.push(reply) === this.#size) resolve(answers);
+      };
+      this.#root?.broadcast(Buffer.from(JSON.stringify(request)));
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.#hosts.close();
+    this.#root?.close();
+  }
+}

@@ -1,0 +1,94 @@
+import { join } from "node:path";
+import pLimit from "p-limit";
+import type { Cluster } from "../../../src/api/cluster.ts";
+import { clusters, ROOT } from "../../../src/api/cluster.ts";
+import type { Informer } from "../../../src/kube/informer.ts";
+import type { Context } from "../benchmark.ts";
+import type { Rig } from "../rig.ts";
+import type { Counts, DaemonCalls } from "./daemon-host.ts";
+import { Hosts } from "./hosts.ts";
+import { type Place, placesUpTo } from "./shape.ts";
+
+const JOINS_AT_ONCE = 32;
+/** A token's Secret grows with each use. */
+const USES_PER_TOKEN = 250;
+
+/** Real daemons under the rig's root, many to a process. Each joins with a token, as any member does. */
+export class HostedFleet {
+  /** The root's Cluster objects. */
+  readonly clusters: Informer<Cluster>;
+  readonly #context: Context;
+  readonly #rig: Rig;
+  readonly #hosts: Hosts<DaemonCalls>;
+  readonly #addresses = new Map<string, string | undefined>();
+  #size = 0;
+
+  private constructor(context: Context, rig: Rig, hosts: Hosts<DaemonCalls>, objects: Informer<Cluster>) {
+    this.#context = context;
+    this.#rig = rig;
+    this.#hosts = hosts;
+    this.clusters = objects;
+  }
+
+  static async launch(context: Context, rig: Rig): Promise<HostedFleet> {
+    const hosts = await Hosts.launch<DaemonCalls>(context, new URL("daemon-host.ts", import.meta.url));
+    return new HostedFleet(context, rig, hosts, await rig.watch(clusters));
+  }
+
+  /** Members that `growTo` has added. */
+  get size(): number {
+    return this.#size;
+  }
+
+  async growTo(size: number): Promise<void> {
+    const added = placesUpTo(size).slice(this.#size);
+    await this.add(added.filter(({ isRelay }) => isRelay));
+    await this.add(added.filter(({ isRelay }) => !isRelay));
+    this.#size = size;
+  }
+
+  /** Resolves once the root shows them all online. Their parents must be running. */
+  async add(places: readonly Place[]): Promise<void> {
+    const tokens: Promise<string>[] = [];
+    await pLimit(JOINS_AT_ONCE).map(places, async ({ name, parent, isRelay, branch }, index) => {
+      if (index % USES_PER_TOKEN === 0) tokens.push(this.#rig.fleet.token([`--uses=${USES_PER_TOKEN}`]));
+      const flags = {
+        clusterName: name,
+        parentCluster: this.#addresses.get(parent) ?? String(this.#rig.fleet.daemon(parent).address),
+        joinToken: String(await tokens.at(-1)),
+        stateDir: join(this.#context.dir, "state", name),
+        tunnelListen: isRelay ? "127.0.0.1:0" : "",
+      };
+      this.#addresses.set(name, await this.#hosts.of(branch).call("start", flags));
+    });
+    const names = [ROOT, ...places.map(({ name }) => name)];
+    await this.#rig.until("every cluster is online", async () =>
+      names.every((name) => this.clusters.get(name)?.status?.phase === "Online"),
+    );
+  }
+
+  /** Does the work, and gives what the daemons counted meanwhile. */
+  async counting<T>(work: () => Promise<T>): Promise<[T, Counts]> {
+    const read = (): Promise<Counts[]> => Promise.all(this.#hosts.all.map((host) => host.call("counts")));
+    const before = await read();
+    const value = await work();
+    const after = await read();
+    const total = (counts: Counts[], key: keyof Counts): number => counts.reduce((sum, count) => sum + count[key], 0);
+    const rise = (key: keyof Counts): number => total(after, key) - total(before, key);
+    return [
+      value,
+      {
+        requests: rise("requests"),
+        frames: rise("frames"),
+        framesToRoot: rise("framesToRoot"),
+        linksLost: rise("linksLost"),
+        linkBytes: rise("linkBytes"),
+      },
+    ];
+  }
+
+  /** The present parent of each cluster whose home is this one, or null where it has none. */
+  async parentsOfChildren(home: string): Promise<(string | null)[]> {
+    return (await Promise.all(this.#hosts.all.map((host) => host.call("parentsOfChildren", home)))).flat();
+  }
+}

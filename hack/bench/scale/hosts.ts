@@ -1,0 +1,76 @@
+import { type ChildProcess, fork } from "node:child_process";
+import { once, setMaxListeners } from "node:events";
+import { basename, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+import { Scope, unlessAborted } from "../../../src/kube/scope.ts";
+import type { Context } from "../benchmark.ts";
+import type { Call, Calls, Reply } from "./calls.ts";
+
+/** Enough that none runs out of file descriptors, at two for each link. */
+const HOSTS = 4;
+
+/** A process that runs many clusters, and answers calls. It ends when this one does. */
+export class Host<Served extends Calls> {
+  readonly #child: ChildProcess;
+  readonly #life: Scope;
+  readonly #waiting = new Map<number, (reply: Reply) => void>();
+  #calls = 0;
+
+  constructor(program: string, signal: AbortSignal) {
+    this.#life = new Scope(signal);
+    setMaxListeners(0, this.#life.signal);
+    this.#child = fork(program, { execArgv: ["--max-old-space-size=4096"], detached: true });
+    this.#child.on("message", (reply: Reply) => this.#waiting.get(reply.id)?.(reply));
+    this.#child.on("error", (error) => this.#life.abort(error));
+    this.#child.on("exit", (code, cause) => this.#life.abort(new Error(`a host process ended with ${cause ?? code}`)));
+  }
+
+  async call<Name extends keyof Served & string>(
+    name: Name,
+    ...args: Parameters<Served[Name]>
+  ): Promise<Awaited<ReturnType<Served[Name]>>> {
+    const id = ++this.#calls;
+    const replied = new Promise<Reply>((resolve) => this.#waiting.set(id, resolve));
+    this.#child.send({ id, name, args } satisfies Call);
+    const { error, value } = await unlessAborted(replied, this.#life.signal).finally(() => this.#waiting.delete(id));
+    if (error !== undefined) throw new Error(error);
+    return value as Awaited<ReturnType<Served[Name]>>;
+  }
+
+  async close(): Promise<void> {
+    if (this.#child.kill("SIGKILL")) await once(this.#child, "exit");
+  }
+}
+
+/** The processes over which a fleet is spread. */
+export class Hosts<Served extends Calls> {
+  readonly all: readonly Host<Served>[];
+
+  private constructor(all: Host<Served>[]) {
+    this.all = all;
+  }
+
+  /** The program is bundled, as the product is, because a loader's rewriting would slow it. */
+  static async launch<Served extends Calls>({ dir, signal, own }: Context, source: URL): Promise<Hosts<Served>> {
+    const outfile = join(dir, `${basename(source.pathname, ".ts")}.mjs`);
+    await build({
+      entryPoints: [fileURLToPath(source)],
+      outfile,
+      bundle: true,
+      format: "esm",
+      platform: "node",
+      external: ["bufferutil", "utf-8-validate"],
+      banner: { js: 'import{createRequire as __require_}from"node:module";const require=__require_(import.meta.url);' },
+    });
+    return new Hosts(Array.from({ length: HOSTS }, () => own(new Host<Served>(outfile, signal))));
+  }
+
+  of(branch: number): Host<Served> {
+    return this.all[branch % HOSTS] as Host<Served>;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.all.map((host) => host.close()));
+  }
+}

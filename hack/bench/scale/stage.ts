@@ -1,0 +1,41 @@
+import type { CommandSpec } from "../../../src/api/cluster-controller.ts";
+import { apiWrites } from "../api-writes.ts";
+import type { Context } from "../benchmark.ts";
+import type { Rig } from "../rig.ts";
+import { type Summary, sample, summarize } from "../statistics.ts";
+import { timeToCompleteMs, type Way } from "../timing.ts";
+import type { HostedFleet } from "./hosted-fleet.ts";
+
+/** A running fleet, and the way to command it. */
+export interface Stage {
+  context: Context;
+  rig: Rig;
+  fleet: HostedFleet;
+  way: Way;
+}
+
+/** The time of a command, and what it costs on average. */
+export type CommandFigures = { treeMs: Summary; apiWrites: number; frames: number; framesToRoot: number };
+
+export async function timeCommands(
+  { context, rig, fleet, way }: Stage,
+  { rounds, warmUp }: Pick<Context, "rounds" | "warmUp">,
+  spec: CommandSpec,
+  selected: number,
+): Promise<CommandFigures> {
+  const time = (): Promise<number> => timeToCompleteMs(way, spec, selected, context.signal);
+  // The Events of joins are paced, and so are still being written.
+  const countWrites = (): Promise<number> => apiWrites(rig.client, { except: ["events"] });
+  await sample(warmUp, time);
+  const writesBefore = await countWrites();
+  const [samples, counts] = await fleet.counting(() => sample(rounds, time));
+  // A read that is slow to be answered is granted again, and may then run twice.
+  const isSound = spec.method === "GET" ? counts.requests >= rounds * selected : counts.requests === rounds * selected;
+  if (!isSound) throw new Error(`the shims got ${counts.requests} requests, not ${rounds * selected}`);
+  return {
+    treeMs: summarize(samples),
+    apiWrites: ((await countWrites()) - writesBefore) / rounds,
+    frames: counts.frames / rounds,
+    framesToRoot: counts.framesToRoot / rounds,
+  };
+}

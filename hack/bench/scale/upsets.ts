@@ -1,0 +1,76 @@
+import { ROOT } from "../../../src/api/cluster.ts";
+import { sleep, systemClock } from "../../../src/runtime/clock.ts";
+import { groupBy } from "../../../src/runtime/collections.ts";
+import type { Row } from "../benchmark.ts";
+import { MEMBERS_SELECTOR } from "../rig.ts";
+import type { Summary } from "../statistics.ts";
+import { timeToCompleteMs } from "../timing.ts";
+import { REQUESTS } from "../workload.ts";
+import type { Stage } from "./stage.ts";
+
+const DOOMED = "doomed";
+/** The doomed relay has one child for each ten clusters of the fleet. */
+const CLUSTERS_PER_ORPHAN = 10;
+
+/** Kills the root, starts it again, and at once sends a read to all. */
+export async function restartRoot({ context, rig, fleet, way }: Stage, usual: Summary): Promise<Row> {
+  const { idleSeconds, say, signal } = context;
+  say("Restarting the root.");
+  const rewritten = new Set<string>();
+  const offline = new Set<string>();
+  const stopWatching = fleet.clusters.onChange((name, cluster) => {
+    if (name !== ROOT) rewritten.add(name);
+    if (cluster?.status?.phase !== "Online") offline.add(name);
+  });
+  const root = rig.fleet.daemon(ROOT);
+  const [reachesAllMs, { linksLost }] = await fleet.counting(async () => {
+    await root.stop("SIGKILL");
+    root.spawn();
+    const ms = await timeToCompleteMs(way, { clusterSelector: MEMBERS_SELECTOR, ...REQUESTS.read }, fleet.size, signal);
+    // Past the minute after which a new root calls the absent offline.
+    await sleep(systemClock, idleSeconds * 1000, signal);
+    return ms;
+  });
+  stopWatching();
+  const overUsual = reachesAllMs / usual.median;
+  return {
+    clusters: fleet.size,
+    reachesAllMs,
+    overUsual,
+    markedOffline: offline.size,
+    rewritten: rewritten.size,
+    linksLost,
+  };
+}
+
+/** Adds a relay in a process of its own with many children, kills it, and sees where they go. */
+export async function killRelay({ context, rig, fleet, way }: Stage): Promise<Row> {
+  const children = Math.ceil(fleet.size / CLUSTERS_PER_ORPHAN);
+  context.say(`Adding a relay with ${children} children, to kill it.`);
+  await rig.fleet.add({ [DOOMED]: { listen: true, shimSocket: "unused" } });
+  await fleet.add(
+    Array.from({ length: children }, (_, branch) => ({
+      name: `orphan-${branch}`,
+      parent: DOOMED,
+      isRelay: false,
+      branch,
+    })),
+  );
+  const spec = { clusterSelector: "orphan-*", ...REQUESTS.read };
+  await timeToCompleteMs(way, spec, children, context.signal);
+  const [reachesAllMs, { linksLost }] = await fleet.counting(async () => {
+    await rig.fleet.daemon(DOOMED).stop("SIGKILL");
+    return timeToCompleteMs(way, spec, children, context.signal);
+  });
+  const adopters = groupBy(await fleet.parentsOfChildren(DOOMED), (parent) => parent);
+  const shares = [...adopters.values()].map(({ length }) => length);
+  return {
+    children,
+    reachesAllMs,
+    adopters: adopters.size,
+    fewestAdopted: Math.min(...shares),
+    mostAdopted: Math.max(...shares),
+    adoptedByRoot: adopters.get(ROOT)?.length ?? 0,
+    otherLinksLost: linksLost - children,
+  };
+}
