@@ -9,6 +9,7 @@ import { collector } from "./collector.ts";
 import { commands } from "./commands.ts";
 import { failover } from "./failover.ts";
 import { gateway } from "./gateway.ts";
+import { leaf } from "./leaf.ts";
 import { offload } from "./offload.ts";
 import { offloadScale } from "./offload-scale.ts";
 import { peering } from "./peering.ts";
@@ -22,6 +23,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   commands,
   failover,
   gateway,
+  leaf,
   "offload-scale": offloadScale,
   peering,
   scale,

@@ -1,0 +1,104 @@
+import { cpSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { advertisements, OWN_ADVERTISEMENT } from "../../src/api/advertisement.ts";
+import { ROOT } from "../../src/api/cluster.ts";
+import { serviceAccounts } from "../../src/api/core.ts";
+import { pods } from "../../src/api/workloads.ts";
+import { KubeClient } from "../../src/kube/client.ts";
+import { loadKubeconfig } from "../../src/kube/credentials.ts";
+import { findBinaries } from "../../src/playground/binaries.ts";
+import { Child } from "../../src/playground/child.ts";
+import { ControlPlane } from "../../src/playground/control-plane.ts";
+import { Etcd } from "../../src/playground/etcd.ts";
+import { type DaemonSpec, LocalFleet } from "../../src/playground/local-fleet.ts";
+import { addSimulatedNode } from "../../src/playground/simulated-nodes.ts";
+import { sleep, systemClock } from "../../src/runtime/clock.ts";
+import type { Benchmark, Context, Row } from "./benchmark.ts";
+import { cpuMs, residentBytes } from "./process-figures.ts";
+import { EXECUTABLE, until } from "./rig.ts";
+import { summarize } from "./statistics.ts";
+
+const PODS = 50;
+const MIB = 2 ** 20;
+
+/** All modules are on by default. */
+const LEAVES: Record<string, DaemonSpec> = {
+  plain: {},
+  "as-in-chart": { offload: true, flags: ["--metrics-listen=127.0.0.1:0", "--leader-election=true"] },
+};
+
+export const leaf: Benchmark = {
+  title: `an idle leaf with all modules, a node and ${PODS} pods, beside an empty Node.js process`,
+  run: measure,
+};
+
+async function measure(context: Context): Promise<Row[]> {
+  const { dir, signal, own, rounds, idleSeconds } = context;
+  const { kubeconfig } = await launchCluster(context, ROOT);
+  const options = { executable: install(dir), dir: join(dir, "daemons"), kubeconfig, env: process.env, signal };
+  const fleet = own(new LocalFleet(options));
+  await fleet.add({ [ROOT]: {} });
+  const clusters = [];
+  for (const [name, spec] of Object.entries(LEAVES)) {
+    const cluster = await launchCluster(context, name);
+    await populate(cluster.client);
+    clusters.push({ name, spec, ...cluster });
+  }
+  await fleet.add(Object.fromEntries(clusters.map(({ name, spec, kubeconfig }) => [name, { ...spec, kubeconfig }])));
+  for (const { name, client } of clusters) {
+    await until(`the root has the figures of ${name}`, signal, async () => {
+      const { spec, status } = (await client.resource(advertisements).get(OWN_ADVERTISEMENT)) ?? {};
+      return status?.published === true && spec?.resources?.allocated?.pods === String(PODS);
+    });
+  }
+  const command = [process.execPath, "--eval", "setInterval(() => {}, 1000)"];
+  const empty = new Child("empty", command, { logFile: join(dir, "empty.log"), env: {} });
+  own({ close: () => empty.stop("SIGKILL") });
+
+  context.say(`Watching for ${idleSeconds} s.`);
+  const watched = [...clusters.map(({ name }) => fleet.daemon(name)), empty].map(({ name, pid = 0 }) => ({
+    name,
+    pid,
+    cpuBeforeMs: cpuMs(pid),
+    samples: [] as number[],
+  }));
+  for (let round = 0; round < rounds; round++) {
+    await sleep(systemClock, (idleSeconds * 1000) / rounds, signal);
+    signal.throwIfAborted();
+    for (const { pid, samples } of watched) samples.push(residentBytes(pid) / MIB);
+  }
+  return watched.map(({ name, pid, cpuBeforeMs, samples }) => ({
+    process: name,
+    residentMebibytes: summarize(samples),
+    highest: Math.max(...samples),
+    percentOfCore: (cpuMs(pid) - cpuBeforeMs) / (idleSeconds * 10),
+  }));
+}
+
+/** A copy without the bytecode cache, as the package and the image are. Gives its executable. */
+function install(dir: string): string {
+  const filter = (path: string): boolean => !/\.(cache|map)$/.test(path);
+  for (const part of ["bin", "dist", "package.json"])
+    cpSync(join(dirname(EXECUTABLE), "..", part), join(dir, "package", part), { recursive: true, filter });
+  return join(dir, "package/bin/clustercontroller");
+}
+
+async function launchCluster(context: Context, name: string): Promise<{ client: KubeClient; kubeconfig: string }> {
+  const { dir, signal, say, own } = context;
+  const binaries = await findBinaries(["etcd", "kube-apiserver"], { env: process.env, say, signal });
+  const etcd = own(await Etcd.launch({ binary: binaries.etcd, dir: join(dir, `${name}-etcd`), signal }));
+  const { kubeconfig } = own(
+    await ControlPlane.launch({ name, dir: join(dir, name), etcdUrl: etcd.url, binaries, signal }),
+  );
+  return { client: own(new KubeClient(loadKubeconfig({ path: kubeconfig }), { signal })), kubeconfig };
+}
+
+async function populate(client: KubeClient): Promise<void> {
+  await addSimulatedNode(client, { name: "one", allocatable: { cpu: "8", memory: "32Gi" } });
+  await client.resource(serviceAccounts, "default").create({ metadata: { name: "default" } });
+  const containers = [{ name: "main", image: "pause", resources: { requests: { cpu: "100m", memory: "128Mi" } } }];
+  for (let index = 0; index < PODS; index++)
+    await client
+      .resource(pods, "default")
+      .create({ metadata: { name: `pod-${index}` }, spec: { nodeName: "one", containers } });
+}
