@@ -433,6 +433,7 @@ rules:
     resourceNames:
       - clustercontroller-elect
     verbs:
+      - get
       - create
       - patch
   - apiGroups:

@@ -25,6 +25,8 @@ export interface AgentOptions {
   collector: Collector;
   /** Undefined for a daemon with no tree. */
   outlet: Outlet | undefined;
+  /** An idle root writes nothing to its API, so its objects are written only when their figures change. */
+  isRoot: boolean;
 }
 
 interface Snapshot {
@@ -81,22 +83,27 @@ export class Agent {
 
   #look(isRefresh: boolean): void {
     if (this.#clusterID === undefined) return;
-    const used = this.#usage?.used;
-    const resources = { ...this.#options.collector.resources(), ...(used && { used }) };
-    if (!isRefresh && isDeepStrictEqual(resources, this.#snapshot?.resources)) return;
-    this.#snapshot = { resources, takenAt: timestamp(this.#runtime.clock.wallMs()) };
-    this.#report();
-    this.#reviewAll(this.#options.outlet?.published === false ? RECEIPT_WAIT_MS : 0);
+    const { collector, outlet, isRoot } = this.#options;
+    const measured = this.#usage?.used;
+    if (isNewsworthy(measured, this.#reportedUse, collector.tally.sums.allocatable)) this.#reportedUse = measured;
+    const used = isRoot ? this.#reportedUse : measured;
+    const resources = { ...collector.resources(), ...(used && { used }) };
+    if ((isRefresh && !isRoot) || !isDeepStrictEqual(resources, this.#snapshot?.resources)) {
+      this.#snapshot = { resources, takenAt: timestamp(this.#runtime.clock.wallMs()) };
+      this.#report();
+    } else if (!isRefresh) {
+      return;
+    }
+    // Even with the same figures, the reason why `used` is missing may be new.
+    this.#reviewAll(outlet?.published === false ? RECEIPT_WAIT_MS : 0);
   }
 
   #report(): void {
     if (!this.#snapshot) return;
-    const { collector, outlet } = this.#options;
-    const { used, ...counted } = this.#snapshot.resources;
-    if (isNewsworthy(used, this.#reportedUse, collector.tally.sums.allocatable)) this.#reportedUse = used;
+    const resources = { ...this.#snapshot.resources, used: this.#reportedUse };
     const cost = this.#cache.get(OWN_ADVERTISEMENT)?.spec?.cost;
-    const figures: Figures = { clusterID: this.#clusterID, resources: { ...counted, used: this.#reportedUse }, cost };
-    outlet?.publish(figures);
+    const figures: Figures = { clusterID: this.#clusterID, resources, cost };
+    this.#options.outlet?.publish(figures);
   }
 
   #reviewAll(delayMs: number): void {

@@ -45,7 +45,7 @@ export async function prepareSharing(setting: Setting): Promise<Sharing> {
       if (client && peers) runPeering(setting, client, { inTree, figures, hasItsBasis: advertises && offloads });
       if (!client || !(advertises || summarises || offload)) return;
       const collector = new Collector(client, runtime);
-      if (advertises) new Agent({ client, collector, outlet }, runtime);
+      if (advertises) new Agent({ client, collector, outlet, isRoot: inTree?.tree.identity.isRoot ?? false }, runtime);
       const summarise = (annotations: Record<string, string>): void =>
         keepSummary(client, collector, annotations, runtime);
       if (offload) offload.start(inTree?.transport, summarise);

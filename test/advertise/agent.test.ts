@@ -168,7 +168,7 @@ describe("with no tree", () => {
   beforeAll(async () => void (await fleet.daemon("paris").stop()));
 
   /** An agent in this process, which refreshes only when the test says so. */
-  function startAgent() {
+  function startAgent({ isRoot = false } = {}) {
     const stopping = new AbortController();
     onTestFinished(() => stopping.abort());
     const state = { skippedMs: 0, wake: () => {} };
@@ -183,7 +183,7 @@ describe("with no tree", () => {
     };
     const runtime = { clock, log: pino({ level: "silent" }), signal: stopping.signal, random: Math.random };
     const client = new KubeClient(paris.connection, { ...runtime, clock: systemClock });
-    new Agent({ client, collector: new Collector(client, runtime), outlet: undefined }, runtime);
+    new Agent({ client, collector: new Collector(client, runtime), outlet: undefined, isRoot }, runtime);
     const refresh = () => {
       state.skippedMs += REFRESH_MS;
       state.wake();
@@ -234,6 +234,32 @@ describe("with no tree", () => {
       expect(resources?.used).toBeUndefined();
       expect(resources?.capacity?.cpu).toBe("10");
     }
+  });
+
+  test("the root writes usage only once it has moved by a twentieth", async () => {
+    const answerOf = (cpu: string) => ({
+      code: 200,
+      body: { items: [{ metadata: { name: "worker" }, usage: { cpu } }] },
+    });
+    await kubectl("delete --ignore-not-found service/metrics apiservice/v1beta1.metrics.k8s.io");
+    const metrics = await registerMetrics(answerOf("1"));
+    const { client, refresh } = startAgent({ isRoot: true });
+    const refreshUntilUsed = (cpu: string) =>
+      eventually(async () => {
+        refresh();
+        const { spec, status } = (await advertised()) ?? {};
+        expect([spec?.resources?.used?.cpu, status?.lastUpdateTime]).toEqual([cpu, spec?.timestamp]);
+      });
+    await refreshUntilUsed("1");
+    const requests = vi.spyOn(client, "json");
+    metrics.answer = answerOf("1400m");
+    await eventually(() => {
+      refresh();
+      expect(requests.mock.calls.length).toBeGreaterThan(3);
+    });
+    expect(requests.mock.calls.filter(([{ method }]) => method !== "GET")).toEqual([]);
+    metrics.answer = answerOf("1500m");
+    await refreshUntilUsed("1500m");
   });
 
   test("--standalone --modules advertise runs the agent alone, and stops cleanly", async () => {

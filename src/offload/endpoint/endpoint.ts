@@ -7,7 +7,7 @@ import { openHttpsServer, ownCertificate } from "../../tunnel/https-server.ts";
 import type { Offloader } from "../source/offloader.ts";
 import type { KubeletEndpoint } from "../source/virtual-nodes.ts";
 import { KubeletApi } from "./kubelet-api.ts";
-import { answerReview, registerWebhook, WEBHOOK_PATH } from "./webhook.ts";
+import { answerReview, WEBHOOK_PATH, webhookRegistrar } from "./webhook.ts";
 
 const SECRET = "clustercontroller-offload-serving";
 const REGISTER_EVERY_MS = 60_000;
@@ -43,9 +43,8 @@ export async function openEndpoint(
       server.serve((call) =>
         withoutQuery(call.request.url ?? "") === WEBHOOK_PATH ? answerReview(call) : kubelet.handle(call),
       );
-      const register = chore("register the webhook", REGISTER_EVERY_MS, runtime, () =>
-        registerWebhook(client, `https://${joinHostPort(host, port)}`, server.ca() ?? ""),
-      );
+      const registerWith = webhookRegistrar(client, `https://${joinHostPort(host, port)}`);
+      const register = chore("register the webhook", REGISTER_EVERY_MS, runtime, () => registerWith(server.ca() ?? ""));
       await register.run();
       void register.repeat();
     },

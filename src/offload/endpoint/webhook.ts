@@ -29,9 +29,20 @@ const reviewSchema = z.object({
   }),
 });
 
+/** Gives a function that registers the webhook. It writes only if the CA or the object has changed since it last did. */
+export function webhookRegistrar(client: KubeClient, origin: string): (ca: string) => Promise<void> {
+  const objects = client.resource(mutatingWebhooks);
+  let last: { ca: string; version: string | undefined } | undefined;
+  return async (ca) => {
+    if (last?.ca === ca && (await objects.get(WEBHOOK_NAME))?.metadata.resourceVersion === last.version) return;
+    const saved = await objects.apply({ metadata: { name: WEBHOOK_NAME }, webhooks: [webhookAt(origin, ca)] });
+    last = { ca, version: saved.metadata.resourceVersion };
+  };
+}
+
 /** The API server itself picks out the elected pods, so while the daemon is down no other pod is held up. */
-export async function registerWebhook(client: KubeClient, origin: string, ca: string): Promise<void> {
-  const webhook = {
+function webhookAt(origin: string, ca: string): object {
+  return {
     name: `elect.${GROUP}`,
     admissionReviewVersions: ["v1"],
     sideEffects: "None",
@@ -53,7 +64,6 @@ export async function registerWebhook(client: KubeClient, origin: string, ca: st
       },
     ],
   };
-  await client.resource(mutatingWebhooks).apply({ metadata: { name: WEBHOOK_NAME }, webhooks: [webhook] });
 }
 
 /** One left from when the daemon had `--offload-listen` would refuse elected pods for ever. */

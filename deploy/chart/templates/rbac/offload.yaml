@@ -62,7 +62,7 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [clustercontroller-elect]
-    verbs: {{ $s.servesOffload | ternary "[create, patch]" "[get, delete]" }}
+    verbs: {{ $s.servesOffload | ternary "[get, create, patch]" "[get, delete]" }}
   {{- if $s.servesOffload }}
   {{- include "clustercontroller.reviewRules" . | nindent 2 }}
   {{- end }}
