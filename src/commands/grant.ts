@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { clusterName, ROOT } from "../api/cluster.ts";
+import { ROOT } from "../api/cluster.ts";
 import { isWithin } from "../identity/member.ts";
 import type { Signed } from "../identity/signature.ts";
 import { Untrusted } from "../identity/trust.ts";
@@ -16,7 +16,8 @@ export const grantSchema = z.object({
   /** Of the command's text. */
   digest: z.string(),
   attempt: z.int().min(0),
-  clusters: z.array(clusterName).max(LIMITS.namesPerGrant),
+  /** A cluster only looks for its own name, so the form of the others is not worth checking. */
+  clusters: z.array(z.string()).max(LIMITS.namesPerGrant),
   /** Rises with each grant of an origin, so that a cluster can tell one that was overtaken. */
   issuedAtMs: timeMsSchema,
   expiresAtMs: timeMsSchema,

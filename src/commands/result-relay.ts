@@ -8,7 +8,7 @@ import { type FrameOf, LIMITS } from "../tunnel/protocol.ts";
 export type OutcomeGroup = FrameOf<"results">["groups"][number];
 
 /** How long a result waits for the others of its run. It leaves at once when they are all in. */
-const GATHER_MS = 20;
+const GATHER_MS = 100;
 /** A batch leaves when it is this large, which keeps its frame well within the limit. */
 const BATCH_BYTES = 1024 * 1024;
 const TRACKED_RUNS = 1024;

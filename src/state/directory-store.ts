@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { link, mkdir, open, readdir, readFile, rename, rm, unlink } from "node:fs/promises";
+import { closeSync, constants, fsync, open, openSync, writeFile } from "node:fs";
+import { link, mkdir, readdir, readFile, rename, rm, unlink } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
+import { promisify } from "node:util";
 import { codeOf, FatalError, messageOf } from "../runtime/errors.ts";
 import { familyOf, type Store, StoreRefusal } from "./store.ts";
 
@@ -81,13 +83,7 @@ export class DirectoryStore implements Store {
     const draft = join(this.#directory, `.draft-${randomUUID()}`);
     let isDraftLeft = true;
     try {
-      const file = await open(draft, "wx", 0o600);
-      try {
-        await file.writeFile(text);
-        await file.sync();
-      } finally {
-        await file.close();
-      }
+      await writeDurably(draft, text);
       await move(draft, this.locate(name));
       isDraftLeft = move !== rename;
       await syncDirectory(this.#directory);
@@ -101,11 +97,16 @@ export class DirectoryStore implements Store {
   }
 }
 
+// Each call that is awaited is a trip through the thread pool, and a write's ledger entries are on a command's path.
+// So only those that may wait for the disk are.
+
+async function writeDurably(path: string, text: string): Promise<void> {
+  const { O_CREAT, O_DSYNC, O_EXCL, O_WRONLY } = constants;
+  const file = await promisify(open)(path, O_WRONLY | O_CREAT | O_EXCL | O_DSYNC, 0o600);
+  await promisify(writeFile)(file, text).finally(() => closeSync(file));
+}
+
 async function syncDirectory(path: string): Promise<void> {
-  const directory = await open(path, "r");
-  try {
-    await directory.sync();
-  } finally {
-    await directory.close();
-  }
+  const directory = openSync(path, "r");
+  await promisify(fsync)(directory).finally(() => closeSync(directory));
 }

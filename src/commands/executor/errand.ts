@@ -45,7 +45,13 @@ export class Errand {
   }
 
   /** Throws if no whole answer came. */
-  send({ destination = COMMAND_DEFAULTS.destination, method, path, body, contentType }: Call): Promise<RawResponse> {
+  async send({
+    destination = COMMAND_DEFAULTS.destination,
+    method,
+    path,
+    body,
+    contentType,
+  }: Call): Promise<RawResponse> {
     const { shim, idempotencyKey, signal } = this.#options;
     const call = this.#calls++;
     const request = {
@@ -61,11 +67,15 @@ export class Errand {
       signal,
     };
     const timeoutMs = (): number => Math.max(1, Math.ceil(this.#leftMs()));
-    return pRetry(() => shim({ ...request, timeoutMs: timeoutMs() }), {
-      ...CONNECT_PATIENCE,
-      maxRetryTime: timeoutMs(),
-      shouldRetry: ({ error }) => wasNeverSent(error) && !signal.aborted,
-    });
+    const attempt = (): Promise<RawResponse> => shim({ ...request, timeoutMs: timeoutMs() });
+    const shouldRetry = ({ error }: { error: unknown }): boolean => wasNeverSent(error) && !signal.aborted;
+    try {
+      // Nearly always enough, and cheaper than setting up the retries.
+      return await attempt();
+    } catch (error) {
+      if (!shouldRetry({ error })) throw error;
+      return pRetry(attempt, { ...CONNECT_PATIENCE, maxRetryTime: timeoutMs(), shouldRetry });
+    }
   }
 
   /** Resolves to false if the time is up. */

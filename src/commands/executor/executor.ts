@@ -40,7 +40,9 @@ export class Executor {
   readonly #context: TreeContext;
   readonly #options: ExecutorOptions;
   readonly #warn: Warn;
-  readonly #inProgress = new Map<string, Promise<void>>();
+  readonly #inProgress = new Set<Promise<void>>();
+  /** Those of them whose repeat needs no answer of its own. */
+  readonly #unanswered = new Map<string, Grant>();
   readonly #reads = pLimit(READS_AT_ONCE);
   readonly #writesByOrigin = new Map<string, LimitFunction>();
   #draining = false;
@@ -65,26 +67,29 @@ export class Executor {
       this.#warn({ origin, cause: messageOf(error) }, "refused a command");
       return;
     }
-    const key = `${origin}/${grant.run}/${grant.attempt}`;
-    if (this.#inProgress.has(key) || this.#inProgress.size >= MAX_WAITING_COMMANDS) return;
+    const key = keyOf(origin, grant);
+    if (this.#unanswered.has(key) || this.#inProgress.size >= MAX_WAITING_COMMANDS) return;
+    this.#unanswered.set(key, grant);
     const done = this.#obey(parcel, grant)
-      .then((outcome) => {
-        if (outcome && !this.#context.signal.aborted) this.#options.reply(origin, grant, outcome);
-      })
+      .then((outcome) => outcome && this.#reply(origin, grant, outcome))
       .catch((error: unknown) => {
         if (this.#context.signal.aborted) return;
         this.#warn({ origin, cause: messageOf(error) }, "cannot begin a write; it will be granted again");
       })
-      .finally(() => this.#inProgress.delete(key));
-    this.#inProgress.set(key, done);
+      .finally(() => {
+        this.#inProgress.delete(done);
+        if (this.#unanswered.get(key) === grant) this.#unanswered.delete(key);
+      });
+    this.#inProgress.add(done);
   }
 
   /** Begins nothing more, and resolves when what has begun is answered. */
   async drain(): Promise<void> {
     this.#draining = true;
-    await Promise.all(this.#inProgress.values());
+    await Promise.all(this.#inProgress);
   }
 
+  /** Gives what is still to be replied. */
   async #obey(parcel: Parcel, grant: Grant): Promise<Outcome | undefined> {
     const command = readCommand(parcel.command);
     if (typeof command === "string") return this.#stamp({ state: "Failed", message: command });
@@ -121,10 +126,18 @@ export class Executor {
       });
     }
     if (signal.aborted) return undefined;
-    await ledger.finish(origin, grant, outcome);
+    // The beginning is what keeps it from running twice. A crash before the end is stored loses less if we have answered.
+    const finished = ledger.finish(origin, grant, outcome);
+    this.#reply(origin, grant, outcome);
     const { state, code } = outcome;
     log.info({ origin, run: grant.run, ...outlineOf(command), state, code }, "answered a write");
-    return outcome;
+    await finished;
+    return undefined;
+  }
+
+  #reply(origin: string, grant: Grant, outcome: Outcome): void {
+    this.#unanswered.delete(keyOf(origin, grant));
+    if (!this.#context.signal.aborted) this.#options.reply(origin, grant, outcome);
   }
 
   #mayBegin({ expiresAtMs }: Grant): boolean {
@@ -158,6 +171,10 @@ export class Executor {
     const atMs = Math.floor(this.#context.time.nowMs() / 1000) * 1000;
     return { ...answer, ...(answer.message && { message: answer.message.slice(0, 1000) }), atMs };
   }
+}
+
+function keyOf(origin: string, { run, attempt }: Grant): string {
+  return `${origin}/${run}/${attempt}`;
 }
 
 function readCommand(text: string): Command | string {

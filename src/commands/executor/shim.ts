@@ -1,7 +1,9 @@
 import { Agent } from "node:http";
 import { COMMAND_DEFAULTS } from "../../api/cluster-controller.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { exchange, type RawResponse } from "../../kube/exchange.ts";
+import { exchange, type RawResponse, TransportError } from "../../kube/exchange.ts";
+
+const IDLE_CONNECTIONS = 4;
 
 export interface ShimRequest {
   destination: string;
@@ -33,9 +35,10 @@ export function kubernetesShim(client: KubeClient, user: string | undefined): Sh
 
 /** Any HTTP/1.1 server on a Unix socket. */
 export function socketShim(socketPath: string): Shim {
-  // A connection for each request: a write that met a kept-alive socket as it closed would have to be Unknown.
-  const agent = new Agent({ keepAlive: false });
-  return (request) => {
+  // A write gets a connection of its own: one that met a kept-alive socket as it closed would have to be Unknown.
+  const fresh = new Agent({ keepAlive: false });
+  const kept = new Agent({ keepAlive: true, maxFreeSockets: IDLE_CONNECTIONS });
+  return async (request) => {
     const { method, path, destination, idempotencyKey } = request;
     const headers = {
       ...request.headers,
@@ -43,6 +46,14 @@ export function socketShim(socketPath: string): Shim {
       "X-Destination": destination,
       "Idempotency-Key": idempotencyKey,
     };
-    return exchange({ socketPath, agent, method, path, headers }, request);
+    const send = (agent: Agent): Promise<RawResponse> =>
+      exchange({ socketPath, agent, method, path, headers }, request);
+    if (method !== "GET") return send(fresh);
+    try {
+      return await send(kept);
+    } catch (error) {
+      if (error instanceof TransportError && error.staleSocket) return send(fresh);
+      throw error;
+    }
   };
 }

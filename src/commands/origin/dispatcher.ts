@@ -8,6 +8,10 @@ import { MAX_EXTENSION_MS, type Run } from "./run.ts";
 /** A grant that gets no answer is sent again after this, and then after twice as long each time. */
 const REGRANT = { firstMs: 4000, capMs: 32_000 };
 const SWEEP_EVERY_MS = 2000;
+/** While answers come, the rest are most likely in line behind them, and to ask again would only lengthen it. */
+const QUIET_MS = 2000;
+/** Fewer would cost the origin more signatures, and more would cost every link more bytes. */
+const NAMES_PER_GRANT = 16;
 
 export interface DispatcherOptions {
   isReachable(cluster: string): boolean;
@@ -29,6 +33,7 @@ export class Dispatcher {
   /** In the order of their sequence numbers. */
   #runs: Run[] = [];
   readonly #schedules = new Map<Run, Schedule>();
+  readonly #answeredAtMs = new WeakMap<Run, number>();
   readonly #dirty = new Set<string>();
   readonly #soon: Alarm;
   readonly #sweep: Alarm;
@@ -64,6 +69,12 @@ export class Dispatcher {
     if (!this.#schedules.delete(run)) return;
     this.#runs = this.#runs.filter((other) => other !== run);
     this.consider(run.pending);
+  }
+
+  /** These clusters have just given their results. */
+  answered(run: Run, clusters: readonly string[]): void {
+    if (clusters.length > 0) this.#answeredAtMs.set(run, this.#tree.clock.monotonicMs());
+    if (run.plan.writes) this.consider(clusters);
   }
 
   consider(clusters: Iterable<string>): void {
@@ -105,7 +116,7 @@ export class Dispatcher {
     const schedule = this.#schedules.get(run);
     const found = schedule?.get(cluster);
     const last = found?.sort === sort ? found : undefined;
-    if (last && last.dueMs > nowMs) return false;
+    if (last && Math.max(last.dueMs, (this.#answeredAtMs.get(run) ?? 0) + QUIET_MS) > nowMs) return false;
     const waitMs = last ? Math.min(last.waitMs * 2, REGRANT.capMs) : REGRANT.firstMs;
     schedule?.set(cluster, { dueMs: nowMs + waitMs, waitMs, sort });
     return true;
@@ -126,7 +137,7 @@ export class Dispatcher {
       run.noteGranted(members);
       // Clusters under one parent share grants, so that few grants travel down each link.
       const byParent = groupBy(members, (cluster) => router.routes.get(cluster)?.announcement.parent);
-      for (const names of chunks([...byParent.values()].flat(), LIMITS.namesPerGrant)) {
+      for (const names of chunks([...byParent.values()].flat(), NAMES_PER_GRANT)) {
         const grant: Grant = {
           run: run.id,
           digest: run.plan.textDigest,

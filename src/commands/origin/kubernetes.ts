@@ -78,17 +78,17 @@ export async function openArchive(client: KubeClient, runtime: Runtime): Promise
 
     slices: (runId) => slices.list({ labelSelector: `${RUN_LABEL}=${runId}` }),
 
-    async saveSlice({ metadata: { name: command, uid = "" } }, runId, { index, groups }) {
+    async saveSlice({ metadata: { name: command, uid = "" } }, runId, { index, groups, isStored }) {
       const name = `${command.slice(0, 200).replace(/[.-]+$/, "")}-${runId.slice(0, 12)}-${index}`;
       const { apiVersion, kind } = clusterControllers;
       const ownerReferences = [{ apiVersion, kind, name: command, uid }];
       const metadata = { name, labels: { [RUN_LABEL]: runId, [OWNER_LABEL]: uid }, ownerReferences };
-      try {
-        await slices.create({ metadata, command, index, groups });
-      } catch (error) {
-        if (!isConflict(error)) throw error;
-        await slices.patch(name, { groups });
-      }
+      const create = (): Promise<unknown> => slices.create({ metadata, command, index, groups });
+      const patch = (): Promise<unknown> => slices.patch(name, { groups });
+      await (isStored ? patch() : create()).catch((error: unknown) => {
+        if (isStored ? !isNotFound(error) : !isConflict(error)) throw error;
+        return isStored ? create() : patch();
+      });
     },
 
     deleteSlices(uid, exceptRunId) {

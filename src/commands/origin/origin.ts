@@ -213,10 +213,7 @@ export class Origin {
     const publisher = this.#byRunId.get(runId);
     if (!publisher) return;
     const { run } = publisher;
-    for (const group of groups) {
-      const answered = run.answer(group);
-      if (run.plan.writes) this.#dispatcher.consider(answered);
-    }
+    for (const group of groups) this.#dispatcher.answered(run, run.answer(group));
     if (run.pending.size === 0) this.#queue.add(run.name);
     else this.#queue.addAfter(run.name, run.plan.rollout ? WAVE_CHECK_MS : publisher.delayMs);
   }

@@ -2,6 +2,7 @@ import type { ClusterStatus } from "../../api/cluster.ts";
 import type { ClusterController, CommandStatus, SecretKeyRef } from "../../api/cluster-controller.ts";
 import type { ResultSlice } from "../../api/result.ts";
 import type { Selectable } from "../../api/selector.ts";
+import type { Page } from "./results.ts";
 
 /** A cluster of the origin's home subtree. */
 export interface Listing extends Selectable {
@@ -42,7 +43,7 @@ export interface Archive {
   saveStatus(object: ClusterController, status: CommandStatus): Promise<void>;
   delete(object: ClusterController): Promise<void>;
   slices(runId: string): Promise<ResultSlice[]>;
-  saveSlice(object: ClusterController, runId: string, slice: Pick<ResultSlice, "index" | "groups">): Promise<void>;
+  saveSlice(object: ClusterController, runId: string, page: Page): Promise<void>;
   /** Those of the object with this UID, but for those of the run given. */
   deleteSlices(uid: string, exceptRunId?: string): Promise<void>;
 }

@@ -11,6 +11,8 @@ import { statusOf } from "./status.ts";
 
 /** A command that is done sooner than the first gets one status write. A long one gets a write every few seconds. */
 const PROGRESS = { firstMs: 500, capMs: 2000 };
+/** A large run waits longer between them, since each costs more and a prompt one would only slow the run down. */
+const LARGE_RUN = { perClusterMs: 2, mostMs: 8000 };
 const REFUSED_FOR_GOOD = new Set([400, 413, 422]);
 /** Later writes wait behind one that is not recorded, so a policy or webhook may refuse it only for so long. */
 const REFUSAL_PATIENCE_MS = 30_000;
@@ -39,7 +41,8 @@ export class Publisher {
 
   /** How long until the next status write that only shows progress. */
   get delayMs(): number {
-    return Math.max(0, Math.ceil(this.#dueMs - this.#clock.monotonicMs()));
+    const forSizeMs = Math.min(this.run.selected * LARGE_RUN.perClusterMs, LARGE_RUN.mostMs);
+    return Math.max(0, Math.ceil(this.#dueMs + forSizeMs - this.#clock.monotonicMs()));
   }
 
   /** False if another has written the record, as a restore does. What is stored then wins over what we remember. */

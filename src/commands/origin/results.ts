@@ -9,7 +9,10 @@ const SHORT_BODY_BYTES = 1024;
 export const MAX_STATUS_RESULTS = 250;
 const SLICE_BYTES = 768 * 1024;
 
-type Page = Pick<ResultSlice, "index" | "groups">;
+export interface Page extends Pick<ResultSlice, "index" | "groups"> {
+  /** It has been stored before, so that a create would only fail. */
+  isStored: boolean;
+}
 
 interface Slice {
   index: number;
@@ -17,6 +20,7 @@ interface Slice {
   results: Map<string, Result>;
   /** The distinct results whose size is in `bytes`. */
   counted: Set<Result>;
+  isStored: boolean;
 }
 
 /** A run's results, with equal ones held once, and their division between the status and ResultSlices. */
@@ -35,7 +39,7 @@ export class Results {
   constructor(stored: ReadonlyMap<string, Result> = new Map(), slices: readonly ResultSlice[] = []) {
     for (const [cluster, result] of stored) this.set([cluster], result);
     for (const { index, groups } of slices) {
-      const slice: Slice = { index, bytes: 0, results: new Map(), counted: new Set() };
+      const slice: Slice = { index, bytes: 0, results: new Map(), counted: new Set(), isStored: true };
       for (const { clusters, result } of groups) {
         for (const cluster of clusters) {
           const current = stored.get(cluster) === result && this.#byCluster.get(cluster);
@@ -98,14 +102,15 @@ export class Results {
       const groups = [...groupBy(slice.results, ([, result]) => result)].map(
         ([result, members]): ResultGroup => ({ clusters: members.map(([cluster]) => cluster), result }),
       );
-      await save({ index: slice.index, groups });
+      await save({ index: slice.index, groups, isStored: slice.isStored });
+      slice.isStored = true;
       this.#unsaved.delete(slice);
     }
   }
 
   #append(cluster: string, result: Result): void {
     if (!this.#last || this.#last.bytes + this.#cost(this.#last, cluster, result) > SLICE_BYTES) {
-      this.#last = { index: this.#sliceCount++, bytes: 0, results: new Map(), counted: new Set() };
+      this.#last = { index: this.#sliceCount++, bytes: 0, results: new Map(), counted: new Set(), isStored: false };
     }
     this.#place(this.#last, cluster, result);
     this.#unsaved.add(this.#last);
