@@ -29,7 +29,7 @@ export interface Answer {
 
 /** One create, then `ask`, then one status write. Like the product's, the status shows only so many answers. */
 export async function baseline(rig: Rig, ask: (spec: CommandSpec) => Promise<Answer[]>): Promise<Way> {
-  await rig.client.resource(customResourceDefinitions).create(crdOf(baselineCommands));
+  await rig.client.resource(customResourceDefinitions).apply(crdOf(baselineCommands));
   const path = `/apis/${baselineCommands.apiVersion}/${baselineCommands.plural}`;
   await rig.until("BaselineCommands are served", async () => {
     return (await rig.client.request({ method: "GET", path })).status === 200;

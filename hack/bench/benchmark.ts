@@ -3,8 +3,7 @@ import type { Summary } from "./statistics.ts";
 /** One line of a table. A key names its column, and ends in `Ms` where the unit is milliseconds. */
 export type Row = Record<string, string | number | Summary>;
 
-/** One table, or several by name. */
-export type Tables = Row[] | Record<string, Row[]>;
+export type Table = [name: string, rows: Row[]];
 
 export interface Settings {
   /** Numbers of clusters that are each a process, rising. */
@@ -32,6 +31,6 @@ export interface Context extends Settings {
 export interface Benchmark {
   /** What the figures are, as the table's heading. */
   title: string;
-  /** Throws where the product misbehaves, because the time of a wrong answer means nothing. */
-  run(context: Context): Promise<Tables>;
+  /** Throws where the product misbehaves, because the time of a wrong answer means nothing. A long one yields its tables as it goes. */
+  run(context: Context): Promise<Row[]> | AsyncGenerator<Table>;
 }

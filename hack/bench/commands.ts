@@ -3,6 +3,7 @@ import { baseline, baselineCommands } from "./baseline.ts";
 import type { Benchmark, Context, Row } from "./benchmark.ts";
 import { cpuMs } from "./process-figures.ts";
 import { MEMBERS_SELECTOR, Rig } from "./rig.ts";
+import { BareTree } from "./scale/bare-tree.ts";
 import { interleave, summarize } from "./statistics.ts";
 import { throughTheTree, timeToCompleteMs, type Way } from "./timing.ts";
 import { REQUESTS, type Request } from "./workload.ts";
@@ -12,7 +13,7 @@ const BURST_PER_CLUSTER = 2;
 
 export const commands: Benchmark = {
   title: "from create to Complete, through a tree of processes and directly",
-  async run(context) {
+  async *run(context) {
     const rig = await Rig.launch(context);
     const tree = await throughTheTree(rig);
     const direct = await baseline(rig, (spec) =>
@@ -23,33 +24,42 @@ export const commands: Benchmark = {
         }),
       ),
     );
+    const bareTree = await BareTree.launch(context);
+    const bare = await baseline(rig, (spec) => bareTree.ask(spec));
     const single: Row[] = [];
     for (const size of context.sizes) {
       await rig.growTo(size);
+      await bareTree.growTo(rig.places, (cluster) => rig.shims.socketOf(cluster));
       for (const [name, request] of Object.entries(REQUESTS)) {
         context.say(`Timing a ${name}.`);
-        single.push({ clusters: size, request: name, ...(await compare(context, rig, { tree, direct }, request)) });
+        single.push({
+          clusters: size,
+          request: name,
+          ...(await compare(context, rig, { tree, direct, bare }, request)),
+        });
       }
     }
+    yield ["one at a time", single];
     const bursts: Row[] = [];
     for (const [name, request] of Object.entries(REQUESTS)) {
       context.say(`Timing a burst of ${name}s.`);
       bursts.push({ clusters: rig.members.length, request: name, ...(await burst(context, rig, tree, request)) });
     }
-    return { "one at a time": single, "all at once": bursts };
+    yield ["all at once", bursts];
   },
 };
 
 async function compare(
   { rounds, warmUp, signal }: Context,
   rig: Rig,
-  ways: { tree: Way; direct: Way },
+  ways: Record<"tree" | "direct" | "bare", Way>,
   request: Request,
 ): Promise<Row> {
   const spec = { clusterSelector: MEMBERS_SELECTOR, ...request };
   const contenders = {
     tree: () => timeToCompleteMs(ways.tree, spec, rig.members.length, signal),
     direct: () => timeToCompleteMs(ways.direct, spec, rig.members.length, signal),
+    bare: () => timeToCompleteMs(ways.bare, spec, rig.members.length, signal),
   };
   const countWrites = (): Promise<number> => apiWrites(rig.client, { except: [baselineCommands.plural, "events"] });
   const countServed = (): Promise<number[]> => Promise.all(rig.members.map((cluster) => rig.shims.served(cluster)));
@@ -62,12 +72,14 @@ async function compare(
   const writes = (await countWrites()) - writesBefore;
   for (const [index, total] of (await countServed()).entries()) {
     const served = total - (servedBefore[index] ?? 0);
-    if (served !== 2 * rounds) throw new Error(`${rig.members[index]} got ${served} requests, not ${2 * rounds}`);
+    if (served !== 3 * rounds) throw new Error(`${rig.members[index]} got ${served} requests, not ${3 * rounds}`);
   }
 
   const treeMs = summarize(samples.tree);
   const directMs = summarize(samples.direct);
-  return { treeMs, directMs, ratio: treeMs.median / directMs.median, apiWrites: writes / rounds, cpuPerMemberMs };
+  const bareMs = summarize(samples.bare);
+  const ratios = { overDirect: treeMs.median / directMs.median, bareOverDirect: bareMs.median / directMs.median };
+  return { treeMs, directMs, bareMs, ...ratios, apiWrites: writes / rounds, cpuPerMemberMs };
 }
 
 /** Throws unless every command succeeds in every cluster. */

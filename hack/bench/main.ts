@@ -4,7 +4,7 @@ import { availableParallelism, constants, cpus, loadavg, tmpdir, totalmem } from
 import { dirname, join, resolve } from "node:path";
 import { Argument, Command, InvalidArgumentError } from "commander";
 import { messageOf } from "../../src/runtime/errors.ts";
-import type { Benchmark, Context, Settings, Tables } from "./benchmark.ts";
+import type { Benchmark, Context, Row, Settings, Table } from "./benchmark.ts";
 import { collector } from "./collector.ts";
 import { commands } from "./commands.ts";
 import { failover } from "./failover.ts";
@@ -40,21 +40,21 @@ async function main(
 ): Promise<void> {
   const stop = new AbortController();
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, () => stop.abort(name));
-  const report = { machine: describeMachine(), settings, benchmarks: {} as Record<string, Tables> };
+  const report = { machine: describeMachine(), settings, benchmarks: {} as Record<string, Record<string, Row[]>> };
   console.log(
     `${report.machine}\nMedian (10th–90th percentile) of ${settings.rounds}, after ${settings.warmUp} to warm up.`,
   );
   try {
     for (const [name, benchmark] of Object.entries(BENCHMARKS)) {
       if (names.length > 0 && !names.includes(name)) continue;
-      const tables = await runAlone(benchmark, settings, stop.signal);
-      console.log(`\n${name}: ${benchmark.title}\n`);
-      if (Array.isArray(tables)) console.log(tableOf(tables));
-      else for (const [title, rows] of Object.entries(tables)) console.log(`${title}\n${tableOf(rows)}`);
-      report.benchmarks[name] = tables;
-      // After each one, so that a later failure loses nothing.
-      writeFileSync(json, `${JSON.stringify(report, null, 2)}\n`);
-      if (plot && benchmark === scale && "commands" in tables) writeFileSync(plot, plotOf(tables.commands));
+      console.error(`\nRunning ${name}: ${benchmark.title}.`);
+      for await (const [table, rows] of runAlone(benchmark, settings, stop.signal)) {
+        console.log(`\n${name}: ${table}\n\n${tableOf(rows)}`);
+        report.benchmarks[name] = { ...report.benchmarks[name], [table]: rows };
+        // After each table, so that a later failure loses nothing.
+        writeFileSync(json, `${JSON.stringify(report, null, 2)}\n`);
+        if (plot && benchmark === scale && table === "commands") writeFileSync(plot, plotOf(rows));
+      }
     }
   } catch (error) {
     if (!stop.signal.aborted) console.error(`error: ${messageOf(error)}`);
@@ -63,7 +63,7 @@ async function main(
 }
 
 /** Nothing that one benchmark started is left to disturb the next. */
-async function runAlone(benchmark: Benchmark, settings: Settings, stopped: AbortSignal): Promise<Tables> {
+async function* runAlone(benchmark: Benchmark, settings: Settings, stopped: AbortSignal): AsyncGenerator<Table> {
   const ended = new AbortController();
   const parts: { close(): unknown }[] = [];
   const context: Context = {
@@ -77,7 +77,8 @@ async function runAlone(benchmark: Benchmark, settings: Settings, stopped: Abort
     },
   };
   try {
-    return await benchmark.run(context);
+    const outcome = await benchmark.run(context);
+    yield* Array.isArray(outcome) ? [[benchmark.title, outcome] satisfies Table] : outcome;
   } finally {
     ended.abort();
     for (const part of parts.toReversed()) await part.close();

@@ -12,6 +12,7 @@ import { Etcd } from "../../src/playground/etcd.ts";
 import { type DaemonSpec, LocalFleet } from "../../src/playground/local-fleet.ts";
 import { sleep, systemClock } from "../../src/runtime/clock.ts";
 import type { Context } from "./benchmark.ts";
+import type { Place } from "./scale/shape.ts";
 import { Shims } from "./shims.ts";
 
 /** Each is a process. */
@@ -63,17 +64,24 @@ export class Rig {
     return namesUpTo(this.#size);
   }
 
+  /** Where each member is. Each has a process of its own. */
+  get places(): Place[] {
+    return this.members.map((name, index) => ({
+      name,
+      parent: nameOf(Math.floor(index / CHILDREN_PER_PARENT)),
+      isRelay: (index + 1) * CHILDREN_PER_PARENT < MAX_CLUSTERS,
+      host: index,
+    }));
+  }
+
   /** Adds members, filling the tree level by level, and resolves once the root shows them all online. */
   async growTo(size: number): Promise<void> {
     this.#context.say(`Growing the fleet to ${size}.`);
     const specs: Record<string, DaemonSpec> = {};
-    while (this.#size < size) {
-      const number = ++this.#size;
-      specs[nameOf(number)] = {
-        parent: nameOf(Math.floor((number - 1) / CHILDREN_PER_PARENT)),
-        listen: number * CHILDREN_PER_PARENT < MAX_CLUSTERS,
-        shimSocket: this.shims.socketOf(nameOf(number)),
-      };
+    const known = this.#size;
+    this.#size = size;
+    for (const { name, parent, isRelay } of this.places.slice(known)) {
+      specs[name] = { parent, listen: isRelay, shimSocket: this.shims.socketOf(name) };
     }
     await this.fleet.add(specs);
     await this.until("every cluster is online", async () => {

@@ -25,6 +25,7 @@ export interface Counts {
   linksLost: number;
   /** Of TCP payload, both ways, on the links that these daemons dialled. */
   linkBytes: number;
+  cpuMs: number;
 }
 
 const counts = { requests: 0, frames: 0, framesToRoot: 0, linksLost: 0 };
@@ -78,7 +79,9 @@ const calls = {
   },
 
   counts(): Counts {
-    return { ...counts, linkBytes: [...sockets].reduce((sum, s) => sum + s.bytesRead + s.bytesWritten, 0) };
+    const { user, system } = process.cpuUsage();
+    const linkBytes = [...sockets].reduce((sum, socket) => sum + socket.bytesRead + socket.bytesWritten, 0);
+    return { ...counts, linkBytes, cpuMs: (user + system) / 1000 };
   },
 
   /** The present parent of each daemon whose home is this cluster. */

@@ -50,7 +50,7 @@ export class HostedFleet {
   /** Resolves once the root shows them all online. Their parents must be running. */
   async add(places: readonly Place[]): Promise<void> {
     const tokens: Promise<string>[] = [];
-    await pLimit(JOINS_AT_ONCE).map(places, async ({ name, parent, isRelay, branch }, index) => {
+    await pLimit(JOINS_AT_ONCE).map(places, async ({ name, parent, isRelay, host }, index) => {
       if (index % USES_PER_TOKEN === 0) tokens.push(this.#rig.fleet.token([`--uses=${USES_PER_TOKEN}`]));
       const flags = {
         clusterName: name,
@@ -59,7 +59,8 @@ export class HostedFleet {
         stateDir: join(this.#context.dir, "state", name),
         tunnelListen: isRelay ? "127.0.0.1:0" : "",
       };
-      this.#addresses.set(name, await this.#hosts.of(branch).call("start", flags));
+      this.#addresses.set(name, await this.#hosts.of(host).call("start", flags));
+      if (this.#addresses.size % 1000 === 0) this.#context.say(`${this.#addresses.size} have joined.`);
     });
     const names = [ROOT, ...places.map(({ name }) => name)];
     await this.#rig.until("every cluster is online", async () =>
@@ -83,6 +84,7 @@ export class HostedFleet {
         framesToRoot: rise("framesToRoot"),
         linksLost: rise("linksLost"),
         linkBytes: rise("linkBytes"),
+        cpuMs: rise("cpuMs"),
       },
     ];
   }

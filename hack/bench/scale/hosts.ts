@@ -4,11 +4,9 @@ import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { Scope, unlessAborted } from "../../../src/kube/scope.ts";
+import { entry } from "../../../src/runtime/collections.ts";
 import type { Context } from "../benchmark.ts";
 import type { Call, Calls, Reply } from "./calls.ts";
-
-/** Enough that none runs out of file descriptors, at two for each link. */
-const HOSTS = 4;
 
 /** A process that runs many clusters, and answers calls. It ends when this one does. */
 export class Host<Served extends Calls> {
@@ -20,7 +18,9 @@ export class Host<Served extends Calls> {
   constructor(program: string, signal: AbortSignal) {
     this.#life = new Scope(signal);
     setMaxListeners(0, this.#life.signal);
-    this.#child = fork(program, { execArgv: ["--max-old-space-size=4096"], detached: true });
+    // A real daemon has four threads to itself for files. Here a crowd would queue for them.
+    const env = { ...process.env, UV_THREADPOOL_SIZE: "64" };
+    this.#child = fork(program, { execArgv: ["--max-old-space-size=4096"], detached: true, env });
     this.#child.on("message", (reply: Reply) => this.#waiting.get(reply.id)?.(reply));
     this.#child.on("error", (error) => this.#life.abort(error));
     this.#child.on("exit", (code, cause) => this.#life.abort(new Error(`a host process ended with ${cause ?? code}`)));
@@ -43,17 +43,20 @@ export class Host<Served extends Calls> {
   }
 }
 
-/** The processes over which a fleet is spread. */
+/** The processes over which a fleet is spread. Each starts when it is first needed. */
 export class Hosts<Served extends Calls> {
-  readonly all: readonly Host<Served>[];
+  readonly #context: Context;
+  readonly #program: string;
+  readonly #byNumber = new Map<number, Host<Served>>();
 
-  private constructor(all: Host<Served>[]) {
-    this.all = all;
+  private constructor(context: Context, program: string) {
+    this.#context = context;
+    this.#program = program;
   }
 
   /** The program is bundled, as the product is, because a loader's rewriting would slow it. */
-  static async launch<Served extends Calls>({ dir, signal, own }: Context, source: URL): Promise<Hosts<Served>> {
-    const outfile = join(dir, `${basename(source.pathname, ".ts")}.mjs`);
+  static async launch<Served extends Calls>(context: Context, source: URL): Promise<Hosts<Served>> {
+    const outfile = join(context.dir, `${basename(source.pathname, ".ts")}.mjs`);
     await build({
       entryPoints: [fileURLToPath(source)],
       outfile,
@@ -63,11 +66,16 @@ export class Hosts<Served extends Calls> {
       external: ["bufferutil", "utf-8-validate"],
       banner: { js: 'import{createRequire as __require_}from"node:module";const require=__require_(import.meta.url);' },
     });
-    return new Hosts(Array.from({ length: HOSTS }, () => own(new Host<Served>(outfile, signal))));
+    return new Hosts(context, outfile);
   }
 
-  of(branch: number): Host<Served> {
-    return this.all[branch % HOSTS] as Host<Served>;
+  get all(): Host<Served>[] {
+    return [...this.#byNumber.values()];
+  }
+
+  of(number: number): Host<Served> {
+    const { own, signal } = this.#context;
+    return entry(this.#byNumber, number, () => own(new Host<Served>(this.#program, signal)));
   }
 
   async close(): Promise<void> {

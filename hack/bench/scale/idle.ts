@@ -18,6 +18,7 @@ export async function measureIdle({ context, rig, fleet }: Stage, emptyBytes: nu
     clusters: fleet.size,
     rootCpuPercent: (cpuMs(pid) - cpuBeforeMs) / seconds / 10,
     apiWrites: (await apiWrites(rig.client)) - writesBefore,
+    membersCpuPercent: counts.cpuMs / seconds / 10,
     linksLost: counts.linksLost,
     linkBitsPerSecond: (counts.linkBytes * 8) / seconds / fleet.size,
     rootMebibytes: residentBytes(pid) / 2 ** 20,

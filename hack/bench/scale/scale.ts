@@ -10,6 +10,7 @@ import { REQUESTS } from "../workload.ts";
 import { BareTree } from "./bare-tree.ts";
 import { HostedFleet } from "./hosted-fleet.ts";
 import { measureIdle } from "./idle.ts";
+import { placesUpTo } from "./shape.ts";
 import { type Stage, timeCommands } from "./stage.ts";
 import { killRelay, restartRoot } from "./upsets.ts";
 
@@ -18,7 +19,7 @@ const LARGE = 1000;
 
 export const scale: Benchmark = {
   title: "a real root above many real daemons to a process",
-  async run(context) {
+  async *run(context) {
     const rig = await Rig.launch(context);
     const bareMs = await timeBareTree(context, rig);
     const emptyBytes = residentBytes(rig.fleet.daemon(ROOT).pid);
@@ -67,22 +68,22 @@ export const scale: Benchmark = {
       tables["one cluster"].push({ outOf: clusters, ...one, overSmallest: one.treeMs.median / alone.median });
     }
 
-    const idle = await measureIdle(stage, emptyBytes);
-    const restart = await restartRoot(stage, read as Summary);
-    const relay = await killRelay(stage);
-    return { ...tables, idle: [idle], "the root restarts": [restart], "a relay dies": [relay] };
+    yield* Object.entries(tables);
+    yield ["idle", [await measureIdle(stage, emptyBytes)]];
+    yield ["the root restarts", [await restartRoot(stage, read as Summary)]];
+    yield ["a relay dies", [await killRelay(stage)]];
   },
 };
 
 /** First and alone, or the idle fleet's heartbeats would slow it and flatter the ratio. */
 async function timeBareTree(context: Context, rig: Rig): Promise<Map<number, Summary>> {
   const tree = await BareTree.launch(context);
-  const way = await baseline(rig, ({ method, url }) => tree.ask({ method, url }));
+  const way = await baseline(rig, (spec) => tree.ask(spec));
   const times = new Map<number, Summary>();
   const spec = { clusterSelector: MEMBERS_SELECTOR, ...REQUESTS.read };
   for (const size of context.hostedSizes) {
     context.say(`Timing a bare tree of ${size}.`);
-    await tree.growTo(size);
+    await tree.growTo(placesUpTo(size));
     const { warmUp, rounds } = roundsAt(context, size);
     const time = (): Promise<number> => timeToCompleteMs(way, spec, size, context.signal);
     await sample(warmUp, time);

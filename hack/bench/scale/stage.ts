@@ -1,6 +1,8 @@
+import { ROOT } from "../../../src/api/cluster.ts";
 import type { CommandSpec } from "../../../src/api/cluster-controller.ts";
 import { apiWrites } from "../api-writes.ts";
 import type { Context } from "../benchmark.ts";
+import { cpuMs } from "../process-figures.ts";
 import type { Rig } from "../rig.ts";
 import { type Summary, sample, summarize } from "../statistics.ts";
 import { timeToCompleteMs, type Way } from "../timing.ts";
@@ -15,7 +17,14 @@ export interface Stage {
 }
 
 /** The time of a command, and what it costs on average. */
-export type CommandFigures = { treeMs: Summary; apiWrites: number; frames: number; framesToRoot: number };
+export type CommandFigures = {
+  treeMs: Summary;
+  rootCpuMs: number;
+  membersCpuMs: number;
+  apiWrites: number;
+  frames: number;
+  framesToRoot: number;
+};
 
 export async function timeCommands(
   { context, rig, fleet, way }: Stage,
@@ -28,12 +37,16 @@ export async function timeCommands(
   const countWrites = (): Promise<number> => apiWrites(rig.client, { except: ["events"] });
   await sample(warmUp, time);
   const writesBefore = await countWrites();
+  const { pid } = rig.fleet.daemon(ROOT);
+  const cpuBeforeMs = cpuMs(pid);
   const [samples, counts] = await fleet.counting(() => sample(rounds, time));
   // A read that is slow to be answered is granted again, and may then run twice.
   const isSound = spec.method === "GET" ? counts.requests >= rounds * selected : counts.requests === rounds * selected;
   if (!isSound) throw new Error(`the shims got ${counts.requests} requests, not ${rounds * selected}`);
   return {
     treeMs: summarize(samples),
+    rootCpuMs: (cpuMs(pid) - cpuBeforeMs) / rounds,
+    membersCpuMs: counts.cpuMs / rounds,
     apiWrites: ((await countWrites()) - writesBefore) / rounds,
     frames: counts.frames / rounds,
     framesToRoot: counts.framesToRoot / rounds,

@@ -6,6 +6,7 @@ import { MEMBERS_SELECTOR } from "../rig.ts";
 import type { Summary } from "../statistics.ts";
 import { timeToCompleteMs } from "../timing.ts";
 import { REQUESTS } from "../workload.ts";
+import { HOSTS } from "./shape.ts";
 import type { Stage } from "./stage.ts";
 
 const DOOMED = "doomed";
@@ -49,11 +50,11 @@ export async function killRelay({ context, rig, fleet, way }: Stage): Promise<Ro
   context.say(`Adding a relay with ${children} children, to kill it.`);
   await rig.fleet.add({ [DOOMED]: { listen: true, shimSocket: "unused" } });
   await fleet.add(
-    Array.from({ length: children }, (_, branch) => ({
-      name: `orphan-${branch}`,
+    Array.from({ length: children }, (_, index) => ({
+      name: `orphan-${index}`,
       parent: DOOMED,
       isRelay: false,
-      branch,
+      host: index % HOSTS,
     })),
   );
   const spec = { clusterSelector: "orphan-*", ...REQUESTS.read };
