@@ -20,11 +20,17 @@ export function secureContextOf(credentials?: { certificate: string; privateKey:
  * Runs TLS 1.3 over any byte stream. It proves that the peer holds the key of the certificate that it shows.
  * The caller must then check that certificate with Trust: OpenSSL's own check would go by this site's clock.
  */
-export function secure(stream: Duplex, role: "client" | "server", secureContext: SecureContext): Promise<TLSSocket> {
+export function secure(
+  stream: Duplex,
+  role: "client" | "server",
+  secureContext: SecureContext,
+  highWaterMark?: number,
+): Promise<TLSSocket> {
+  const options = { secureContext, rejectUnauthorized: false, highWaterMark };
   const socket =
     role === "client"
-      ? connect({ socket: stream, secureContext, rejectUnauthorized: false })
-      : new TLSSocket(stream, { isServer: true, secureContext, requestCert: true, rejectUnauthorized: false });
+      ? connect({ ...options, socket: stream })
+      : new TLSSocket(stream, { ...options, isServer: true, requestCert: true });
   // Ahead of Node's own listener, which would close the socket without the cause.
   stream.prependListener("error", (error) => socket.destroy(error));
   socket.once("close", () => stream.destroy());
@@ -48,7 +54,10 @@ export function secure(stream: Duplex, role: "client" | "server", secureContext:
 }
 
 export function byteStreamOf(webSocket: WebSocket): Duplex {
-  const stream = createWebSocketStream(webSocket);
+  const stream = createWebSocketStream(webSocket, {
+    // TLS hands over one write in several pieces. Each would be a message and a system call of its own.
+    writev: (pieces, done) => webSocket.send(Buffer.concat(pieces.map(({ chunk }) => chunk)), done),
+  });
   // Without this, TLS on a socket that was cut in the middle of a write never closes.
   webSocket.on("close", () => stream.destroy());
   // Some proxies ping. Answering only while the socket keeps up means that a flood of pings cannot pile up pongs.

@@ -9,11 +9,13 @@ import { FRAMES, type Frame, type FrameType, LANES, LIMITS, laneOf, ProtocolErro
 
 const HEADER_BYTES = 4;
 const DATA_HEADER_BYTES = 7;
+const NOTHING = Buffer.alloc(0);
 const LANE_COUNT = Object.keys(LANES).length;
 
 /** Frames that wait to be written, lane by lane. */
 export class Outbox {
-  readonly #lanes = Array.from({ length: LANE_COUNT }, () => ({ frames: [] as Buffer[], offset: 0 }));
+  /** Each frame has its fragments' headers in place already. */
+  readonly #lanes = Array.from({ length: LANE_COUNT }, (): Buffer[] => []);
   #bytes = 0;
 
   get bytes(): number {
@@ -21,27 +23,25 @@ export class Outbox {
   }
 
   push(frame: Frame): void {
-    const bytes = encodeFrame(frame);
-    this.#lanes[laneOf(frame)]?.frames.push(bytes);
+    const lane = laneOf(frame);
+    const bytes =
+      frame.type === "data"
+        ? fragmented(lane, dataHeader(frame.id), frame.bytes)
+        : fragmented(lane, NOTHING, Buffer.from(JSON.stringify(frame)));
+    this.#lanes[lane]?.push(bytes);
     this.#bytes += bytes.length;
   }
 
   /** The next fragment of the most urgent lane. */
   shift(): Buffer | undefined {
-    for (const [index, lane] of this.#lanes.entries()) {
-      const [frame] = lane.frames;
+    const most = HEADER_BYTES + LIMITS.fragmentBytes;
+    for (const frames of this.#lanes) {
+      const frame = frames[0];
       if (!frame) continue;
-      const length = Math.min(LIMITS.fragmentBytes, frame.length - lane.offset);
-      const last = lane.offset + length === frame.length;
-      const fragment = Buffer.allocUnsafe(HEADER_BYTES + length);
-      fragment.writeUInt8(index, 0);
-      fragment.writeUInt8(last ? 1 : 0, 1);
-      fragment.writeUInt16BE(length, 2);
-      frame.copy(fragment, HEADER_BYTES, lane.offset, lane.offset + length);
-      lane.offset = last ? 0 : lane.offset + length;
-      if (last) lane.frames.shift();
-      this.#bytes -= length;
-      return fragment;
+      this.#bytes -= Math.min(frame.length, most);
+      if (frame.length <= most) return frames.shift();
+      frames[0] = frame.subarray(most);
+      return frame.subarray(0, most);
     }
     return undefined;
   }
@@ -50,7 +50,7 @@ export class Outbox {
 /** Puts frames together again from bytes that may be cut anywhere. */
 export class Inbox {
   readonly #lanes = Array.from({ length: LANE_COUNT }, () => ({ parts: [] as Buffer[], bytes: 0 }));
-  #unread: Buffer = Buffer.alloc(0);
+  #unread: Buffer = NOTHING;
   /** Small until the peer has proved who it is. */
   frameBytes: number = LIMITS.smallFrameBytes;
 
@@ -74,26 +74,45 @@ export class Inbox {
       const limit = index === LANES.message ? this.frameBytes : LIMITS.smallFrameBytes;
       if (lane.bytes + length > limit) throw new ProtocolError(`a frame is over the limit of ${limit} bytes`);
       if (this.#unread.length < HEADER_BYTES + length) return;
-      lane.parts.push(this.#unread.subarray(HEADER_BYTES, HEADER_BYTES + length));
+      const end = HEADER_BYTES + length;
+      lane.parts.push(this.#unread.subarray(HEADER_BYTES, end));
       lane.bytes += length;
-      this.#unread = this.#unread.subarray(HEADER_BYTES + length);
+      // Even an empty view would keep all the bytes that came with it.
+      this.#unread = end < this.#unread.length ? this.#unread.subarray(end) : NOTHING;
       if (!last) continue;
-      const whole = Buffer.concat(lane.parts.splice(0));
       lane.bytes = 0;
-      const frame = decodeFrame(whole);
+      const frame = decodeFrame(lane.parts.splice(0));
       if (frame) yield frame;
     }
   }
 }
 
-function encodeFrame(frame: Frame): Buffer {
-  if (frame.type !== "data") return Buffer.from(JSON.stringify(frame));
+function dataHeader(id: number): Buffer {
   const header = Buffer.alloc(DATA_HEADER_BYTES);
-  header.writeUIntBE(frame.id, 1, DATA_HEADER_BYTES - 1);
-  return Buffer.concat([header, frame.bytes]);
+  header.writeUIntBE(id, 1, DATA_HEADER_BYTES - 1);
+  return header;
 }
 
-function decodeFrame(bytes: Buffer): Frame | undefined {
+/** All the fragments of a frame that is `head` and then `body`, made with a single copy. */
+function fragmented(lane: number, head: Buffer, body: Buffer): Buffer {
+  const total = head.length + body.length;
+  const bytes = Buffer.allocUnsafe(total + HEADER_BYTES * Math.ceil(total / LIMITS.fragmentBytes));
+  for (let done = 0, at = 0; done < total; ) {
+    const length = Math.min(LIMITS.fragmentBytes, total - done);
+    at = bytes.writeUInt8(lane, at);
+    at = bytes.writeUInt8(done + length === total ? 1 : 0, at);
+    at = bytes.writeUInt16BE(length, at);
+    if (done === 0) at += head.copy(bytes, at);
+    at += body.copy(bytes, at, Math.max(0, done - head.length), done + length - head.length);
+    done += length;
+  }
+  return bytes;
+}
+
+function decodeFrame(parts: Buffer[]): Frame | undefined {
+  const first = parts[0];
+  // Text is read where it lies. Data is kept, so it is copied: a few unread bytes must not hold a whole TLS record.
+  const bytes = first && parts.length === 1 && first[0] !== 0 ? first : Buffer.concat(parts);
   if (bytes[0] === 0 && bytes.length > DATA_HEADER_BYTES) {
     return { type: "data", id: bytes.readUIntBE(1, DATA_HEADER_BYTES - 1), bytes: bytes.subarray(DATA_HEADER_BYTES) };
   }
