@@ -3,6 +3,7 @@ import http, {
   type IncomingMessage,
   type OutgoingHttpHeaders,
   type RequestOptions,
+  type ServerResponse,
 } from "node:http";
 import https from "node:https";
 import type { Socket } from "node:net";
@@ -142,7 +143,28 @@ function relay({ response }: Call, answer: IncomingMessage, destination: Destina
   // A watch may have nothing to say for a long time, and its client waits for the head.
   if (!answer.complete && answer.readableLength === 0) response.flushHeaders();
   if (answer.destroyed) response.destroy();
-  answer.on("error", () => response.destroy()).pipe(response);
+  answer.on("error", () => response.destroy());
+  passBody(answer, response);
+}
+
+/** Unlike `pipe`, it makes one write of all that has arrived, and of the end too if that has. */
+function passBody(answer: IncomingMessage, response: ServerResponse): void {
+  let hasRoom = true;
+  const pass = (): void => {
+    while (hasRoom && !response.writableEnded) {
+      const bytes: Buffer | null = answer.read();
+      if (answer.complete && !answer.destroyed) response.end(bytes);
+      else if (bytes) hasRoom = response.write(bytes);
+      else return;
+    }
+  };
+  pass();
+  if (response.writableEnded) return;
+  answer.on("readable", pass);
+  response.on("drain", () => {
+    hasRoom = true;
+    pass();
+  });
 }
 
 /**

@@ -12,6 +12,12 @@ import { vetMember } from "./vetting.ts";
 /** Takes over a stream. Its caller is proven by TLS; whether that caller may use the service is the service's to say. */
 export type StreamService = (socket: TLSSocket, caller: Member) => void;
 
+/**
+ * What each end of a stream may buffer, each way. A pass through TLS, the frames and the link costs much the same
+ * whatever its size, and Node's default would let through only one TLS record at a time.
+ */
+const BATCH_BYTES = 128 * 1024;
+
 type Heading = Omit<FrameOf<"open">, "type" | "id">;
 
 /** Byte streams between any two clusters: routed hop by hop, with mutual TLS between their two ends. */
@@ -60,7 +66,9 @@ export class Streams {
     if (!link.hello.capabilities.includes(STREAMS_CAPABILITY)) {
       throw new StreamBroken(`the daemon of ${link.peer.member.name} is too old to carry streams`);
     }
-    return this.#multiplexerOf(link).open({ ...heading, hops: heading.hops + 1 });
+    const multiplexer = this.#multiplexerOf(link);
+    const onward = { ...heading, hops: heading.hops + 1 };
+    return from && link.peer.role === "parent" ? multiplexer.openShared(onward) : multiplexer.open(onward);
   }
 
   #accept({ id, ...heading }: FrameOf<"open">, link: TreeLink): void {
@@ -89,7 +97,7 @@ export class Streams {
   }
 
   async #secure(stream: Stream, role: "client" | "server", name: string): Promise<{ socket: TLSSocket; peer: Member }> {
-    const socket = await secure(stream, role, this.#secureContext());
+    const socket = await secure(stream, role, this.#secureContext(), BATCH_BYTES);
     const peer = vetMember(this.#tree, socket.getPeerX509Certificate()?.raw.toString("base64"), "other end");
     if ("reason" in peer || peer.name !== name) {
       const error = new StreamBroken("reason" in peer ? peer.message : `${peer.name} answered in place of ${name}`);

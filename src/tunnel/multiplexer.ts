@@ -16,6 +16,8 @@ export class Multiplexer {
   /** Counted apart for each end, so that neither can use up the other's. */
   readonly #counts = { ours: 0, theirs: 0 };
   readonly #limits: { ours: number; theirs: number };
+  /** How many of ours are carried for each other cluster. */
+  readonly #shares = new Map<string, number>();
   #nextId: number;
   #budgetBytes: number = LIMITS.linkWindowBytes;
   #pumping = false;
@@ -56,6 +58,22 @@ export class Multiplexer {
     this.#nextId += 2;
     this.#link.send({ ...heading, type: "open", id: stream.id });
     return stream;
+  }
+
+  /** As `open`, but its cluster gets no more streams than it leaves free, and so cannot shut the others out. */
+  openShared(heading: Omit<FrameOf<"open">, "type" | "id">): Stream {
+    const { from } = heading;
+    const held = this.#shares.get(from) ?? 0;
+    if (held > 0 && held >= this.#limits.ours - this.#counts.ours) {
+      throw new StreamBroken(`${from} has its share of the ${this.#limits.ours} streams of a link on the way`);
+    }
+    const stream = this.open(heading);
+    this.#shares.set(from, held + 1);
+    return stream.once("close", () => {
+      const left = (this.#shares.get(from) ?? 0) - 1;
+      if (left > 0) this.#shares.set(from, left);
+      else this.#shares.delete(from);
+    });
   }
 
   /** Undefined if it is one too many, and was refused. */

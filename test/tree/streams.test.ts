@@ -120,6 +120,22 @@ test("the Kubernetes client reuses one stream for its requests", async () => {
   transport.destroy();
 });
 
+test("one leaf gets only half of its relay's upward streams, and has them again once it closes them", async () => {
+  // These never begin their handshake, so they cost little.
+  const link = linkBetween("austin", "us");
+  const refusals = vi.spyOn(linkBetween("us", "austin"), "send");
+  streamsOf("root").serve("test", () => {});
+  const ids = Array.from({ length: LIMITS.streamsUp - 100 }, (_, index) => 1_000_001 + 2 * index);
+  for (const id of ids) link.send({ type: "open", id, from: "austin", to: "root", service: "test", hops: 1 });
+  await expect(streamsOf("austin").dial("root", "test")).rejects.toThrow("austin has its share of the 1024 streams");
+  const refused = refusals.mock.calls.filter(([frame]) => frame.type === "reset" && ids.includes(frame.id));
+  expect(ids.length - refused.length).toBeLessThanOrEqual(LIMITS.streamsUp / 2);
+  (await connect("us", "root")).near.destroy();
+
+  for (const id of ids) link.send({ type: "reset", id, message: "done" });
+  await eventually(async () => (await connect("austin", "root")).near.destroy());
+});
+
 test("a cut link ends the stream with an error at both ends", async () => {
   const { near, far } = await connect("austin", "paris");
   const endings = Promise.allSettled([buffer(near), buffer(far)]);
