@@ -15,6 +15,17 @@ const ENTRY = "main.js";
 /** A daemon or a test that began on an earlier build may be about to load that build's bundle. */
 const KEEP_OLD_BUNDLES_MS = 600_000;
 
+/** The kubeconfig reader takes two names from the generated client's index, which would bring all its models along. */
+const withoutGeneratedModels = {
+  name: "without-generated-models",
+  setup({ onLoad }) {
+    onLoad({ filter: /client-node[\\/]dist[\\/]gen[\\/]index\.js$/ }, () => ({
+      contents: `export { createConfiguration } from "./configuration.js";
+        export { ServerConfiguration } from "./servers.js";`,
+    }));
+  },
+};
+
 const { outputFiles, metafile } = await build({
   absWorkingDir: ROOT,
   stdin: {
@@ -40,6 +51,7 @@ const { outputFiles, metafile } = await build({
   external: ["bufferutil", "utf-8-validate"],
   // node-fetch prefers Node's own URL, but loads this one and its Unicode tables all the same.
   alias: { "whatwg-url": "node:url" },
+  plugins: [withoutGeneratedModels],
   // One function, which load-bundle.mjs gets by running it as a script or by requiring it. To wrap it there would
   // copy the source. A script has neither import() nor import.meta.
   banner: { js: '(typeof module=="object"?module:{}).exports=(function(module,require,importMetaUrl){"use strict";' },
