@@ -1,6 +1,6 @@
 import http from "node:http";
 import https from "node:https";
-import { checkServerIdentity, type ConnectionOptions as TlsOptions } from "node:tls";
+import { checkServerIdentity, createSecureContext, type ConnectionOptions as TlsOptions } from "node:tls";
 import { urlToHttpOptions } from "node:url";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { SocksProxyAgent } from "socks-proxy-agent";
@@ -16,7 +16,9 @@ const POOLING = { keepAlive: true, maxFreeSockets: 32, timeout: 30_000 };
 export function createPool(server: string, proxyUrl: string | undefined, tls: TlsSettings): Pool {
   const { protocol, hostname } = urlToHttpOptions(new URL(server));
   if (!proxyUrl) {
-    return { agent: protocol === "https:" ? new https.Agent({ ...POOLING, ...tls }) : new http.Agent(POOLING) };
+    if (protocol !== "https:") return { agent: new http.Agent(POOLING) };
+    // Without a context of its own, the agent would parse the key and the certificates again for each socket.
+    return { agent: new https.Agent({ ...POOLING, ...tls, secureContext: createSecureContext(tls) }) };
   }
   return {
     ...tls,
