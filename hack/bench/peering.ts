@@ -23,7 +23,6 @@ import { interleave, summarize } from "./statistics.ts";
 const PROVIDER = "paris";
 const NAMESPACE = "batch";
 const VIRTUAL_NODE = `cluster-target-peer-${PROVIDER}`;
-const MAX_WARM_UP = 5;
 /** Lets the last sample's clean-up end, so that it slows neither contender. */
 const SETTLE_MS = 100;
 
@@ -68,7 +67,7 @@ async function measure(context: Context): Promise<Row[]> {
       return timeUntilSeen(fileCache, ({ metadata }) => metadata.name === name, create, signal);
     },
   };
-  await interleave(Math.min(context.warmUp, MAX_WARM_UP), contenders);
+  await interleave(context.warmUp, contenders);
   const samples = await interleave(context.rounds, contenders);
   const [peeringMs, writeMs] = [summarize(samples.peering), summarize(samples.write)];
   return [{ peeringMs, writeMs, ratio: peeringMs.median / writeMs.median }];

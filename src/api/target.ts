@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { clusterName } from "./cluster.ts";
 import { MULTICLUSTER_GROUP } from "./cluster-summary.ts";
-import type { Kind, PrinterColumn } from "./kind.ts";
+import { GROUP, type Kind, type PrinterColumn } from "./kind.ts";
 import { conditionsSchema, type KubeObject } from "./meta.ts";
 import { cidrSchema, costSchema, resourceListSchema } from "./resources.ts";
 
@@ -12,6 +12,8 @@ export const ELECT_ANNOTATION = `${MULTICLUSTER_GROUP}/elect`;
 export const CONSTRAINTS_ANNOTATION = `${MULTICLUSTER_GROUP}/proxy-pod-scheduling-constraints`;
 /** The webhook gives it to elected pods, so that the local scheduler keeps off. */
 export const SCHEDULER_NAME = "clustercontroller";
+/** Holds a Target until its delegates are withdrawn, or it is clear that they cannot be. */
+export const TARGET_FINALIZER = `${GROUP}/target`;
 
 const secretFields = {
   name: z.string().max(253).describe("The Secret's name."),

@@ -20,6 +20,8 @@ export interface KeptObjectsOptions {
   resources: readonly Resource[];
   /** Their names are ones that a user could have chosen too, so an object that is not ours is an error. */
   neverAdopts?: boolean;
+  /** An owner has few objects and none needs another, so they are written at once. */
+  writesAtOnce?: boolean;
   /** Objects of one resource are removed only once the unwanted ones of those before it are gone. */
   removesInTurn?: boolean;
   /** One of this owner's objects was found, edited or deleted. */
@@ -49,7 +51,10 @@ export class KeptObjects {
     await Promise.all([...this.#caches.values()].map((cache) => cache.whenSynced()));
     // One that cannot be made must hold up neither the others nor a removal.
     const failures: unknown[] = [];
-    for (const one of wanted) await this.#ensure(owner, one).catch((error: unknown) => failures.push(error));
+    const ensure = (one: Wanted): Promise<unknown> =>
+      this.#ensure(owner, one).catch((error: unknown) => failures.push(error));
+    if (this.#options.writesAtOnce) await Promise.all(wanted.map(ensure));
+    else for (const one of wanted) await ensure(one);
     for (const [resource, cache] of this.#caches) {
       const unwanted = cache
         .values()

@@ -7,7 +7,7 @@ import type { KubeObject, Resource } from "../../api/meta.ts";
 import { peerings, reservations } from "../../api/peering.ts";
 import { clusterRoleBindings, clusterRoles, roleBindings, roles } from "../../api/rbac.ts";
 import { clusterSources, sources } from "../../api/source.ts";
-import { clusterTargets, targets } from "../../api/target.ts";
+import { clusterTargets, TARGET_FINALIZER, targets } from "../../api/target.ts";
 import { nodes, pods } from "../../api/workloads.ts";
 import { LEASE } from "../../daemon/daemon.ts";
 import { ACCESS_GROUPS, READER } from "../../gateway/bindings.ts";
@@ -18,7 +18,6 @@ import { TOKEN_SELECTOR } from "../../identity/token.ts";
 import { PURPOSE_LABEL } from "../../kube/kept-objects.ts";
 import { leases } from "../../kube/lease.ts";
 import { mutatingWebhooks, WEBHOOK_NAME } from "../../offload/endpoint/webhook.ts";
-import { TARGET_FINALIZER } from "../../offload/source/targets.ts";
 import { LEASE_NAMESPACE, NODE_SELECTOR } from "../../offload/source/virtual-nodes.ts";
 import {
   admissionPolicies,

@@ -14,6 +14,8 @@ import type { Runtime } from "../../runtime/runtime.ts";
 const PROBE_EVERY_MS = 10_000;
 const PROBE_TIMEOUT_MS = 15_000;
 const RETRY = { firstMs: 100, capMs: 5000 };
+/** A Peering makes its Target and its Source at the same moment, so the first refusals may only mean "not yet". */
+const FIRST_REFUSAL_PAUSES_MS = [5, 5, 10, 10, 20, 50];
 
 /** Whether a target can be used, as its Ready condition says it. */
 export interface Health {
@@ -87,9 +89,15 @@ export class Remote {
   async #probeForEver(): Promise<void> {
     const { clock, random, signal } = this.#runtime;
     let failures = 0;
+    const firstPausesMs = [...FIRST_REFUSAL_PAUSES_MS];
     while (!signal.aborted) {
       const health = await this.#probe().catch(healthAfter);
       if (signal.aborted) return;
+      const pauseMs = !this.health && health.reason === "Forbidden" ? firstPausesMs.shift() : undefined;
+      if (pauseMs !== undefined) {
+        await sleep(clock, pauseMs, signal);
+        continue;
+      }
       failures = health.ready ? 0 : failures + 1;
       // One lost request on a bad link is no outage.
       if (health.ready || failures > 1 || !this.isUsable) this.health = health;

@@ -1,10 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { secretText } from "../../api/core.ts";
 import { type DelegatePod, delegatePods } from "../../api/delegate-pod.ts";
-import { GROUP } from "../../api/kind.ts";
 import { condition } from "../../api/meta.ts";
 import { sourceIdentity } from "../../api/source.ts";
-import { clusterTargets, targets } from "../../api/target.ts";
+import { clusterTargets, TARGET_FINALIZER, targets } from "../../api/target.ts";
 import { nodeNameOf } from "../../api/virtual-node.ts";
 import { type Pod, pods } from "../../api/workloads.ts";
 import type { KubeClient } from "../../kube/client.ts";
@@ -24,8 +23,6 @@ import { type Health, Remote } from "./remote.ts";
 import { type AnyTarget, namespacesOf } from "./target-spec.ts";
 import { NodeNameTaken, RENEW_EVERY_MS, type VirtualNodes } from "./virtual-nodes.ts";
 
-/** Holds a Target until its delegates are withdrawn, or it is clear that they cannot be. */
-export const TARGET_FINALIZER = `${GROUP}/target`;
 /** How long a deleted Target waits for a cluster that does not answer. */
 const FAREWELL_MS = 10_000;
 

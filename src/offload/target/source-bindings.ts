@@ -38,7 +38,7 @@ export class SourceBindings {
     });
     const onChange = (key: string): void => this.#queue.add(key);
     this.#kept = new KeptObjects(
-      { client, purpose: "source", resources: [roleBindings, clusterRoleBindings], onChange },
+      { client, purpose: "source", resources: [roleBindings, clusterRoleBindings], writesAtOnce: true, onChange },
       runtime,
     );
     for (const cache of [index.sources, index.clusterSources]) {
@@ -79,9 +79,12 @@ export class SourceBindings {
       conditions: [condition(source.status?.conditions, next, timestamp(this.#runtime.clock.wallMs()))],
     };
     if (isDeepStrictEqual(source.status, status)) return;
-    await this.#client
-      .resource<AnySource>(source.metadata.namespace === undefined ? clusterSources : sources)
-      .updateStatus({ ...source, status });
+    if (source.metadata.namespace === undefined) {
+      const saved = await this.#client.resource(clusterSources).updateStatus({ ...source, status });
+      this.#index.clusterSources.observe(saved);
+    } else {
+      this.#index.sources.observe(await this.#client.resource(sources).updateStatus({ ...source, status }));
+    }
   }
 }
 

@@ -7,7 +7,7 @@ import { condition } from "../../api/meta.ts";
 import { type AdvertisementPolicy, advertisementPolicies, PEER_LABEL, POLICY_NAME } from "../../api/peering.ts";
 import { withFullGpu } from "../../api/resources.ts";
 import { sourceIdentity } from "../../api/source.ts";
-import { clusterTargets } from "../../api/target.ts";
+import { clusterTargets, TARGET_FINALIZER } from "../../api/target.ts";
 import { nodeNameOf } from "../../api/virtual-node.ts";
 import { publicKeyOf, unseal } from "../../identity/sealing.ts";
 import { Informer } from "../../kube/informer.ts";
@@ -198,7 +198,9 @@ export class Receiver {
       unschedulable: offer.closing,
       podCIDR: offer.podCIDR && { actual: offer.podCIDR, shown: remappedPodCIDR ?? offer.podCIDR },
     });
-    const wanted: Wanted[] = [{ resource: clusterTargets, object: { metadata, spec } }];
+    // The offload module would add the finalizer, but with a write that the virtual node has to wait for.
+    const target = { metadata: { ...metadata, finalizers: [TARGET_FINALIZER] }, spec };
+    const wanted: Wanted[] = [{ resource: clusterTargets, object: target }];
     if (offer.returnServer && offer.credential) {
       const config = unseal(offer.credential, this.#sealingKey, credentialContext(name)).toString();
       wanted.unshift({

@@ -134,7 +134,10 @@ export class Broadcaster {
     // Without figures the offer is empty, which is no reason to evict.
     if (over.some((peering) => this.#status.isHeld(peering)) && draining.length === 0 && this.#own?.resources)
       await this.#admittance.trim(terms);
-    for (const peering of active) await this.#status.showAnswer(peering, this.#relationWith(peer), terms, problem);
+    const relation = this.#relationWith(peer);
+    const { patienceMs } = relation;
+    if (patienceMs > 0) this.#enforce.addAfter(peer, patienceMs);
+    else for (const peering of active) await this.#status.showAnswer(peering, relation, terms, problem);
     for (const peering of draining) {
       const evictsAt = timestamp(endsOf(peering).overAtMs);
       await this.#status.showDraining(peering, `it has expired; its pods are evicted at ${evictsAt}`);

@@ -14,6 +14,7 @@ import { endsOf, namespacesOf, ttlSecondsOf } from "./offer.ts";
 
 const LONGEST_REFRESH_MS = 60_000;
 const RETRY = { firstMs: 200, capMs: 10_000 };
+const FIRST_ANSWER_MS = 250;
 
 /** What the consumer should hold. */
 export interface Proposal {
@@ -42,6 +43,7 @@ export class Relation {
   isWithdrawn = false;
   readonly #options: RelationOptions;
   readonly #runtime: Runtime;
+  readonly #firstAnswerDueMs: number;
   #delivered: { text: string; refreshAtMs: number } | undefined;
   #failures = 0;
   #failed: { courier: Courier | undefined; subject: string; retryAtMs: number } | undefined;
@@ -50,6 +52,13 @@ export class Relation {
     this.#options = options;
     this.#runtime = runtime;
     this.credential = options.credential;
+    this.#firstAnswerDueMs = runtime.clock.monotonicMs() + FIRST_ANSWER_MS;
+  }
+
+  /** How much longer to wait before saying that there is no answer yet. Saying so would only delay a prompt one. */
+  get patienceMs(): number {
+    if (this.trouble || this.verdict?.phase) return 0;
+    return Math.max(0, this.#firstAnswerDueMs - this.#runtime.clock.monotonicMs());
   }
 
   /** Never throws. It gives the time until it should be called again. */
