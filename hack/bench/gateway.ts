@@ -1,7 +1,9 @@
 import { join } from "node:path";
-import { configMaps, DEFAULT_NAMESPACE } from "../../src/api/core.ts";
+import { ROOT } from "../../src/api/cluster.ts";
+import { configMaps, DEFAULT_NAMESPACE, secrets } from "../../src/api/core.ts";
 import { clusterPrefix } from "../../src/cli/gateway.ts";
 import { GATEWAY_CONFIG_MAP } from "../../src/gateway/publication.ts";
+import { ensureServingCertificate } from "../../src/identity/serving-certificate.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { loadKubeconfig } from "../../src/kube/credentials.ts";
 import { findBinaries } from "../../src/playground/binaries.ts";
@@ -9,13 +11,15 @@ import { ControlPlane } from "../../src/playground/control-plane.ts";
 import { Etcd } from "../../src/playground/etcd.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import type { Benchmark, Context, Row } from "./benchmark.ts";
+import { cpuMs } from "./process-figures.ts";
 import { Rig } from "./rig.ts";
 import { interleave, summarize } from "./statistics.ts";
+import { launchTlsPipes } from "./tls-pipes.ts";
 
 const BULK_OBJECTS = 16;
 const BULK_OBJECT_BYTES = 1_000_000;
 /** A small request is cheap, and the daemons' code is not compiled until it has run many times. */
-const SMALL_SAMPLES_PER_ROUND = 20;
+const SMALL_SAMPLES_PER_ROUND = 50;
 
 const COLLECTION = "/api/v1/namespaces/default/configmaps";
 
@@ -39,9 +43,10 @@ const CASES: Case[] = [
 ];
 
 export const gateway: Benchmark = {
-  title: "a request to a member's API server, through the gateway and directly",
-  async run(context) {
-    const [rig, kubeconfig] = [await Rig.launch(context, { gateway: true }), await launchMemberApi(context)];
+  title: "a request to a member's API server, through the gateway, through plain TLS pipes, and directly",
+  async *run(context) {
+    const [rig, api] = [await Rig.launch(context, { gateway: true }), await launchMemberApi(context)];
+    const { kubeconfig } = api;
     // Both daemons front one API server, and keep nothing of their own in it.
     const member = (name: string): { kubeconfig: string; stateDir: string; flags: string[] } => ({
       kubeconfig,
@@ -57,8 +62,14 @@ export const gateway: Benchmark = {
       await objects.create({ metadata: { name: `bulk-${index}` }, data: { text: "x".repeat(BULK_OBJECT_BYTES) } });
     }
     const through = await gatewayClient(context, rig);
+    const { cert, key, ca } = await ensureServingCertificate(direct.resource(secrets, "default"), {
+      secretName: "pipes",
+      hosts: ["127.0.0.1"],
+      nowMs: systemClock.wallMs(),
+    });
 
-    const rows: Row[] = [];
+    const times: Row[] = [];
+    const cpu: Row[] = [];
     for (const { request, hops, path, minBytes, samplesPerRound } of CASES) {
       context.say(`Timing a ${request} request.`);
       const prefixed = clusterPrefix(`hop-${hops}`) + path;
@@ -66,37 +77,79 @@ export const gateway: Benchmark = {
         const { status, body } = await through.request({ method: "GET", path: prefixed });
         return status === 200 && body.length >= minBytes;
       });
+      const pipes = await launchTlsPipes(context, { hops, apiPort: Number(new URL(api.server).port), cert, key });
+      const piped = clientAt(context, kubeconfig, `https://127.0.0.1:${pipes.port}`, ca);
       const contenders = {
         gateway: () => timeMs(through, prefixed, minBytes),
+        pipes: () => timeMs(piped, path, minBytes),
         direct: () => timeMs(direct, path, minBytes),
       };
       await interleave(context.warmUp * samplesPerRound, contenders);
-      const samples = await interleave(context.rounds * samplesPerRound, contenders);
+      const rounds = context.rounds * samplesPerRound;
+      const daemons = [ROOT, "hop-1", "hop-2"].slice(0, hops + 1).map((name) => rig.fleet.daemon(name).pid);
+      // The client and the API server work for every contender.
+      const shared = rounds * Object.keys(contenders).length;
+      const meters = {
+        daemons: cpuMeter(daemons, rounds),
+        pipes: cpuMeter(pipes.pids, rounds),
+        api: cpuMeter([api.pid], shared),
+        client: cpuMeter([process.pid], shared),
+      };
+      const samples = await interleave(rounds, contenders);
+      cpu.push({
+        request,
+        daemonsMs: meters.daemons(),
+        pipesMs: meters.pipes(),
+        apiServerMs: meters.api(),
+        clientMs: meters.client(),
+      });
       const gatewayMs = summarize(samples.gateway);
+      const pipesMs = summarize(samples.pipes);
       const directMs = summarize(samples.direct);
       const ratio = gatewayMs.median / directMs.median;
       const throughput = `${Math.round(minBytes / 1000 / gatewayMs.median)} MB/s, ${Math.round(100 / ratio)}% of direct`;
-      rows.push({ request, hops, gatewayMs, directMs, ratio, ...(request === "bulk" && { throughput }) });
+      times.push({
+        request,
+        hops,
+        gatewayMs,
+        pipesMs,
+        directMs,
+        ratio,
+        ratioOfPipes: pipesMs.median / directMs.median,
+        ...(request === "bulk" && { throughput }),
+      });
     }
-    return rows;
+    yield ["time", times];
+    yield ["CPU time for one request", cpu];
   },
 };
 
-/** Gives its kubeconfig. */
-async function launchMemberApi({ dir, signal, say, own }: Context): Promise<string> {
+/** Tells the CPU time that these processes have taken since, for each request. */
+function cpuMeter(pids: number[], requests: number): () => number {
+  const totalMs = (): number => pids.reduce((sum, pid) => sum + cpuMs(pid), 0);
+  const startMs = totalMs();
+  return () => (totalMs() - startMs) / requests;
+}
+
+async function launchMemberApi({ dir, signal, say, own }: Context): Promise<ControlPlane> {
   const binaries = await findBinaries(["etcd", "kube-apiserver"], { env: process.env, say, signal });
   const etcd = own(await Etcd.launch({ binary: binaries.etcd, dir: join(dir, "member-etcd"), signal }));
   const options = { name: "member", dir: join(dir, "member"), etcdUrl: etcd.url, binaries, signal };
-  return own(await ControlPlane.launch(options)).kubeconfig;
+  return own(await ControlPlane.launch(options));
 }
 
 /** The root's administrator, at the gateway. */
-async function gatewayClient({ own, signal }: Context, rig: Rig): Promise<KubeClient> {
+async function gatewayClient(context: Context, rig: Rig): Promise<KubeClient> {
   const published = rig.client.resource(configMaps, DEFAULT_NAMESPACE);
   await rig.until("the gateway is published", async () => Boolean(await published.get(GATEWAY_CONFIG_MAP)));
   const { url = "", "ca.crt": ca = "" } = (await published.get(GATEWAY_CONFIG_MAP))?.data ?? {};
-  const cluster = { name: "gateway", server: url, caData: btoa(ca), skipTLSVerify: false };
-  return own(new KubeClient(loadKubeconfig({ path: rig.fleet.env.KUBECONFIG }).to(cluster), { signal }));
+  return clientAt(context, rig.fleet.env.KUBECONFIG, url, ca);
+}
+
+/** A kubeconfig's user, at another server. */
+function clientAt({ own, signal }: Context, path: string | undefined, server: string, ca: string): KubeClient {
+  const cluster = { name: server, server, caData: btoa(ca), skipTLSVerify: false };
+  return own(new KubeClient(loadKubeconfig({ path }).to(cluster), { signal }));
 }
 
 /** Until the last byte, which is counted and not kept. */
