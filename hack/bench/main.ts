@@ -27,7 +27,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   "offload-scale": offloadScale,
   peering,
   scale,
-  // Last, since it fails without root.
+  // It fails without root.
   offload,
 };
 
@@ -44,10 +44,11 @@ async function main(
   console.log(
     `${report.machine}\nMedian (10th–90th percentile) of ${settings.rounds}, after ${settings.warmUp} to warm up.`,
   );
-  try {
-    for (const [name, benchmark] of Object.entries(BENCHMARKS)) {
-      if (names.length > 0 && !names.includes(name)) continue;
-      console.error(`\nRunning ${name}: ${benchmark.title}.`);
+  for (const [name, benchmark] of Object.entries(BENCHMARKS)) {
+    if (stop.signal.aborted) break;
+    if (names.length > 0 && !names.includes(name)) continue;
+    console.error(`\nRunning ${name}: ${benchmark.title}.`);
+    try {
       for await (const [table, rows] of runAlone(benchmark, settings, stop.signal)) {
         console.log(`\n${name}: ${table}\n\n${tableOf(rows)}`);
         report.benchmarks[name] = { ...report.benchmarks[name], [table]: rows };
@@ -55,11 +56,13 @@ async function main(
         writeFileSync(json, `${JSON.stringify(report, null, 2)}\n`);
         if (plot && benchmark === scale && table === "commands") writeFileSync(plot, plotOf(rows));
       }
+    } catch (error) {
+      // The others still run.
+      if (!stop.signal.aborted) console.error(`error: ${messageOf(error)}`);
+      process.exitCode = 1;
     }
-  } catch (error) {
-    if (!stop.signal.aborted) console.error(`error: ${messageOf(error)}`);
-    process.exitCode = stop.signal.aborted ? 128 + constants.signals[stop.signal.reason as NodeJS.Signals] : 1;
   }
+  if (stop.signal.aborted) process.exitCode = 128 + constants.signals[stop.signal.reason as NodeJS.Signals];
 }
 
 /** Nothing that one benchmark started is left to disturb the next. */

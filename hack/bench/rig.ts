@@ -22,7 +22,7 @@ export const MEMBERS_SELECTOR = "cluster-*";
 
 const CHILDREN_PER_PARENT = 10;
 export const EXECUTABLE = fileURLToPath(new URL("../../bin/clustercontroller", import.meta.url));
-const WAIT_TIMEOUT_MS = 60_000;
+const WAIT_TIMEOUT_MS = 180_000;
 const POLL_MS = 50;
 
 /** A real root with its API server, and a tree of real daemons that grows beneath it. */

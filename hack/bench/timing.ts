@@ -6,7 +6,8 @@ import { Scope, unlessAborted } from "../../src/kube/scope.ts";
 import { sleep, systemClock } from "../../src/runtime/clock.ts";
 import type { Rig } from "./rig.ts";
 
-const COMPLETE_TIMEOUT_MS = 180_000;
+/** Above every target, so that a miss is a figure and not an error. */
+const COMPLETE_TIMEOUT_MS = 420_000;
 /** After each sample, so that what trails it is not charged to the next. */
 const REST_MS = 20;
 
@@ -40,7 +41,7 @@ export async function timeToCompleteMs(
   });
   try {
     const startMs = systemClock.monotonicMs();
-    await way.start({ metadata: { name }, spec });
+    await unlessAborted(way.start({ metadata: { name }, spec }), scope.signal);
     const { status, atMs } = await unlessAborted(completion, scope.signal);
     if (status?.succeeded !== clusters) {
       const cause = findCondition(status?.conditions, "Succeeded")?.message;

@@ -33,42 +33,51 @@ export const scale: Benchmark = {
     let read: Summary | undefined;
     let alone: Summary | undefined;
 
-    for (const clusters of context.hostedSizes) {
-      context.say(`Growing the fleet to ${clusters}.`);
-      const [joined, startMs] = [clusters - fleet.size, systemClock.monotonicMs()];
-      await fleet.growTo(clusters);
-      tables.joining.push({
-        clusters,
-        joined,
-        joinsPerSecond: (joined * 1000) / (systemClock.monotonicMs() - startMs),
-      });
+    try {
+      for (const clusters of context.hostedSizes) {
+        context.say(`Growing the fleet to ${clusters}.`);
+        const [joined, startMs] = [clusters - fleet.size, systemClock.monotonicMs()];
+        await fleet.growTo(clusters);
+        tables.joining.push({
+          clusters,
+          joined,
+          joinsPerSecond: (joined * 1000) / (systemClock.monotonicMs() - startMs),
+        });
 
-      context.say("Timing commands.");
-      const rounds = roundsAt(context, clusters);
-      const bare = bareMs.get(clusters) as Summary;
-      const reads = await timeCommands(
-        stage,
-        rounds,
-        { clusterSelector: MEMBERS_SELECTOR, ...REQUESTS.read },
-        clusters,
-      );
-      read = reads.treeMs;
-      tables.commands.push({ clusters, request: "read", ...reads, bareMs: bare, overBare: read.median / bare.median });
-      if (clusters <= LARGE) {
-        const writes = await timeCommands(
+        context.say("Timing commands.");
+        const rounds = roundsAt(context, clusters);
+        const bare = bareMs.get(clusters) as Summary;
+        const reads = await timeCommands(
           stage,
           rounds,
-          { clusterSelector: MEMBERS_SELECTOR, ...REQUESTS.write },
+          { clusterSelector: MEMBERS_SELECTOR, ...REQUESTS.read },
           clusters,
         );
-        tables.commands.push({ clusters, request: "write", ...writes, overRead: writes.treeMs.median / read.median });
+        read = reads.treeMs;
+        tables.commands.push({
+          clusters,
+          request: "read",
+          ...reads,
+          bareMs: bare,
+          overBare: read.median / bare.median,
+        });
+        if (clusters <= LARGE) {
+          const writes = await timeCommands(
+            stage,
+            rounds,
+            { clusterSelector: MEMBERS_SELECTOR, ...REQUESTS.write },
+            clusters,
+          );
+          tables.commands.push({ clusters, request: "write", ...writes, overRead: writes.treeMs.median / read.median });
+        }
+        const one = await timeCommands(stage, context, { clusterSelector: `cluster-${clusters}`, ...REQUESTS.read }, 1);
+        alone ??= one.treeMs;
+        tables["one cluster"].push({ outOf: clusters, ...one, overSmallest: one.treeMs.median / alone.median });
       }
-      const one = await timeCommands(stage, context, { clusterSelector: `cluster-${clusters}`, ...REQUESTS.read }, 1);
-      alone ??= one.treeMs;
-      tables["one cluster"].push({ outOf: clusters, ...one, overSmallest: one.treeMs.median / alone.median });
+    } finally {
+      // A failure at one size does not lose the figures before it.
+      yield* Object.entries(tables).filter(([, rows]) => rows.length > 0);
     }
-
-    yield* Object.entries(tables);
     yield ["idle", [await measureIdle(stage, emptyBytes)]];
     yield ["the root restarts", [await restartRoot(stage, read as Summary)]];
     yield ["a relay dies", [await killRelay(stage)]];
