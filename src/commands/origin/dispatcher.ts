@@ -10,6 +10,8 @@ const REGRANT = { firstMs: 4000, capMs: 32_000 };
 const SWEEP_EVERY_MS = 2000;
 /** While answers come, the rest are most likely in line behind them, and to ask again would only lengthen it. */
 const QUIET_MS = 2000;
+/** But a trickle of answers puts off a grant that was lost by no more than this. */
+const LONGEST_PAUSE_MS = 30_000;
 /** Fewer would cost the origin more signatures, and more would cost every link more bytes. */
 const NAMES_PER_GRANT = 16;
 
@@ -116,7 +118,8 @@ export class Dispatcher {
     const schedule = this.#schedules.get(run);
     const found = schedule?.get(cluster);
     const last = found?.sort === sort ? found : undefined;
-    if (last && Math.max(last.dueMs, (this.#answeredAtMs.get(run) ?? 0) + QUIET_MS) > nowMs) return false;
+    const isQuiet = nowMs >= (this.#answeredAtMs.get(run) ?? 0) + QUIET_MS;
+    if (last && nowMs < last.dueMs + (isQuiet ? 0 : LONGEST_PAUSE_MS)) return false;
     const waitMs = last ? Math.min(last.waitMs * 2, REGRANT.capMs) : REGRANT.firstMs;
     schedule?.set(cluster, { dueMs: nowMs + waitMs, waitMs, sort });
     return true;
