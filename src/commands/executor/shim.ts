@@ -3,7 +3,8 @@ import { COMMAND_DEFAULTS } from "../../api/cluster-controller.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { exchange, type RawResponse, TransportError } from "../../kube/exchange.ts";
 
-const IDLE_CONNECTIONS = 4;
+/** They soon close, because a shim that serves one connection at a time hears no other meanwhile. */
+const IDLE_CONNECTIONS = { maxFreeSockets: 4, timeout: 2000 };
 
 export interface ShimRequest {
   destination: string;
@@ -37,7 +38,7 @@ export function kubernetesShim(client: KubeClient, user: string | undefined): Sh
 export function socketShim(socketPath: string): Shim {
   // A write gets a connection of its own: one that met a kept-alive socket as it closed would have to be Unknown.
   const fresh = new Agent({ keepAlive: false });
-  const kept = new Agent({ keepAlive: true, maxFreeSockets: IDLE_CONNECTIONS });
+  const kept = new Agent({ keepAlive: true, ...IDLE_CONNECTIONS });
   return async (request) => {
     const { method, path, destination, idempotencyKey } = request;
     const headers = {
