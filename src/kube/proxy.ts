@@ -153,7 +153,7 @@ function passBody(answer: IncomingMessage, response: ServerResponse): void {
   const pass = (): void => {
     while (hasRoom && !response.writableEnded) {
       const bytes: Buffer | null = answer.read();
-      if (answer.complete && !answer.destroyed) response.end(bytes);
+      if (answer.complete && answer.readableLength === 0 && !answer.destroyed) response.end(bytes);
       else if (bytes) hasRoom = response.write(bytes);
       else return;
     }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type Cluster, ROOT } from "../../api/cluster.ts";
 import type { Events } from "../../kube/events.ts";
 import { WorkQueue } from "../../kube/queue.ts";
+import { Alarm } from "../../runtime/alarm.ts";
 import { VERSION } from "../../runtime/version.ts";
 import { INTERVALS } from "../context.ts";
 import { isNews } from "../route-table.ts";
@@ -15,6 +16,7 @@ import type { Register } from "./register.ts";
 const OFFLINE_GRACE_MS = 2000;
 const SHORTEST_REASSEMBLY_MS = 5000;
 const HAND_OVER_MS = 100;
+const GATHER_MS_PER_CLUSTER = 0.2;
 /** Leaves most of the API server to commands, however many clusters come and go. */
 const WRITE_RATE = { perSecond: 200, burst: 400 };
 
@@ -44,7 +46,9 @@ export class ClusterReconciler {
       for (const name of new Set([ROOT, ...directory.cache.keys()])) this.#review(name);
     };
     directory.cache.onChange((name) => this.#review(name));
-    notices.onAdded.add(reviewAll);
+    // A review of thousands is slow, so a row of revocations shares one.
+    const afterNotices = new Alarm(clock, tree.signal, reviewAll);
+    notices.onAdded.add(() => afterNotices.within(directory.cache.size * GATHER_MS_PER_CLUSTER));
     router.onRoutes.add((changes) => {
       for (const { name, route, previous, reason } of changes.filter(isNews)) {
         if (route) this.#absences.delete(name);
