@@ -16,6 +16,8 @@ export interface ListOptions {
 
 /** A column of one cluster's adds a cell to the rows of all the others. */
 const MAX_COLUMNS = 128;
+/** Printing is recursive, and comes when one cluster can no longer fail alone. */
+const MAX_LEVELS = 128;
 
 const metadataSchema = z.object({
   name: z.string().default(""),
@@ -86,6 +88,7 @@ export async function readItems(
       throw expired ? new Error("the list expired between two pages; pass a larger --chunk-size") : error;
     });
     const body = parseJson(recordSchema, text, "the answer");
+    if (isDeeperThan(MAX_LEVELS, body)) throw new Error(`the answer is nested more than ${MAX_LEVELS} levels deep`);
     if (form === "table" && "columnDefinitions" in body) {
       const { columnDefinitions, rows } = parseValue(tableSchema, body, "the table");
       // Those of the first page hold for all, or each page could add more.
@@ -98,6 +101,11 @@ export async function readItems(
     if (!next) return pages.flat();
     query.set("continue", next);
   }
+}
+
+function isDeeperThan(levels: number, value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((inner) => isDeeperThan(levels - 1, inner));
 }
 
 function acceptFor(form: ListOptions["form"], list: boolean): string {
