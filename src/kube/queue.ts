@@ -17,6 +17,8 @@ export interface WorkQueueOptions {
   signal: AbortSignal;
   /** How many keys may run at once. One, unless set. */
   concurrency?: number;
+  /** The keys of one lane take only so many of those places, so that a peer which hangs cannot take them all. */
+  lanes?: { of(key: string): string; concurrency: number };
   /** Limits how often reconciles start, over all keys. */
   rate?: { perSecond: number; burst: number };
   random?: () => number;
@@ -32,6 +34,7 @@ export class WorkQueue {
   readonly #alarm: Alarm;
   readonly #waiting = new Set<string>();
   readonly #running = new Map<string, Promise<void>>();
+  readonly #runningByLane = new Map<string, number>();
   readonly #delayed = new Map<string, { dueMs: number; cancel: Cancel }>();
   readonly #failures = new Map<string, number>();
   /** When the rate's bucket will be full again. */
@@ -77,21 +80,32 @@ export class WorkQueue {
   }
 
   #startWaiting(): void {
+    const { concurrency = 1, lanes } = this.#options;
     for (const key of this.#waiting) {
-      if (this.#running.size >= (this.#options.concurrency ?? 1)) return;
+      if (this.#running.size >= concurrency) return;
       if (this.#running.has(key)) continue;
+      const lane = lanes?.of(key) ?? "";
+      if (lanes && (this.#runningByLane.get(lane) ?? 0) >= lanes.concurrency) continue;
       const waitMs = this.#takeToken();
       if (waitMs > 0) {
         this.#alarm.within(waitMs);
         return;
       }
       this.#waiting.delete(key);
+      this.#countRunning(lane, 1);
       const run = this.#reconcile(key).finally(() => {
         this.#running.delete(key);
+        this.#countRunning(lane, -1);
         if (this.#waiting.size > 0) this.#alarm.within(0);
       });
       this.#running.set(key, run);
     }
+  }
+
+  #countRunning(lane: string, change: 1 | -1): void {
+    const count = (this.#runningByLane.get(lane) ?? 0) + change;
+    if (count === 0) this.#runningByLane.delete(lane);
+    else this.#runningByLane.set(lane, count);
   }
 
   /** Returns 0 if it took one, or else how long until there is one. */

@@ -59,6 +59,13 @@ test("a key added while it runs waits for that run, and holds up no other", asyn
   expect(runs).toEqual(["a@0", "b@10", "a@100"]);
 });
 
+test("a full lane holds up only its own keys, which keep their order", async () => {
+  const { queue, runs } = start({ reconcile: slow, concurrency: 3, lanes: { of: (key) => key[0], concurrency: 2 } });
+  for (const key of ["a1", "a2", "a3", "a4", "a5", "b1"]) queue.add(key);
+  await vi.runAllTimersAsync();
+  expect(runs).toEqual(["a1@0", "a2@0", "b1@0", "a3@100", "a4@100", "a5@200"]);
+});
+
 test("of several delays for a key, the earliest wins", async () => {
   const { queue, runs } = start();
   for (const delayMs of [500, 200, 900]) queue.addAfter("a", delayMs);

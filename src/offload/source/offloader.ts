@@ -15,6 +15,9 @@ import type { Destination } from "./targets.ts";
 import { delegateNameOf } from "./template.ts";
 
 const LOOK_AGAIN_MS = 5000;
+/** Requests to a target that has gone silent hang until their time is up, and must leave workers for the others. */
+const POD_WORKERS = { inAll: 256, perTarget: 32 };
+const ORPHAN_WORKERS = { inAll: 64, perTarget: 8 };
 
 /** In the source: takes each pod from its election to its deletion, and collects delegates that no pod wants. */
 export class Offloader {
@@ -31,13 +34,15 @@ export class Offloader {
     this.#podQueue = new WorkQueue({
       ...runtime,
       name: "pods",
-      concurrency: 32,
+      concurrency: POD_WORKERS.inAll,
+      lanes: { of: (key) => this.#nodeOf(key), concurrency: POD_WORKERS.perTarget },
       reconcile: (key) => this.#reconcile(key),
     });
     this.#orphanQueue = new WorkQueue({
       ...runtime,
       name: "orphans",
-      concurrency: 8,
+      concurrency: ORPHAN_WORKERS.inAll,
+      lanes: { of: (key) => key.slice(0, key.indexOf("/")), concurrency: ORPHAN_WORKERS.perTarget },
       reconcile: (key) => this.#collect(key),
     });
     const pods = new SourcePods(client, runtime);
@@ -78,6 +83,12 @@ export class Offloader {
     const pod = this.#parts.pods.get(`${namespace}/${name}`);
     const destination = this.#parts.targets.get(pod?.spec.nodeName ?? "");
     return pod && destination && { destination, delegateName: delegateNameOf(pod, destination.node) };
+  }
+
+  /** Of the only target that a pod's turn talks to. Empty if there is none. */
+  #nodeOf(podKey: string): string {
+    const pod = this.#parts.pods.get(podKey);
+    return (pod && nodeOf(pod)) ?? "";
   }
 
   #review(node: string, delegate: DelegatePod): void {
