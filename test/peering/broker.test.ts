@@ -140,3 +140,13 @@ test("fifty made at once, with the root killed midway, never book more than is f
   watching.abort();
   await watched;
 });
+
+test("revoking the requester releases its bookings, and removes their Peerings", async () => {
+  expect((await fleet.cli(["revoke", "austin"])).code).toBe(0);
+  await eventually(async () => {
+    const booked = (await root.of(reservations).list()).filter(({ status }) => status?.booked);
+    const released = { status: { phase: "Released", message: "the requester austin was revoked" } };
+    expect(booked).toMatchObject(Array(24).fill(released));
+  });
+  expect([...(await peered(paris)), ...(await peered(root))]).toEqual([]);
+});

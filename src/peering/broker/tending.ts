@@ -41,11 +41,11 @@ export class Tender {
     const reconcile = (name: string): Promise<void> => this.#tend(name);
     this.#queue = new WorkQueue({ ...runtime, name: "reservations", concurrency: 16, reconcile });
     book.cache.onChange((name) => this.#queue.add(name));
-    options.directory.cache.onChange((provider, current, previous) => {
+    options.directory.cache.onChange((cluster, current, previous) => {
       if (current?.status?.phase === previous?.status?.phase && current?.spec?.revoked === previous?.spec?.revoked)
         return;
       for (const { metadata, status } of book.cache.values())
-        if (status?.provider === provider) this.#queue.add(metadata.name);
+        if (status?.provider === cluster || status?.booked?.requester === cluster) this.#queue.add(metadata.name);
     });
   }
 
@@ -83,17 +83,20 @@ export class Tender {
   ): Promise<Step> {
     const { directory, clientOf } = this.#options;
     const isDeleted = !!metadata.deletionTimestamp;
-    const isEnding = isDeleted || isOver || hasEnded(status);
+    const requester = status.booked?.requester ?? "";
+    const isExpelled = directory.get(requester)?.spec?.revoked === true;
+    const isEnding = isDeleted || isOver || isExpelled || hasEnded(status);
+    const released = isExpelled ? { ...RELEASED, message: `the requester ${requester} was revoked` } : RELEASED;
     const cluster = directory.get(provider);
     if (cluster?.spec?.revoked)
-      return { change: isEnding ? RELEASED : { phase: "Failed", message: `the provider ${provider} was revoked` } };
+      return { change: isEnding ? released : { phase: "Failed", message: `the provider ${provider} was revoked` } };
     // A provider whose Cluster was deleted may come back with its Peering, so the booking stands while it is wanted.
-    if (!cluster && isEnding) return { change: RELEASED };
+    if (!cluster && isEnding) return { change: released };
     try {
       const remote = clientOf(provider).resource(peerings).within({ timeoutMs: REQUEST_TIMEOUT_MS });
       if (!isEnding) return await follow(remote, wanted, provider);
       const wasThere = await remote.delete(wanted.metadata.name);
-      return wasThere ? { change: LEAVING, waitMs: POLL_MS.settling } : { change: RELEASED };
+      return wasThere ? { change: LEAVING, waitMs: POLL_MS.settling } : { change: released };
     } catch (error) {
       // A provider enforces the end by itself, so the room is free, and only an expired object is left there.
       if (isOver && isDeleted) return { change: RELEASED };
