@@ -20,6 +20,7 @@ export function flatten({ clusterID, resources, cost }: Figures): Values {
 
 /** Throws if no cluster could have them. Keys of a later release are dropped. */
 export function unflatten(values: Values): Figures {
+  if (values.size === 0) return {};
   if (values.size > MAX_VALUES) throw new Error(`the report has more than ${MAX_VALUES} values`);
   const sections = new Map<string, [string, string][]>();
   for (const [key, value] of values) {

@@ -167,6 +167,17 @@ test("busy clusters stay within the root's budget of writes, each gets its turn,
   expect(writes).toBeLessThanOrEqual(WRITE_BUDGET.burst + WRITE_BUDGET.perSecond * seconds);
 });
 
+test("a daemon that starts without the advertise module withdraws its figures, from however far down", async () => {
+  const hasFigures = async (name: string) =>
+    Object.keys((await statusOf(name)) ?? {}).some((field) => ["clusterID", "resources", "cost"].includes(field));
+  expect([await hasFigures("root"), await hasFigures("lyon")]).toEqual([true, true]);
+  await Promise.all(["root", "lyon"].map((name) => fleet.daemon(name).stop()));
+  await fleet.daemon("root").start({ modules: "commands" });
+  await fleet.daemon("lyon").start({ modules: "none", kubeConfig: fleet.plane.kubeconfig, namespace: "lyon" });
+  for (const name of ["root", "lyon"]) await expect.poll(() => hasFigures(name)).toBe(false);
+  expect(await hasFigures("paris")).toBe(true);
+});
+
 test.for([
   [{ cpu: "1400m" }, { cpu: "1" }, false],
   [{ cpu: "1600m" }, { cpu: "1" }, true],
