@@ -2,6 +2,8 @@ import { Agent } from "node:http";
 import { COMMAND_DEFAULTS } from "../../api/cluster-controller.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { exchange, type RawResponse, TransportError } from "../../kube/exchange.ts";
+import { Scope } from "../../kube/scope.ts";
+import { type Clock, systemClock } from "../../runtime/clock.ts";
 
 /** They soon close, because a shim that serves one connection at a time hears no other meanwhile. */
 const IDLE_CONNECTIONS = { maxFreeSockets: 4, timeout: 2000 };
@@ -35,7 +37,7 @@ export function kubernetesShim(client: KubeClient, user: string | undefined): Sh
 }
 
 /** Any HTTP/1.1 server on a Unix socket. */
-export function socketShim(socketPath: string): Shim {
+export function socketShim(socketPath: string, clock: Clock = systemClock): Shim {
   // A write gets a connection of its own: one that met a kept-alive socket as it closed would have to be Unknown.
   const fresh = new Agent({ keepAlive: false });
   const kept = new Agent({ keepAlive: true, ...IDLE_CONNECTIONS });
@@ -47,14 +49,18 @@ export function socketShim(socketPath: string): Shim {
       "X-Destination": destination,
       "Idempotency-Key": idempotencyKey,
     };
-    const send = (agent: Agent): Promise<RawResponse> =>
-      exchange({ socketPath, agent, method, path, headers }, request);
-    if (method !== "GET") return send(fresh);
+    const send = (agent: Agent, signal: AbortSignal): Promise<RawResponse> =>
+      exchange({ socketPath, agent, method, path, headers }, { ...request, signal });
+    if (method !== "GET") return send(fresh, request.signal);
+    const bothAttempts = new Scope(request.signal);
+    bothAttempts.setDeadline(clock, request.timeoutMs);
     try {
-      return await send(kept);
+      return await send(kept, bothAttempts.signal);
     } catch (error) {
-      if (error instanceof TransportError && error.staleSocket) return send(fresh);
+      if (error instanceof TransportError && error.staleSocket) return await send(fresh, bothAttempts.signal);
       throw error;
+    } finally {
+      bothAttempts.close();
     }
   };
 }
