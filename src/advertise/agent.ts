@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Advertisement, advertisements, OWN_ADVERTISEMENT } from "../api/advertisement.ts";
+import { lentUnderBookings } from "../api/lent.ts";
 import { condition } from "../api/meta.ts";
+import type { Peering } from "../api/peering.ts";
 import type { Figures, ResourceList, Resources } from "../api/resources.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { clusterIdOf } from "../kube/cluster-id.ts";
@@ -25,6 +27,8 @@ export interface AgentOptions {
   collector: Collector;
   /** Undefined for a daemon with no tree. */
   outlet: Outlet | undefined;
+  /** For a cluster that may be booked. */
+  peerings?: Informer<Peering> | undefined;
   /** An idle root writes nothing to its API, so its objects are written only when their figures change. */
   isRoot: boolean;
 }
@@ -57,6 +61,7 @@ export class Agent {
     this.#settle = new Alarm(runtime.clock, runtime.signal, () => this.#look(false));
     options.collector.onChange.add(() => this.#settle.within(SETTLE_MS));
     options.outlet?.onReceipt.add(() => this.#reviewAll(0));
+    options.peerings?.onChange(() => this.#snapshot?.resources.lent && this.#report());
     this.#cache.onChange((name, current, previous) => {
       if (name === OWN_ADVERTISEMENT && !isDeepStrictEqual(current?.spec?.cost, previous?.spec?.cost)) this.#report();
       this.#queue.add(name);
@@ -67,9 +72,9 @@ export class Agent {
   }
 
   async #refreshForEver(): Promise<void> {
-    const { client, collector } = this.#options;
+    const { client, collector, peerings } = this.#options;
     const { clock, signal } = this.#runtime;
-    await Promise.all([collector.synced, this.#cache.whenSynced()]);
+    await Promise.all([collector.synced, this.#cache.whenSynced(), peerings?.whenSynced()]);
     this.#clusterID = await clusterIdOf(client, this.#runtime);
     // The first figures do not wait for a metrics server that hangs.
     this.#settle.within(SETTLE_MS);
@@ -100,7 +105,8 @@ export class Agent {
 
   #report(): void {
     if (!this.#snapshot) return;
-    const resources = { ...this.#snapshot.resources, used: this.#reportedUse };
+    const lent = lentUnderBookings(this.#snapshot.resources, this.#options.peerings?.values() ?? []);
+    const resources = { ...this.#snapshot.resources, lent, used: this.#reportedUse };
     const cost = this.#cache.get(OWN_ADVERTISEMENT)?.spec?.cost;
     const figures: Figures = { clusterID: this.#clusterID, resources, cost };
     this.#options.outlet?.publish(figures);

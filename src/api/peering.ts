@@ -9,6 +9,8 @@ import { cidrSchema, costSchema, resourceListSchema } from "./resources.ts";
 export const PEER_LABEL = `${GROUP}/peer`;
 /** The broker picks only among Clusters that have it set to `true`. */
 export const PROVIDER_LABEL = `${GROUP}/provider`;
+/** On a Peering that the broker made: the UID of its Reservation. */
+export const RESERVATION_LABEL = `${GROUP}/reservation`;
 export const POLICY_NAME = "default";
 
 const apiVersion = `${GROUP}/v1alpha1`;

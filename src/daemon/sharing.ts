@@ -12,6 +12,7 @@ import type { Kind } from "../api/kind.ts";
 import { advertisementPolicies, peerings, reservations } from "../api/peering.ts";
 import { clusterSources, sources } from "../api/source.ts";
 import { clusterTargets, targets } from "../api/target.ts";
+import { Informer } from "../kube/informer.ts";
 import type { ModuleName } from "./flags.ts";
 import { hasKinds } from "./modules.ts";
 import { prepareOffload } from "./offload.ts";
@@ -47,7 +48,11 @@ export async function prepareSharing(setting: Setting): Promise<Sharing> {
       if (client && peers) runPeering(setting, client, { inTree, figures, hasItsBasis: advertises && offloads });
       if (!client || !(advertises || summarises || offload)) return;
       const collector = new Collector(client, runtime);
-      if (advertises) new Agent({ client, collector, outlet, isRoot: inTree?.tree.identity.isRoot ?? false }, runtime);
+      if (advertises) {
+        const watched = inTree && peers ? new Informer(client.resource(peerings), runtime) : undefined;
+        const isRoot = inTree?.tree.identity.isRoot ?? false;
+        new Agent({ client, collector, outlet, peerings: watched, isRoot }, runtime);
+      }
       const summarise = (annotations: Record<string, string>): void =>
         keepSummary(client, collector, annotations, runtime);
       if (offload) offload.start(inTree?.transport, summarise);

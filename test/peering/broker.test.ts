@@ -51,6 +51,21 @@ test("the example becomes Active, and a pod runs under it", async () => {
   expect((await paris.contents("batch")).pods).toHaveLength(1);
 });
 
+test("pods that may be those of a Peering made by hand do not pass for a booking's", async () => {
+  const figures = async () => (await fleet.cluster("paris")).status.resources;
+  await eventually(async () => expect((await figures()).lent).toMatchObject({ "austin/cpu": "1500m" }));
+  const spec = { cluster: "austin", resources: { cpu: "1500m" }, namespaces: ["batch"] };
+  await paris.of(peerings).create({ metadata: { name: "by-hand" }, spec });
+  await eventually(async () => expect((await figures()).lent).toBeUndefined());
+  await reserve("squeezed", "2");
+  await until("squeezed", FULL);
+
+  await paris.of(peerings).delete("by-hand");
+  await until("squeezed", { provider: "paris" });
+  await root.of(reservations).delete("squeezed");
+  await untilGone("squeezed");
+});
+
 test("a booking's running pods are not subtracted a second time, and a cluster without the label is not picked", async () => {
   await eventually(async () =>
     expect(await fleet.cluster("paris")).toHaveProperty("status.resources.available.cpu", "2500m"),

@@ -1,5 +1,5 @@
 import { GROUP } from "../../api/kind.ts";
-import { type Peering, peerings, type Reservation } from "../../api/peering.ts";
+import { type Peering, peerings, RESERVATION_LABEL, type Reservation } from "../../api/peering.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Objects } from "../../kube/objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
@@ -128,5 +128,6 @@ function peeringFor(
   { requester, ...terms }: NonNullable<Status["booked"]>,
 ): Peering {
   const name = `reservation-${metadata.name.slice(0, 200).replace(/[.-]+$/, "")}-${metadata.uid?.slice(0, 8)}`;
-  return { metadata: { name }, spec: { cluster: requester, ...terms, expiresAt: status?.expiresAt } };
+  const labels = { [RESERVATION_LABEL]: metadata.uid ?? "" };
+  return { metadata: { name, labels }, spec: { cluster: requester, ...terms, expiresAt: status?.expiresAt } };
 }
