@@ -69,3 +69,9 @@ export function condition(
 export function findCondition(conditions: readonly Condition[] | undefined, type: string): Condition | undefined {
   return conditions?.find((candidate) => candidate.type === type);
 }
+
+/** For `sort`. Creation times have only whole seconds, so names decide among equals. */
+export function oldestFirst(a: KubeObject, b: KubeObject): number {
+  const age = ({ metadata }: KubeObject): string => `${metadata.creationTimestamp}/${metadata.name}`;
+  return age(a) < age(b) ? -1 : 1;
+}

@@ -1,5 +1,6 @@
 import type { Cluster } from "../../api/cluster.ts";
 import { lentTo } from "../../api/lent.ts";
+import { oldestFirst } from "../../api/meta.ts";
 import { PROVIDER_LABEL, type Reservation } from "../../api/peering.ts";
 import { amountsOf, resourceListOf } from "../../kube/amounts.ts";
 import { isTransient } from "../../kube/errors.ts";
@@ -46,11 +47,10 @@ export class Booker {
     const { directory } = this.#options;
     await Promise.all([this.#book.cache.whenSynced(), directory.cache.whenSynced()]);
     if (this.#inDoubt) await this.#record(this.#inDoubt.reservation, this.#inDoubt.status);
-    const age = ({ metadata }: Reservation): string => `${metadata.creationTimestamp}/${metadata.name}`;
     const waiting = this.#book.cache
       .values()
       .filter(({ metadata, status }) => !status?.booked && !metadata.deletionTimestamp)
-      .sort((a, b) => (age(a) < age(b) ? -1 : 1));
+      .sort(oldestFirst);
     if (waiting.length === 0) return;
     this.#queue.addAfter(ALL, RECHECK_MS);
 

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { type Advertisement, advertisements } from "../../api/advertisement.ts";
 import { parseCidr } from "../../api/cidr.ts";
 import { secretData, secrets } from "../../api/core.ts";
-import { condition } from "../../api/meta.ts";
+import { condition, oldestFirst } from "../../api/meta.ts";
 import { type AdvertisementPolicy, advertisementPolicies, PEER_LABEL, POLICY_NAME } from "../../api/peering.ts";
 import { withFullGpu } from "../../api/resources.ts";
 import { sourceIdentity } from "../../api/source.ts";
@@ -77,9 +77,8 @@ export class Receiver {
   }
 
   #offers(): Advertisement[] {
-    const age = ({ metadata }: Advertisement): string => `${metadata.creationTimestamp}/${metadata.name}`;
     const offers = this.#parts.advertisements.values().filter(({ spec }) => spec?.offer);
-    return offers.sort((a, b) => (age(a) < age(b) ? -1 : 1));
+    return offers.sort(oldestFirst);
   }
 
   /** One turn for all, since the limit on accepted offers and the free ranges are shared. */
