@@ -5,7 +5,7 @@ import { Ledger } from "../commands/executor/ledger.ts";
 import { performer } from "../commands/executor/perform.ts";
 import { kubernetesShim, type Shim, socketShim } from "../commands/executor/shim.ts";
 import { KubeClient } from "../kube/client.ts";
-import type { Connection } from "../kube/credentials.ts";
+import type { Connection } from "../kube/connection.ts";
 import { aborted, sleep } from "../runtime/clock.ts";
 import { quietWarnings } from "../runtime/log.ts";
 import { keepTrying } from "../runtime/retry.ts";

@@ -12,8 +12,6 @@ import type { Connection, ConnectionOptions } from "./connection.ts";
 import { type ExecCredential, type ExecPlugin, runExecPlugin } from "./exec-plugin.ts";
 import { type KubeconfigChoice, type ResolvedContext, resolveContext } from "./kubeconfig.ts";
 
-export type { Connection };
-
 const SERVICE_ACCOUNT_DIRECTORY = "/var/run/secrets/kubernetes.io/serviceaccount";
 /** How soon a token or certificate that was rotated on disk is picked up, if no 401 asks for it sooner. */
 const REREAD_AFTER_MS = 60_000;

@@ -7,8 +7,6 @@ import { codeOf, messageOf } from "../runtime/errors.ts";
 import { TransportError } from "./errors.ts";
 import { DeadlineExceeded, Scope } from "./scope.ts";
 
-export { TransportError };
-
 export const DEFAULT_MAX_BODY_BYTES = 128 * 1024 * 1024;
 
 export interface RawResponse {

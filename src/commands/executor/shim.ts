@@ -1,7 +1,8 @@
 import { Agent } from "node:http";
 import { COMMAND_DEFAULTS } from "../../api/cluster-controller.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { exchange, type RawResponse, TransportError } from "../../kube/exchange.ts";
+import { TransportError } from "../../kube/errors.ts";
+import { exchange, type RawResponse } from "../../kube/exchange.ts";
 import { Scope } from "../../kube/scope.ts";
 import { type Clock, systemClock } from "../../runtime/clock.ts";
 
