@@ -6,6 +6,7 @@ import { signerOf } from "../identity/signature.ts";
 import { IDENTITY_DOCUMENT, identityFormat, type StoredIdentity } from "../identity/stored-identity.ts";
 import { openNotices } from "../identity/stored-notices.ts";
 import { FleetTrust } from "../identity/trust.ts";
+import type { KubeClient } from "../kube/client.ts";
 import { ApiError } from "../kube/errors.ts";
 import { FatalError, UsageError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
@@ -95,20 +96,21 @@ async function refuseRootsNamespace({
   client,
 }: Setting): Promise<void> {
   if (!client || stateDir !== undefined) return;
-  const published = await keepTrying("read the daemon's state", runtime, () =>
-    client
-      .resource(configMaps, namespace)
-      .get(CA_CONFIG_MAP)
-      .catch((error: unknown) => {
-        // A member needs no right on ConfigMaps, and the root's own credentials have it.
-        if (!(error instanceof ApiError && error.status === 403)) throw error;
-      }),
-  );
-  if (!published) return;
+  if (!(await keepTrying("read the daemon's state", runtime, () => holdsRoot(client, namespace)))) return;
   throw new UsageError(
     `namespace ${namespace} holds the state of a root (ConfigMap ${CA_CONFIG_MAP}), not of ${name}; ` +
       "correct --kube-config, or give this daemon a --state-dir or --namespace of its own",
   );
+}
+
+export async function holdsRoot(client: KubeClient, namespace: string): Promise<boolean> {
+  try {
+    return (await client.resource(configMaps, namespace).get(CA_CONFIG_MAP)) !== undefined;
+  } catch (error) {
+    // A member needs no right on ConfigMaps, and the root's own credentials have it.
+    if (error instanceof ApiError && error.status === 403) return false;
+    throw error;
+  }
 }
 
 /** `previous` is an identity that was revoked. Only a token that is new to this daemon brings it back. */

@@ -1,16 +1,16 @@
 import { X509Certificate } from "node:crypto";
 import { clusters, ROOT } from "../../api/cluster.ts";
-import { configMaps, secrets, secretText } from "../../api/core.ts";
+import { secrets, secretText } from "../../api/core.ts";
+import { holdsRoot } from "../../daemon/member.ts";
 import type { DaemonOptions } from "../../daemon/options.ts";
 import { Authority } from "../../identity/authority.ts";
 import { CA_SECRET } from "../../identity/ca-secret.ts";
-import { CA_CONFIG_MAP } from "../../identity/fingerprint.ts";
 import { Notices } from "../../identity/notices.ts";
 import { IDENTITY_DOCUMENT, identityFormat, type StoredIdentity } from "../../identity/stored-identity.ts";
 import { noticesFormat } from "../../identity/stored-notices.ts";
 import { FleetTrust } from "../../identity/trust.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { ApiError, isNotFound } from "../../kube/errors.ts";
+import { isNotFound } from "../../kube/errors.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { DirectoryStore } from "../../state/directory-store.ts";
 import { decodeDocument, readDocument } from "../../state/document.ts";
@@ -112,16 +112,6 @@ async function checkNewcomer(options: DaemonOptions, client: KubeClient | undefi
     finding: ok(CHECK, `${name} has not joined yet, and will offer token ${token.id}`),
     credentials: { caFingerprint: token.caFingerprint },
   };
-}
-
-async function holdsRoot(client: KubeClient, namespace: string): Promise<boolean> {
-  try {
-    return (await client.resource(configMaps, namespace).get(CA_CONFIG_MAP)) !== undefined;
-  } catch (error) {
-    // A member needs no right on ConfigMaps.
-    if (error instanceof ApiError && error.status === 403) return false;
-    throw error;
-  }
 }
 
 async function checkAuthority(
