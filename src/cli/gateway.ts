@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { configMaps } from "../api/core.ts";
 import { GATEWAY_CONFIG_MAP } from "../gateway/publication.ts";
-import { ApiError } from "../kube/errors.ts";
+import { isForbidden } from "../kube/errors.ts";
 import type { ResolvedContext } from "../kube/kubeconfig.ts";
 import { messageOf, UsageError } from "../runtime/errors.ts";
 import { type Context, namespaceOption } from "./context.ts";
@@ -65,7 +65,7 @@ async function readPublished({ client }: Context, flags: GatewayFlags): Promise<
   try {
     return (await client.resource(configMaps, flags.daemonNamespace).get(GATEWAY_CONFIG_MAP))?.data ?? {};
   } catch (error) {
-    if (!(error instanceof ApiError && error.status === 403)) throw error;
+    if (!isForbidden(error)) throw error;
     if (flags.gateway) return {};
     throw new Error(`cannot find the gateway: ${error.message}; ask for that right, or pass --gateway`);
   }

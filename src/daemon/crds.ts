@@ -8,7 +8,7 @@ import {
 } from "../api/crd.ts";
 import type { Kind } from "../api/kind.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { ApiError, isConflict, isNotFound } from "../kube/errors.ts";
+import { isConflict, isForbidden, isNotFound } from "../kube/errors.ts";
 import type { Objects } from "../kube/objects.ts";
 import { sleep, systemClock } from "../runtime/clock.ts";
 import type { Logger } from "../runtime/log.ts";
@@ -69,7 +69,7 @@ async function ensure(crds: Objects<Crd>, wanted: Crd, log: Logger): Promise<"ou
     try {
       return await converge(crds, wanted, log);
     } catch (error) {
-      if (error instanceof ApiError && error.status === 403) {
+      if (isForbidden(error)) {
         throw new Error(`${error.message}; grant that, or run \`${INSTALL_BY_HAND}\` and pass --no-install-crds`);
       }
       if (!isConflict(error) || attempt === MAX_WRITE_ATTEMPTS) throw error;

@@ -5,7 +5,7 @@ import type { Shim } from "../commands/executor/shim.ts";
 import { KubeClient } from "../kube/client.ts";
 import type { Connection } from "../kube/connection.ts";
 import { inClusterConnection, loadKubeconfig } from "../kube/credentials.ts";
-import { ApiError, isConflict } from "../kube/errors.ts";
+import { isConflict, isForbidden } from "../kube/errors.ts";
 import { lead } from "../kube/lease.ts";
 import { FatalError, UsageError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
@@ -91,6 +91,6 @@ async function ensureNamespace(client: KubeClient, name: string): Promise<void> 
     if (!(await objects.get(name))) await objects.create({ metadata: { name } });
   } catch (error) {
     // A daemon with narrow rights lives in a namespace that was made for it.
-    if (!isConflict(error) && !(error instanceof ApiError && error.status === 403)) throw error;
+    if (!isConflict(error) && !isForbidden(error)) throw error;
   }
 }

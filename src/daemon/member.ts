@@ -7,7 +7,7 @@ import { IDENTITY_DOCUMENT, identityFormat, type StoredIdentity } from "../ident
 import { openNotices } from "../identity/stored-notices.ts";
 import { FleetTrust } from "../identity/trust.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { ApiError } from "../kube/errors.ts";
+import { isForbidden } from "../kube/errors.ts";
 import { FatalError, UsageError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import { encodeDocument, type Format, readDocument } from "../state/document.ts";
@@ -108,7 +108,7 @@ export async function holdsRoot(client: KubeClient, namespace: string): Promise<
     return (await client.resource(configMaps, namespace).get(CA_CONFIG_MAP)) !== undefined;
   } catch (error) {
     // A member needs no right on ConfigMaps, and the root's own credentials have it.
-    if (error instanceof ApiError && error.status === 403) return false;
+    if (isForbidden(error)) return false;
     throw error;
   }
 }

@@ -10,7 +10,7 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { AnswerCache } from "./answer-cache.ts";
 import type { KubeClient } from "./client.ts";
 import { type CertifiedClient, certifiedClient, parseBundle } from "./client-certificate.ts";
-import { ApiError } from "./errors.ts";
+import { isForbidden } from "./errors.ts";
 
 /** How a browser, which can set no header on a WebSocket, sends its token. */
 export const BEARER_PROTOCOL = "base64url.bearer.authorization.k8s.io.";
@@ -80,7 +80,7 @@ export class Authenticator {
       .within({ timeoutMs: REVIEWS.timeoutMs })
       .get("extension-apiserver-authentication")
       .catch((error: unknown) => {
-        if (!(error instanceof ApiError && error.status === 403)) throw error;
+        if (!isForbidden(error)) throw error;
         this.#warn({ cause: error.message }, "client certificates are refused: the client CA cannot be read");
       });
     return { certificates: parseBundle(published?.data?.["client-ca-file"] ?? ""), verdicts: new WeakMap() };

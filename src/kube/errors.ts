@@ -69,6 +69,10 @@ export function retryAfterMs(headers: IncomingHttpHeaders): number | undefined {
   return seconds !== undefined && /^\d+$/.test(seconds) ? Number(seconds) * 1000 : undefined;
 }
 
+export function isForbidden(error: unknown): error is ApiError & { status: 403 } {
+  return error instanceof ApiError && error.status === 403;
+}
+
 export function isNotFound(error: unknown): boolean {
   return error instanceof ApiError && error.status === 404;
 }

@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { DaemonOptions } from "../../daemon/options.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { inClusterConnection, loadKubeconfig } from "../../kube/credentials.ts";
-import { ApiError, apiErrorOf } from "../../kube/errors.ts";
+import { ApiError, apiErrorOf, isForbidden } from "../../kube/errors.ts";
 import { whoAmI } from "../../kube/whoami.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { parseJson } from "../../runtime/parse.ts";
@@ -72,7 +72,7 @@ async function greet(client: KubeClient, { clock }: Patience): Promise<Finding[]
 
 function cureFor(error: unknown): string {
   if (error instanceof ApiError && error.status === 401) return "renew the credentials, which are wrong or expired";
-  if (error instanceof ApiError && error.status === 403) return "give the daemon credentials with that right";
+  if (isForbidden(error)) return "give the daemon credentials with that right";
   if (/certificate (has expired|is not yet valid)/.test(messageOf(error))) {
     return "set this machine's clock, or else renew the API server's certificate";
   }

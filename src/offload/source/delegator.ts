@@ -8,7 +8,7 @@ import {
 } from "../../api/delegate-pod.ts";
 import type { Labels } from "../../api/label-selector.ts";
 import type { Pod } from "../../api/workloads.ts";
-import { ApiError, isConflict, isNotFound, isTransient } from "../../kube/errors.ts";
+import { ApiError, isConflict, isForbidden, isNotFound, isTransient } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/informer.ts";
 import type { WatchedFiles } from "../../kube/watched-files.ts";
 import { digestOf } from "../../runtime/digest.ts";
@@ -111,7 +111,7 @@ export class Delegator {
       return !(await destination.remote.client.resource(delegatePods, namespace).delete(delegateNameOf(pod, node)));
     } catch (error) {
       // No Source lets us in there, so the target ends the delegate itself.
-      if (error instanceof ApiError && error.status === 403) return true;
+      if (isForbidden(error)) return true;
       throw error;
     }
   }
