@@ -189,3 +189,41 @@ spec:
                     - resources
                     - namespaces
                     - graceSeconds
+                conditions:
+                  description: Ready is True while it is Active.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        description: What the condition is about.
+                        type: string
+                      status:
+                        description: Whether it holds.
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        description: Why, in one word that a program can test.
+                        type: string
+                      message:
+                        description: Why, for a person.
+                        type: string
+                      lastTransitionTime:
+                        description: When the status last changed.
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        description: The generation that this was judged from.
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type

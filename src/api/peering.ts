@@ -206,6 +206,7 @@ const reservationSchema = z
           })
           .optional()
           .describe("The booking. The broker keeps no other record of it."),
+        conditions: conditionsSchema.optional().describe("Ready is True while it is Active."),
       })
       .optional()
       .describe("What the broker has done."),

@@ -45,6 +45,7 @@ const FULL = { phase: "Pending", message: "none of the 1 provider(s) has enough 
 test("the example becomes Active, and a pod runs under it", async () => {
   await fleet.kubectl(["apply", "--filename=examples/peering/reservation.yaml"]);
   await until("nightly", { phase: "Active", provider: "paris" });
+  await fleet.kubectl(["wait", "--for=condition=Ready", "--timeout=0", "reservation/nightly"]);
   const containers = [{ name: "main", image: "busybox", resources: { requests: { cpu: "1500m" } } }];
   await austin.elect("batch", "work", { containers });
   await austin.untilReady("batch", "work");
@@ -80,7 +81,8 @@ test("expiry removes the Peering, and lets a waiting Reservation in", async () =
   await reserve("brief", "2", { duration: "1s", priority: 1 });
   await until("brief", FULL);
   await root.of(reservations).delete("rest");
-  await until("brief", { phase: "Released", provider: "paris" });
+  const conditions = [{ type: "Ready", status: "False", reason: "Released" }];
+  await until("brief", { phase: "Released", provider: "paris", conditions });
   await until("second", { phase: "Active", provider: "paris" });
   expect(await peered(paris)).toEqual(["nightly", "second"]);
 });

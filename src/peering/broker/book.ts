@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
+import { condition } from "../../api/meta.ts";
 import { type Reservation, reservations } from "../../api/peering.ts";
 import { amountsOf } from "../../kube/amounts.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Objects } from "../../kube/objects.ts";
+import { type Clock, timestamp } from "../../runtime/clock.ts";
 import { withoutNulls } from "../../runtime/parse.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Booking } from "./allocation.ts";
@@ -14,10 +16,12 @@ export type Status = NonNullable<Reservation["status"]>;
 export class Book {
   readonly objects: Objects<Reservation>;
   readonly cache: Informer<Reservation>;
+  readonly #clock: Clock;
 
   constructor(client: KubeClient, runtime: Runtime) {
     this.objects = client.resource(reservations);
     this.cache = new Informer(this.objects, runtime);
+    this.#clock = runtime.clock;
   }
 
   /** One that is being deleted still counts: its pods may be running. */
@@ -31,7 +35,10 @@ export class Book {
 
   /** A compare-and-swap. The cache has the new status by the time it resolves. */
   async save(reservation: Reservation, given: Status): Promise<Reservation> {
-    const status = withoutNulls(given);
+    const { phase = "Pending", message = "" } = given;
+    const ready = { type: "Ready", status: phase === "Active" ? "True" : "False", reason: phase, message } as const;
+    const conditions = [condition(reservation.status?.conditions, ready, timestamp(this.#clock.wallMs()))];
+    const status = withoutNulls({ ...given, conditions });
     if (isDeepStrictEqual(reservation.status, status)) return reservation;
     const saved = await this.objects.updateStatus({ ...reservation, status });
     this.cache.observe(saved);
