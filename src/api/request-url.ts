@@ -19,7 +19,7 @@ export function urlProblem(url: string): string | undefined {
 
   // Go drops a query parameter that has either of these, and a DELETE without its selector deletes everything.
   if (/%(?![0-9a-f]{2})/i.test(url)) return 'the url has a "%" without two hex digits after it; write it as %25';
-  const [path = ""] = url.split("?", 1);
+  const path = withoutQuery(url);
   if (url.includes(";", path.length)) return 'the url has ";" in its query; separate parameters with "&", or write %3B';
 
   const decoded = decodeFully(path);
@@ -27,6 +27,10 @@ export function urlProblem(url: string): string | undefined {
   if (/\p{Cc}|\\/u.test(decoded)) return "the url's path has an encoded control character or backslash; remove it";
   if (/\/\.\.?(?:[/;?#]|$)/.test(decoded)) return 'the url has a "." or ".." segment; write the path that it leads to';
   return undefined;
+}
+
+export function withoutQuery(url: string): string {
+  return url.split("?", 1)[0] ?? "";
 }
 
 /** The ASCII in the path as the last of any number of proxies would see it, if each decoded it once. */

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { isWrite, METHODS } from "../api/cluster-controller.ts";
-import { urlProblem } from "../api/request-url.ts";
+import { urlProblem, withoutQuery } from "../api/request-url.ts";
 import { LIMITS } from "../tunnel/protocol.ts";
 import { manifestsProblem, NAMESPACE_NAME } from "./manifest.ts";
 
@@ -59,7 +59,7 @@ export function commandProblem(command: Command): string | undefined {
 /** What a log may say of it: no body, and no query. */
 export function outlineOf(command: Command): object {
   if ("manifests" in command) return { manifests: command.manifests.length, dryRun: command.dryRun };
-  return { method: command.method, path: command.url.split("?")[0] };
+  return { method: command.method, path: withoutQuery(command.url) };
 }
 
 /** Only a command full of characters that JSON must escape twice over can fail this. */

@@ -1,4 +1,4 @@
-import { withoutQuery } from "../kube/proxy.ts";
+import { withoutQuery } from "../api/request-url.ts";
 
 const PUBLIC_PATHS = new Set(["version", "openapi", "healthz", "livez", "readyz"]);
 const READABLE_SUBRESOURCES = new Set(["status", "scale", "log"]);

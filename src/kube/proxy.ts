@@ -8,7 +8,7 @@ import http, {
 import https from "node:https";
 import type { Socket } from "node:net";
 import { urlToHttpOptions } from "node:url";
-import { urlProblem } from "../api/request-url.ts";
+import { urlProblem, withoutQuery } from "../api/request-url.ts";
 import { codeOf, messageOf } from "../runtime/errors.ts";
 import type { Connection, ConnectionOptions } from "./connection.ts";
 import { ApiError } from "./errors.ts";
@@ -197,8 +197,4 @@ function switchProtocols({ request: { socket }, response }: Call, answer: Incomi
     from.setTimeout(0).pipe(to);
     from.once("close", () => (from.readableEnded ? to.destroySoon() : to.destroy()));
   }
-}
-
-export function withoutQuery(url: string): string {
-  return url.split("?", 1)[0] ?? "";
 }

@@ -1,4 +1,5 @@
 import { unescape as decodePercent } from "node:querystring";
+import { withoutQuery } from "../../api/request-url.ts";
 import { isRecord, jsonOrUndefined } from "../../runtime/parse.ts";
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
@@ -12,7 +13,7 @@ const SENSITIVE_PATH =
  * Undefined if it may hold some and cannot be read. An answer with nothing to remove is kept byte for byte.
  */
 export function redact(text: string, url: string): string | undefined {
-  const path = decodePercent(url.split("?")[0] ?? "").replace(/\/+/g, "/");
+  const path = decodePercent(withoutQuery(url)).replace(/\/+/g, "/");
   const isSensitivePath = SENSITIVE_PATH.test(path);
   if (text === "" || !(isSensitivePath || SENSITIVE_KIND.test(text))) return text;
   const whole = jsonOrUndefined(text);

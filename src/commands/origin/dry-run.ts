@@ -1,5 +1,6 @@
 import { unescape as decodePercent } from "node:querystring";
 import { COMMAND_DEFAULTS, type CommandSpec } from "../../api/cluster-controller.ts";
+import { withoutQuery } from "../../api/request-url.ts";
 
 /** Others, such as proxy, exec and attach, act whatever the query says. */
 const HONOURING = new Set("status scale eviction binding finalize approval ephemeralcontainers resize".split(" "));
@@ -18,7 +19,7 @@ export function dryRunProblem({ destination, method, url = "", body, bodyFrom }:
   if (method === "DELETE" && (body || bodyFrom)) {
     return "a DELETE with a body ignores dryRun, and would delete; give its options in the url's query";
   }
-  const path = decodePercent(url.split("?")[0] ?? "");
+  const path = decodePercent(withoutQuery(url));
   const match = /%|\/\//.test(path) ? null : RESOURCE_PATH.exec(path);
   if (!match) return "dryRun needs the url of a Kubernetes resource; any other might run for real";
   const subresource = match.groups?.subresource;

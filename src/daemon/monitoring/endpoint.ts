@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { ROOT } from "../../api/cluster.ts";
+import { withoutQuery } from "../../api/request-url.ts";
 import { FatalError, messageOf } from "../../runtime/errors.ts";
 import type { Meter } from "../../runtime/meter.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -39,7 +40,7 @@ export async function serveMonitoring(
   const answer = async ({ method, url = "" }: IncomingMessage, response: ServerResponse): Promise<void> => {
     const send = (status: number, body: string, type: string = TEXT): void =>
       void response.writeHead(status, { "content-type": type, allow: "GET, HEAD" }).end(body);
-    const [path] = url.split("?");
+    const path = withoutQuery(url);
     if (method !== "GET" && method !== "HEAD") send(405, "only GET is served\n");
     else if (path === "/healthz") send(200, "ok\n");
     else if (path === "/readyz") send(phase() === "active" || phase() === "standby" ? 200 : 503, `${phase()}\n`);

@@ -1,5 +1,5 @@
+import { withoutQuery } from "../../api/request-url.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { withoutQuery } from "../../kube/proxy.ts";
 import { chore } from "../../runtime/chore.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { joinHostPort, type ListenAddress } from "../../tunnel/address.ts";
