@@ -1,4 +1,4 @@
-import type { KubeObject, Resource } from "../api/meta.ts";
+import { type Lease, leases, microTime } from "../api/lease.ts";
 import { type Clock, sleep } from "../runtime/clock.ts";
 import { FatalError, messageOf, UsageError } from "../runtime/errors.ts";
 import { type Logger, quietWarnings, type Warn } from "../runtime/log.ts";
@@ -9,23 +9,6 @@ import type { Objects } from "./objects.ts";
 import { Scope } from "./scope.ts";
 
 const LEASE_MS = 15_000;
-
-export interface Lease extends KubeObject {
-  spec?: {
-    holderIdentity?: string;
-    leaseDurationSeconds?: number;
-    acquireTime?: string;
-    renewTime?: string;
-    leaseTransitions?: number;
-  };
-}
-
-export const leases: Resource<Lease> = {
-  apiVersion: "coordination.k8s.io/v1",
-  kind: "Lease",
-  plural: "leases",
-  namespaced: true,
-};
 
 export interface ElectionOptions {
   client: KubeClient;
@@ -62,11 +45,6 @@ export async function lead(options: ElectionOptions, work: (signal: AbortSignal)
   } finally {
     await candidate.release();
   }
-}
-
-/** A Lease time, which must have six fractional digits. */
-export function microTime(timeMs: number): string {
-  return new Date(timeMs).toISOString().replace("Z", "000Z");
 }
 
 interface Hold {

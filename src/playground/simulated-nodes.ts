@@ -1,4 +1,6 @@
 /** Nodes with no machine behind them. The API server and the scheduler treat them as real, but no container runs. */
+
+import { leases, NODE_LEASE_NAMESPACE, nodeLease } from "../api/lease.ts";
 import type { ResourceList } from "../api/resources.ts";
 import {
   type Container,
@@ -13,7 +15,6 @@ import {
 } from "../api/workloads.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Informer, keyOf } from "../kube/informer.ts";
-import { leases, microTime } from "../kube/lease.ts";
 import { WorkQueue } from "../kube/queue.ts";
 import { aborted, timestamp } from "../runtime/clock.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -22,7 +23,6 @@ export const SIMULATED_LABEL = "clustercontroller.io/simulated";
 
 /** A real kubelet's defaults. */
 const MAX_PODS = "110";
-const LEASE_SECONDS = 40;
 const RENEW_MS = 10_000;
 /** Pods get addresses in 10.244.0.0/16, without its first and last. */
 const POD_ADDRESSES = 2 ** 16 - 2;
@@ -69,14 +69,10 @@ export async function runSimulatedKubelet(client: KubeClient, runtime: Runtime):
   const renewLease = async (name: string): Promise<void> => {
     const uid = nodeCache.get(name)?.metadata.uid;
     if (!uid) return;
-    const renewTime = microTime(clock.wallMs());
     await client
-      .resource(leases, "kube-node-lease")
+      .resource(leases, NODE_LEASE_NAMESPACE)
       .within({ signal })
-      .apply({
-        metadata: { name, ownerReferences: [{ apiVersion: "v1", kind: "Node", name, uid }] },
-        spec: { holderIdentity: name, leaseDurationSeconds: LEASE_SECONDS, renewTime },
-      });
+      .apply(nodeLease(name, uid, clock.wallMs()));
     leaseQueue.addAfter(name, RENEW_MS);
   };
 

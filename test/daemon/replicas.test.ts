@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { DEFAULT_NAMESPACE } from "../../src/api/core.ts";
-import { leases } from "../../src/kube/lease.ts";
+import { leases } from "../../src/api/lease.ts";
 import { eventually } from "../support/eventually.ts";
 import { Fleet } from "../support/fleet.ts";
 

@@ -1,6 +1,7 @@
 import { expect, onTestFinished } from "vitest";
+import { leases } from "../../src/api/lease.ts";
 import { KubeClient } from "../../src/kube/client.ts";
-import { type ElectionOptions, lead, leases } from "../../src/kube/lease.ts";
+import { type ElectionOptions, lead } from "../../src/kube/lease.ts";
 import { aborted, systemClock } from "../../src/runtime/clock.ts";
 import { log, test } from "./fixtures.ts";
 

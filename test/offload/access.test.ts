@@ -5,6 +5,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { clusterSummaries, SUMMARY_NAME } from "../../src/api/cluster-summary.ts";
 import { configMaps, DEFAULT_NAMESPACE, namespaces, secretData, secrets, serviceAccounts } from "../../src/api/core.ts";
 import { DELEGATE_FINALIZER, delegatePods, SEALING_KEY_ANNOTATION } from "../../src/api/delegate-pod.ts";
+import { leases } from "../../src/api/lease.ts";
 import {
   bindingTo,
   clusterRoleBindings,
@@ -22,7 +23,6 @@ import { Flags } from "../../src/daemon/flag-values.ts";
 import { parseOptions } from "../../src/daemon/options.ts";
 import { newSealingKey, publicKeyOf } from "../../src/identity/sealing.ts";
 import { KubeClient } from "../../src/kube/client.ts";
-import { leases } from "../../src/kube/lease.ts";
 import { untrustedConnection } from "../../src/kube/untrusted-kubeconfig.ts";
 import { whoAmI } from "../../src/kube/whoami.ts";
 import { seal, sealingContext } from "../../src/offload/sealing.ts";

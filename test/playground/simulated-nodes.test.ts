@@ -1,6 +1,6 @@
 import { expect } from "vitest";
+import { leases } from "../../src/api/lease.ts";
 import { isReady, pods } from "../../src/api/workloads.ts";
-import { leases } from "../../src/kube/lease.ts";
 import { addSimulatedNode, runSimulatedKubelet, SIMULATED_LABEL } from "../../src/playground/simulated-nodes.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import { log, test } from "../kube/fixtures.ts";

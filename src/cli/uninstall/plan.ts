@@ -3,6 +3,7 @@ import { clusterSummaries } from "../../api/cluster-summary.ts";
 import { configMaps, OWN_LABEL, secrets, serviceAccounts } from "../../api/core.ts";
 import { DELEGATE_FINALIZER, DELEGATE_LABEL, delegatePods } from "../../api/delegate-pod.ts";
 import { helmReleaseOf } from "../../api/helm.ts";
+import { leases, NODE_LEASE_NAMESPACE } from "../../api/lease.ts";
 import type { KubeObject, Resource } from "../../api/meta.ts";
 import { peerings, reservations } from "../../api/peering.ts";
 import { clusterRoleBindings, clusterRoles, roleBindings, roles } from "../../api/rbac.ts";
@@ -16,9 +17,8 @@ import { CA_CONFIG_MAP } from "../../identity/fingerprint.ts";
 import { IDENTITY_DOCUMENT, KEY_DOCUMENT } from "../../identity/stored-identity.ts";
 import { TOKEN_SELECTOR } from "../../identity/token.ts";
 import { PURPOSE_LABEL } from "../../kube/kept-objects.ts";
-import { leases } from "../../kube/lease.ts";
 import { mutatingWebhooks, WEBHOOK_NAME } from "../../offload/endpoint/webhook.ts";
-import { LEASE_NAMESPACE, NODE_SELECTOR } from "../../offload/source/virtual-nodes.ts";
+import { NODE_SELECTOR } from "../../offload/source/virtual-nodes.ts";
 import {
   admissionPolicies,
   admissionPolicyBindings,
@@ -85,7 +85,7 @@ export async function planRemoval(
       within(namespace, await inventory.list([secrets], { labelSelector: TOKEN_SELECTOR })),
     ),
     { what: "the pods on virtual nodes", action: "force", found: bound },
-    deleting("the virtual nodes' leases", await inventory.named([leases], nodeNames, LEASE_NAMESPACE)),
+    deleting("the virtual nodes' leases", await inventory.named([leases], nodeNames, NODE_LEASE_NAMESPACE)),
     deleting("the virtual nodes, and the ClusterTargets of peerings", virtualNodes, await made(clusterTargets)),
     deleting(
       "the delegates that run here",

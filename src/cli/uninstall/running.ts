@@ -1,11 +1,11 @@
 /** A daemon that still runs would put back whatever an uninstall removes. */
 import { advertisements, OWN_ADVERTISEMENT } from "../../api/advertisement.ts";
 import { helmReleaseOf } from "../../api/helm.ts";
+import { leases } from "../../api/lease.ts";
 import type { KubeObject, Resource } from "../../api/meta.ts";
 import { isFinished, pods } from "../../api/workloads.ts";
 import { LEASE } from "../../daemon/daemon.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { leases } from "../../kube/lease.ts";
 import { type Clock, sleep } from "../../runtime/clock.ts";
 import { type Context, shellWord } from "../context.ts";
 import { type Inventory, titleOf } from "./inventory.ts";

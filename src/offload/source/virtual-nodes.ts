@@ -2,12 +2,12 @@ import { isIP } from "node:net";
 import { isDeepStrictEqual } from "node:util";
 import type { ClusterSummary } from "../../api/cluster-summary.ts";
 import { GROUP } from "../../api/kind.ts";
+import { leases, NODE_LEASE_NAMESPACE, nodeLease } from "../../api/lease.ts";
 import { nodeNameOf } from "../../api/virtual-node.ts";
 import { type CoreCondition, type Node, nodes, VIRTUAL_NODE_TAINT } from "../../api/workloads.ts";
 import { amountsOf, resourceListOf } from "../../kube/amounts.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Informer } from "../../kube/informer.ts";
-import { leases, microTime } from "../../kube/lease.ts";
 import type { Objects } from "../../kube/objects.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -21,8 +21,6 @@ const LABELS_ANNOTATION = `${GROUP}/labels`;
 const CORDON_ANNOTATION = `${GROUP}/cordoned`;
 const COST_ANNOTATION = `${GROUP}/cost`;
 export const NODE_SELECTOR = `${VIRTUAL_NODE_TAINT}=clustercontroller`;
-export const LEASE_NAMESPACE = "kube-node-lease";
-const LEASE_SECONDS = 40;
 export const RENEW_EVERY_MS = 10_000;
 const NO_TROUBLE = ["MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"];
 
@@ -71,7 +69,7 @@ export class VirtualNodes {
   async remove(name: string): Promise<void> {
     const node = this.cache.get(name);
     if (!node) return;
-    await this.#client.resource(leases, LEASE_NAMESPACE).delete(name);
+    await this.#client.resource(leases, NODE_LEASE_NAMESPACE).delete(name);
     await this.#objects.delete(name, { uid: node.metadata.uid });
     this.#renewedAtMs.delete(name);
   }
@@ -157,10 +155,7 @@ export class VirtualNodes {
   async #renewLease({ metadata: { name, uid = "" } }: Node): Promise<void> {
     const { clock } = this.#runtime;
     if (clock.monotonicMs() - (this.#renewedAtMs.get(name) ?? Number.NEGATIVE_INFINITY) < RENEW_EVERY_MS * 0.8) return;
-    await this.#client.resource(leases, LEASE_NAMESPACE).apply({
-      metadata: { name, ownerReferences: [{ apiVersion: "v1", kind: "Node", name, uid }] },
-      spec: { holderIdentity: name, leaseDurationSeconds: LEASE_SECONDS, renewTime: microTime(clock.wallMs()) },
-    });
+    await this.#client.resource(leases, NODE_LEASE_NAMESPACE).apply(nodeLease(name, uid, clock.wallMs()));
     this.#renewedAtMs.set(name, clock.monotonicMs());
   }
 }
