@@ -1,5 +1,7 @@
 import * as z from "zod";
 
+export const LAST_APPLIED_ANNOTATION = "kubectl.kubernetes.io/last-applied-configuration";
+
 export interface OwnerReference {
   apiVersion: string;
   kind: string;
@@ -38,6 +40,10 @@ export interface Resource<T extends KubeObject = KubeObject> {
   namespaced: boolean;
   /** Never set. It carries T to the client's methods. */
   objectType?: T;
+}
+
+export function apiPathOf(apiVersion: string): string {
+  return apiVersion.includes("/") ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
 }
 
 export const time = z.string().meta({ format: "date-time" });

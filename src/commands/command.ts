@@ -1,8 +1,9 @@
 import * as z from "zod";
+import { DNS_LABEL } from "../api/cluster.ts";
 import { isWrite, METHODS } from "../api/cluster-controller.ts";
 import { urlProblem, withoutQuery } from "../api/request-url.ts";
 import { LIMITS } from "../tunnel/protocol.ts";
-import { manifestsProblem, NAMESPACE_NAME } from "./manifest.ts";
+import { manifestsProblem } from "./manifest.ts";
 
 export const MAX_BODY_BYTES = 1024 * 1024;
 
@@ -27,7 +28,7 @@ export type RequestCommand = z.infer<typeof requestSchema>;
 const applySchema = z.object({
   /** Each as JSON text, so that it reaches the API server digit for digit. */
   manifests: z.array(z.string()),
-  namespace: z.string().regex(NAMESPACE_NAME),
+  namespace: z.string().regex(DNS_LABEL),
   forceConflicts: z.boolean(),
   dryRun: z.boolean(),
   ...manner,

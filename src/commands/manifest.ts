@@ -1,7 +1,8 @@
+import { DNS_LABEL } from "../api/cluster.ts";
 import { MAX_MANIFESTS } from "../api/cluster-controller.ts";
+import { apiPathOf } from "../api/meta.ts";
 import { isRecord, jsonOrUndefined } from "../runtime/parse.ts";
 
-export const NAMESPACE_NAME = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 const API_VERSION = /^([a-z0-9][-a-z0-9.]{0,252}\/)?[a-z][-a-z0-9]{0,62}$/;
 const KIND = /^[A-Za-z][-A-Za-z0-9]{0,62}$/;
 /** Each kind has its own rules for names, and RBAC's are very loose. This only keeps a name within its path segment. */
@@ -38,7 +39,7 @@ function manifestProblem(manifest: Record<string, unknown>): string | undefined 
   if (!PATH_SEGMENT.test(name)) return 'has a name that is "." or "..", or holds "/", "\\", "%" or a control character';
   // A number, as YAML reads `namespace: 123`, must not pass for no namespace.
   const given = isRecord(manifest.metadata) ? (manifest.metadata.namespace ?? "") : "";
-  if (given !== "" && !NAMESPACE_NAME.test(namespace ?? "")) return "has a namespace that is not a DNS label";
+  if (given !== "" && !DNS_LABEL.test(namespace ?? "")) return "has a namespace that is not a DNS label";
   return undefined;
 }
 
@@ -58,10 +59,6 @@ export function refOf({ apiVersion, kind, metadata }: Record<string, unknown>): 
     ...(text(namespace) && { namespace: text(namespace) }),
     name: text(name),
   };
-}
-
-export function apiPathOf(apiVersion: string): string {
-  return apiVersion.includes("/") ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
 }
 
 export function objectPathOf({ apiVersion, namespace, name }: ObjectRef, plural: string): string {

@@ -1,4 +1,4 @@
-import type { KubeObject, Resource } from "../api/meta.ts";
+import { apiPathOf, type KubeObject, type Resource } from "../api/meta.ts";
 import type { KubeClient, KubeRequest } from "./client.ts";
 import { isNotFound } from "./errors.ts";
 import { type WatchEvent, watchEvents } from "./watch.ts";
@@ -161,7 +161,7 @@ export class Objects<T extends KubeObject> {
   #collectionPath(namespace = this.#namespace): string {
     const { apiVersion, plural, namespaced } = this.resource;
     const scope = namespaced && namespace !== undefined ? `/namespaces/${segment(namespace)}` : "";
-    return `${apiVersion.includes("/") ? "/apis" : "/api"}/${apiVersion}${scope}/${plural}`;
+    return `${apiPathOf(apiVersion)}${scope}/${plural}`;
   }
 
   #objectPath(metadata: { name: string; namespace?: string }, subresource?: string): string {

@@ -1,16 +1,9 @@
 import { ROOT } from "../api/cluster.ts";
-import type { Resource } from "../api/meta.ts";
+import { serviceAccounts } from "../api/core.ts";
 import { GPU, type ResourceList } from "../api/resources.ts";
 import { pods } from "../api/workloads.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { addSimulatedNode, SIMULATED_LABEL } from "./simulated-nodes.ts";
-
-const serviceAccounts: Resource = {
-  apiVersion: "v1",
-  kind: "ServiceAccount",
-  plural: "serviceaccounts",
-  namespaced: true,
-};
 
 interface Site {
   nodes: number;

@@ -2,15 +2,14 @@ import { isUtf8 } from "node:buffer";
 import { type Command, Option } from "commander";
 import { COMMAND_DEFAULTS, type CommandSpec, METHODS } from "../../api/cluster-controller.ts";
 import { urlProblem } from "../../api/request-url.ts";
+import { MAX_BODY_BYTES } from "../../commands/command.ts";
 import { UsageError } from "../../runtime/errors.ts";
 import { oneOf, SELECTOR_HELP } from "../arguments.ts";
 import { addCommandFlags, type CommandFlags, commandSpec, secretSourceOption } from "../command-flags.ts";
 import { inContext } from "../context.ts";
-import { MIB, readInput } from "../input.ts";
+import { readInput } from "../input.ts";
 import { examples, type Finish } from "../subcommand.ts";
 import { randomName, submit } from "../submit.ts";
-
-const MAX_BODY_BYTES = MIB;
 
 interface RunFlags extends CommandFlags {
   body?: string;

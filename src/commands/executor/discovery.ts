@@ -1,6 +1,7 @@
 import * as z from "zod";
+import { apiPathOf } from "../../api/meta.ts";
 import { parseJson } from "../../runtime/parse.ts";
-import { apiPathOf, type ObjectRef } from "../manifest.ts";
+import type { ObjectRef } from "../manifest.ts";
 import { type Errand, isSuccess } from "./errand.ts";
 import { refusalOf } from "./refusal.ts";
 

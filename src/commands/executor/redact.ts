@@ -1,8 +1,8 @@
 import { unescape as decodePercent } from "node:querystring";
+import { LAST_APPLIED_ANNOTATION } from "../../api/meta.ts";
 import { withoutQuery } from "../../api/request-url.ts";
 import { isRecord, jsonOrUndefined } from "../../runtime/parse.ts";
 
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 const REDACTED = "REDACTED";
 const SENSITIVE_KIND = /\bkind\\*"?\s*:\s*\\*"?(Secret|SecretList|TokenRequest|TokenReview)\b/;
 const SENSITIVE_PATH =
@@ -46,8 +46,9 @@ function scrub(value: unknown, inheritedKind: string | undefined, isSensitivePat
   }
   if (kind === "Status" && isSensitivePath) scrubStatus(value);
   const annotations = isRecord(value.metadata) ? value.metadata.annotations : undefined;
-  if (isRecord(annotations) && typeof annotations[LAST_APPLIED] === "string") {
-    if (kind === "Secret" || SENSITIVE_KIND.test(annotations[LAST_APPLIED])) delete annotations[LAST_APPLIED];
+  if (isRecord(annotations) && typeof annotations[LAST_APPLIED_ANNOTATION] === "string") {
+    if (kind === "Secret" || SENSITIVE_KIND.test(annotations[LAST_APPLIED_ANNOTATION]))
+      delete annotations[LAST_APPLIED_ANNOTATION];
   }
   for (const [field, inner] of Object.entries(value)) {
     scrub(inner, field === "items" ? kind?.replace(/List$/, "") : undefined, isSensitivePath);

@@ -2,6 +2,7 @@ import { DNS_LABEL } from "../../api/cluster.ts";
 import { MULTICLUSTER_GROUP } from "../../api/cluster-summary.ts";
 import { DELEGATE_LABEL, type PodTemplate } from "../../api/delegate-pod.ts";
 import { GROUP } from "../../api/kind.ts";
+import { LAST_APPLIED_ANNOTATION } from "../../api/meta.ts";
 import { SCHEDULER_NAME } from "../../api/target.ts";
 import { type Pod, type PodSpec, VIRTUAL_NODE_TAINT } from "../../api/workloads.ts";
 import { digestOf } from "../../runtime/digest.ts";
@@ -20,7 +21,6 @@ const LEFT_BEHIND = [
   "schedulingGates",
 ];
 const TOKEN_VOLUME = /^kube-api-access-/;
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 export function isElected(pod: Pod): boolean {
   return pod.spec.schedulerName === SCHEDULER_NAME;
@@ -68,7 +68,7 @@ export function templateOf(
   if (!isElected(pod)) dropChoiceOfNode(spec, nodeLabels);
   if (!spec.hostname && DNS_LABEL.test(name)) spec.hostname = name;
   const isOurs = (key: string): boolean =>
-    [GROUP, MULTICLUSTER_GROUP].includes(key.split("/")[0] ?? "") || key === LAST_APPLIED;
+    [GROUP, MULTICLUSTER_GROUP].includes(key.split("/")[0] ?? "") || key === LAST_APPLIED_ANNOTATION;
   return { labels, annotations: Object.fromEntries(Object.entries(annotations).filter(([key]) => !isOurs(key))), spec };
 }
 

@@ -2,7 +2,7 @@ import { clusterSummaries, MULTICLUSTER_GROUP } from "../../api/cluster-summary.
 import { delegatePods } from "../../api/delegate-pod.ts";
 import { GROUP } from "../../api/kind.ts";
 import type { KubeObject, Resource } from "../../api/meta.ts";
-import { clusterRoles } from "../../api/rbac.ts";
+import { clusterRoles, RBAC_GROUP } from "../../api/rbac.ts";
 import type { KubeClient } from "../../kube/client.ts";
 
 export const SOURCE_ROLE = "clustercontroller:source";
@@ -20,7 +20,6 @@ export const admissionPolicyBindings = admissionResource(
   "validatingadmissionpolicybindings",
 );
 
-const RBAC = "rbac.authorization.k8s.io";
 const NAMESPACE = { name: "ns", expression: "has(request.namespace) ? request.namespace : ''" };
 
 const ORPHANS = `request.operation == 'DELETE'
@@ -69,11 +68,11 @@ const POLICIES: Record<string, object> = {
     variables: [NAMESPACE],
     validations: [
       forbidden(
-        may("create", RBAC, "variables.ns == '' ? 'clusterrolebindings' : 'rolebindings'"),
+        may("create", RBAC_GROUP, "variables.ns == '' ? 'clusterrolebindings' : 'rolebindings'"),
         "a Source binds a role, so you need the right to create that binding yourself",
       ),
       forbidden(
-        `${may("create", GROUP, `'${delegatePods.plural}'`)} || ${may("bind", RBAC, "'clusterroles'", `.namespace(variables.ns).name('${SOURCE_ROLE}')`)}`,
+        `${may("create", GROUP, `'${delegatePods.plural}'`)} || ${may("bind", RBAC_GROUP, "'clusterroles'", `.namespace(variables.ns).name('${SOURCE_ROLE}')`)}`,
         `a Source grants the role ${SOURCE_ROLE}, so you need to hold it, or the right to bind it`,
       ),
       forbidden(
@@ -102,7 +101,7 @@ export async function installPolicies(client: KubeClient): Promise<void> {
   const read = ["get", "list", "watch"];
   await roles.apply({
     // So that a namespace's administrator holds it, and may therefore make a Source there.
-    metadata: { name: SOURCE_ROLE, labels: { [`${RBAC}/aggregate-to-admin`]: "true" } },
+    metadata: { name: SOURCE_ROLE, labels: { [`${RBAC_GROUP}/aggregate-to-admin`]: "true" } },
     rules: [{ apiGroups: [GROUP], resources: [delegatePods.plural], verbs: [...read, "create", "patch", "delete"] }],
   });
   await roles.apply({
