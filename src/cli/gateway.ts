@@ -1,8 +1,8 @@
-import { X509Certificate } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { configMaps } from "../api/core.ts";
 import { GATEWAY_CONFIG_MAP } from "../gateway/publication.ts";
+import { parseBundle } from "../kube/client-certificate.ts";
 import { isForbidden } from "../kube/errors.ts";
 import type { ResolvedContext } from "../kube/kubeconfig.ts";
 import { messageOf, UsageError } from "../runtime/errors.ts";
@@ -74,9 +74,9 @@ async function readPublished({ client }: Context, flags: GatewayFlags): Promise<
 async function readCa(path: string): Promise<string> {
   try {
     // A file may hold a key beside its certificates, and that must not end up in a kubeconfig.
-    const pems = (await readFile(path, "utf8")).match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
-    if (!pems) throw new Error("it holds no PEM certificate");
-    return pems.map((pem) => new X509Certificate(pem).toString()).join("");
+    const certificates = parseBundle(await readFile(path, "utf8"));
+    if (certificates.length === 0) throw new Error("it holds no PEM certificate");
+    return certificates.map((certificate) => certificate.toString()).join("");
   } catch (error) {
     throw new UsageError(`cannot use --gateway-ca-file ${path}: ${messageOf(error)}`);
   }

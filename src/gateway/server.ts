@@ -2,7 +2,7 @@ import { hostname } from "node:os";
 import type { KubeClient } from "../kube/client.ts";
 import { chore } from "../runtime/chore.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { isWildcard, joinHostPort, type ListenAddress } from "../tunnel/address.ts";
+import { bareHost, isWildcard, joinHostPort, type ListenAddress } from "../tunnel/address.ts";
 import { type HttpsServer, openHttpsServer, ownCertificate } from "../tunnel/https-server.ts";
 import { type CertificateFiles, suppliedCertificate } from "./certificate.ts";
 import { publish } from "./publication.ts";
@@ -30,7 +30,7 @@ export async function openGatewayServer(
 ): Promise<GatewayServer> {
   const { clock, log } = runtime;
   const isGuess = !advertise && isWildcard(listen.host);
-  const host = advertise?.url.hostname.replace(/^\[|\]$/g, "") ?? (isGuess ? hostname() : (listen.host ?? ""));
+  const host = advertise ? bareHost(advertise.url) : isGuess ? hostname() : (listen.host ?? "");
   const certificates = files ? suppliedCertificate(files) : ownCertificate(client, namespace, SECRET, host, clock);
   const { port, ca, serve } = await openHttpsServer(
     { name: "the gateway", flag: "--gateway-listen", listen, certificates },

@@ -1,7 +1,8 @@
-import { createHash, createHmac, randomBytes } from "node:crypto";
+import { createHmac, randomBytes } from "node:crypto";
 import * as z from "zod";
 import { clusterName } from "../api/cluster.ts";
 import { OWN_LABEL, type Secret, secretData, secretText } from "../api/core.ts";
+import { digestOf } from "../runtime/digest.ts";
 import { UsageError } from "../runtime/errors.ts";
 
 /** What a new cluster is given. The fingerprint lets it check the fleet, and the secret lets the root check it. */
@@ -37,7 +38,7 @@ export function parseToken(text: string): JoinToken {
 
 /** What the root keeps in place of the secret. */
 export function tokenVerifier(token: JoinToken): string {
-  return createHash("sha256").update(token.secret).digest("hex");
+  return digestOf(token.secret);
 }
 
 /** Proves the token for one join request, so that the daemons that carry it can neither alter nor reuse it. */

@@ -32,3 +32,8 @@ export function joinHostPort(host: string, port: number): string {
   const plain = host.replace(/^::ffff:(?=\d+\.)/, "");
   return isIPv6(plain) ? `[${plain}]:${port}` : `${plain}:${port}`;
 }
+
+/** Without the brackets of an IPv6 address. */
+export function bareHost(url: URL): string {
+  return url.hostname.replace(/^\[|\]$/g, "");
+}

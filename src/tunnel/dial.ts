@@ -4,10 +4,10 @@ import { type ConnectionOptions, checkServerIdentity, rootCertificates, type Sec
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { type ClientOptions, WebSocket } from "ws";
 import { messageOf } from "../runtime/errors.ts";
-import { dialUrl } from "./address.ts";
+import { bareHost, dialUrl } from "./address.ts";
 import { type Channel, SocketChannel } from "./channel.ts";
 import { LIMITS, TIMEOUTS } from "./protocol.ts";
-import { bareHost, proxyFor } from "./proxy.ts";
+import { proxyFor } from "./proxy.ts";
 import { byteStreamOf, secure } from "./secure.ts";
 
 /** Opens a channel. The signal gives up the attempt; it does not close a channel that is already open. */

@@ -1,4 +1,5 @@
 import { BlockList, isIP } from "node:net";
+import { bareHost } from "./address.ts";
 
 /**
  * The proxy for a link, by the variables that kubectl and the kubelet read. Every link is a CONNECT tunnel,
@@ -14,11 +15,6 @@ export function proxyFor(url: URL, env: NodeJS.ProcessEnv): URL | undefined {
   const exemptions = (env.NO_PROXY || env.no_proxy || "").toLowerCase().split(/[\s,]+/);
   if (exemptions.some((entry) => exempts(entry, bareHost(url), port))) return undefined;
   return parseProxy(variable, env[variable] ?? "");
-}
-
-/** Without the brackets of an IPv6 address. */
-export function bareHost(url: URL): string {
-  return url.hostname.replace(/^\[|\]$/g, "");
 }
 
 /** An entry is `*`, a CIDR range, or an address or domain with an optional port. */

@@ -2,7 +2,7 @@ import type { ClientRequest } from "node:http";
 import { isIP } from "node:net";
 import { TLSSocket } from "node:tls";
 import { codeOf, messageOf } from "../../runtime/errors.ts";
-import { bareHost } from "../../tunnel/proxy.ts";
+import { bareHost } from "../../tunnel/address.ts";
 import { type Finding, fail, failWith, ok, skipped } from "./finding.ts";
 
 const STEPS = ["dns", "proxy", "tcp", "tls", "upgrade"] as const;

@@ -36,7 +36,7 @@ export function measureTree(meter: Meter, tree: Tree, directory: Directory | und
   meter.sample("link_backlog_bytes", signal, () => [
     [{}, [...router.links].reduce((most, link) => Math.max(most, link.backlogBytes), 0)],
   ]);
-  meter.sample("routes", signal, () => [[{}, [...router.routes.values()].length]]);
+  meter.sample("routes", signal, () => [[{}, router.routes.size]]);
   meter.sample("reaches_root", signal, () => [[{}, Number(beacons.reachesRoot)]]);
   meter.sample("adopted", signal, () => [[{}, Number(isAdopted())]]);
   meter.sample("certificate_expiry_timestamp_seconds", signal, function* () {
