@@ -12,13 +12,11 @@ export interface Manifest {
 }
 
 export class ManifestError extends Error {
-  readonly sourceName: string;
   readonly line: number;
 
   constructor(sourceName: string, line: number, problem: string) {
     super(`${sourceName}, line ${line}: ${problem}`);
     this.name = "ManifestError";
-    this.sourceName = sourceName;
     this.line = line;
   }
 }

@@ -113,10 +113,10 @@ export class Objects<T extends KubeObject> {
   }
 
   /** Server-side apply. It takes over fields that others own, and removes those that our last apply set and this omits. */
-  async apply(object: Partial<T> & KubeObject, { subresource }: { subresource?: string } = {}): Promise<T> {
+  async apply(object: Partial<T> & KubeObject): Promise<T> {
     return this.#json({
       method: "PATCH",
-      path: this.#objectPath(object.metadata, subresource) + query({ fieldManager: FIELD_MANAGER, force: true }),
+      path: this.#objectPath(object.metadata) + query({ fieldManager: FIELD_MANAGER, force: true }),
       headers: { "content-type": "application/apply-patch+yaml" },
       body: this.#typed(withoutManagedFields(object)),
     });
