@@ -76,3 +76,7 @@ export class Flags {
 export function wrong(flag: string, value: string, problem: string): UsageError {
   return new UsageError(`--${flag} ${JSON.stringify(value)} ${problem}`);
 }
+
+export function refuseIf(isWrong: boolean, message: string): void {
+  if (isWrong) throw new UsageError(message);
+}

@@ -1,29 +1,17 @@
-import { X509Certificate } from "node:crypto";
 import { ROOT } from "../api/cluster.ts";
 import type { GatewayOptions } from "../gateway/server.ts";
-import { type JoinToken, parseToken } from "../identity/token.ts";
+import type { JoinToken } from "../identity/token.ts";
 import type { EndpointOptions } from "../offload/endpoint/endpoint.ts";
-import { UsageError } from "../runtime/errors.ts";
-import { dialUrl, type ListenAddress } from "../tunnel/address.ts";
+import type { ListenAddress } from "../tunnel/address.ts";
 import { TIMEOUTS } from "../tunnel/protocol.ts";
-import { type Flags, wrong } from "./flag-values.ts";
+import { type Flags, refuseIf, wrong } from "./flag-values.ts";
 import { FLAG_DEFAULTS, MODULES, type ModuleName, ROOT_LISTEN } from "./flags.ts";
 import { gatewayOptionsOf } from "./gateway-options.ts";
 import { offloadOptionsOf } from "./offload-options.ts";
+import { checkAddress, joinTokenOf, nameOf, parentCaOf, parentsOf, standaloneNameOf } from "./tree-options.ts";
 
 const MAX_SOCKET_PATH_BYTES = 107;
-const MAX_ADDRESS_LENGTH = 512;
 const TREE_MODULES: readonly ModuleName[] = ["commands", "gateway"];
-const TREE_FLAGS = [
-  "parent-cluster",
-  "tunnel-listen",
-  "tunnel-advertise",
-  "join-token",
-  "join-token-file",
-  "remote-shim-endpoint",
-  "command-user",
-  "gateway-listen",
-];
 const USER_NAME = /^[!-~]{1,256}$/;
 const OBJECT_NAME = /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/;
 
@@ -126,49 +114,6 @@ function podNameOf(flags: Flags, leaderElection: boolean): string | undefined {
   return name;
 }
 
-function parentsOf(flags: Flags): string[] {
-  const text = flags.text("parent-cluster");
-  if (text === undefined) return [];
-  const parents = text
-    .split(",")
-    .map((part) => part.trim())
-    .filter(Boolean);
-  if (parents.length === 0) throw wrong("parent-cluster", text, "holds no address; leave it out only on the root");
-  for (const parent of parents) checkAddress("parent-cluster", parent);
-  return parents;
-}
-
-function nameOf(flags: Flags, hasParent: boolean): string {
-  const isRoot = (flags.text("cluster-name") ?? ROOT).toLowerCase() === ROOT;
-  if (isRoot && hasParent) {
-    throw new UsageError(
-      "with --parent-cluster, set --cluster-name to this cluster's own name; only the root may be called root",
-    );
-  }
-  const name = isRoot ? ROOT : (flags.label("cluster-name") ?? ROOT);
-  refuseIf(
-    !isRoot && !hasParent,
-    `cluster ${name} needs --parent-cluster; to start the root, leave out --cluster-name`,
-  );
-  return name;
-}
-
-function standaloneNameOf(flags: Flags): string {
-  const given = TREE_FLAGS.find((flag) => flags.text(flag) !== undefined);
-  refuseIf(given !== undefined, `a standalone daemon is in no tree: leave out --${given}`);
-  const name = flags.label("cluster-name") ?? "standalone";
-  refuseIf(name === ROOT, "only the root of a tree may be called root; choose another --cluster-name");
-  return name;
-}
-
-function checkAddress(flag: string, address: string): void {
-  refuseIf(address.includes("@"), `--${flag} may not hold a user or password; a proxy's go in HTTPS_PROXY`);
-  if (dialUrl(address) && address.length <= MAX_ADDRESS_LENGTH) return;
-  const mended = /^https?:/.test(address) ? address.replace(/^http/, "ws") : `${address}:8287`;
-  const example = dialUrl(mended) ? mended : "hub.example.com:8287";
-  throw wrong(flag, address, `is not a host:port, ws:// or wss:// address that can be dialled; try "${example}"`);
-}
-
 function shimSocketOf(flags: Flags): string | undefined {
   const text = flags.text("remote-shim-endpoint");
   if (text === undefined) return undefined;
@@ -194,30 +139,6 @@ function commandUserOf(flags: Flags, shimSocket: string | undefined): string | u
   return user;
 }
 
-function parentCaOf(flags: Flags): string | undefined {
-  const pem = flags.file("parent-ca-file");
-  try {
-    if (pem !== undefined) new X509Certificate(pem);
-    return pem;
-  } catch {
-    throw new UsageError("--parent-ca-file does not hold a certificate in PEM");
-  }
-}
-
-function joinTokenOf(flags: Flags, name: string): () => JoinToken | undefined {
-  const text = flags.text("join-token");
-  const hasFile = flags.text("join-token-file") !== undefined;
-  refuseIf(text !== undefined && hasFile, "set only one of --join-token and --join-token-file");
-  refuseIf(
-    name === ROOT && (text !== undefined || hasFile),
-    "a join token is for a member: set --cluster-name and --parent-cluster too",
-  );
-  return () => {
-    const token = text ?? flags.file("join-token-file")?.trim();
-    return token ? parseToken(token) : undefined;
-  };
-}
-
 function modulesOf(flags: Flags, hasApi: boolean, standalone: boolean): ReadonlySet<ModuleName> {
   const text = flags.text("modules");
   const possible = MODULES.filter((module) => !(standalone && TREE_MODULES.includes(module)));
@@ -236,8 +157,4 @@ function modulesOf(flags: Flags, hasApi: boolean, standalone: boolean): Readonly
   });
   refuseIf(!hasApi, "modules need the cluster's API: set --kube-config, or --modules none");
   return new Set(modules);
-}
-
-function refuseIf(isWrong: boolean, message: string): void {
-  if (isWrong) throw new UsageError(message);
 }
