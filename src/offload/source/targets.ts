@@ -1,41 +1,28 @@
 import { isDeepStrictEqual } from "node:util";
-import { secretText } from "../../api/core.ts";
 import { type DelegatePod, delegatePods } from "../../api/delegate-pod.ts";
 import { condition } from "../../api/meta.ts";
-import { sourceIdentity } from "../../api/source.ts";
 import { clusterTargets, TARGET_FINALIZER, targets } from "../../api/target.ts";
 import { nodeNameOf } from "../../api/virtual-node.ts";
 import { type Pod, pods } from "../../api/workloads.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import type { Connection } from "../../kube/connection.ts";
 import type { Events } from "../../kube/events.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Objects } from "../../kube/objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
-import { untrustedConnection } from "../../kube/untrusted-kubeconfig.ts";
-import { WatchedFiles } from "../../kube/watched-files.ts";
 import { timestamp } from "../../runtime/clock.ts";
-import { digestOf } from "../../runtime/digest.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { Listeners } from "../../runtime/listeners.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { type Health, Remote } from "./remote.ts";
-import { type AnyTarget, namespacesOf } from "./target-spec.ts";
+import type { Health, Remote } from "./remote.ts";
+import { Remotes, type RemotesOptions } from "./remotes.ts";
+import type { AnyTarget } from "./target-spec.ts";
 import { NodeNameTaken, RENEW_EVERY_MS, type VirtualNodes } from "./virtual-nodes.ts";
 
 /** How long a deleted Target waits for a cluster that does not answer. */
 const FAREWELL_MS = 10_000;
 
-export interface TargetsOptions {
-  client: KubeClient;
+export interface TargetsOptions extends RemotesOptions {
   nodes: VirtualNodes;
   events: Events;
-  /** The UID of kube-system. */
-  clusterID: string;
-  clusterName: string;
-  namespace: string;
-  /** Undefined for a daemon with no tree. */
-  throughTree: ((cluster: string, user: string) => Connection) | undefined;
 }
 
 /** A Target and the session with it, if there is one. */
@@ -55,9 +42,8 @@ export class Targets {
   readonly #runtime: Runtime;
   readonly #caches: Informer<AnyTarget>[];
   readonly #targets = new Map<string, AnyTarget>();
-  readonly #sessions = new Map<string, { settings: string; remote: Remote; wasUsable: boolean }>();
   readonly #leavingSinceMs = new Map<string, number>();
-  readonly #secrets: WatchedFiles;
+  readonly #remotes: Remotes;
   readonly #queue: WorkQueue;
 
   constructor(options: TargetsOptions, runtime: Runtime) {
@@ -70,7 +56,15 @@ export class Targets {
       concurrency: 8,
       reconcile: (node) => this.#reconcile(node),
     });
-    this.#secrets = new WatchedFiles(client, runtime, (node) => this.#queue.add(node));
+    this.#remotes = new Remotes(
+      options,
+      {
+        review: (node) => this.#queue.add(node),
+        onChange: () => this.onChange.emit(),
+        onDelegate: (node, delegate) => this.onDelegate.emit(node, delegate),
+      },
+      runtime,
+    );
     this.#caches = [targets, clusterTargets].map((kind) => new Informer(client.resource<AnyTarget>(kind), runtime));
     for (const cache of this.#caches) {
       cache.onChange((_key, current, previous) => {
@@ -90,7 +84,7 @@ export class Targets {
 
   get(node: string): Destination | undefined {
     const target = this.#targets.get(node);
-    return target && { node, target, remote: this.#sessions.get(node)?.remote };
+    return target && { node, target, remote: this.#remotes.get(node) };
   }
 
   all(): Destination[] {
@@ -101,8 +95,7 @@ export class Targets {
     await this.synced;
     let target = this.#targets.get(node);
     if (!target) {
-      this.#disconnect(node);
-      this.#secrets.use(node, []);
+      this.#remotes.close(node);
       this.#leavingSinceMs.delete(node);
       await this.#release(node);
       return;
@@ -111,80 +104,16 @@ export class Targets {
     if (!deletionTimestamp && !finalizers.includes(TARGET_FINALIZER)) {
       target = await this.#setFinalizers(target, [...finalizers, TARGET_FINALIZER]);
     }
-    let health = this.#connect(node, target);
+    let health = this.#remotes.connect(node, target);
     if (deletionTimestamp) return this.#leave(node, target, health);
     this.#queue.addAfter(node, RENEW_EVERY_MS);
     try {
-      await this.#options.nodes.keep(target, health, this.#sessions.get(node)?.remote.summary);
+      await this.#options.nodes.keep(target, health, this.#remotes.get(node)?.summary);
     } catch (error) {
       if (!(error instanceof NodeNameTaken)) throw error;
       health = { ready: false, reason: "NodeNameTaken", message: error.message };
     }
     if (health) await this.#show(target, node, health);
-  }
-
-  /** Opens a session, or a new one if the Target or its Secret has changed. Undefined while the health is not yet known. */
-  #connect(node: string, target: AnyTarget): Health | undefined {
-    const { spec, metadata } = target;
-    // A Target's own namespace comes last, so that no CRD, however lax, lets it name another's Secret.
-    const own = metadata.namespace === undefined ? {} : { namespace: metadata.namespace };
-    const wanted = spec.kubeconfigSecret && { namespace: "", ...spec.kubeconfigSecret, ...own };
-    const found = this.#secrets.use(node, wanted ? [{ kind: "secrets", ...wanted }] : []);
-    if (!found) return undefined;
-    const key = wanted?.key ?? "config";
-    const kubeconfig = found[0] && secretText(found[0], key);
-    const namespaces = namespacesOf(target);
-    const settings = JSON.stringify([spec.self, spec.cluster, wanted?.context, namespaces, digestOf(kubeconfig ?? "")]);
-    const session = this.#sessions.get(node);
-    if (session?.settings === settings) return session.remote.health;
-    this.#disconnect(node);
-    if (wanted && kubeconfig === undefined) {
-      const secret = `Secret ${wanted.namespace}/${wanted.name}`;
-      return {
-        ready: false,
-        reason: "NoSecret",
-        message: found[0] ? `${secret} has no key ${key}` : `there is no ${secret}`,
-      };
-    }
-    try {
-      const remote = new Remote(
-        {
-          connection: this.#connectionTo(target, kubeconfig),
-          namespaces,
-          sender: digestOf(`${this.#options.clusterID}/${node}`).slice(0, 32),
-          onHealth: () => this.#onHealth(node),
-          onDelegate: (delegate) => this.onDelegate.emit(node, delegate),
-        },
-        this.#runtime,
-      );
-      this.#sessions.set(node, { settings, remote, wasUsable: false });
-      return undefined;
-    } catch (error) {
-      return { ready: false, reason: wanted ? "InvalidKubeconfig" : "Invalid", message: messageOf(error) };
-    }
-  }
-
-  /** Not left to the reconcile, which may be slow enough to miss a whole outage, and so wake no pod after it. */
-  #onHealth(node: string): void {
-    this.#queue.add(node);
-    const session = this.#sessions.get(node);
-    if (!session || session.wasUsable === session.remote.isUsable) return;
-    session.wasUsable = session.remote.isUsable;
-    this.onChange.emit();
-  }
-
-  #connectionTo({ spec, metadata }: AnyTarget, kubeconfig: string | undefined): Connection {
-    const { client, clusterName, namespace, throughTree } = this.#options;
-    if (kubeconfig !== undefined) return untrustedConnection(kubeconfig, spec.kubeconfigSecret?.context);
-    if (spec.cluster === undefined) return client.connection;
-    if (spec.cluster === clusterName) throw new Error(`${clusterName} is this cluster; set self: true instead`);
-    if (!throughTree) throw new Error("this daemon is standalone, and has no tree to reach a cluster through");
-    return throughTree(spec.cluster, sourceIdentity(clusterName, metadata.namespace ?? namespace));
-  }
-
-  #disconnect(node: string): void {
-    this.#sessions.get(node)?.remote.close();
-    if (this.#sessions.delete(node)) this.onChange.emit();
   }
 
   /** Its pods get to stop gracefully if the target answers. If it does not, they are released all the same. */
@@ -194,7 +123,7 @@ export class Targets {
     if (!finalizers.includes(TARGET_FINALIZER)) return;
     const sinceMs = this.#leavingSinceMs.get(node) ?? clock.monotonicMs();
     this.#leavingSinceMs.set(node, sinceMs);
-    const remote = this.#sessions.get(node)?.remote;
+    const remote = this.#remotes.get(node);
     await this.#options.nodes.cordon(target);
     const bound = await this.#podsOn(node);
     for (const pod of bound.filter(({ metadata }) => !metadata.deletionTimestamp)) await this.#delete(pod, undefined);

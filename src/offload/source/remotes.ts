@@ -1,0 +1,119 @@
+import { secretText } from "../../api/core.ts";
+import type { DelegatePod } from "../../api/delegate-pod.ts";
+import { sourceIdentity } from "../../api/source.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import type { Connection } from "../../kube/connection.ts";
+import { untrustedConnection } from "../../kube/untrusted-kubeconfig.ts";
+import { WatchedFiles } from "../../kube/watched-files.ts";
+import { digestOf } from "../../runtime/digest.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { type Health, Remote } from "./remote.ts";
+import { type AnyTarget, namespacesOf } from "./target-spec.ts";
+
+export interface RemotesOptions {
+  client: KubeClient;
+  /** The UID of kube-system. */
+  clusterID: string;
+  clusterName: string;
+  namespace: string;
+  /** Undefined for a daemon with no tree. */
+  throughTree: ((cluster: string, user: string) => Connection) | undefined;
+}
+
+interface Listener {
+  /** There is news of this Target's health, or of its Secret. */
+  review(node: string): void;
+  /** A target has become usable, or is so no longer. */
+  onChange(): void;
+  onDelegate(node: string, delegate: DelegatePod): void;
+}
+
+/** One session for each Target, by the name of its node. */
+export class Remotes {
+  readonly #options: RemotesOptions;
+  readonly #listener: Listener;
+  readonly #runtime: Runtime;
+  readonly #secrets: WatchedFiles;
+  readonly #sessions = new Map<string, { settings: string; remote: Remote; wasUsable: boolean }>();
+
+  constructor(options: RemotesOptions, listener: Listener, runtime: Runtime) {
+    this.#options = options;
+    this.#listener = listener;
+    this.#runtime = runtime;
+    this.#secrets = new WatchedFiles(options.client, runtime, listener.review);
+  }
+
+  get(node: string): Remote | undefined {
+    return this.#sessions.get(node)?.remote;
+  }
+
+  /** Opens a session, or a new one if the Target or its Secret has changed. Undefined while the health is not yet known. */
+  connect(node: string, target: AnyTarget): Health | undefined {
+    const { spec, metadata } = target;
+    // A Target's own namespace comes last, so that no CRD, however lax, lets it name another's Secret.
+    const own = metadata.namespace === undefined ? {} : { namespace: metadata.namespace };
+    const wanted = spec.kubeconfigSecret && { namespace: "", ...spec.kubeconfigSecret, ...own };
+    const found = this.#secrets.use(node, wanted ? [{ kind: "secrets", ...wanted }] : []);
+    if (!found) return undefined;
+    const key = wanted?.key ?? "config";
+    const kubeconfig = found[0] && secretText(found[0], key);
+    const namespaces = namespacesOf(target);
+    const settings = JSON.stringify([spec.self, spec.cluster, wanted?.context, namespaces, digestOf(kubeconfig ?? "")]);
+    const session = this.#sessions.get(node);
+    if (session?.settings === settings) return session.remote.health;
+    this.#disconnect(node);
+    if (wanted && kubeconfig === undefined) {
+      const secret = `Secret ${wanted.namespace}/${wanted.name}`;
+      return {
+        ready: false,
+        reason: "NoSecret",
+        message: found[0] ? `${secret} has no key ${key}` : `there is no ${secret}`,
+      };
+    }
+    try {
+      const remote = new Remote(
+        {
+          connection: this.#connectionTo(target, kubeconfig),
+          namespaces,
+          sender: digestOf(`${this.#options.clusterID}/${node}`).slice(0, 32),
+          onHealth: () => this.#onHealth(node),
+          onDelegate: (delegate) => this.#listener.onDelegate(node, delegate),
+        },
+        this.#runtime,
+      );
+      this.#sessions.set(node, { settings, remote, wasUsable: false });
+      return undefined;
+    } catch (error) {
+      return { ready: false, reason: wanted ? "InvalidKubeconfig" : "Invalid", message: messageOf(error) };
+    }
+  }
+
+  close(node: string): void {
+    this.#disconnect(node);
+    this.#secrets.use(node, []);
+  }
+
+  /** Not left to the reconcile, which may be slow enough to miss a whole outage, and so wake no pod after it. */
+  #onHealth(node: string): void {
+    this.#listener.review(node);
+    const session = this.#sessions.get(node);
+    if (!session || session.wasUsable === session.remote.isUsable) return;
+    session.wasUsable = session.remote.isUsable;
+    this.#listener.onChange();
+  }
+
+  #connectionTo({ spec, metadata }: AnyTarget, kubeconfig: string | undefined): Connection {
+    const { client, clusterName, namespace, throughTree } = this.#options;
+    if (kubeconfig !== undefined) return untrustedConnection(kubeconfig, spec.kubeconfigSecret?.context);
+    if (spec.cluster === undefined) return client.connection;
+    if (spec.cluster === clusterName) throw new Error(`${clusterName} is this cluster; set self: true instead`);
+    if (!throughTree) throw new Error("this daemon is standalone, and has no tree to reach a cluster through");
+    return throughTree(spec.cluster, sourceIdentity(clusterName, metadata.namespace ?? namespace));
+  }
+
+  #disconnect(node: string): void {
+    this.#sessions.get(node)?.remote.close();
+    if (this.#sessions.delete(node)) this.#listener.onChange();
+  }
+}
