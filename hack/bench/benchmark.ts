@@ -1,3 +1,4 @@
+import type { Site } from "../site.ts";
 import type { Summary } from "./statistics.ts";
 
 /** One line of a table. A key names its column, and ends in `Ms` where the unit is milliseconds. */
@@ -18,15 +19,7 @@ export interface Settings {
   warmUp: number;
 }
 
-export interface Context extends Settings {
-  /** An empty directory, which is removed afterwards. */
-  dir: string;
-  signal: AbortSignal;
-  /** Progress, for a person. */
-  say(line: string): void;
-  /** Has it closed when the benchmark ends, however it ends. The last one in is closed first. */
-  own<Part extends { close(): unknown }>(part: Part): Part;
-}
+export interface Context extends Settings, Site {}
 
 export interface Benchmark {
   /** What the figures are, as the table's heading. */

@@ -6,10 +6,8 @@ import { GATEWAY_CONFIG_MAP } from "../../src/gateway/publication.ts";
 import { ensureServingCertificate } from "../../src/identity/serving-certificate.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { loadKubeconfig } from "../../src/kube/credentials.ts";
-import { findBinaries } from "../../src/playground/binaries.ts";
-import { ControlPlane } from "../../src/playground/control-plane.ts";
-import { Etcd } from "../../src/playground/etcd.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
+import { launchCluster } from "../site.ts";
 import type { Benchmark, Context, Row } from "./benchmark.ts";
 import { cpuMs } from "./process-figures.ts";
 import { Rig } from "./rig.ts";
@@ -45,8 +43,8 @@ const CASES: Case[] = [
 export const gateway: Benchmark = {
   title: "a request to a member's API server, through the gateway, through plain TLS pipes, and directly",
   async *run(context) {
-    const [rig, api] = [await Rig.launch(context, { gateway: true }), await launchMemberApi(context)];
-    const { kubeconfig } = api;
+    const [rig, api] = [await Rig.launch(context, { gateway: true }), await launchCluster(context, "member")];
+    const { kubeconfig, client: direct } = api;
     // Both daemons front one API server, and keep nothing of their own in it.
     const member = (name: string): { kubeconfig: string; stateDir: string; flags: string[] } => ({
       kubeconfig,
@@ -55,7 +53,6 @@ export const gateway: Benchmark = {
     });
     await rig.fleet.add({ "hop-1": member("hop-1"), "hop-2": { ...member("hop-2"), parent: "hop-1" } });
 
-    const direct = context.own(new KubeClient(loadKubeconfig({ path: kubeconfig }), { signal: context.signal }));
     const objects = direct.resource(configMaps, "default");
     await objects.create({ metadata: { name: "small" }, data: { currency: "EUR" } });
     for (let index = 0; index < BULK_OBJECTS; index++) {
@@ -77,7 +74,7 @@ export const gateway: Benchmark = {
         const { status, body } = await through.request({ method: "GET", path: prefixed });
         return status === 200 && body.length >= minBytes;
       });
-      const pipes = await launchTlsPipes(context, { hops, apiPort: Number(new URL(api.server).port), cert, key });
+      const pipes = await launchTlsPipes(context, { hops, apiPort: Number(new URL(api.plane.server).port), cert, key });
       const piped = clientAt(context, kubeconfig, `https://127.0.0.1:${pipes.port}`, ca);
       const contenders = {
         gateway: () => timeMs(through, prefixed, minBytes),
@@ -92,7 +89,7 @@ export const gateway: Benchmark = {
       const meters = {
         daemons: cpuMeter(daemons, rounds),
         pipes: cpuMeter(pipes.pids, rounds),
-        api: cpuMeter([api.pid], shared),
+        api: cpuMeter([api.plane.pid], shared),
         client: cpuMeter([process.pid], shared),
       };
       const samples = await interleave(rounds, contenders);
@@ -129,13 +126,6 @@ function cpuMeter(pids: number[], requests: number): () => number {
   const totalMs = (): number => pids.reduce((sum, pid) => sum + cpuMs(pid), 0);
   const startMs = totalMs();
   return () => (totalMs() - startMs) / requests;
-}
-
-async function launchMemberApi({ dir, signal, say, own }: Context): Promise<ControlPlane> {
-  const binaries = await findBinaries(["etcd", "kube-apiserver"], { env: process.env, say, signal });
-  const etcd = own(await Etcd.launch({ binary: binaries.etcd, dir: join(dir, "member-etcd"), signal }));
-  const options = { name: "member", dir: join(dir, "member"), etcdUrl: etcd.url, binaries, signal };
-  return own(await ControlPlane.launch(options));
 }
 
 /** The root's administrator, at the gateway. */

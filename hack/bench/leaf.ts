@@ -4,15 +4,12 @@ import { advertisements, OWN_ADVERTISEMENT } from "../../src/api/advertisement.t
 import { ROOT } from "../../src/api/cluster.ts";
 import { serviceAccounts } from "../../src/api/core.ts";
 import { pods } from "../../src/api/workloads.ts";
-import { KubeClient } from "../../src/kube/client.ts";
-import { loadKubeconfig } from "../../src/kube/credentials.ts";
-import { findBinaries } from "../../src/playground/binaries.ts";
+import type { KubeClient } from "../../src/kube/client.ts";
 import { Child } from "../../src/playground/child.ts";
-import { ControlPlane } from "../../src/playground/control-plane.ts";
-import { Etcd } from "../../src/playground/etcd.ts";
 import { type DaemonSpec, LocalFleet } from "../../src/playground/local-fleet.ts";
 import { addSimulatedNode } from "../../src/playground/simulated-nodes.ts";
 import { sleep, systemClock } from "../../src/runtime/clock.ts";
+import { launchCluster } from "../site.ts";
 import type { Benchmark, Context, Row } from "./benchmark.ts";
 import { cpuMs, residentBytes } from "./process-figures.ts";
 import { EXECUTABLE, until } from "./rig.ts";
@@ -81,16 +78,6 @@ function install(dir: string): string {
   for (const part of ["bin", "dist", "package.json"])
     cpSync(join(dirname(EXECUTABLE), "..", part), join(dir, "package", part), { recursive: true, filter });
   return join(dir, "package/bin/clustercontroller");
-}
-
-async function launchCluster(context: Context, name: string): Promise<{ client: KubeClient; kubeconfig: string }> {
-  const { dir, signal, say, own } = context;
-  const binaries = await findBinaries(["etcd", "kube-apiserver"], { env: process.env, say, signal });
-  const etcd = own(await Etcd.launch({ binary: binaries.etcd, dir: join(dir, `${name}-etcd`), signal }));
-  const { kubeconfig } = own(
-    await ControlPlane.launch({ name, dir: join(dir, name), etcdUrl: etcd.url, binaries, signal }),
-  );
-  return { client: own(new KubeClient(loadKubeconfig({ path: kubeconfig }), { signal })), kubeconfig };
 }
 
 async function populate(client: KubeClient): Promise<void> {

@@ -1,9 +1,6 @@
-import { join } from "node:path";
-import { findBinaries } from "../../src/playground/binaries.ts";
-import { ControlPlane } from "../../src/playground/control-plane.ts";
-import { Etcd } from "../../src/playground/etcd.ts";
 import { addSimulatedNode, runSimulatedKubelet } from "../../src/playground/simulated-nodes.ts";
 import { sleep, systemClock } from "../../src/runtime/clock.ts";
+import { launchCluster } from "../site.ts";
 import type { Benchmark, Context, Row } from "./benchmark.ts";
 import { OffloadPair, runtimeOf } from "./offload-pair.ts";
 
@@ -20,13 +17,9 @@ export const offloadScale: Benchmark = {
 };
 
 async function measure(context: Context): Promise<Row[]> {
-  const { dir, signal, say, own } = context;
-  const programs = await findBinaries(["etcd", "kube-apiserver", "kube-scheduler"], { env: process.env, say, signal });
-  const launch = async (name: string): Promise<string> => {
-    const etcd = own(await Etcd.launch({ binary: programs.etcd, dir: join(dir, `${name}-etcd`), signal }));
-    const options = { name, dir: join(dir, name), etcdUrl: etcd.url, binaries: programs, signal };
-    return own(await ControlPlane.launch(options)).kubeconfig;
-  };
+  const { signal, say } = context;
+  const launch = async (name: string): Promise<string> =>
+    (await launchCluster(context, name, ["kube-scheduler"])).kubeconfig;
   const pair = await OffloadPair.launch(context, { source: await launch("source"), target: await launch("target") });
   for (let number = 1; number <= NODES; number++) {
     await addSimulatedNode(pair.target, { name: `node-${number}`, allocatable: { cpu: "16", memory: "64Gi" } });

@@ -6,15 +6,12 @@ import { advertisementPolicies, POLICY_NAME, peerings } from "../../src/api/peer
 import { clusterRoleBindings } from "../../src/api/rbac.ts";
 import { clusterTargets } from "../../src/api/target.ts";
 import { isReady, type Node, nodes } from "../../src/api/workloads.ts";
-import { KubeClient } from "../../src/kube/client.ts";
-import { loadKubeconfig } from "../../src/kube/credentials.ts";
+import type { KubeClient } from "../../src/kube/client.ts";
 import { Informer } from "../../src/kube/informer.ts";
-import { findBinaries } from "../../src/playground/binaries.ts";
-import { ControlPlane } from "../../src/playground/control-plane.ts";
-import { Etcd } from "../../src/playground/etcd.ts";
 import { LocalFleet } from "../../src/playground/local-fleet.ts";
 import { addSimulatedNode } from "../../src/playground/simulated-nodes.ts";
 import { sleep, systemClock } from "../../src/runtime/clock.ts";
+import { launchCluster } from "../site.ts";
 import type { Benchmark, Context, Row } from "./benchmark.ts";
 import { runtimeOf } from "./offload-pair.ts";
 import { EXECUTABLE, until } from "./rig.ts";
@@ -74,15 +71,10 @@ async function measure(context: Context): Promise<Row[]> {
 }
 
 /** The consumer is the root, and its policy accepts the provider already. */
-async function launch({ dir, signal, say, own }: Context): Promise<{ consumer: KubeClient; provider: KubeClient }> {
-  const binaries = await findBinaries(["etcd", "kube-apiserver"], { env: process.env, say, signal });
-  const start = async (name: string): Promise<[KubeClient, string]> => {
-    const etcd = own(await Etcd.launch({ binary: binaries.etcd, dir: join(dir, `${name}-etcd`), signal }));
-    const plane = own(await ControlPlane.launch({ name, dir: join(dir, name), etcdUrl: etcd.url, binaries, signal }));
-    return [own(new KubeClient(loadKubeconfig({ path: plane.kubeconfig }), { signal })), plane.kubeconfig];
-  };
-  const [consumer, kubeconfig] = await start(ROOT);
-  const [provider, providerKubeconfig] = await start(PROVIDER);
+async function launch(context: Context): Promise<{ consumer: KubeClient; provider: KubeClient }> {
+  const { dir, signal, own } = context;
+  const { client: consumer, kubeconfig } = await launchCluster(context, ROOT);
+  const { client: provider, kubeconfig: providerKubeconfig } = await launchCluster(context, PROVIDER);
   await addSimulatedNode(provider, { name: "one", allocatable: { cpu: "4", memory: "8Gi" } });
   await provider.resource(namespaces).create({ metadata: { name: NAMESPACE } });
   const options = { executable: EXECUTABLE, dir: join(dir, "daemons"), kubeconfig, env: process.env, signal };

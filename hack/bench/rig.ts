@@ -1,16 +1,12 @@
-import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { pino } from "pino";
 import { clusters, ROOT } from "../../src/api/cluster.ts";
 import type { KubeObject, Resource } from "../../src/api/meta.ts";
-import { KubeClient } from "../../src/kube/client.ts";
-import { loadKubeconfig } from "../../src/kube/credentials.ts";
+import type { KubeClient } from "../../src/kube/client.ts";
 import { Informer } from "../../src/kube/informer.ts";
-import { findBinaries } from "../../src/playground/binaries.ts";
-import { ControlPlane } from "../../src/playground/control-plane.ts";
-import { Etcd } from "../../src/playground/etcd.ts";
 import { type DaemonSpec, LocalFleet } from "../../src/playground/local-fleet.ts";
 import { sleep, systemClock } from "../../src/runtime/clock.ts";
+import { launchCluster } from "../site.ts";
 import type { Context } from "./benchmark.ts";
 import type { Place } from "./scale/shape.ts";
 import { Shims } from "./shims.ts";
@@ -45,12 +41,7 @@ export class Rig {
   static async launch(context: Context, root: DaemonSpec = {}): Promise<Rig> {
     const { dir, signal, say, own } = context;
     const { env } = process;
-    const binaries = await findBinaries(["etcd", "kube-apiserver"], { env, say, signal });
-    const etcd = own(await Etcd.launch({ binary: binaries.etcd, dir: join(dir, "etcd"), signal }));
-    const { kubeconfig } = own(
-      await ControlPlane.launch({ name: ROOT, dir: join(dir, ROOT), etcdUrl: etcd.url, binaries, signal }),
-    );
-    const client = own(new KubeClient(loadKubeconfig({ path: kubeconfig }), { signal }));
+    const { kubeconfig, client } = await launchCluster(context, ROOT);
     const { gitVersion } = await client.json<{ gitVersion: string }>({ method: "GET", path: "/version" });
     say(`The root's API server is Kubernetes ${gitVersion}.`);
     const shims = await Shims.launch(context, namesUpTo(MAX_CLUSTERS));

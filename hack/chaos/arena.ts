@@ -1,13 +1,10 @@
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { ROOT } from "../../src/api/cluster.ts";
-import { KubeClient } from "../../src/kube/client.ts";
-import { loadKubeconfig } from "../../src/kube/credentials.ts";
-import { findBinaries } from "../../src/playground/binaries.ts";
-import { ControlPlane } from "../../src/playground/control-plane.ts";
-import { Etcd } from "../../src/playground/etcd.ts";
+import type { KubeClient } from "../../src/kube/client.ts";
+import type { ControlPlane } from "../../src/playground/control-plane.ts";
 import { type DaemonSpec, LocalFleet } from "../../src/playground/local-fleet.ts";
-import type { Context } from "../bench/benchmark.ts";
+import { launchCluster, type Site } from "../site.ts";
 import { Dice } from "./dice.ts";
 import { PLACES, SPARED } from "./layout.ts";
 import { RecordingShim } from "./shim.ts";
@@ -15,8 +12,6 @@ import { RecordingShim } from "./shim.ts";
 /** A fifth of the default, so that outages of seconds are enough for fail-over and for the return home. */
 const HEARTBEAT = "1s";
 const MEMORY_PROBE = new URL("memory-probe.mjs", import.meta.url);
-
-export type Site = Pick<Context, "dir" | "signal" | "say" | "own">;
 
 /** All that runs. */
 export interface Arena {
@@ -27,16 +22,11 @@ export interface Arena {
   shims: Map<string, RecordingShim>;
 }
 
-export async function launchArena({ dir, signal, say, own }: Site, seed: number): Promise<Arena> {
+export async function launchArena(site: Site, seed: number): Promise<Arena> {
+  const { dir, signal, own } = site;
   const { env } = process;
   const executable = await copyBuild(join(dir, "build"));
-  const binaries = await findBinaries(["etcd", "kube-apiserver"], { env, say, signal });
-  const etcd = own(await Etcd.launch({ binary: binaries.etcd, dir: join(dir, "etcd"), signal }));
-  const plane = own(
-    await ControlPlane.launch({ name: ROOT, dir: join(dir, ROOT), etcdUrl: etcd.url, binaries, signal }),
-  );
-  const { kubeconfig } = plane;
-  const client = own(new KubeClient(loadKubeconfig({ path: kubeconfig }), { signal }));
+  const { plane, kubeconfig, client } = await launchCluster(site, ROOT);
 
   const shims = new Map<string, RecordingShim>();
   const specs: Record<string, DaemonSpec> = {};

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { formatDuration, parseDuration } from "../../src/runtime/duration.ts";
 import { messageOf } from "../../src/runtime/errors.ts";
-import type { Site } from "./arena.ts";
+import type { Site } from "../site.ts";
 import { report } from "./report.ts";
 import { type Settings, trial } from "./trial.ts";
 

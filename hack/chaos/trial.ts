@@ -1,7 +1,8 @@
 import { clusters, ROOT } from "../../src/api/cluster.ts";
 import { sleep, systemClock } from "../../src/runtime/clock.ts";
 import { formatDuration } from "../../src/runtime/duration.ts";
-import { type Arena, launchArena, type Site } from "./arena.ts";
+import type { Site } from "../site.ts";
+import { type Arena, launchArena } from "./arena.ts";
 import { Dice } from "./dice.ts";
 import { inflict, planFaults } from "./faults.ts";
 import { PLACES, ROOT_MORTAL_FRACTION, SPARED } from "./layout.ts";
