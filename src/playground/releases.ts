@@ -119,7 +119,7 @@ async function follow(first: URL, signal: AbortSignal): Promise<IncomingMessage>
   throw new Error(`more than ${MAX_REDIRECTS} redirects`);
 }
 
-/** Not `fetch`, which ignores HTTPS_PROXY. */
+/** Not `fetch`, which ignores HTTPS_PROXY. Nor a link's `proxyFor`, which would send an http:// mirror through it. */
 function get(url: URL, signal: AbortSignal): Promise<IncomingMessage> {
   const proxy = getProxyForUrl(url.href);
   const options = { agent: proxy ? new HttpsProxyAgent(proxy) : false, signal, timeout: SILENCE_TIMEOUT_MS };
