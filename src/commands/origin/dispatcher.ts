@@ -3,7 +3,8 @@ import { chunks, entry, groupBy } from "../../runtime/collections.ts";
 import type { Tree } from "../../tree/tree.ts";
 import { LIMITS } from "../../tunnel/protocol.ts";
 import { GRANT_LIFETIME_MS, type Grant, type Parcel } from "../grant.ts";
-import { MAX_EXTENSION_MS, type Run } from "./run.ts";
+import { MAX_EXTENSION_MS } from "./record.ts";
+import type { Run } from "./run.ts";
 
 /** A grant that gets no answer is sent again after this, and then after twice as long each time. */
 const REGRANT = { firstMs: 4000, capMs: 32_000 };

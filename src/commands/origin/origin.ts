@@ -14,10 +14,10 @@ import { type Content, readContent } from "./content.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { OriginMetrics } from "./metrics.ts";
 import { commandOf, InvalidCommand, type Plan, planOf, requestDigestOf } from "./plan.ts";
-import type { Archive, Fleet, Secrets } from "./ports.ts";
+import type { Archive, Fleet, Secrets, World } from "./ports.ts";
 import { Publisher } from "./publisher.ts";
 import { annotationOf, isSettled, openRun, recordedSeq, startingOrder } from "./resume.ts";
-import type { Run, World } from "./run.ts";
+import type { Run } from "./run.ts";
 import { invalidStatus } from "./status.ts";
 
 /** Clusters that come back within this long of each other share one write of the record. */

@@ -19,6 +19,15 @@ export interface Fleet {
   onChange(listener: (name: string) => void): void;
 }
 
+/** What a run sees of the world at one moment. */
+export interface World {
+  fleet: Fleet;
+  nowMs: number;
+  isReachable(cluster: string): boolean;
+  /** Not only out of reach, but so for long enough to count. */
+  isOffline(cluster: string): boolean;
+}
+
 export interface SecretValue {
   uid: string;
   bytes: Buffer;

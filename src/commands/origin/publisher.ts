@@ -3,10 +3,10 @@ import { type ClusterController, RUN_ANNOTATION } from "../../api/cluster-contro
 import { ApiError } from "../../kube/errors.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { InvalidCommand } from "./plan.ts";
-import type { Archive } from "./ports.ts";
+import type { Archive, World } from "./ports.ts";
 import { encodeRecord } from "./record.ts";
 import { annotationOf, recordedSeq } from "./resume.ts";
-import type { Run, World } from "./run.ts";
+import type { Run } from "./run.ts";
 import { statusOf } from "./status.ts";
 
 /** A command that is done sooner than the first gets one status write. A long one gets a write every few seconds. */

@@ -11,6 +11,9 @@ export const MAX_RECORD_BYTES = 240 * 1024;
 const PLAIN_NAMES_BYTES = 1024;
 const MAX_NAMES_BYTES = 16 * 1024 * 1024;
 
+/** How far an edit may put back the deadline for a cluster that has been granted the command. */
+export const MAX_EXTENSION_MS = 12 * 3_600_000;
+
 const releaseSchema = z.object({
   /** No key that joined later is asked to run it. */
   joinedByMs: z.number(),
@@ -31,6 +34,10 @@ const batchSchema = z.object({
 
 /** Clusters that stand at the same point. */
 export type Batch = z.infer<typeof batchSchema>;
+
+export function isReleased(batch: Batch): batch is Batch & { release: Release } {
+  return batch.release !== undefined;
+}
 
 const recordSchema = z.object({
   id: z.string().regex(/^[0-9a-f]{32}$/),

@@ -6,25 +6,13 @@ import type { OutcomeGroup } from "../result-relay.ts";
 import { Batches } from "./batches.ts";
 import { type Content, changedContent, type Obstacle } from "./content.ts";
 import { filled, type Plan, resolve } from "./plan.ts";
-import type { Fleet } from "./ports.ts";
-import type { Batch, Release, RunRecord } from "./record.ts";
+import type { Fleet, World } from "./ports.ts";
+import { type Batch, isReleased, MAX_EXTENSION_MS, type Release, type RunRecord } from "./record.ts";
 import type { Results } from "./results.ts";
 import { isSetback, VERDICTS, type VerdictName, verdictOn } from "./verdict.ts";
 import { nextWave, type WaveStep } from "./waves.ts";
 
-/** How far an edit may put back the deadline for a cluster that has been granted the command. */
-export const MAX_EXTENSION_MS = 12 * 3_600_000;
-
 const RETRIED_BY_DEFAULT: readonly ResultState[] = ["Failed", "Expired", "Skipped"];
-
-/** What a run sees of the world at one moment. */
-export interface World {
-  fleet: Fleet;
-  nowMs: number;
-  isReachable(cluster: string): boolean;
-  /** Not only out of reach, but so for long enough to count. */
-  isOffline(cluster: string): boolean;
-}
 
 /** One run of a command: who is selected, who may be granted it, and who has a result. It does no I/O. */
 export class Run {
@@ -309,8 +297,4 @@ export class Run {
     }
     if (clusters.length > 0) this.#record.startedAtMs = nowMs;
   }
-}
-
-function isReleased(batch: Batch): batch is Batch & { release: Release } {
-  return batch.release !== undefined;
 }

@@ -6,7 +6,8 @@ import { timestamp } from "../../runtime/clock.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import { storedBytes } from "../stored-size.ts";
 import type { InvalidCommand } from "./plan.ts";
-import type { Run, World } from "./run.ts";
+import type { World } from "./ports.ts";
+import type { Run } from "./run.ts";
 import { isSetback } from "./verdict.ts";
 import { waveSize } from "./waves.ts";
 
