@@ -29,7 +29,7 @@ async function measureAmongNodes({ dir, rounds, warmUp, signal, say }: Context):
   const command = [WITH_NODES, process.execPath, ...process.execArgv, MAIN, "offload", ...settings];
   const { code, stderr } = await run(command, { env: process.env, signal });
   if (code !== 0) throw new Error(`offload failed among the real nodes:\n${stderr.trimEnd()}`);
-  return JSON.parse(await readFile(json, "utf8")).benchmarks.offload;
+  return JSON.parse(await readFile(json, "utf8")).benchmarks.offload[offload.title];
 }
 
 async function measure(context: Context, nodesDir: string): Promise<Row[]> {
