@@ -27,7 +27,7 @@ test("a schema that Kubernetes cannot express is refused, with the field's name"
   expect(() => crdOf({ ...KINDS[0], schema })).toThrow("Cluster.spec.size");
 });
 
-test("crds/ is what the schemas generate", async () => {
+test("crds/, the plain manifest and docs/reference/ are what the source generates", async () => {
   expect(await generate("--check")).toMatchObject({ code: 0, stderr: "" });
 });
 
