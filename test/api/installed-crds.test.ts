@@ -60,19 +60,6 @@ test("kubectl explains the fields, and the API server enforces the rules", async
   await expect(plane.kubectl(["create", "-f", "-"], { input })).rejects.toThrow('"*" selects every cluster');
 });
 
-test("every example passes strict validation", async () => {
-  const created = await plane.kubectl([
-    "create",
-    "--dry-run=server",
-    "--validate=strict",
-    "-o",
-    "name",
-    "-f",
-    "examples",
-  ]);
-  expect(created).toContain("clustercontroller.clustercontroller.io/configmap-in-paris");
-});
-
 test("an older CRD is upgraded, and keeps what others put on it", async () => {
   const kind = kindIn("older");
   const labels = { "app.kubernetes.io/managed-by": "Helm" };

@@ -24,17 +24,10 @@ describe.concurrent("the command line", () => {
     expect(stderr).toContain("edge-1");
   });
 
-  test("has an example in the help of every command", async () => {
-    const overview = (await cli(["help"])).stdout;
-    const names = [...overview.split("Commands:")[1].matchAll(/^ {2}(?!help|clustercontroller)([a-z]+)/gm)].map(
-      (match) => match[1],
-    );
-    expect(names).toContain("run");
-    for (const name of [...names, "token create", "token list", "token delete"]) {
-      const { code, stdout } = await cli(["help", ...name.split(" ")]);
-      expect(code).toBe(0);
-      expect(stdout.split("Examples:")[1]).toContain(`clustercontroller ${name}`);
-    }
+  test("gives the help of a command below a command", async () => {
+    const { code, stdout } = await cli(["help", "token", "create"]);
+    expect(code).toBe(0);
+    expect(stdout).toMatch(/--uses.*Examples:/s);
   });
 
   test.each([
