@@ -30,7 +30,7 @@ export const serviceAccounts: Resource = {
 
 export const DEFAULT_NAMESPACE = "clustercontroller-system";
 
-/** Marks what the daemon keeps for itself. The value says what it is: `ca`, `token` or `state`. */
+/** Marks what the daemon keeps for itself. The value says what it is: `ca`, `serving`, `token` or `state`. */
 export const OWN_LABEL = "clustercontroller.io/own";
 
 export function secretText(secret: Secret, key: string): string | undefined {
