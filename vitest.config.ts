@@ -3,8 +3,8 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
-    // These need root, to run real kubelets.
-    exclude: ["test/nodes/**"],
+    // These need Chromium, or root to run real kubelets.
+    exclude: ["test/browser/**", "test/nodes/**"],
     globalSetup: "test/support/global-setup.ts",
     // Each file may start API servers and daemons of its own, but much of its time goes to waiting.
     maxWorkers: 4,

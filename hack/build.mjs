@@ -61,12 +61,29 @@ const { outputFiles, metafile } = await build({
   metafile: true,
   write: false,
   logLevel: "warning",
-}).catch((error) => {
-  if (!error.errors) throw error;
-  process.exit(1);
-});
+}).catch(exitIfReported);
 
-const files = new Map(outputFiles.map((file) => [basename(file.path), file.contents]));
+const PAGE = "src/dashboard/page";
+const page = await build({
+  absWorkingDir: ROOT,
+  entryPoints: [`${PAGE}/main.tsx`, `${PAGE}/styles/main.css`, `${PAGE}/index.html`].map((path) => ({
+    in: path,
+    out: "dashboard",
+  })),
+  outdir: DIST,
+  loader: { ".html": "copy" },
+  bundle: true,
+  format: "esm",
+  minify: true,
+  jsx: "automatic",
+  jsxImportSource: "preact",
+  legalComments: "none",
+  metafile: true,
+  write: false,
+  logLevel: "warning",
+}).catch(exitIfReported);
+
+const files = new Map([...outputFiles, ...page.outputFiles].map((file) => [basename(file.path), file.contents]));
 const bundle = [...files.keys()].find((name) => name.endsWith(".cjs"));
 const loader = await readFile(join(ROOT, "hack/load-bundle.mjs"), "utf8");
 files.set(ENTRY, `${loader}\nexport const { main } = loadBundle(new URL("${bundle}", import.meta.url)).exports;\n`);
@@ -90,9 +107,15 @@ for (const name of await readdir(DIST)) {
   if (packing || Date.now() - writtenMs > KEEP_OLD_BUNDLES_MS) await rm(join(DIST, name), { force: true });
 }
 
+/** esbuild has printed its own errors. */
+function exitIfReported(error) {
+  if (!error.errors) throw error;
+  process.exit(1);
+}
+
 /** The licence of every package that has code in the bundle. */
 async function licenceNotices() {
-  const dirs = Object.values(metafile.outputs)
+  const dirs = Object.values({ ...metafile.outputs, ...page.metafile.outputs })
     .flatMap((output) => Object.entries(output.inputs))
     .filter(([, input]) => input.bytesInOutput > 0)
     .flatMap(([path]) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);

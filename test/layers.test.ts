@@ -9,7 +9,7 @@ const SOURCE = fileURLToPath(new URL("../src", import.meta.url));
 const ROWS = [
   ["cli"],
   ["dashboard", "playground"],
-  ["daemon"],
+  ["daemon", "views"],
   ["commands", "gateway", "advertise", "peering", "offload"],
   ["tree"],
   ["tunnel"],
@@ -24,9 +24,9 @@ const folderOf = (file) => file.split("/")[0];
 const rowOf = (file) => ROWS.findIndex((row) => row.includes(folderOf(file)));
 
 test("a folder imports only from the rows below its own", () => {
-  const files = readdirSync(SOURCE, { recursive: true }).filter((file) => file.endsWith(".ts"));
+  const files = readdirSync(SOURCE, { recursive: true }).filter((file) => /\.tsx?$/.test(file));
   const imports = files.flatMap((file) =>
-    [...readFileSync(join(SOURCE, file), "utf8").matchAll(/(?:from |import\()"(\.[^"]+\.ts)"/g)].map(([, path]) => [
+    [...readFileSync(join(SOURCE, file), "utf8").matchAll(/(?:from |import\()"(\.[^"]+\.tsx?)"/g)].map(([, path]) => [
       file,
       relative(SOURCE, join(SOURCE, dirname(file), path)),
     ]),

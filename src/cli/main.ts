@@ -18,6 +18,7 @@ export const SUBCOMMANDS: Readonly<Record<string, () => Promise<Subcommand>>> = 
   kubeconfig: () => import("./commands/kubeconfig.ts"),
   revoke: () => import("./commands/revoke.ts"),
   peer: () => import("./commands/peer.ts"),
+  dashboard: () => import("./commands/dashboard.ts"),
   doctor: () => import("./commands/doctor.ts"),
   uninstall: () => import("./commands/uninstall.ts"),
   crds: () => import("./commands/crds.ts"),

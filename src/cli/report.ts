@@ -1,12 +1,14 @@
-import { type ClusterController, COMMAND_DEFAULTS, clusterControllers, isWrite } from "../api/cluster-controller.ts";
+import { type ClusterController, COMMAND_DEFAULTS, clusterControllers } from "../api/cluster-controller.ts";
 import { findCondition } from "../api/meta.ts";
-import { RESULT_STATES, type Result, RUN_LABEL, resultSlices, storedResults } from "../api/result.ts";
+import { RESULT_STATES } from "../api/result.ts";
+import { count, nameOrder } from "../views/names.ts";
+import { loadResults, writes } from "../views/results.ts";
 import type { StateFlags } from "./arguments.ts";
 import { type Context, find } from "./context.ts";
 import { isCurrent } from "./follow.ts";
 import { type OutputFlags, printData } from "./output.ts";
 import { resultView } from "./result-view.ts";
-import { count, nameOrder, note, print } from "./terminal.ts";
+import { note, print } from "./terminal.ts";
 
 export async function getCommand(context: Context, name: string): Promise<ClusterController> {
   const command = await find(context.client.resource(clusterControllers), name);
@@ -14,18 +16,6 @@ export async function getCommand(context: Context, name: string): Promise<Cluste
   throw new Error(
     `context ${context.name} has no command named ${name}; \`${context.hint("kubectl get ccs")}\` lists them`,
   );
-}
-
-export async function loadResults({ client }: Context, { status }: ClusterController): Promise<Map<string, Result>> {
-  const run = status?.run;
-  const slices = run?.slices
-    ? await client.resource(resultSlices).list({ labelSelector: `${RUN_LABEL}=${run.id}` })
-    : [];
-  return storedResults(status?.results, slices);
-}
-
-export function writes({ spec }: ClusterController): boolean {
-  return Boolean(spec.manifests ?? spec.manifestsFrom) || isWrite(spec.method ?? COMMAND_DEFAULTS.method);
 }
 
 /** What a command does, for a question to the user. */
@@ -42,7 +32,7 @@ export async function report(
   { output, state, brief }: OutputFlags & StateFlags & { brief: boolean },
 ): Promise<number> {
   const { name } = command.metadata;
-  const all = await loadResults(context, command);
+  const all = await loadResults(context.client, command);
   const order = nameOrder();
   const shown = [...all].filter(([, result]) => state?.includes(result.state) ?? true).sort(([a], [b]) => order(a, b));
   let shortened = false;

@@ -1,9 +1,9 @@
 import { clusters } from "../api/cluster.ts";
 import { compileSelector, type SelectorSpec } from "../api/selector.ts";
 import { ApiError } from "../kube/errors.ts";
+import { memberOf } from "../views/member.ts";
+import { nameOrder } from "../views/names.ts";
 import type { Context } from "./context.ts";
-import { nameOrder } from "./terminal.ts";
-import { memberOf } from "./tree-view.ts";
 
 export interface Selection {
   /** In the order in which a person counts. */

@@ -8,13 +8,15 @@ import {
 import { waveSize } from "../commands/origin/waves.ts";
 import { isConflict } from "../kube/errors.ts";
 import { formatDuration } from "../runtime/duration.ts";
+import { nameList } from "../views/names.ts";
+import { writes } from "../views/results.ts";
 import type { CommandFlags } from "./command-flags.ts";
 import type { Context } from "./context.ts";
 import { follow, noteHowToFollow } from "./follow.ts";
 import { printData } from "./output.ts";
-import { report, requestLine, writes } from "./report.ts";
+import { report, requestLine } from "./report.ts";
 import { clusterLookUp } from "./selection.ts";
-import { confirm, isInteractive, nameList, note, print } from "./terminal.ts";
+import { confirm, isInteractive, note, print } from "./terminal.ts";
 
 export interface Submission {
   command: ClusterController;

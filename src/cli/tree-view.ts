@@ -1,42 +1,9 @@
-import { isStale, subtreeSums } from "../advertise/subtree-sums.ts";
-import type { Cluster } from "../api/cluster.ts";
-import { findCondition } from "../api/meta.ts";
-import type { Cost, Resources } from "../api/resources.ts";
-import type { Selectable } from "../api/selector.ts";
+import { subtreeSums } from "../advertise/subtree-sums.ts";
 import { formatDuration } from "../runtime/duration.ts";
+import { freeOf, type Member, troublesOf } from "../views/member.ts";
+import { nameOrder } from "../views/names.ts";
+import { briefResources } from "../views/resources.ts";
 import { tableLines } from "./output.ts";
-import { briefResources } from "./resource-view.ts";
-import { nameOrder } from "./terminal.ts";
-
-/** A cluster as `tree` shows it. */
-export interface Member extends Selectable {
-  phase: string;
-  /** The home parent that the root accepted. */
-  home?: string;
-  /** The parent that carries its traffic while it is away from home. */
-  adoptedBy?: string;
-  version?: string;
-  resources?: Resources;
-  cost?: Cost;
-  conditions: NonNullable<NonNullable<Cluster["status"]>["conditions"]>;
-}
-
-export function memberOf({ metadata: { name, labels = {} }, spec, status }: Cluster): Member {
-  const home = status?.path ? status.path.split("/").at(-2) : spec?.parent;
-  const adopted = status?.phase === "Online" && status.parent && status.parent !== home;
-  return {
-    name,
-    path: status?.path ?? name,
-    phase: status?.phase ?? "Unknown",
-    home,
-    adoptedBy: adopted ? status.parent : undefined,
-    version: status?.version,
-    resources: status?.resources,
-    cost: status?.cost,
-    labels,
-    conditions: status?.conditions ?? [],
-  };
-}
 
 /** The home tree. With `selected`, only those clusters and the way to them, and only their resources. */
 export function treeLines(members: readonly Member[], nowMs: number, selected?: ReadonlySet<string>): string[] {
@@ -62,9 +29,9 @@ export function treeLines(members: readonly Member[], nowMs: number, selected?: 
       selected ? mark : "",
       member.phase,
       member.version ?? "",
-      selected?.has(member.name) === false ? "" : free(member),
+      selected?.has(member.name) === false ? "" : freeOf(member),
       below.length > 0 ? briefResources(sums.get(member.name)?.resources.available) : "",
-      notes(member, nowMs),
+      notesOf(member, nowMs),
     ]);
     for (const child of below) {
       const last = child === below.at(-1);
@@ -77,21 +44,9 @@ export function treeLines(members: readonly Member[], nowMs: number, selected?: 
   return tableLines(["CLUSTER", "SELECTED", "STATE", "VERSION", "FREE", "SUBTREE FREE", "NOTES"], rows);
 }
 
-function free(member: Member): string {
-  const text = briefResources(member.resources?.available);
-  return text && isStale(member) ? `${text} (stale)` : text;
-}
-
-function notes({ phase, adoptedBy, conditions }: Member, nowMs: number): string {
-  const parts = adoptedBy ? [`adopted by ${adoptedBy}`] : [];
-  const ready = findCondition(conditions, "Ready");
-  if (ready && ready.status !== "True") {
-    const age = formatDuration(Math.max(1000, nowMs - Date.parse(ready.lastTransitionTime)));
-    const why = ready.message || ready.reason;
-    parts.push(phase === "Offline" ? `offline for ${age}: ${why}` : why);
-  }
-  for (const { type, status, message } of conditions) {
-    if (type !== "Ready" && status === "True") parts.push(message ? `${type}: ${message}` : type);
-  }
-  return parts.join("; ");
+function notesOf(member: Member, nowMs: number): string {
+  const { notes, offlineSince } = troublesOf(member);
+  const age = offlineSince && formatDuration(Math.max(1000, nowMs - Date.parse(offlineSince)));
+  const story = [...(member.adoptedBy ? [`adopted by ${member.adoptedBy}`] : []), ...notes].join("; ");
+  return age ? `offline for ${age}: ${story}` : story;
 }

@@ -12,6 +12,7 @@ import { FatalError } from "../runtime/errors.ts";
 import { findBinaries } from "./binaries.ts";
 import { describeExit, run } from "./child.ts";
 import { ControlPlane } from "./control-plane.ts";
+import { launchDashboard } from "./dashboard-process.ts";
 import { Etcd } from "./etcd.ts";
 import { LocalFleet } from "./local-fleet.ts";
 import { runSimulatedKubelet } from "./simulated-nodes.ts";
@@ -39,7 +40,7 @@ export interface PlaygroundOptions {
 /** What one run has to hand. Whatever it starts goes in `running`, to be closed in reverse order. */
 interface Playground {
   workspace: Workspace;
-  running: { close(): Promise<void> }[];
+  running: { close(): Promise<unknown> }[];
   signal: AbortSignal;
 }
 
@@ -52,8 +53,10 @@ export async function playground(options: PlaygroundOptions): Promise<number> {
   process.once("exit", workspace.remove);
   try {
     const fleet = await startFleet(current);
+    const dashboard = await startDashboard(fleet, current);
+    print("", `# Watch the fleet in a browser: ${dashboard}`);
     await showAround(fleet, current);
-    if (keep) await stayUp(fleet, current);
+    if (keep) await stayUp(fleet, dashboard, current);
     else print("\n# Next, run the playground with --keep, and try these while it is up.", suggestions());
     return 0;
   } catch (error) {
@@ -106,6 +109,17 @@ async function startFleet(current: Playground): Promise<LocalFleet> {
   for (const cluster of CLUSTERS) await untilShown(current, cluster, { phase: "Online" });
   for (const cluster of CLUSTERS) await untilPublished(current, cluster);
   return fleet;
+}
+
+async function startDashboard({ env }: LocalFleet, { workspace, running, signal }: Playground): Promise<string> {
+  const command = [process.execPath, join(workspace.binDir, "clustercontroller"), "dashboard"];
+  const dashboard = await launchDashboard(
+    command,
+    { logFile: join(workspace.scratchDir, "dashboard.log"), env },
+    signal,
+  );
+  running.push(dashboard);
+  return dashboard.url;
 }
 
 /** It comes before the daemon, whose first figures are therefore the whole site's. */
@@ -179,7 +193,7 @@ async function showAround(fleet: LocalFleet, current: Playground): Promise<void>
   });
 }
 
-async function stayUp(fleet: LocalFleet, current: Playground): Promise<void> {
+async function stayUp(fleet: LocalFleet, dashboard: string, current: Playground): Promise<void> {
   const { workspace, signal } = current;
   for (const daemon of fleet.daemons.values()) {
     if (!daemon.exit) continue;
@@ -192,6 +206,7 @@ async function stayUp(fleet: LocalFleet, current: Playground): Promise<void> {
     `$ export KUBECONFIG=${shellLine([workspace.kubeconfigOf(ROOT)])} PATH=${shellLine([workspace.binDir])}:"$PATH"`,
     suggestions(),
     `\nEach cluster has ${workspace.kubeconfigOf("<cluster>")}, and logs in ${join(workspace.scratchDir, "<cluster>")}.`,
+    `The dashboard is at ${dashboard}`,
     "The playground is up. Press Ctrl-C to stop it.",
   );
   for (const daemon of fleet.daemons.values()) {

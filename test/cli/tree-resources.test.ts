@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { subtreeSums } from "../../src/advertise/subtree-sums.ts";
-import { briefResources } from "../../src/cli/resource-view.ts";
-import { memberOf, treeLines } from "../../src/cli/tree-view.ts";
+import { treeLines } from "../../src/cli/tree-view.ts";
+import { memberOf } from "../../src/views/member.ts";
+import { briefResources } from "../../src/views/resources.ts";
 
 const member = (path, available, status = {}) =>
   memberOf({

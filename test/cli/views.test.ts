@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { resultView } from "../../src/cli/result-view.ts";
 import { printable } from "../../src/cli/terminal.ts";
-import { memberOf, treeLines } from "../../src/cli/tree-view.ts";
+import { treeLines } from "../../src/cli/tree-view.ts";
+import { memberOf } from "../../src/views/member.ts";
 
 const NOW = "2030-01-01T12:00:00Z";
 

@@ -46,6 +46,8 @@ test("it tours five real clusters, a fail-over and a peering, stays up until Ctr
   await first.until("Press Ctrl-C");
   expect(first.output()).toContain("$ clustercontroller run '*' GET /version");
   expect(first.output()).toContain("gitVersion");
+  const [, dashboard] = /The dashboard is at (\S+)/.exec(first.output());
+  expect(await (await fetch(`${dashboard}api/tree`)).json()).toMatchObject({ fleet: { total: CLUSTERS.length } });
   const [beforeKill, afterKill] = first.output().split(/^\$ kill -9 \d+$/m);
   expect(beforeKill).toMatch(/^root +Online .* 3\.5 cpu, 15Gi +64 cpu, 256Gi, 3 gpu$/m);
   expect(beforeKill).toMatch(/^cluster-advertisement +Active +24 +96Gi +true/m);

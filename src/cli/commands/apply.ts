@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { COMMAND_DEFAULTS, type CommandSpec, LONG_TIMEOUT_SECONDS } from "../../api/cluster-controller.ts";
 import type { Manifest } from "../../api/manifests.ts";
 import { UsageError } from "../../runtime/errors.ts";
+import { count, nameList } from "../../views/names.ts";
 import { SELECTOR_HELP } from "../arguments.ts";
 import { addCommandFlags, type CommandFlags, commandSpec, secretSourceOption } from "../command-flags.ts";
 import { inContext, namespaceName, namespaceOption } from "../context.ts";
@@ -9,7 +10,6 @@ import { readManifests } from "../manifest-files.ts";
 import { withManifests } from "../manifest-secret.ts";
 import { examples, type Finish } from "../subcommand.ts";
 import { randomName, type Submission, submit } from "../submit.ts";
-import { count, nameList } from "../terminal.ts";
 
 interface ApplyFlags extends CommandFlags {
   filename?: string[];

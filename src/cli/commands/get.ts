@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { KubeClient } from "../../kube/client.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import { UsageError } from "../../runtime/errors.ts";
+import { count } from "../../views/names.ts";
 import { type LabelFlags, labelsOption, SELECTOR_HELP, seconds, selectorSpec } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext, namespaceName, shellWord } from "../context.ts";
 import { addGatewayFlags, findGateway, type GatewayFlags } from "../gateway.ts";
@@ -13,7 +14,7 @@ import { listOf, namesOf, tablesOf } from "../get/view.ts";
 import { type Format, printData } from "../output.ts";
 import { clusterLookUp, NO_MATCH } from "../selection.ts";
 import { examples, type Finish } from "../subcommand.ts";
-import { count, note, print } from "../terminal.ts";
+import { note, print } from "../terminal.ts";
 
 const MAX_CONCURRENCY = 128;
 const MAX_CHUNK_SIZE = 10_000;

@@ -1,13 +1,14 @@
 import type { Command } from "commander";
 import { portableUser, type ResolvedContext } from "../../kube/kubeconfig.ts";
 import { UsageError } from "../../runtime/errors.ts";
+import { nameList } from "../../views/names.ts";
 import { type LabelFlags, labelsOption, SELECTOR_HELP, selectorSpec } from "../arguments.ts";
 import { addContextFlags, type ContextFlags, inContext } from "../context.ts";
 import { addGatewayFlags, clusterPrefix, findGateway, type GatewayFlags } from "../gateway.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
 import { clusterLookUp, NO_MATCH } from "../selection.ts";
 import { examples } from "../subcommand.ts";
-import { nameList, note } from "../terminal.ts";
+import { note } from "../terminal.ts";
 
 export function define(command: Command): void {
   command

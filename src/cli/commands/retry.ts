@@ -3,13 +3,15 @@ import type { Command } from "commander";
 import { type ClusterController, clusterControllers, RETRY_ANNOTATION } from "../../api/cluster-controller.ts";
 import { findCondition } from "../../api/meta.ts";
 import type { ResultState } from "../../api/result.ts";
+import { count, nameList } from "../../views/names.ts";
+import { loadResults, writes } from "../../views/results.ts";
 import { commandName, type StateFlags, stateOption } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
 import { type FollowFlags, follow, isCurrent, noteHowToFollow, waitTimeoutOption } from "../follow.ts";
 import { type OutputFlags, outputOption } from "../output.ts";
-import { getCommand, loadResults, report, requestLine, writes } from "../report.ts";
+import { getCommand, report, requestLine } from "../report.ts";
 import { examples, type Finish } from "../subcommand.ts";
-import { confirm, count, isInteractive, nameList, note } from "../terminal.ts";
+import { confirm, isInteractive, note } from "../terminal.ts";
 
 /** Unknown is not among them: that write may have happened. */
 const DEFAULT_STATES: readonly ResultState[] = ["Failed", "Expired", "Skipped"];
@@ -55,7 +57,7 @@ async function retry(context: Context, name: string, flags: RetryFlags): Promise
   }
 
   const states = flags.state ?? DEFAULT_STATES;
-  const results = [...(await loadResults(context, command))];
+  const results = [...(await loadResults(context.client, command))];
   const names = results.filter(([, { state }]) => states.includes(state)).map(([cluster]) => cluster);
   const view = { output: flags.output, brief: Boolean(process.stdout.isTTY) };
   if (!states.includes("Unknown") && results.some(([, { state }]) => state === "Unknown")) {

@@ -1,11 +1,12 @@
 import type { Command } from "commander";
 import { type Cluster, clusters, MIRROR_ANNOTATION, ROOT } from "../../api/cluster.ts";
 import { UsageError } from "../../runtime/errors.ts";
+import { memberOf } from "../../views/member.ts";
+import { nameList } from "../../views/names.ts";
 import { oneClusterName, seconds } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
 import { examples, type Finish } from "../subcommand.ts";
-import { confirm, isInteractive, nameList, note, print } from "../terminal.ts";
-import { memberOf } from "../tree-view.ts";
+import { confirm, isInteractive, note, print } from "../terminal.ts";
 import { INTERRUPTED_EXIT_CODE, waitFor } from "../wait.ts";
 
 interface RevokeFlags extends ContextFlags {

@@ -14,12 +14,13 @@ import {
 } from "../../identity/token.ts";
 import { formatDuration } from "../../runtime/duration.ts";
 import { UsageError } from "../../runtime/errors.ts";
+import { memberOf } from "../../views/member.ts";
+import { count } from "../../views/names.ts";
 import { oneClusterName, seconds } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext, namespaceOption, shellWord } from "../context.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
 import { examples } from "../subcommand.ts";
-import { count, note, print } from "../terminal.ts";
-import { memberOf } from "../tree-view.ts";
+import { note, print } from "../terminal.ts";
 
 const MAX_LABELS = 64;
 

@@ -3,12 +3,14 @@ import { isStale, subtreeSums } from "../../advertise/subtree-sums.ts";
 import { clusters } from "../../api/cluster.ts";
 import { compileSelector, type Selector } from "../../api/selector.ts";
 import { UsageError } from "../../runtime/errors.ts";
+import { memberOf } from "../../views/member.ts";
+import { count, nameList } from "../../views/names.ts";
 import { type LabelFlags, labelsOption, SELECTOR_HELP, selectorSpec } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
 import { examples } from "../subcommand.ts";
-import { count, nameList, note, print } from "../terminal.ts";
-import { memberOf, treeLines } from "../tree-view.ts";
+import { note, print } from "../terminal.ts";
+import { treeLines } from "../tree-view.ts";
 
 export function define(command: Command): void {
   command

@@ -4,7 +4,7 @@ import type { Kind } from "../../api/kind.ts";
 import type { DaemonOptions } from "../../daemon/options.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { ApiError, isNotFound } from "../../kube/errors.ts";
-import { count } from "../terminal.ts";
+import { count } from "../../views/names.ts";
 import { type Finding, fail, ok, skipped, warn } from "./finding.ts";
 import { may } from "./reviews.ts";
 import { crdNameOf, groupOf, kindsOf } from "./rights.ts";

@@ -1,4 +1,4 @@
-import { count } from "../terminal.ts";
+import { count } from "../../views/names.ts";
 import type { Section, Status } from "./finding.ts";
 
 const STATUS_COLUMNS = "skipped".length + 2;

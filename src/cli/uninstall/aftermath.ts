@@ -3,8 +3,8 @@ import { peerings, reservations } from "../../api/peering.ts";
 import { clusterTargets, SCHEDULER_NAME, targets } from "../../api/target.ts";
 import { pods } from "../../api/workloads.ts";
 import { keyOf } from "../../kube/informer.ts";
+import { count, nameList } from "../../views/names.ts";
 import type { Context } from "../context.ts";
-import { count, nameList } from "../terminal.ts";
 import type { Found, Inventory } from "./inventory.ts";
 import { hasOurFinalizer, type Plan } from "./plan.ts";
 

@@ -1,5 +1,5 @@
 import { keyOf } from "../../kube/informer.ts";
-import { nameList } from "../terminal.ts";
+import { nameList } from "../../views/names.ts";
 import type { Found } from "./inventory.ts";
 import type { Plan } from "./plan.ts";
 

@@ -1,0 +1,36 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { pino } from "pino";
+import { clusters } from "../../api/cluster.ts";
+import { serveDashboard } from "../../dashboard/server.ts";
+import { aborted, systemClock } from "../../runtime/clock.ts";
+import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
+import { examples } from "../subcommand.ts";
+import { note, print } from "../terminal.ts";
+
+export function define(command: Command): void {
+  command
+    .summary("show the fleet, live, in a browser")
+    .description("Serves a read-only page on loopback, with your own kubeconfig, and prints its address.")
+    .option("--port <number>", "the port on 127.0.0.1; by default, any that is free", portNumber);
+  addContextFlags(command)
+    .addHelpText("after", examples({ "The fleet of the root's context": "dashboard --context root --port 8280" }))
+    .action((flags: ContextFlags & { port?: number }) =>
+      inContext(flags, (context) => serve(context, flags.port ?? 0)),
+    );
+}
+
+async function serve({ client, name }: Context, port: number): Promise<void> {
+  // A wrong context is better told here than in the browser.
+  await client.resource(clusters).pages({ limit: 1 }).next();
+  const stop = new AbortController();
+  const runtime = { clock: systemClock, log: pino({ enabled: false }), signal: stop.signal, random: Math.random };
+  print([await serveDashboard({ client, context: name, port }, runtime)]);
+  note(`Showing context ${name}. Anyone on this machine can open that address. Ctrl-C stops it.`);
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
+  await aborted(stop.signal);
+}
+
+function portNumber(text: string): number {
+  if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError("A port is from 0 to 65535.");
+  return Number(text);
+}

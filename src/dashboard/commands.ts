@@ -1,0 +1,76 @@
+import { type ClusterController, COMMAND_DEFAULTS } from "../api/cluster-controller.ts";
+import { requirementsOf } from "../api/label-selector.ts";
+import { findCondition } from "../api/meta.ts";
+import type { Result } from "../api/result.ts";
+import { groupBy } from "../runtime/collections.ts";
+import { count } from "../views/names.ts";
+import { groupResults, headingOf, objectLines, type ResultGroup, readable, writes } from "../views/results.ts";
+import type { CommandList, CommandResults, CommandSummary, OutcomeView, Progress } from "./protocol.ts";
+
+export const SHOWN = { commands: 200, outcomes: 50, names: 100, characters: 20_000, waves: 200 };
+
+export function summaryOf({ metadata, spec, status }: ClusterController): CommandSummary {
+  const { succeeded = 0, failed = 0, skipped = 0, pending = 0, phase = "Pending", rollout } = status ?? {};
+  const labels = requirementsOf(spec.clusterLabelSelector ?? {}).map(({ key, operator, values = [] }) =>
+    operator === "In" && values.length === 1 ? `${key}=${values}` : `${key} ${operator} ${values.join()}`.trim(),
+  );
+  return {
+    ...{ succeeded, failed, skipped, pending, phase, rollout },
+    name: metadata.name,
+    version: metadata.resourceVersion ?? "",
+    createdAt: metadata.creationTimestamp ?? "",
+    selector: [spec.clusterSelector ?? [], ...labels].flat().join(" and "),
+    request: requestOf(spec),
+    message: findCondition(status?.conditions, "Succeeded")?.message ?? "",
+  };
+}
+
+function requestOf({
+  manifests,
+  manifestsFrom,
+  method = COMMAND_DEFAULTS.method,
+  url,
+}: ClusterController["spec"]): string {
+  if (manifestsFrom) return "apply manifests from a Secret";
+  return manifests ? `apply ${count(manifests.length, "manifest")}` : `${method} ${url}`;
+}
+
+/** Those that are not finished come first, so that no number of newer ones hides them. */
+export function listOf(commands: readonly CommandSummary[]): CommandList {
+  const sorted = commands.toSorted(
+    (a, b) =>
+      Number(b.pending > 0) - Number(a.pending > 0) ||
+      Date.parse(b.createdAt) - Date.parse(a.createdAt) ||
+      Number(b.version) - Number(a.version),
+  );
+  return { commands: sorted.slice(0, SHOWN.commands), total: commands.length };
+}
+
+export function resultsOf(command: ClusterController, results: ReadonlyMap<string, Result>): CommandResults {
+  const groups = groupResults(results, { nameObjects: writes(command) });
+  groups.sort((a, b) => Number(a.result.state === "Succeeded") - Number(b.result.state === "Succeeded"));
+  const others = groups.splice(SHOWN.outcomes).reduce((total, { names }) => total + names.length, 0);
+  const waves = [...groupBy(results.values(), ({ wave }) => wave)]
+    .flatMap(([wave, ofWave]) => (wave === undefined ? [] : [{ wave, ...progressOf(ofWave) }]))
+    .sort((a, b) => a.wave - b.wave);
+  return { waves: waves.slice(-SHOWN.waves), outcomes: groups.map(outcomeOf), others };
+}
+
+function progressOf(results: readonly Result[]): Progress {
+  const inState = (state: string): number => results.filter((result) => result.state === state).length;
+  const [succeeded, skipped] = [inState("Succeeded"), inState("Skipped")];
+  return { succeeded, skipped, failed: results.length - succeeded - skipped, pending: 0 };
+}
+
+function outcomeOf({ names, result, text }: ResultGroup): OutcomeView {
+  const { message = "", objects = [], state, truncated } = result;
+  const whole = [message, readable(text).trimEnd(), ...objectLines(objects, objects.length)].filter(Boolean).join("\n");
+  const isCut = truncated || whole.length > SHOWN.characters;
+  return {
+    state,
+    heading: headingOf(result),
+    count: names.length,
+    clusters: names.slice(0, SHOWN.names),
+    text: whole.slice(0, SHOWN.characters) + (isCut ? "\n… it was too long, and was cut" : ""),
+  };
+}

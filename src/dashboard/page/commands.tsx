@@ -1,0 +1,130 @@
+import type { JSX } from "preact";
+import type { CommandList, CommandResults, CommandSummary, OutcomeView } from "../protocol.ts";
+import { useAnswer } from "./live.ts";
+import { Age, Badge, Loading, number, Placeholder, ProgressBar } from "./parts.tsx";
+
+export function Commands({
+  version,
+  chosen,
+}: {
+  version: string | undefined;
+  chosen: string | undefined;
+}): JSX.Element {
+  const { data: list, error } = useAnswer<CommandList>("api/commands", version);
+  if (!list || list.total === 0) {
+    return (
+      <main>
+        {list ? (
+          <Placeholder title="No commands">
+            {list.problem ?? (
+              <>
+                Try <code>clustercontroller run '*' GET /version</code>
+              </>
+            )}
+          </Placeholder>
+        ) : (
+          <Loading error={error} />
+        )}
+      </main>
+    );
+  }
+  const command = chosen ? list.commands.find(({ name }) => name === chosen) : list.commands[0];
+  return (
+    <main class="panes">
+      <nav class="commands" aria-label="Commands">
+        {list.commands.map((each) => (
+          <a key={each.name} href={`#/commands/${each.name}`} aria-current={each === command}>
+            <span class="title">
+              <strong>{each.name}</strong>
+              <Badge state={each.phase} />
+              <Age since={each.createdAt} />
+            </span>
+            <code>{each.request}</code>
+            <ProgressBar of={each} />
+          </a>
+        ))}
+        {list.total > list.commands.length && <p>and {number(list.total - list.commands.length)} older ones</p>}
+      </nav>
+      {command ? (
+        <Command key={command.name} command={command} />
+      ) : (
+        <Placeholder title="That command is not listed">It was deleted, or is among the older ones.</Placeholder>
+      )}
+    </main>
+  );
+}
+
+function Command({ command }: { command: CommandSummary }): JSX.Element {
+  const { name, phase, request, selector, message, version } = command;
+  const { data: results, error } = useAnswer<CommandResults>(`api/results?${new URLSearchParams({ name })}`, version);
+  return (
+    <article class="command" aria-label={name}>
+      <div class="heading">
+        <h2>{name}</h2>
+        <Badge state={phase} />
+      </div>
+      <p>
+        <code>{request}</code> to <code>{selector}</code>
+      </p>
+      <p>{message}</p>
+      <ProgressBar of={command} />
+      {results && command.rollout && <Waves {...command.rollout} done={results.waves} isOver={command.pending === 0} />}
+      <h3>Results</h3>
+      {(!results || error) && <Loading error={error} />}
+      {results?.outcomes.length === 0 && <p>No cluster has answered.</p>}
+      {results?.outcomes.map((outcome) => (
+        <Outcome key={outcome.clusters[0]} outcome={outcome} />
+      ))}
+      {results && results.others > 0 && (
+        <p>
+          {number(results.others)} more have other results. See <code>clustercontroller results {name}</code>
+        </p>
+      )}
+    </article>
+  );
+}
+
+interface WavesProps {
+  wave: number;
+  waves: number;
+  done: CommandResults["waves"];
+  isOver: boolean;
+}
+
+function Waves({ wave, waves, done, isOver }: WavesProps): JSX.Element {
+  const isSilent = !isOver && wave > 0 && done.at(-1)?.wave !== wave;
+  return (
+    <>
+      <h3>
+        Wave {wave} of {waves}
+      </h3>
+      <dl class="waves">
+        {done.flatMap((each) => [
+          <dt key={each.wave}>Wave {each.wave}</dt>,
+          <dd key={-each.wave}>
+            <ProgressBar of={each} />
+          </dd>,
+        ])}
+        {isSilent && <dt>Wave {wave}</dt>}
+        {isSilent && <dd>no answer yet</dd>}
+        {waves > wave && <dt>{waves > wave + 1 ? `Waves ${wave + 1} to ${waves}` : `Wave ${waves}`}</dt>}
+        {waves > wave && <dd>not begun</dd>}
+      </dl>
+    </>
+  );
+}
+
+function Outcome({ outcome: { state, heading, count, clusters, text } }: { outcome: OutcomeView }): JSX.Element {
+  return (
+    <details class="outcome" open>
+      <summary>
+        <Badge state={state}>{heading}</Badge> in {number(count)} {count === 1 ? "cluster" : "clusters"}
+      </summary>
+      <p>
+        {clusters.join(", ")}
+        {count > clusters.length && ` and ${number(count - clusters.length)} more`}
+      </p>
+      {text && <pre>{text}</pre>}
+    </details>
+  );
+}

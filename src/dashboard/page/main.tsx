@@ -1,0 +1,72 @@
+import { type JSX, render } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import type { Topic } from "../protocol.ts";
+import { Commands } from "./commands.tsx";
+import { Fleet } from "./fleet.tsx";
+import { type Connection, useConnection, useRoute } from "./live.ts";
+import { Badge } from "./parts.tsx";
+import { Sharing } from "./sharing.tsx";
+
+const TABS: Record<Topic, string> = { tree: "Fleet", commands: "Commands", sharing: "Peerings" };
+
+function App(): JSX.Element {
+  const connection = useConnection();
+  const { pulse, life } = connection;
+  const [named = "", detail] = useRoute();
+  const tab = Object.hasOwn(TABS, named) ? (named as Topic) : "tree";
+  const versionOf = (topic: Topic): string | undefined =>
+    pulse?.revisions[topic] ? `${life}/${pulse.revisions[topic]}` : undefined;
+  const trouble = troubleOf(connection);
+
+  return (
+    <>
+      <header>
+        <h1>clustercontroller</h1>
+        <nav aria-label="Views">
+          {Object.entries(TABS).map(([topic, title]) => (
+            <a key={topic} href={`#/${topic}`} aria-current={topic === tab ? "page" : undefined}>
+              {title}
+            </a>
+          ))}
+        </nav>
+        <span class="context">{pulse && `context ${pulse.context}`}</span>
+        <Badge state={trouble ? "Offline" : pulse ? "Online" : "Pending"}>
+          {trouble ? "Disconnected" : pulse ? "Live" : "Connecting"}
+        </Badge>
+        <ThemeSwitch />
+      </header>
+      {trouble && (
+        <p class="banner" role="alert">
+          {trouble} What you see may be out of date. Trying again…
+        </p>
+      )}
+      {/* It stays mounted, to keep what was typed and unfolded. */}
+      <Fleet version={tab === "tree" ? versionOf("tree") : undefined} isHidden={tab !== "tree"} />
+      {tab === "commands" && <Commands version={versionOf("commands")} chosen={detail} />}
+      {tab === "sharing" && <Sharing version={versionOf("sharing")} />}
+    </>
+  );
+}
+
+function troubleOf({ isLost, pulse }: Connection): string | undefined {
+  if (isLost) return "The dashboard's process does not answer. Is it still running?";
+  return pulse?.outage && `The cluster's API does not answer (${pulse.outage}).`;
+}
+
+/** The system's theme, until the user picks the other. */
+function ThemeSwitch(): JSX.Element {
+  const [picked, pick] = useState(localStorage.getItem("theme"));
+  useEffect(() => {
+    if (!picked) return;
+    document.documentElement.dataset.theme = picked;
+    localStorage.setItem("theme", picked);
+  }, [picked]);
+  const isDark = picked ? picked === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  return (
+    <button type="button" onClick={() => pick(isDark ? "light" : "dark")}>
+      {isDark ? "Light" : "Dark"} theme
+    </button>
+  );
+}
+
+render(<App />, document.body);

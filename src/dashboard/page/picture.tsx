@@ -1,0 +1,101 @@
+import type { JSX } from "preact";
+import { useMemo, useRef, useState } from "preact/hooks";
+import type { TreeView } from "../protocol.ts";
+import { ClusterCard, RestCard } from "./cards.tsx";
+import { CARD, curve, layOut, type Spot } from "./layout.ts";
+import { toneOf } from "./parts.tsx";
+
+/** How many children an unfolded cluster shows at first, and how many more each time that the rest is opened. */
+const STEP = { first: 12, more: 100 };
+
+export interface PictureProps {
+  view: TreeView;
+  chosen: string | undefined;
+  choose(name: string | undefined): void;
+  /** Shows this many of a cluster's children. */
+  show(name: string, count: number): void;
+}
+
+/** The tree, with the keys of any tree view: arrows move, fold and unfold, and Enter opens. */
+export function Picture({ view, chosen, choose, show }: PictureProps): JSX.Element {
+  const { spots, width, height } = useMemo(() => layOut(view.tops), [view]);
+  const byKey = useMemo(() => new Map(spots.map((spot) => [spot.key, spot])), [spots]);
+  const canvas = useRef<HTMLDivElement>(null);
+  const [focusedKey, setFocusedKey] = useState("");
+  const focused = byKey.get(focusedKey) ?? spots[0];
+
+  const focus = (spot: Spot | undefined): void =>
+    spot && canvas.current?.querySelector<HTMLElement>(`[data-key="${CSS.escape(spot.key)}"]`)?.focus();
+  const toggle = ({ node }: Spot): void => show(node.name, node.children.length > 0 ? 0 : STEP.first);
+  const open = ({ node, isRest }: Spot): void => {
+    if (!isRest) {
+      choose(node.name === chosen ? undefined : node.name);
+      return;
+    }
+    show(node.name, node.children.length + STEP.more);
+    // This card may be about to go.
+    focus(byKey.get(node.children.at(-1)?.name ?? ""));
+  };
+  const onKey = (spot: Spot, event: KeyboardEvent): void => {
+    const at = spots.indexOf(spot);
+    const isOpen = !spot.isRest && spot.node.children.length > 0;
+    const isFolded = !spot.isRest && !isOpen && spot.node.hidden !== undefined;
+    const action = {
+      ArrowDown: () => focus(spots[at + 1]),
+      ArrowUp: () => focus(spots[at - 1]),
+      ArrowRight: () => (isFolded ? toggle(spot) : isOpen && focus(spots[at + 1])),
+      ArrowLeft: () => (isOpen ? toggle(spot) : focus(spot.parent)),
+      Home: () => focus(spots[0]),
+      End: () => focus(spots.at(-1)),
+      Enter: () => open(spot),
+      " ": () => open(spot),
+      Escape: () => choose(undefined),
+    }[event.key];
+    if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    action();
+  };
+
+  return (
+    <div class="picture">
+      <div ref={canvas} class="canvas" role="tree" aria-label="Clusters" style={{ width, height }}>
+        <svg width={width} height={height} aria-hidden="true">
+          {spots.map((spot) => {
+            const home = !spot.isRest && spot.node.adoptedBy ? byKey.get(spot.node.home ?? "") : undefined;
+            const isLinked = spot.isRest || spot.node.phase === "Online";
+            return (
+              <g key={spot.key}>
+                {spot.parent && <path class={isLinked ? "link" : "link broken"} d={curve(spot.parent, spot)} />}
+                {home && <path class="link home" d={curve(home, spot)} />}
+              </g>
+            );
+          })}
+        </svg>
+        {spots.map((spot) => (
+          <div
+            key={spot.key}
+            role="treeitem"
+            class={classOf(spot, view)}
+            data-key={spot.key}
+            aria-level={spot.level}
+            aria-selected={spot.key === chosen}
+            aria-expanded={spot.isRest || spot.node.below.total === 0 ? undefined : spot.node.children.length > 0}
+            tabIndex={spot === focused ? 0 : -1}
+            style={{ ...CARD, transform: `translate(${spot.left}px, ${spot.top}px)` }}
+            onFocus={() => setFocusedKey(spot.key)}
+            onClick={() => open(spot)}
+            onKeyDown={(event) => onKey(spot, event)}
+          >
+            {spot.isRest ? <RestCard node={spot.node} /> : <ClusterCard node={spot.node} toggle={() => toggle(spot)} />}
+          </div>
+        ))}
+      </div>
+    </div>
+  );
+}
+
+function classOf({ node, isRest }: Spot, { isSelecting }: TreeView): string {
+  if (isRest) return "card rest";
+  const selection = node.matches ? "matched" : isSelecting && !node.hidden?.matched ? "unmatched" : "";
+  return `card ${toneOf(node.adoptedBy ? "Adopted" : node.phase)} ${selection}`;
+}

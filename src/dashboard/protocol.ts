@@ -1,0 +1,116 @@
+/**
+ * All that the dashboard's server tells its page. It is what the page shows, and no more: no credential, and no
+ * command's body or manifests.
+ *
+ *   GET /events           a stream of Pulses
+ *   GET /api/tree         a TreeView; takes `selector`, `labels`, and `show` as `name:count,name:count`
+ *   GET /api/commands     a CommandList
+ *   GET /api/results      the CommandResults of `name`
+ *   GET /api/sharing      a Sharing
+ */
+
+export type Topic = "tree" | "commands" | "sharing";
+
+export interface Pulse {
+  context: string;
+  /** Why the API server cannot be asked. What is shown is then from before. */
+  outage?: string | undefined;
+  /** Each rises when its topic changes. It is 0 until there is something to show. */
+  revisions: Record<Topic, number>;
+}
+
+/** Of some clusters. */
+export interface Tally {
+  total: number;
+  /** Those that are not online, and not revoked. */
+  offline: number;
+  adopted: number;
+  matched: number;
+}
+
+export interface TreeNode {
+  name: string;
+  path: string;
+  phase: string;
+  home?: string | undefined;
+  adoptedBy?: string | undefined;
+  /** Why it is not online, and what else is amiss. */
+  notes: string[];
+  offlineSince?: string | undefined;
+  version?: string | undefined;
+  labels: Record<string, string>;
+  free: string;
+  /** With all that is attached beneath it. */
+  subtreeFree: string;
+  matches: boolean;
+  below: Tally;
+  children: TreeNode[];
+  /** The children that are left out, with all beneath them. */
+  hidden?: Tally & { children: number };
+}
+
+export interface TreeView {
+  /** One, but for a moment during a move. */
+  tops: TreeNode[];
+  fleet: Tally & { online: number };
+  isSelecting: boolean;
+  selectorProblem?: string | undefined;
+  /** Something that was asked for stays folded, because the picture is at its limit. */
+  isFull: boolean;
+  problem?: string | undefined;
+}
+
+export interface Progress {
+  succeeded: number;
+  failed: number;
+  skipped: number;
+  pending: number;
+}
+
+export interface CommandSummary extends Progress {
+  name: string;
+  /** Changes when its results may have. */
+  version: string;
+  createdAt: string;
+  selector: string;
+  request: string;
+  phase: string;
+  message: string;
+  rollout?: { wave: number; waves: number } | undefined;
+}
+
+export interface CommandList {
+  /** The newest first. */
+  commands: CommandSummary[];
+  total: number;
+  problem?: string | undefined;
+}
+
+export interface OutcomeView {
+  state: string;
+  heading: string;
+  count: number;
+  /** The first few. */
+  clusters: string[];
+  text: string;
+}
+
+export interface CommandResults {
+  waves: (Progress & { wave: number })[];
+  /** Failures first. */
+  outcomes: OutcomeView[];
+  /** The clusters whose outcomes are left out. */
+  others: number;
+}
+
+/** A table, in which the first two cells of a row are a name and a phase. */
+export interface Listing {
+  rows: string[][];
+  total: number;
+  problem?: string | undefined;
+}
+
+export interface Sharing {
+  offers: Listing;
+  reservations: Listing;
+}

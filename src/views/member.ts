@@ -1,0 +1,52 @@
+import { isStale } from "../advertise/subtree-sums.ts";
+import type { Cluster } from "../api/cluster.ts";
+import { findCondition } from "../api/meta.ts";
+import type { Cost, Resources } from "../api/resources.ts";
+import type { Selectable } from "../api/selector.ts";
+import { briefResources } from "./resources.ts";
+
+/** A cluster as `tree` and the dashboard show it. */
+export interface Member extends Selectable {
+  phase: string;
+  /** The home parent that the root accepted. */
+  home?: string;
+  /** The parent that carries its traffic while it is away from home. */
+  adoptedBy?: string;
+  version?: string;
+  resources?: Resources;
+  cost?: Cost;
+  conditions: NonNullable<NonNullable<Cluster["status"]>["conditions"]>;
+}
+
+export function memberOf({ metadata: { name, labels = {} }, spec, status }: Cluster): Member {
+  const home = status?.path ? status.path.split("/").at(-2) : spec?.parent;
+  const adopted = status?.phase === "Online" && status.parent && status.parent !== home;
+  return {
+    name,
+    path: status?.path ?? name,
+    phase: status?.phase ?? "Unknown",
+    home,
+    adoptedBy: adopted ? status.parent : undefined,
+    version: status?.version,
+    resources: status?.resources,
+    cost: status?.cost,
+    labels,
+    conditions: status?.conditions ?? [],
+  };
+}
+
+export function freeOf(member: Member): string {
+  const text = briefResources(member.resources?.available);
+  return text && isStale(member) ? `${text} (stale)` : text;
+}
+
+/** What is amiss. For a cluster that is not online, the first note says why. */
+export function troublesOf({ phase, conditions }: Member): { notes: string[]; offlineSince: string | undefined } {
+  const ready = findCondition(conditions, "Ready");
+  const unready = ready?.status === "True" ? undefined : ready;
+  const notes = unready ? [unready.message || unready.reason] : [];
+  for (const { type, status, message } of conditions) {
+    if (type !== "Ready" && status === "True") notes.push(message ? `${type}: ${message}` : type);
+  }
+  return { notes, offlineSince: phase === "Offline" ? unready?.lastTransitionTime : undefined };
+}

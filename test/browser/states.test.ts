@@ -1,0 +1,102 @@
+import { join } from "node:path";
+import pLimit from "p-limit";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { clusters } from "../../src/api/cluster.ts";
+import { FOLDING } from "../../src/dashboard/tree.ts";
+import { KubeClient } from "../../src/kube/client.ts";
+import { loadKubeconfig } from "../../src/kube/credentials.ts";
+import { startControlPlane } from "../support/control-planes.ts";
+import { startDashboard } from "../support/dashboard.ts";
+import { CHECKOUT } from "../support/executable.ts";
+import { startFaultProxy } from "../support/fault-proxy.ts";
+import { sharedChromium } from "./chromium.ts";
+
+// An API server with Cluster objects that the tests write, and no daemon.
+const open = sharedChromium();
+let plane;
+let client: KubeClient;
+let dashboard;
+
+async function addCluster(path: string, status = {}) {
+  const [name, parent] = path.split("/").toReversed();
+  const objects = client.resource(clusters);
+  const created = await objects.create({ metadata: { name }, spec: { parent } });
+  await objects.updateStatus({ ...created, status: { phase: "Online", path, parent, ...status } });
+}
+
+beforeAll(async () => {
+  plane = await startControlPlane("root");
+  client = new KubeClient(loadKubeconfig({ path: plane.kubeconfig }));
+  const crd = join(CHECKOUT, "crds/clusters.clustercontroller.io.yaml");
+  await plane.kubectl(["apply", "-f", crd]);
+  await plane.kubectl(["wait", "--for=condition=Established", "-f", crd]);
+  dashboard = await startDashboard(plane.kubeconfig);
+});
+afterAll(async () => {
+  await dashboard?.close();
+  client?.close();
+  await plane?.close();
+});
+
+test("with nothing to show, each view says why", async () => {
+  const { page, shows } = await open(dashboard.url);
+  await shows(/No clusters\s+This context has no Cluster objects/);
+  await page.getByRole("link", { name: "Commands" }).click();
+  await shows(/No commands\s+This cluster has no kind ClusterController/);
+});
+
+test("it says that it is loading until the answer comes", async () => {
+  const { page, shows } = await open(dashboard.url);
+  const held = [];
+  await page.route("**/api/tree*", (route) => void held.push(route));
+  await page.reload();
+  await shows("Loading…");
+  await expect.poll(() => held.length).toBeGreaterThan(0);
+  await held[0].continue();
+  await shows("No clusters");
+});
+
+test("a large fleet is folded, yet shows what is amiss and what is looked for", async () => {
+  const message = "<b>cut</b> by a digger";
+  const ready = {
+    type: "Ready",
+    status: "False",
+    reason: "LinkClosed",
+    message,
+    lastTransitionTime: "2020-01-01T00:00:00Z",
+  };
+  const relays = Array.from({ length: 20 }, (_, n) => `root/region-${n + 1}`);
+  const stores = relays.flatMap((relay, r) => Array.from({ length: 15 }, (_, n) => `${relay}/store-${r * 15 + n + 1}`));
+  await pLimit(8).map(["root", ...relays, ...stores], (path) =>
+    addCluster(path, path.endsWith("store-300") ? { phase: "Offline", conditions: [ready] } : {}),
+  );
+  const { page, card, shows } = await open(dashboard.url);
+  await shows(/320 online.*1 offline/s);
+  await shows(message, '[data-key="store-300"]');
+  expect(await page.locator(".card:not(.rest)").count()).toBeLessThanOrEqual(FOLDING.openedNodes);
+
+  await page.getByLabel("Selector").fill("store-222");
+  await shows("match", '[data-key="store-222"]');
+  await card("root/rest").click();
+  await expect.poll(() => page.locator('[aria-level="2"]').count()).toBe(relays.length);
+});
+
+test("it keeps its picture, and says so, while the API is out of reach", async () => {
+  const proxy = await startFaultProxy(plane);
+  const through = await startDashboard(proxy.kubeconfig);
+  onTestFinished(async () => void (await through.close()));
+  const { shows } = await open(through.url);
+  await shows(/Live.*320 online/s);
+  await proxy.close();
+  await shows(/Disconnected.*The cluster's API does not answer.*320 online/s);
+});
+
+test("it says when its process has gone, and carries on when that is back", async () => {
+  const { shows } = await open(dashboard.url);
+  await shows(/Live.*320 online/s);
+  await dashboard.close();
+  await shows(/Disconnected.*process does not answer.*320 online/s);
+  await addCluster("root/newcomer");
+  dashboard = await startDashboard(plane.kubeconfig, [`--port=${new URL(dashboard.url).port}`]);
+  await shows(/Live.*321 online/s);
+});
