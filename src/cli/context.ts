@@ -7,6 +7,7 @@ import { inClusterConnection, type KubeconfigConnection, loadKubeconfig } from "
 import { ApiError, isNotFound, TransportError } from "../kube/errors.ts";
 import type { Objects } from "../kube/objects.ts";
 import { UsageError } from "../runtime/errors.ts";
+import { shellWord } from "../runtime/shell.ts";
 
 export interface ContextFlags {
   kubeConfig?: string;
@@ -86,8 +87,4 @@ export async function find<T extends KubeObject>(objects: Objects<T>, name: stri
   const object = await objects.get(name);
   if (!object) await objects.pages({ limit: 1 }).next();
   return object;
-}
-
-export function shellWord(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

@@ -9,6 +9,7 @@ import { KubeClient } from "../kube/client.ts";
 import { loadKubeconfig } from "../kube/credentials.ts";
 import { aborted, sleep, systemClock } from "../runtime/clock.ts";
 import { FatalError } from "../runtime/errors.ts";
+import { shellLine } from "../runtime/shell.ts";
 import { findBinaries } from "./binaries.ts";
 import { describeExit, run } from "./child.ts";
 import { ControlPlane } from "./control-plane.ts";
@@ -18,7 +19,7 @@ import { LocalFleet } from "./local-fleet.ts";
 import { runSimulatedKubelet } from "./simulated-nodes.ts";
 import { runSimulatedScheduler } from "./simulated-scheduler.ts";
 import { furnishSite, simulatedNodeName } from "./simulated-sites.ts";
-import { CONSUMER, PROVIDER, shellLine, suggestions, tour } from "./tour.ts";
+import { CONSUMER, PROVIDER, suggestions, tour } from "./tour.ts";
 import { Workspace } from "./workspace.ts";
 
 /** Each cluster's parent. Parents come first. */

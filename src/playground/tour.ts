@@ -1,10 +1,9 @@
 import { advertisements } from "../api/advertisement.ts";
 import type { ClusterStatus } from "../api/cluster.ts";
-import type { KubeObject, Resource } from "../api/meta.ts";
-import { ELECT_ANNOTATION, NAMESPACE_LABEL } from "../api/target.ts";
-import { isReady, nodes, pods } from "../api/workloads.ts";
+import { nodes, pods } from "../api/workloads.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { FatalError } from "../runtime/errors.ts";
+import { shellLine } from "../runtime/shell.ts";
 import { describeExit, type Output } from "./child.ts";
 import type { DaemonProcess } from "./daemon-process.ts";
 
@@ -177,9 +176,4 @@ export function suggestions(): string {
 function shown(step: Step | Act): string {
   const input = "input" in step ? ` <<'EOF'\n${step.input}EOF` : "";
   return `\n# ${step.says}\n$ ${shellLine(step.command)}${input}`;
-}
-
-/** The words, quoted so that they can be pasted into a shell. */
-export function shellLine(words: readonly string[]): string {
-  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
 }

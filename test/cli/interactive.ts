@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, onTestFinished } from "vitest";
-import { shellWord } from "../../src/cli/context.ts";
+import { shellWord } from "../../src/runtime/shell.ts";
 import { PROGRAM_ENV } from "../support/environment.ts";
 import { executable } from "../support/executable.ts";
 

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { run, stdoutOf } from "../../src/playground/child.ts";
-import { shellLine } from "../../src/playground/tour.ts";
+import { shellLine } from "../../src/runtime/shell.ts";
 import { PROGRAM_ENV } from "../support/environment.ts";
 import { eventually } from "../support/eventually.ts";
 import { executable } from "../support/executable.ts";

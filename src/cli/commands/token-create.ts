@@ -14,10 +14,11 @@ import {
 } from "../../identity/token.ts";
 import { formatDuration } from "../../runtime/duration.ts";
 import { UsageError } from "../../runtime/errors.ts";
+import { shellWord } from "../../runtime/shell.ts";
 import { memberOf } from "../../views/member.ts";
 import { count } from "../../views/names.ts";
 import { oneClusterName, seconds } from "../arguments.ts";
-import { addContextFlags, type Context, type ContextFlags, inContext, namespaceOption, shellWord } from "../context.ts";
+import { addContextFlags, type Context, type ContextFlags, inContext, namespaceOption } from "../context.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
 import { examples } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";

@@ -7,7 +7,8 @@ import { isFinished, pods } from "../../api/workloads.ts";
 import { LEASE } from "../../daemon/daemon.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { type Clock, sleep } from "../../runtime/clock.ts";
-import { type Context, shellWord } from "../context.ts";
+import { shellWord } from "../../runtime/shell.ts";
+import type { Context } from "../context.ts";
 import { type Inventory, titleOf } from "./inventory.ts";
 
 const DAEMON_PODS = { labelSelector: "app.kubernetes.io/name=clustercontroller" };
