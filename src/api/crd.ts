@@ -24,6 +24,14 @@ export const customResourceDefinitions: Resource<Crd> = {
   namespaced: false,
 };
 
+export function groupOf({ apiVersion }: Pick<Resource, "apiVersion">): string {
+  return apiVersion.replace(/\/?[^/]*$/, "");
+}
+
+export function crdNameOf(kind: Kind): string {
+  return `${kind.plural}.${groupOf(kind)}`;
+}
+
 export function crdOf(kind: Kind): Crd {
   const [group, version] = kind.apiVersion.split("/");
   const { properties, ...root } = structural(z.toJSONSchema(kind.schema, { target: "openapi-3.0" }), kind.kind);
@@ -40,7 +48,7 @@ export function crdOf(kind: Kind): Crd {
     apiVersion: customResourceDefinitions.apiVersion,
     kind: customResourceDefinitions.kind,
     metadata: {
-      name: `${kind.plural}.${group}`,
+      name: crdNameOf(kind),
       labels: { [MANAGED_BY_LABEL]: MANAGED_BY },
       annotations: { [REVISION_ANNOTATION]: String(SCHEMA_REVISION) },
     },

@@ -101,7 +101,7 @@ async function converge(crds: Objects<Crd>, wanted: Crd, log: Logger): Promise<"
 }
 
 /** The kinds that discovery, which any user may read, does not list. Empty if it lists them all. */
-async function notServed(client: KubeClient, kinds: readonly Kind[], signal: AbortSignal): Promise<string> {
+export async function notServed(client: KubeClient, kinds: readonly Kind[], signal?: AbortSignal): Promise<string> {
   const missing: string[] = [];
   for (const apiVersion of new Set(kinds.map((kind) => kind.apiVersion))) {
     const { resources } = await client

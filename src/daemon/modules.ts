@@ -1,7 +1,5 @@
-import { clusters, ROOT } from "../api/cluster.ts";
-import { clusterControllers } from "../api/cluster-controller.ts";
+import { ROOT } from "../api/cluster.ts";
 import type { Kind } from "../api/kind.ts";
-import { resultSlices } from "../api/result.ts";
 import type { Obedience } from "../commands/commands.ts";
 import { fleetOf, openArchive } from "../commands/origin/kubernetes.ts";
 import { Origin } from "../commands/origin/origin.ts";
@@ -14,6 +12,7 @@ import { Mirror, otherKeeper } from "../tree/membership/mirror.ts";
 import { awaitWitnesses } from "../tree/membership/witnesses.ts";
 import type { Tree } from "../tree/tree.ts";
 import { installCrds } from "./crds.ts";
+import { kindsByPart } from "./kinds.ts";
 import type { Setting } from "./setting.ts";
 
 /** The modules that will run, with their CRDs installed and their caches synced. */
@@ -32,10 +31,7 @@ export async function prepareModules(setting: Setting): Promise<Modules> {
     throw new FatalError("the root cannot run: another product installed the CRD clusters.clustercontroller.io");
   }
   const isOrigin =
-    client &&
-    directory &&
-    wantsCommands &&
-    (await hasKinds(setting, client, "commands", [clusterControllers, resultSlices]));
+    client && directory && wantsCommands && (await hasKinds(setting, client, "commands", kindsByPart(options).origin));
   const secrets = client && secretsOf(client, options);
   const archive = isOrigin ? await openArchive(client, runtime) : undefined;
 
@@ -54,7 +50,7 @@ export async function prepareModules(setting: Setting): Promise<Modules> {
 
 async function openDirectory(setting: Setting, client: KubeClient): Promise<Directory | undefined> {
   const { options, runtime } = setting;
-  if (!(await hasKinds(setting, client, "commands", [clusters]))) return undefined;
+  if (!(await hasKinds(setting, client, "commands", kindsByPart(options).directory))) return undefined;
   const keeper =
     options.name === ROOT
       ? undefined

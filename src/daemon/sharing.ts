@@ -4,16 +4,11 @@ import { FleetFigures } from "../advertise/fleet-figures.ts";
 import { ReportRelay } from "../advertise/report-relay.ts";
 import { type Outlet, Reporter } from "../advertise/reporter.ts";
 import { keepSummary } from "../advertise/summary.ts";
-import { advertisements } from "../api/advertisement.ts";
-import { ROOT } from "../api/cluster.ts";
-import { clusterSummaries } from "../api/cluster-summary.ts";
-import { delegatePods } from "../api/delegate-pod.ts";
 import type { Kind } from "../api/kind.ts";
-import { advertisementPolicies, peerings, reservations } from "../api/peering.ts";
-import { clusterSources, sources } from "../api/source.ts";
-import { clusterTargets, targets } from "../api/target.ts";
+import { peerings } from "../api/peering.ts";
 import { Informer } from "../kube/informer.ts";
 import type { ModuleName } from "./flags.ts";
+import { kindsByPart } from "./kinds.ts";
 import { hasKinds } from "./modules.ts";
 import { prepareOffload } from "./offload.ts";
 import { runPeering } from "./peering.ts";
@@ -30,12 +25,13 @@ export async function prepareSharing(setting: Setting): Promise<Sharing> {
   const { options, runtime, client } = setting;
   const runs = async (module: ModuleName, kinds: Kind[]): Promise<boolean> =>
     !!client && options.modules.has(module) && (await hasKinds(setting, client, module, kinds));
+  const needed = kindsByPart(options);
   const [advertises, summarises, offloads, peers] = await Promise.all([
-    runs("advertise", [advertisements]),
+    runs("advertise", needed.agent),
     // Apart, because where Admiralty keeps the ClusterSummary, the Advertisement is still ours to keep.
-    runs("advertise", [clusterSummaries]),
-    runs("offload", [clusterSummaries, targets, clusterTargets, sources, clusterSources, delegatePods]),
-    runs("peering", [peerings, advertisementPolicies, ...(options.name === ROOT ? [reservations] : [])]),
+    runs("advertise", needed.summary),
+    runs("offload", needed.offload),
+    runs("peering", needed.peering),
   ]);
   const offload = client && offloads ? await prepareOffload(setting, client) : undefined;
 

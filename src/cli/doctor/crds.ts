@@ -1,13 +1,14 @@
 import { ROOT } from "../../api/cluster.ts";
-import { customResourceDefinitions, revisionOf, SCHEMA_REVISION } from "../../api/crd.ts";
+import { crdNameOf, customResourceDefinitions, groupOf, revisionOf, SCHEMA_REVISION } from "../../api/crd.ts";
 import type { Kind } from "../../api/kind.ts";
+import { notServed } from "../../daemon/crds.ts";
+import { kindsOf } from "../../daemon/kinds.ts";
 import type { DaemonOptions } from "../../daemon/options.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { ApiError, isNotFound } from "../../kube/errors.ts";
+import { ApiError } from "../../kube/errors.ts";
 import { count } from "../../views/names.ts";
 import { type Finding, fail, ok, skipped, warn } from "./finding.ts";
 import { may } from "./reviews.ts";
-import { crdNameOf, groupOf, kindsOf } from "./rights.ts";
 
 const INSTALL = "run `clustercontroller crds | kubectl apply --server-side -f -`";
 
@@ -38,14 +39,7 @@ async function stateOf(client: KubeClient, kind: Kind): Promise<State> {
   } catch (error) {
     if (!(error instanceof ApiError && error.status === 403)) throw error;
   }
-  try {
-    const path = `/apis/${kind.apiVersion}`;
-    const { resources } = await client.json<{ resources: { name: string }[] | null }>({ method: "GET", path });
-    return resources?.some(({ name }) => name === kind.plural) ? "served" : "missing";
-  } catch (error) {
-    if (isNotFound(error)) return "missing";
-    throw error;
-  }
+  return (await notServed(client, [kind])) ? "missing" : "served";
 }
 
 async function judge(state: State, names: string[], client: KubeClient, options: DaemonOptions): Promise<Finding> {

@@ -1,16 +1,7 @@
 /** What a daemon needs of its own cluster, by its options. A test holds the chart's RBAC to this table. */
-import { advertisements } from "../../api/advertisement.ts";
-import { clusters, ROOT } from "../../api/cluster.ts";
-import { clusterControllers } from "../../api/cluster-controller.ts";
-import { clusterSummaries } from "../../api/cluster-summary.ts";
-import { delegatePods } from "../../api/delegate-pod.ts";
-import type { Kind } from "../../api/kind.ts";
-import type { Resource } from "../../api/meta.ts";
-import { advertisementPolicies, peerings, reservations } from "../../api/peering.ts";
-import { resultSlices } from "../../api/result.ts";
-import { clusterSources, sources } from "../../api/source.ts";
-import { clusterTargets, targets } from "../../api/target.ts";
-import type { ModuleName } from "../../daemon/flags.ts";
+import { ROOT } from "../../api/cluster.ts";
+import { crdNameOf } from "../../api/crd.ts";
+import { kindsOf } from "../../daemon/kinds.ts";
 import type { DaemonOptions } from "../../daemon/options.ts";
 import type { Action } from "../../kube/authorization.ts";
 
@@ -134,26 +125,6 @@ export function needsOf(options: DaemonOptions): Need[] {
       .map(([purpose, rows]) => ({ purpose, actions: (rows || []).flatMap((row) => row || []) }))
       .filter(({ actions }) => actions.length > 0);
   return [...needs(required), ...needs(optional).map((need) => ({ ...need, optional: true }))];
-}
-
-export function kindsOf({ name, modules }: DaemonOptions): Kind[] {
-  const isRoot = name === ROOT;
-  const byModule: Record<ModuleName, Kind[]> = {
-    commands: [clusters, clusterControllers, resultSlices],
-    gateway: [],
-    advertise: [advertisements, clusterSummaries],
-    peering: [peerings, advertisementPolicies, ...(isRoot ? [reservations] : [])],
-    offload: [clusterSummaries, targets, clusterTargets, sources, clusterSources, delegatePods],
-  };
-  return [...new Set([...(isRoot ? [clusters] : []), ...[...modules].flatMap((module) => byModule[module])])];
-}
-
-export function groupOf({ apiVersion }: Pick<Resource, "apiVersion">): string {
-  return apiVersion.replace(/\/?[^/]*$/, "");
-}
-
-export function crdNameOf(kind: Kind): string {
-  return `${kind.plural}.${groupOf(kind)}`;
 }
 
 /** Each verb on each resource. Both are lists with spaces between. */

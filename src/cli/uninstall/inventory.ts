@@ -1,4 +1,4 @@
-import { crdOf, customResourceDefinitions, revisionOf } from "../../api/crd.ts";
+import { crdNameOf, customResourceDefinitions, revisionOf } from "../../api/crd.ts";
 import type { Kind } from "../../api/kind.ts";
 import { KINDS } from "../../api/kinds.ts";
 import type { KubeObject, Resource } from "../../api/meta.ts";
@@ -31,7 +31,7 @@ export class Inventory {
     const resource = customResourceDefinitions;
     const crds = await Promise.all(
       KINDS.map(async (kind): Promise<[Kind, Found][]> => {
-        const object = await client.resource(resource).get(crdOf(kind).metadata.name);
+        const object = await client.resource(resource).get(crdNameOf(kind));
         return object && revisionOf(object) !== undefined ? [[kind, { resource, object }]] : [];
       }),
     );
