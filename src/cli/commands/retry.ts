@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { Command } from "commander";
 import { type ClusterController, clusterControllers, RETRY_ANNOTATION } from "../../api/cluster-controller.ts";
 import { findCondition } from "../../api/meta.ts";
-import type { ResultState } from "../../api/result.ts";
+import { RETRIED_BY_DEFAULT } from "../../api/result.ts";
 import { count, nameList } from "../../views/names.ts";
 import { loadResults, writes } from "../../views/results.ts";
 import { commandName, type StateFlags, stateOption } from "../arguments.ts";
@@ -12,9 +12,6 @@ import { type OutputFlags, outputOption } from "../output.ts";
 import { getCommand, report, requestLine } from "../report.ts";
 import { examples, type Finish } from "../subcommand.ts";
 import { confirm, isInteractive, note } from "../terminal.ts";
-
-/** Unknown is not among them: that write may have happened. */
-const DEFAULT_STATES: readonly ResultState[] = ["Failed", "Expired", "Skipped"];
 
 interface RetryFlags extends ContextFlags, OutputFlags, StateFlags, FollowFlags {
   wait: boolean;
@@ -29,7 +26,7 @@ export function define(command: Command, finish: Finish): void {
         "An Unknown write may have happened, so it is repeated only if --state names it.",
     )
     .argument("<NAME>", "a ClusterController", commandName)
-    .addOption(stateOption("the states to retry", [...DEFAULT_STATES, "Unknown"]))
+    .addOption(stateOption("the states to retry", [...RETRIED_BY_DEFAULT, "Unknown"]))
     .option("--no-wait", "return at once")
     .addOption(waitTimeoutOption())
     .option("-y, --yes", "do not ask before a write to several clusters")
@@ -56,7 +53,7 @@ async function retry(context: Context, name: string, flags: RetryFlags): Promise
     throw new Error(`${name} has not run (${why}); edit it, or create it anew`);
   }
 
-  const states = flags.state ?? DEFAULT_STATES;
+  const states = flags.state ?? RETRIED_BY_DEFAULT;
   const results = [...(await loadResults(context.client, command))];
   const names = results.filter(([, { state }]) => states.includes(state)).map(([cluster]) => cluster);
   const view = { output: flags.output, brief: Boolean(process.stdout.isTTY) };

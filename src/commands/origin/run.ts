@@ -1,4 +1,4 @@
-import type { Result, ResultState } from "../../api/result.ts";
+import { RETRIED_BY_DEFAULT, type Result } from "../../api/result.ts";
 import type { Rollout } from "../../api/rollout.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { groupBy } from "../../runtime/collections.ts";
@@ -11,8 +11,6 @@ import { type Batch, isReleased, MAX_EXTENSION_MS, type Release, type RunRecord 
 import type { Results } from "./results.ts";
 import { isSetback, VERDICTS, type VerdictName, verdictOn } from "./verdict.ts";
 import { nextWave, type WaveStep } from "./waves.ts";
-
-const RETRIED_BY_DEFAULT: readonly ResultState[] = ["Failed", "Expired", "Skipped"];
 
 /** One run of a command: who is selected, who may be granted it, and who has a result. It does no I/O. */
 export class Run {
