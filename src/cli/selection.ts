@@ -1,6 +1,6 @@
 import { clusters } from "../api/cluster.ts";
 import { compileSelector, type SelectorSpec } from "../api/selector.ts";
-import { ApiError } from "../kube/errors.ts";
+import { isForbidden } from "../kube/errors.ts";
 import { memberOf } from "../views/member.ts";
 import { nameOrder } from "../views/names.ts";
 import type { Context } from "./context.ts";
@@ -31,7 +31,7 @@ export function clusterLookUp(spec: SelectorSpec): (context: Context) => Promise
         unknown: selector.literals.filter((literal) => !known.has(literal)),
       };
     } catch (error) {
-      if (!(error instanceof ApiError && error.status === 403)) throw error;
+      if (!isForbidden(error)) throw error;
       // A user may have rights in a few clusters, and none to see the fleet.
       if (selector.exact && !spec.clusterLabelSelector) {
         return { names: selector.literals.toSorted(nameOrder()), unknown: [] };

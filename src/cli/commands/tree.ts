@@ -8,6 +8,7 @@ import { count, nameList } from "../../views/names.ts";
 import { type LabelFlags, labelsOption, SELECTOR_HELP, selectorSpec } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
+import { NO_MATCH } from "../selection.ts";
 import { examples } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";
 import { treeLines } from "../tree-view.ts";
@@ -58,6 +59,5 @@ async function showTree(context: Context, selector: Selector | undefined, { outp
   const known = new Set(members.flatMap(({ name, path }) => [name, path]));
   const unknown = selector.literals.filter((literal) => !known.has(literal));
   if (unknown.length > 0) throw new Error(`there is no cluster ${nameList(unknown, 12)}`);
-  if (matched.length === 0)
-    throw new Error("no cluster matches; a glob matches a whole name, or with a / a whole path");
+  if (matched.length === 0) throw new Error(NO_MATCH);
 }

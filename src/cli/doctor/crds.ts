@@ -5,7 +5,7 @@ import { notServed } from "../../daemon/crds.ts";
 import { kindsOf } from "../../daemon/kinds.ts";
 import type { DaemonOptions } from "../../daemon/options.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { ApiError } from "../../kube/errors.ts";
+import { isForbidden } from "../../kube/errors.ts";
 import { count } from "../../views/names.ts";
 import { type Finding, fail, ok, skipped, warn } from "./finding.ts";
 import { may } from "./reviews.ts";
@@ -37,7 +37,7 @@ async function stateOf(client: KubeClient, kind: Kind): Promise<State> {
     if (revision === SCHEMA_REVISION) return "current";
     return revision < SCHEMA_REVISION ? "older" : "newer";
   } catch (error) {
-    if (!(error instanceof ApiError && error.status === 403)) throw error;
+    if (!isForbidden(error)) throw error;
   }
   return (await notServed(client, [kind])) ? "missing" : "served";
 }
