@@ -16,7 +16,7 @@ export interface Site {
   own<Part extends { close(): unknown }>(part: Part): Part;
 }
 
-export interface LocalCluster {
+interface LocalCluster {
   plane: ControlPlane;
   /** The path of the administrator's kubeconfig, and a client that uses it. */
   kubeconfig: string;

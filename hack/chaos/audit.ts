@@ -6,7 +6,7 @@ import type { Write } from "./writes.ts";
 
 export const BREACHES = ["lost", "doubled", "out of order", "not selected", "untruthful"] as const;
 
-export interface Violation {
+interface Violation {
   breach: (typeof BREACHES)[number];
   cluster: string;
   write: number;

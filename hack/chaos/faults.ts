@@ -14,7 +14,7 @@ const RESPITE_MS = 3000;
 const AMBUSH_PATIENCE_MS = 2000;
 const TARGETS = [...NAMES, ROOT, ROOT, API_SERVER, API_SERVER];
 
-export interface Fault {
+interface Fault {
   /** From the start of the run. */
   atMs: number;
   target: string;

@@ -1,6 +1,6 @@
 import { ROOT } from "../../src/api/cluster.ts";
 
-export interface Place {
+interface Place {
   name: string;
   parent?: string;
   /** The relay below the root that it is, or lies beneath. */

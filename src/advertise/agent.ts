@@ -22,7 +22,7 @@ const SETTLE_MS = 1000;
 /** New figures wait this long for the root's receipt, so that `published` does not blink at each change. */
 const RECEIPT_WAIT_MS = 1000;
 
-export interface AgentOptions {
+interface AgentOptions {
   client: KubeClient;
   collector: Collector;
   /** Undefined for a daemon with no tree. */

@@ -5,7 +5,7 @@ import { entry } from "../runtime/collections.ts";
 /** Not `used`: only some clusters measure it, and a partial sum would mislead beside the others. */
 const SUMMED = ["capacity", "allocatable", "allocated", "available"] as const;
 
-export interface Summand {
+interface Summand {
   name: string;
   /** The home parent. */
   home?: string;

@@ -7,7 +7,7 @@ import { podRequests } from "../kube/pod-requests.ts";
 import { entry } from "../runtime/collections.ts";
 
 /** All that is kept of a node. */
-export interface NodeFacts {
+interface NodeFacts {
   /** Ready, and not virtual. */
   counts: boolean;
   /** A pod without tolerations could be placed on it. */
@@ -24,7 +24,7 @@ export interface PodFacts {
   peer?: string;
 }
 
-export type Sums = Record<"capacity" | "allocatable" | "allocated" | "available", Amounts>;
+type Sums = Record<"capacity" | "allocatable" | "allocated" | "available", Amounts>;
 
 export function nodeFacts(node: Node): NodeFacts {
   const isTainted = node.spec?.taints?.some(({ effect }) => effect !== "PreferNoSchedule");

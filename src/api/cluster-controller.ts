@@ -6,7 +6,7 @@ import { resultSchema } from "./result.ts";
 import { rolloutSchema, rolloutStatusSchema } from "./rollout.ts";
 
 export const METHODS = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"] as const;
-export type Method = (typeof METHODS)[number];
+type Method = (typeof METHODS)[number];
 
 /** Defaults are applied in code, so that the stored object shows only what its author wrote. */
 export const COMMAND_DEFAULTS = {

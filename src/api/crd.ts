@@ -9,8 +9,8 @@ import type { Condition, KubeObject, Resource } from "./meta.ts";
 export const SCHEMA_REVISION = 1;
 export const REVISION_ANNOTATION = `${GROUP}/schema-revision`;
 
-export const MANAGED_BY_LABEL = "app.kubernetes.io/managed-by";
-export const MANAGED_BY = "clustercontroller";
+const MANAGED_BY_LABEL = "app.kubernetes.io/managed-by";
+const MANAGED_BY = "clustercontroller";
 
 export interface Crd extends KubeObject {
   spec: Record<string, unknown>;

@@ -10,11 +10,11 @@ export interface PolicyRule {
   verbs: string[];
 }
 
-export interface Role extends KubeObject {
+interface Role extends KubeObject {
   rules?: PolicyRule[];
 }
 
-export interface RoleBinding extends KubeObject {
+interface RoleBinding extends KubeObject {
   roleRef: { apiGroup: string; kind: "Role" | "ClusterRole"; name: string };
   subjects?: { apiGroup?: string; kind: "User" | "Group" | "ServiceAccount"; name: string; namespace?: string }[];
 }

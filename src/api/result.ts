@@ -8,7 +8,7 @@ export type ResultState = (typeof RESULT_STATES)[number];
 /** Unknown is not among them: that write may have happened. */
 export const RETRIED_BY_DEFAULT: readonly ResultState[] = ["Failed", "Expired", "Skipped"];
 
-export const OBJECT_OUTCOMES = ["Created", "Configured", "Unchanged", "Failed", "Skipped", "Unknown"] as const;
+const OBJECT_OUTCOMES = ["Created", "Configured", "Unchanged", "Failed", "Skipped", "Unknown"] as const;
 
 /** It holds no UID, version or time, so that clusters where the same happened give equal results. */
 export const objectResultSchema = z.object({

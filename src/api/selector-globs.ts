@@ -15,7 +15,7 @@ const MAX_TERM_LENGTH = 64 * 1024;
 const MAX_BRACES_PER_TERM = 16;
 
 /** In lower case, with braces expanded. One that has a slash starts at `root/`, as a home path does. */
-export interface Globs {
+interface Globs {
   included: string[];
   excluded: string[];
 }

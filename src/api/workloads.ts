@@ -2,7 +2,7 @@
 import type { KubeObject, Resource } from "./meta.ts";
 import type { ResourceList } from "./resources.ts";
 
-export interface Requirements {
+interface Requirements {
   requests?: ResourceList;
   limits?: ResourceList;
 }

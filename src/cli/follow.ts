@@ -20,7 +20,7 @@ export function waitTimeoutOption(): Option {
   ).argParser(seconds);
 }
 
-export interface FollowOptions extends FollowFlags {
+interface FollowOptions extends FollowFlags {
   /** Creates or changes the command. */
   write?: () => Promise<ClusterController>;
   /** Whether the status reflects that write, where the generation does not tell. */

@@ -5,7 +5,7 @@ import { note, printable } from "./terminal.ts";
 const LINE_INTERVAL_MS = 1000;
 
 /** How far a command has come, on stderr: a bar on a terminal, and plain lines elsewhere. */
-export interface Progress {
+interface Progress {
   show(done: number, total: number, detail: string): void;
   /** A line that stays. */
   say(line: string): void;

@@ -5,7 +5,7 @@ import { memberOf } from "../views/member.ts";
 import { nameOrder } from "../views/names.ts";
 import type { Context } from "./context.ts";
 
-export interface Selection {
+interface Selection {
   /** In the order in which a person counts. */
   names: string[];
   /** Names and paths that were written out in full, and are no cluster. */

@@ -5,7 +5,7 @@ import type { Objects } from "../kube/objects.ts";
 
 export const INTERRUPTED_EXIT_CODE = 130;
 
-export interface WaitOptions<T> {
+interface WaitOptions<T> {
   /** The write to wait on. The watch begins before it, so even an object that is deleted once done is seen done. */
   write?: () => Promise<T>;
   /** Called with each version of the object. */

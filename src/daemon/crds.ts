@@ -18,7 +18,7 @@ const SERVED_WITHIN_MS = 30_000;
 const POLL_MS = 50;
 const INSTALL_BY_HAND = "clustercontroller crds | kubectl apply --server-side -f -";
 
-export interface CrdOptions {
+interface CrdOptions {
   /** False for those who manage the CRDs themselves. It then needs no right on them. */
   install: boolean;
   log: Logger;

@@ -6,7 +6,7 @@ import { messageOf } from "../runtime/errors.ts";
 import { type ApiTransport, principalHeader } from "../tree/api-transport.ts";
 import type { Setting } from "./setting.ts";
 
-export interface Offload {
+interface Offload {
   hasSource(user: string): boolean;
   /** `summarise` is called once this cluster can receive pods, with what its ClusterSummary must say. */
   start(transport: ApiTransport | undefined, summarise: (annotations: Record<string, string>) => void): void;

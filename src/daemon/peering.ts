@@ -10,7 +10,7 @@ import type { InTree, Setting } from "./setting.ts";
 /** A provider's audit log shows the broker as `fleet:root:` and this. */
 const BROKER = principalHeader({ kind: "user", name: "system:clustercontroller:broker", groups: [], verbs: ["admin"] });
 
-export interface PeeringBasis {
+interface PeeringBasis {
   inTree: InTree | undefined;
   /** Only the root has them. */
   figures: FleetFigures | undefined;

@@ -15,7 +15,7 @@ import { runPeering } from "./peering.ts";
 import type { InTree, Setting } from "./setting.ts";
 
 /** The modules that share resources. They also run without a tree. */
-export interface Sharing {
+interface Sharing {
   start(inTree: InTree | undefined): void;
   /** Whether a Source names this user. */
   hasSource(user: string): boolean;

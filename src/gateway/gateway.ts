@@ -14,7 +14,7 @@ import type { Directory } from "../tree/membership/directory.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { ApiService } from "./api-service.ts";
 
-export interface GatewayParts {
+interface GatewayParts {
   client: KubeClient;
   /** A daemon that keeps no Cluster objects cannot say why a cluster is away. */
   directory: Directory | undefined;
@@ -104,7 +104,7 @@ export class Gateway {
   }
 }
 
-export function routeOf(url: string, prefix: string): { cluster: string; path: string } {
+function routeOf(url: string, prefix: string): { cluster: string; path: string } {
   const own = url.startsWith(`${prefix}/clusters/`) ? url.slice(prefix.length) : url;
   // Without the slash, a member's relative redirect would resolve to another cluster's path.
   const [, cluster = "", rest = ""] = /^\/clusters\/([^/?]+)\/(.*)$/.exec(own) ?? [];

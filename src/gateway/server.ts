@@ -17,7 +17,7 @@ export interface GatewayOptions {
   files: CertificateFiles | undefined;
 }
 
-export interface GatewayServer extends Pick<HttpsServer, "serve"> {
+interface GatewayServer extends Pick<HttpsServer, "serve"> {
   /** The path of its URL, with no slash at the end. */
   prefix: string;
 }

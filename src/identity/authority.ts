@@ -9,7 +9,7 @@ import { FleetTrust } from "./trust.ts";
 const CA_LIFETIME_MS = 30 * 365 * 86_400_000;
 
 /** A CA as a `kubernetes.io/tls` Secret holds it. */
-export interface CaPem {
+interface CaPem {
   certificate: string;
   privateKey: string;
 }

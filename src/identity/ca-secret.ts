@@ -9,7 +9,7 @@ import { certificatePem } from "./trust.ts";
 
 export const CA_SECRET = "clustercontroller-ca";
 
-export interface CaSource {
+interface CaSource {
   namespace: string;
   /** From `--ca-secret`. With it, no CA is ever made. */
   secretName: string | undefined;

@@ -13,14 +13,14 @@ const BACKDATE_MS = DAY_MS;
 const MAX_WRITE_ATTEMPTS = 3;
 
 /** All in PEM. */
-export interface ServingCertificate {
+interface ServingCertificate {
   cert: string;
   key: string;
   /** What clients should trust. It outlasts every renewal and change of address. */
   ca: string;
 }
 
-export interface ServingRequest {
+interface ServingRequest {
   secretName: string;
   /** DNS names and IP addresses. */
   hosts: readonly string[];

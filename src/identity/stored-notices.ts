@@ -18,7 +18,7 @@ export const noticesFormat: Format<Signed[]> = {
   cure: "delete it, and the daemon will get its revocations and moves again from the fleet",
 };
 
-export type WatchStore = (family: string, listener: (name: string, text: string | undefined) => void) => void;
+type WatchStore = (family: string, listener: (name: string, text: string | undefined) => void) => void;
 
 /**
  * Reads the stored notices, and stores each that is added later. Pages only ever grow. So with `watch`, one that

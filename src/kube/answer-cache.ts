@@ -1,7 +1,7 @@
 import type { Clock } from "../runtime/clock.ts";
 import { ApiError } from "./errors.ts";
 
-export const ANSWER_LIMITS = { kept: 4096, pending: 256 } as const;
+const ANSWER_LIMITS = { kept: 4096, pending: 256 } as const;
 
 /** Remembers what the API server said, briefly. Those who ask one question at once share one request. */
 export class AnswerCache<T> {

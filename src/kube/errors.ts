@@ -18,7 +18,7 @@ export class ApiError extends Error {
   }
 }
 
-export interface TransportFailure {
+interface TransportFailure {
   timedOut: boolean;
   /** False only when the request surely never left, so that even a write may be sent again. */
   maybeSent: boolean;

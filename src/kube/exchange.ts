@@ -7,7 +7,7 @@ import { codeOf, messageOf } from "../runtime/errors.ts";
 import { TransportError } from "./errors.ts";
 import { DeadlineExceeded, Scope } from "./scope.ts";
 
-export const DEFAULT_MAX_BODY_BYTES = 128 * 1024 * 1024;
+const DEFAULT_MAX_BODY_BYTES = 128 * 1024 * 1024;
 
 export interface RawResponse {
   status: number;
@@ -17,7 +17,7 @@ export interface RawResponse {
   truncated: boolean;
 }
 
-export interface ExchangeOptions {
+interface ExchangeOptions {
   body?: string | Buffer;
   /** For the whole exchange, from the dial to the last byte of the body. */
   timeoutMs: number;

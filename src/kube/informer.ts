@@ -31,7 +31,7 @@ export interface InformerOptions<T, Kept> extends Selectors {
   watchSeconds?: number;
 }
 
-export type ChangeListener<Kept> = (key: string, current: Kept | undefined, previous: Kept | undefined) => void;
+type ChangeListener<Kept> = (key: string, current: Kept | undefined, previous: Kept | undefined) => void;
 
 /** The key of an object in an informer: its name, or `namespace/name`. */
 export function keyOf({ metadata }: KubeObject): string {

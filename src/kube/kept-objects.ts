@@ -13,7 +13,7 @@ export interface Wanted {
   object: KubeObject & Partial<Record<"roleRef" | "subjects" | "rules" | "spec" | "data", unknown>>;
 }
 
-export interface KeptObjectsOptions {
+interface KeptObjectsOptions {
   client: KubeClient;
   /** Tells these from the objects of another keeper. */
   purpose: string;

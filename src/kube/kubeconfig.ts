@@ -9,7 +9,7 @@ import * as z from "zod";
 import { codeOf, messageOf, UsageError } from "../runtime/errors.ts";
 import { type ExecPlugin, execPluginSchema } from "./exec-plugin.ts";
 
-export interface KubeconfigUser extends Omit<User, "exec"> {
+interface KubeconfigUser extends Omit<User, "exec"> {
   exec?: ExecPlugin;
   tokenFile?: string;
   impersonateGroups?: string[];

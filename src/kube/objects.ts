@@ -11,20 +11,20 @@ export interface Selectors {
   fieldSelector?: string;
 }
 
-export interface Page<T> {
+interface Page<T> {
   items: T[];
   /** The same for every page of one list, which is a snapshot. */
   resourceVersion: string;
 }
 
-export interface DeleteOptions {
+interface DeleteOptions {
   /** With `uid` or `resourceVersion`, an object that has another is left alone, and that is a conflict. */
   uid?: string;
   resourceVersion?: string;
   gracePeriodSeconds?: number;
 }
 
-export interface WatchOptions extends Selectors {
+interface WatchOptions extends Selectors {
   resourceVersion: string;
   timeoutSeconds: number;
   signal: AbortSignal;

@@ -18,7 +18,7 @@ import type { Call } from "./serving.ts";
 /** Any other protocol, such as h2c, could carry further requests that nobody has checked. */
 const UPGRADES = /^(websocket|spdy\/3\.1)$/i;
 
-export interface Destination {
+interface Destination {
   connection: Connection;
   /** What errors call it, such as `cluster paris`. */
   name: string;

@@ -1,8 +1,8 @@
 /** Kubernetes quantities, exactly: a whole number of billionths, as the API server holds them. */
 
-export type QuantityFormat = "DecimalSI" | "BinarySI" | "DecimalExponent";
+type QuantityFormat = "DecimalSI" | "BinarySI" | "DecimalExponent";
 
-export interface Quantity {
+interface Quantity {
   nanos: bigint;
   format: QuantityFormat;
 }

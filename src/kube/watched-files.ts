@@ -7,9 +7,9 @@ import { Scope } from "./scope.ts";
 
 const RESOURCES = { configMaps, secrets };
 
-export type FileObject = Secret & { binaryData?: Record<string, string> };
+type FileObject = Secret & { binaryData?: Record<string, string> };
 
-export interface FileName {
+interface FileName {
   kind: keyof typeof RESOURCES;
   namespace: string;
   name: string;

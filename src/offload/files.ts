@@ -17,7 +17,7 @@ export const filesSchema = z.object({
 export type Files = z.infer<typeof filesSchema>;
 
 /** One place in a pod's spec that names a ConfigMap or a Secret. */
-export interface FileReference {
+interface FileReference {
   kind: FileKind;
   name: string;
   rename(name: string): void;

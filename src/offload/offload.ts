@@ -19,7 +19,7 @@ import { installPolicies } from "./target/policies.ts";
 import { SourceBindings } from "./target/source-bindings.ts";
 import type { SourceIndex } from "./target/source-index.ts";
 
-export interface ReceivingOptions {
+interface ReceivingOptions {
   client: KubeClient;
   store: Store;
   sources: SourceIndex;
@@ -47,7 +47,7 @@ export async function receivePods(
   return { [SEALING_KEY_ANNOTATION]: publicKeyOf(sealingKey) };
 }
 
-export interface SendingOptions extends Pick<TargetsOptions, "client" | "clusterName" | "namespace" | "throughTree"> {
+interface SendingOptions extends Pick<TargetsOptions, "client" | "clusterName" | "namespace" | "throughTree"> {
   /** Without one, no pod is elected, and offloaded pods have no logs or exec. */
   endpoint: Endpoint | undefined;
 }

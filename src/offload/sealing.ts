@@ -9,7 +9,7 @@ import { parseJson } from "../runtime/parse.ts";
 import { type Files, filesSchema } from "./files.ts";
 
 /** Leaves room in etcd's 1.5 MiB for the pod's spec and status. */
-export const MAX_SEALED_LENGTH = 1200 * 1024;
+const MAX_SEALED_LENGTH = 1200 * 1024;
 
 export class FilesTooLarge extends Error {}
 

@@ -15,8 +15,7 @@ import { Broadcaster } from "./provider/broadcaster.ts";
 
 const NETWORK_GOOD_FOR_MS = 30_000;
 
-export interface PeeringOptions
-  extends Pick<PeeringParts, "client" | "clusterName" | "namespace" | "streams" | "nowMs"> {
+interface PeeringOptions extends Pick<PeeringParts, "client" | "clusterName" | "namespace" | "streams" | "nowMs"> {
   store: Store;
 }
 

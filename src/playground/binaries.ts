@@ -9,7 +9,7 @@ import { downloadRelease, type Program } from "./releases.ts";
 const DEFAULT_KUBERNETES_VERSION = "1.34.3";
 const CONDA_CLIENTS = ["micromamba", "mamba", "conda"];
 
-export interface BinariesOptions {
+interface BinariesOptions {
   env: NodeJS.ProcessEnv;
   /** Tells the user why the first run takes longer. */
   say: (line: string) => void;

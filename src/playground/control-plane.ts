@@ -10,7 +10,7 @@ import { answersOk } from "./probe.ts";
 /** A probe costs a TLS handshake, and takes CPU from the start that it waits for. */
 const PROBE_INTERVAL_MS = 150;
 
-export interface ControlPlaneOptions {
+interface ControlPlaneOptions {
   /** Names the kubeconfig's context, and keeps its keys apart in a shared etcd. */
   name: string;
   /** For its keys, logs and kubeconfig. */

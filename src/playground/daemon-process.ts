@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { FatalError } from "../runtime/errors.ts";
 import { Child, type Exit } from "./child.ts";
 
-export interface DaemonProcessOptions {
+interface DaemonProcessOptions {
   name: string;
   /** The path of bin/clustercontroller. */
   executable: string;

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { Child, type Exit } from "./child.ts";
 
-export interface DashboardProcess {
+interface DashboardProcess {
   url: string;
   close(): Promise<Exit>;
 }

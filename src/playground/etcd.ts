@@ -4,7 +4,7 @@ import { Child } from "./child.ts";
 import { type Port, reservePort } from "./ports.ts";
 import { answersOk } from "./probe.ts";
 
-export interface EtcdOptions {
+interface EtcdOptions {
   binary: string;
   /** For its data and its log. */
   dir: string;

@@ -11,7 +11,7 @@ const CONCURRENT_STARTS = 4;
 /** The user's settings are meant for a real fleet, and their proxy cannot reach our loopback. */
 const FOREIGN_VARIABLES = /^(CLUSTERCONTROLLER_.*|KUBERNETES_.*|(HTTPS?|ALL|NO)_PROXY)$/i;
 
-export interface LocalFleetOptions {
+interface LocalFleetOptions {
   /** The path of bin/clustercontroller. */
   executable: string;
   /** Each daemon gets a directory in it. */

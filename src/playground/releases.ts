@@ -30,7 +30,7 @@ const MAX_DOWNLOAD_BYTES = 512 * 2 ** 20;
 const SILENCE_TIMEOUT_MS = 60_000;
 
 /** Where a maker publishes a program for Linux. The locations are URLs without their scheme. */
-export interface Release {
+interface Release {
   file: string;
   checksums: string;
   /** The program's path inside the file, if that is an archive. */

@@ -27,7 +27,7 @@ const RENEW_MS = 10_000;
 /** Pods get addresses in 10.244.0.0/16, without its first and last. */
 const POD_ADDRESSES = 2 ** 16 - 2;
 
-export interface SimulatedNode {
+interface SimulatedNode {
   name: string;
   /** Also its capacity. It has room for 110 pods unless this says otherwise. */
   allocatable: ResourceList;

@@ -8,7 +8,7 @@ import { describeExit, type Output } from "./child.ts";
 import type { DaemonProcess } from "./daemon-process.ts";
 
 /** A command as the user would type it, and why they would. */
-export interface Step {
+interface Step {
   says: string;
   command: [program: "clustercontroller" | "kubectl", ...args: string[]];
   /** Its standard input, which is shown as a here-document. */
@@ -24,7 +24,7 @@ interface Act {
   perform: () => Promise<unknown>;
 }
 
-export interface Stage {
+interface Stage {
   print: (text: string) => void;
   /** Runs the command with its output on the user's terminal. */
   run: (step: Step) => Promise<Output>;

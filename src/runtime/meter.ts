@@ -47,10 +47,10 @@ export const METRICS = {
 export const METRIC_PREFIX = "clustercontroller_";
 
 type Metrics = typeof METRICS;
-export type MetricName<Type = unknown> = {
+type MetricName<Type = unknown> = {
   [Name in keyof Metrics]: Metrics[Name]["type"] extends Type ? Name : never;
 }[keyof Metrics];
-export type Labels<Name extends keyof Metrics> = Record<Metrics[Name]["labels"][number], string>;
+type Labels<Name extends keyof Metrics> = Record<Metrics[Name]["labels"][number], string>;
 
 /** Where a daemon reports its figures. Without `--metrics-listen` there is none, and nothing is counted. */
 export interface Meter {

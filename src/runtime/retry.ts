@@ -3,7 +3,7 @@ import { systemClock } from "./clock.ts";
 import { FatalError, messageOf, UsageError } from "./errors.ts";
 import { type Logger, quietWarnings } from "./log.ts";
 
-export interface Backoff {
+interface Backoff {
   firstMs: number;
   capMs: number;
 }

@@ -13,7 +13,7 @@ const REMEMBERED_RIVALS = 16;
 /** A clone comes back sooner than this, so the condition holds for as long as one is running. */
 const DUPLICATE_INTERVALS = 180;
 
-export interface AnnouncerOptions {
+interface AnnouncerOptions {
   origin: boolean;
   address(): string | undefined;
 }

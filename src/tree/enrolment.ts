@@ -31,7 +31,7 @@ export const enrolmentSchema = z.object({
 });
 export type Enrolment = z.infer<typeof enrolmentSchema>;
 
-export const verdictSchema = z.union([
+const verdictSchema = z.union([
   z.object({ certificate: certificateSchema, ancestors: listOf(peerSchema, MAX_DEPTH) }),
   z.object({ refused: z.string().max(2048), notice: signedSchema.optional() }),
 ]);

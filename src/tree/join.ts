@@ -15,7 +15,7 @@ import { STAGGER_MS } from "./parent-dialer.ts";
 import type { Whereabouts } from "./parents.ts";
 import { race } from "./race.ts";
 
-export interface JoinOptions {
+interface JoinOptions {
   name: string;
   token: JoinToken;
   parents: readonly string[];
@@ -25,7 +25,7 @@ export interface JoinOptions {
   revokedKey: string | undefined;
 }
 
-export interface Joined {
+interface Joined {
   identity: StoredIdentity;
   whereabouts: Whereabouts;
 }

@@ -45,7 +45,7 @@ export interface Standing {
   inTransfer: boolean;
 }
 
-export interface Situation {
+interface Situation {
   parent: Standing;
   /** A second link that is open, but not attached by. */
   standby: Standing | undefined;
@@ -55,7 +55,7 @@ export interface Situation {
   relapses: number;
 }
 
-export type Step = "stay" | "probeHome" | "search" | "switch" | "dropStandby";
+type Step = "stay" | "probeHome" | "search" | "switch" | "dropStandby";
 
 const MAX_RELAPSES = 5;
 

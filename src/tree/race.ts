@@ -1,7 +1,7 @@
 import type { Cancel } from "../runtime/clock.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 
-export interface Race<T, R> {
+interface Race<T, R> {
   attempt(entrant: T, signal: AbortSignal): Promise<R>;
   failed(entrant: T, error: unknown): void;
   /** Disposes of a success that came second. */

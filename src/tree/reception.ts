@@ -16,7 +16,7 @@ import { vet } from "./vetting.ts";
 export const REFUSED_JOINS_PER_MINUTE = 60;
 const REMEMBERED_ADDRESSES = 10_000;
 
-export interface ReceptionParts {
+interface ReceptionParts {
   router: Router;
   requests: Requests;
   beacons: Beacons;

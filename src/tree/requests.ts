@@ -10,7 +10,7 @@ type Request = FrameOf<"request">;
 type Reply = FrameOf<"reply">;
 
 /** `from` is as the relays on the way report it. A service that needs proof has its caller sign the body. */
-export type Service = (body: unknown, from: string) => Promise<unknown> | unknown;
+type Service = (body: unknown, from: string) => Promise<unknown> | unknown;
 
 const MAX_SERVED_AT_ONCE = 1024;
 

@@ -2,7 +2,7 @@ import type { Member } from "../identity/member.ts";
 import { entry, removeFrom } from "../runtime/collections.ts";
 import type { Announcement } from "./announcement.ts";
 
-export interface Route<L> {
+interface Route<L> {
   /** The child link that the cluster lies behind. */
   link: L;
   announcement: Announcement;
@@ -19,12 +19,12 @@ export interface RouteChange<L> {
   outbid: L[];
 }
 
-export interface Withdrawal {
+interface Withdrawal {
   name: string;
   reason: string;
 }
 
-export interface RouteTableOptions<L> {
+interface RouteTableOptions<L> {
   self(): Member;
   peerOf(link: L): Member;
   isRevoked(key: string): boolean;

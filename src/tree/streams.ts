@@ -10,7 +10,7 @@ import type { Tree } from "./tree.ts";
 import { vetMember } from "./vetting.ts";
 
 /** Takes over a stream. Its caller is proven by TLS; whether that caller may use the service is the service's to say. */
-export type StreamService = (socket: TLSSocket, caller: Member) => void;
+type StreamService = (socket: TLSSocket, caller: Member) => void;
 
 /**
  * What each end of a stream may buffer, each way. A pass through TLS, the frames and the link costs much the same

@@ -30,7 +30,7 @@ export const LOCATE_SERVICE = "locate";
 /** Lets a burst of children attach before their neighbours are told. */
 const SETTLE_MS = 50;
 
-export interface SurroundingsOptions {
+interface SurroundingsOptions {
   /** From `--parent-cluster`. */
   flags: readonly string[];
   stored: Whereabouts | undefined;

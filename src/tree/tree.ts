@@ -33,11 +33,11 @@ interface TreeOptions {
   listening: string | number | undefined;
 }
 
-export interface RootOptions extends TreeOptions {
+interface RootOptions extends TreeOptions {
   signAsRoot: Signer;
 }
 
-export interface MemberOptions extends TreeOptions {
+interface MemberOptions extends TreeOptions {
   parents: readonly string[];
   dial: Dial;
   dialAsStranger: Dial;

@@ -18,7 +18,7 @@ const LOGGED_BRIEF_LINKS = 2;
 /** How long a clone stays away, in heartbeat intervals. */
 const YIELD = { first: 12, cap: 120 };
 
-export interface UplinkParts {
+interface UplinkParts {
   router: Router;
   beacons: BeaconRelay;
   surroundings: Surroundings;

@@ -31,7 +31,7 @@ const SERVING = {
   keepAliveInitialDelay: 30_000,
 };
 
-export interface Credentials {
+interface Credentials {
   cert: string;
   key: string;
   /** Known only for a certificate that the daemon made. */
@@ -44,7 +44,7 @@ export interface CertificateSource {
   load(): Promise<Credentials>;
 }
 
-export interface HttpsOptions {
+interface HttpsOptions {
   /** What messages call it, such as `the gateway`, and the flag that says where it listens. */
   name: string;
   flag: string;

@@ -14,7 +14,7 @@ import {
 } from "./protocol.ts";
 
 export type Hello = FrameOf<"hello">;
-export type Greeting = Omit<Hello, "type" | "version" | "capabilities">;
+type Greeting = Omit<Hello, "type" | "version" | "capabilities">;
 
 /** Why a link ended. */
 export interface Ending {

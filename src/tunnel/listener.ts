@@ -12,7 +12,7 @@ import { type Channel, SocketChannel } from "./channel.ts";
 import { LIMITS, TIMEOUTS } from "./protocol.ts";
 import { byteStreamOf, secure } from "./secure.ts";
 
-export interface ListenerOptions {
+interface ListenerOptions {
   secureContext: () => SecureContext;
   /** Takes over a channel. Its handshake counts as in progress until this settles. */
   accept: (channel: Channel) => Promise<void>;

@@ -5,7 +5,7 @@ import { Stream, StreamBroken, type StreamCarrier } from "./stream.ts";
 /** Streams leave the link's queue this short, so that a command never waits behind much of their data. */
 const BACKLOG_BYTES = 64 * 1024;
 
-export type StreamFrame = FrameOf<"data" | "credit" | "end" | "reset">;
+type StreamFrame = FrameOf<"data" | "credit" | "end" | "reset">;
 
 /** The streams of one link. The child numbers those that it opens odd, and the parent even. */
 export class Multiplexer {

@@ -8,7 +8,7 @@ export const LONGEST_FAULT_MS = 60_000;
 /** Clusters in a home path, the root too. */
 export const DEEPEST = 5;
 
-export interface Stage {
+interface Stage {
   world: World;
   network: Network;
   membership: Membership;

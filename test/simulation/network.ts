@@ -7,9 +7,9 @@ import type { Process } from "./timeline.ts";
 import type { World } from "./world.ts";
 
 const MOST_LATENCY_MS = 60;
-export const MOST_DELAY_MS = 6000;
+const MOST_DELAY_MS = 6000;
 
-export interface Endpoint {
+interface Endpoint {
   name: string;
   process: Process;
   certificate(): string | undefined;

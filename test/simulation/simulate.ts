@@ -14,7 +14,7 @@ const STORM_MS = 90_000;
 const RECOVERY_MS = 200 * HEARTBEAT_MS;
 const CHECK_EVERY_MS = 1000;
 
-export interface Report {
+interface Report {
   /** The first promise that was broken, if any was. */
   violation: string | undefined;
   /** The state of each result at the end. */

@@ -19,7 +19,7 @@ import { startControlPlane, type TestControlPlane } from "./control-planes.ts";
 import { eventually } from "./eventually.ts";
 import { scratchDir } from "./scratch.ts";
 
-export interface EmbeddedDaemon {
+interface EmbeddedDaemon {
   tree: Tree;
   streams: Streams;
   /** What its shim was asked. */
@@ -32,7 +32,7 @@ export interface EmbeddedDaemon {
   start(otherFlags?: object): Promise<EmbeddedDaemon>;
 }
 
-export interface EmbeddedMember {
+interface EmbeddedMember {
   parent?: string;
   clock?: Clock;
   /** As commander gives them, such as `{heartbeatInterval: "1s"}`. */
@@ -43,7 +43,7 @@ export interface EmbeddedMember {
  * Real daemons on real sockets, but inside the test's process. So a test can watch their links, or take a relay's
  * key and links and misbehave with them.
  */
-export class EmbeddedFleet {
+class EmbeddedFleet {
   plane!: TestControlPlane;
   client!: KubeClient;
   readonly daemons = new Map<string, EmbeddedDaemon>();

@@ -8,7 +8,7 @@ import { pipeline } from "node:stream";
 import type { TestControlPlane } from "./control-planes.ts";
 import { scratchDir } from "./scratch.ts";
 
-export type Fault =
+type Fault =
   /** Never answers. */
   | "hang"
   /** Resets the connection, and the API server never sees the request. */
@@ -20,7 +20,7 @@ export type Fault =
   /** Answers in the API server's place. */
   | { status: number; headers?: Record<string, string>; body?: object };
 
-export interface SeenRequest {
+interface SeenRequest {
   method: string;
   url: string;
   /** Tells one connection from another. */

@@ -4,14 +4,14 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { scratchDir } from "./scratch.ts";
 
-export interface ShimRequest {
+interface ShimRequest {
   method: string;
   url: string;
   headers: IncomingHttpHeaders;
   body: string;
 }
 
-export interface ShimAnswer {
+interface ShimAnswer {
   /** The default is 200. */
   code?: number;
   headers?: Record<string, string>;
@@ -20,7 +20,7 @@ export interface ShimAnswer {
 }
 
 /** It may take its time. To misbehave, it uses the response itself and returns nothing. */
-export type Answerer = (
+type Answerer = (
   request: ShimRequest,
   response: ServerResponse,
 ) => ShimAnswer | undefined | Promise<ShimAnswer | undefined>;

@@ -9,7 +9,7 @@ import type { Context } from "../benchmark.ts";
 import type { Call, Calls, Reply } from "./calls.ts";
 
 /** A process that runs many clusters, and answers calls. It ends when this one does. */
-export class Host<Served extends Calls> {
+class Host<Served extends Calls> {
   readonly #child: ChildProcess;
   readonly #life: Scope;
   readonly #waiting = new Map<number, (reply: Reply) => void>();

@@ -17,7 +17,7 @@ export interface Stage {
 }
 
 /** The time of a command, and what it costs on average. */
-export type CommandFigures = {
+type CommandFigures = {
   treeMs: Summary;
   rootCpuMs: number;
   membersCpuMs: number;

@@ -112,7 +112,7 @@ export async function rootCaFingerprint({ client, name }: Context, namespace: st
 }
 
 /** A token as it may be shown. The verifier is left out, because it is enough to join with. */
-export interface TokenDescription extends Omit<TokenRecord, "version" | "verifier" | "usedBy"> {
+interface TokenDescription extends Omit<TokenRecord, "version" | "verifier" | "usedBy"> {
   state: "Valid" | "Spent" | "Expired";
   used: number;
 }

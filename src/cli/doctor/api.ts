@@ -16,7 +16,7 @@ const OLDEST_MINOR = 30;
 const MAX_VERSION_BYTES = 64 * 1024;
 const versionSchema = z.object({ gitVersion: z.string().max(128) });
 
-export interface ApiFindings {
+interface ApiFindings {
   findings: Finding[];
   /** Only if the API answers. The caller closes it. */
   client?: KubeClient;

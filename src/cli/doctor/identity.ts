@@ -28,7 +28,7 @@ export interface Credentials {
   identity?: StoredIdentity;
 }
 
-export interface Standing {
+interface Standing {
   finding: Finding;
   credentials?: Credentials;
 }

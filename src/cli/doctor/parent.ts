@@ -16,7 +16,7 @@ import { type Credentials, rejoinCure } from "./identity.ts";
 const AFTER_UPGRADE = ["certificate", "membership", "route", "clock"];
 const FINGERPRINT_CHARS = 12;
 
-export interface Caller extends Patience {
+interface Caller extends Patience {
   options: DaemonOptions;
   /** Undefined if the daemon has neither a usable identity nor a token. */
   credentials: Credentials | undefined;

@@ -5,7 +5,7 @@ import { kindsOf } from "../../daemon/kinds.ts";
 import type { DaemonOptions } from "../../daemon/options.ts";
 import type { Action } from "../../kube/authorization.ts";
 
-export interface Need {
+interface Need {
   purpose: string;
   actions: Action[];
   /** The daemon runs without it, and an administrator may have reason to withhold it. */

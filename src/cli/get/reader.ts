@@ -7,7 +7,7 @@ import { codeOf } from "../../runtime/errors.ts";
 const MAX_ANSWER_MIB = 128;
 const MAX_ANSWER_BYTES = MAX_ANSWER_MIB * 2 ** 20;
 
-export interface Answer {
+interface Answer {
   /** Empty when the server says that nothing has changed. */
   text: string;
   unchanged: boolean;

@@ -6,14 +6,14 @@ import type { Column, Item } from "./listing.ts";
 import { fullName, kindName } from "./resources.ts";
 import type { Finding } from "./survey.ts";
 
-export const CLUSTER_ANNOTATION = `${GROUP}/cluster`;
+const CLUSTER_ANNOTATION = `${GROUP}/cluster`;
 
 /** Under a column that another cluster has, and this one does not. */
 const NO_SUCH_COLUMN = "<n/a>";
 /** A longer cell pushes the rest of its own row aside, and does not widen every other row. */
 const MAX_PADDED_WIDTH = 256;
 
-export interface TableOptions {
+interface TableOptions {
   wide: boolean;
   headers: boolean;
   allNamespaces: boolean;

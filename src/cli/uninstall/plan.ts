@@ -43,7 +43,7 @@ export interface Step {
   found: Found[];
 }
 
-export interface Kept {
+interface Kept {
   why: string;
   found: Found[];
 }

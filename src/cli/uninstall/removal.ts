@@ -15,7 +15,7 @@ const CONCURRENCY = 8;
 const PAUSE_MS = 1000;
 const MAX_WRITE_ATTEMPTS = 5;
 
-export interface RemovalOptions {
+interface RemovalOptions {
   client: KubeClient;
   clock: Clock;
   signal: AbortSignal;

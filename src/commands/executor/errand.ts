@@ -7,7 +7,7 @@ import { messageOf } from "../../runtime/errors.ts";
 import type { Shim, ShimRequest } from "./shim.ts";
 
 /** An answer must be read whole to be redacted. */
-export const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
+const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
 /** After a power cut the daemon may be up a moment before its shim or API server. */
 const CONNECT_PATIENCE = { retries: 6, minTimeout: 100, maxTimeout: 1000, randomize: true };
 
@@ -17,7 +17,7 @@ export interface Call extends Pick<ShimRequest, "method" | "path"> {
   contentType?: string | undefined;
 }
 
-export interface ErrandOptions {
+interface ErrandOptions {
   shim: Shim;
   clock: Clock;
   idempotencyKey: string;

@@ -11,9 +11,9 @@ import { type Command, commandProblem, commandSchema, outlineOf, writes } from "
 import { GRANT_LIFETIME_MS, type Grant, openGrant, type Parcel } from "../grant.ts";
 import type { Ledger, Recalled } from "./ledger.ts";
 
-export const READS_AT_ONCE = 64;
+const READS_AT_ONCE = 64;
 /** Further grants are dropped, and come again. */
-export const MAX_WAITING_COMMANDS = 1024;
+const MAX_WAITING_COMMANDS = 1024;
 
 export type Answer = Omit<Outcome, "atMs">;
 
@@ -28,7 +28,7 @@ export type Perform = (
   onWritten?: () => void,
 ) => Promise<Answer>;
 
-export interface ExecutorOptions {
+interface ExecutorOptions {
   ledger: Ledger;
   perform: Perform;
   confirmedTimeMs(parcel: Parcel, grant: Grant): Promise<number>;

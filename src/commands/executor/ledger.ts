@@ -10,7 +10,7 @@ import { type Outcome, outcomeSchema } from "../../tunnel/protocol.ts";
 import type { Grant } from "../grant.ts";
 
 const FAMILY = "ledger";
-export const MAX_LEDGER_ENTRIES = 100_000;
+const MAX_LEDGER_ENTRIES = 100_000;
 const SWEEP_EVERY_MS = 10 * 60_000;
 
 const entrySchema = z.object({
@@ -32,7 +32,7 @@ export const ledgerFormat: Format<Entry> = {
   cure: "its command is answered Unknown and not run again. Delete it once that command has finished",
 };
 
-export interface LedgerOptions extends Runtime {
+interface LedgerOptions extends Runtime {
   store: Store;
   /** A time that the fleet has surely reached. */
   provenTimeMs(): number;

@@ -16,7 +16,7 @@ const LONGEST_PAUSE_MS = 30_000;
 /** Fewer would cost the origin more signatures, and more would cost every link more bytes. */
 const NAMES_PER_GRANT = 16;
 
-export interface DispatcherOptions {
+interface DispatcherOptions {
   isReachable(cluster: string): boolean;
   send(parcel: Parcel): void;
   /** A cluster that the run holds back can now be reached. */

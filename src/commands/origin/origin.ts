@@ -29,7 +29,7 @@ const RECHECK_MS = 30_000;
 /** How often a run that its Secret holds up reads it again. A watch would keep every Secret of the namespace in memory. */
 const SECRET_RECHECK_MS = 1000;
 
-export interface OriginOptions {
+interface OriginOptions {
   archive: Archive;
   /** Without it, no Secret is ever found. */
   secrets?: Secrets | undefined;

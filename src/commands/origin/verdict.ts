@@ -2,7 +2,7 @@ import type { Result } from "../../api/result.ts";
 import type { Listing } from "./ports.ts";
 
 /** A result that the origin gives in a cluster's place. */
-export type Verdict = Pick<Result, "state"> & { message: string };
+type Verdict = Pick<Result, "state"> & { message: string };
 
 export const VERDICTS = {
   notKnown: { state: "Failed", message: "not a known cluster" },
@@ -18,7 +18,7 @@ export const VERDICTS = {
 export type VerdictName = keyof typeof VERDICTS;
 
 /** A cluster with no result yet. */
-export interface Case {
+interface Case {
   listing: Listing | undefined;
   reachable: boolean;
   /** It may have been granted the command. */

@@ -1,7 +1,7 @@
 import type { Rollout } from "../../api/rollout.ts";
 
 /** Where the clusters of a run stand, as far as its waves care. */
-export interface Field {
+interface Field {
   selected: number;
   /** Failures of clusters that were sent it, since the last retry. */
   failures: number;

@@ -17,7 +17,7 @@ const MAX_CONNECTIONS = 256;
 const IDLE_MS = 10_000;
 const TEXT = "text/plain; charset=utf-8";
 
-export interface Monitoring {
+interface Monitoring {
   meter: Meter;
   close(): void;
 }

@@ -50,10 +50,10 @@ const constraintsSchema = z.strictObject({
     })
     .optional(),
 });
-export type Constraints = z.infer<typeof constraintsSchema>;
+type Constraints = z.infer<typeof constraintsSchema>;
 
 /** A target that takes the pod's namespace. */
-export interface Option {
+interface Option {
   name: string;
   node: Node | undefined;
   isLocal: boolean;

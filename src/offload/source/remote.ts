@@ -24,7 +24,7 @@ export interface Health {
   message: string;
 }
 
-export interface RemoteOptions {
+interface RemoteOptions {
   connection: Connection;
   /** Undefined for all. */
   namespaces: string[] | undefined;

@@ -26,7 +26,7 @@ const RECONSIDER_MS = 10_000;
 /** A source chooses its pods' grace period, but not how long they stay once its Source is gone. */
 export const UNWELCOME_GRACE_SECONDS = 30;
 
-export interface DelegatesOptions {
+interface DelegatesOptions {
   client: KubeClient;
   sources: SourceIndex;
   copies: Copies;

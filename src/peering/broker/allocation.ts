@@ -30,7 +30,7 @@ export interface Wish {
   allows(provider: Provider): boolean;
 }
 
-export type Outcome = { provider: string } | { waiting: string };
+type Outcome = { provider: string } | { waiting: string };
 
 /** What is free less what is booked. A booking counts once: its pods are out of `available`, and only its rest is taken off. */
 function roomOf(provider: Provider, bookings: readonly Booking[]): Amounts {

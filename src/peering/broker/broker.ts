@@ -4,7 +4,7 @@ import { Book } from "./book.ts";
 import { Booker, type BookerOptions } from "./booking.ts";
 import { Tender, type TenderOptions } from "./tending.ts";
 
-export interface BrokerOptions extends BookerOptions, TenderOptions {
+interface BrokerOptions extends BookerOptions, TenderOptions {
   client: KubeClient;
 }
 

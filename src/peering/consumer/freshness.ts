@@ -6,7 +6,7 @@ const START_GRACE_MS = 120_000;
 /** Times are stored in whole seconds, and two refreshes within one look the same. */
 const ROUNDING_MS = 1000;
 
-export interface Lease {
+interface Lease {
   /** When its present generation was first seen. */
   seenAt: string;
   leftMs: number;

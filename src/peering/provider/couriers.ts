@@ -9,7 +9,7 @@ import type { Streams } from "../../tree/streams.ts";
 import { OFFER_SERVICE } from "../exchange.ts";
 import { ApiCourier, type Courier, TreeCourier } from "./courier.ts";
 
-export interface CouriersOptions {
+interface CouriersOptions {
   client: KubeClient;
   clusterName: string;
   clusterID: string;

@@ -10,7 +10,7 @@ const LIFETIME_SECONDS = 3600;
 /** Early, so that an outage of up to two thirds of its life costs the consumer nothing. */
 const RENEW_AFTER_MS = (LIFETIME_SECONDS * 1000) / 3;
 
-export interface CredentialOptions {
+interface CredentialOptions {
   client: KubeClient;
   clock: Clock;
   /** The daemon's, where the service account lives. */

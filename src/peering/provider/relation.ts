@@ -17,7 +17,7 @@ const RETRY = { firstMs: 200, capMs: 10_000 };
 const FIRST_ANSWER_MS = 250;
 
 /** What the consumer should hold. */
-export interface Proposal {
+interface Proposal {
   /** Those that are active or draining. With none, the offer is withdrawn. */
   standing: readonly Peering[];
   closing: boolean;
@@ -25,7 +25,7 @@ export interface Proposal {
   cost: Cost | undefined;
 }
 
-export interface RelationOptions {
+interface RelationOptions {
   peer: string;
   clusterID: string;
   credential: ReturnCredential;

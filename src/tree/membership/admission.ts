@@ -22,7 +22,7 @@ import type { Register } from "./register.ts";
 /** Joins take turns, so that two cannot take one name or one use of a token. This many may wait. */
 const MAX_WAITING_JOINS = 512;
 
-export interface AdmissionOptions {
+interface AdmissionOptions {
   tree: Tree;
   register: Register;
   directory: Directory;

@@ -15,7 +15,7 @@ export interface Absence {
 
 export type Presence = Partial<Pick<Statement, "parent" | "address" | "version" | "skewMs" | "duplicate">>;
 
-export interface Observation {
+interface Observation {
   path: HomePath;
   revoked: boolean;
   presence: Presence | undefined;

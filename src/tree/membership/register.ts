@@ -6,7 +6,7 @@ import type { Peer } from "../../tunnel/protocol.ts";
 import type { Tree } from "../tree.ts";
 import { annotationsOf, type Directory, type Registration, registrationOf, shownPath } from "./directory.ts";
 
-export interface RegisterOptions {
+interface RegisterOptions {
   tree: Tree;
   directory: Directory;
   signAsRoot: Signer;
