@@ -3,7 +3,7 @@ import { DNS_LABEL } from "../api/cluster.ts";
 import { parseLabelSelector } from "../api/label-selector.ts";
 import { RESULT_STATES, type ResultState } from "../api/result.ts";
 import type { SelectorSpec } from "../api/selector.ts";
-import { parseDuration } from "../runtime/duration.ts";
+import { formatDuration, parseDuration } from "../runtime/duration.ts";
 import { messageOf, UsageError } from "../runtime/errors.ts";
 
 export const SELECTOR_HELP = `globs of names or home paths, such as 'store-*, eu/**, !store-7'`;
@@ -35,6 +35,13 @@ export function seconds(text: string): number {
   } catch (error) {
     throw new InvalidArgumentError(messageOf(error));
   }
+}
+
+/** A flag that gives seconds. The help shows its default with a unit, as it must be typed. */
+export function durationOption(flag: string, description: string, defaultSeconds: number): Option {
+  return new Option(`${flag} <duration>`, description)
+    .argParser(seconds)
+    .default(defaultSeconds, formatDuration(defaultSeconds * 1000));
 }
 
 /** One of the choices, in any letter case. */

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { type LabelFlags, labelsOption, SELECTOR_HELP, seconds } from "../arguments.ts";
+import { durationOption, type LabelFlags, labelsOption, SELECTOR_HELP } from "../arguments.ts";
 import { addContextFlags, type ContextFlags, namespaceName } from "../context.ts";
 import { addGatewayFlags, type GatewayFlags } from "../gateway.ts";
 import type { Format } from "../output.ts";
@@ -46,9 +46,7 @@ export function define(command: Command, finish: Finish): void {
     .option("--ignore-not-found", "a cluster without the named object is no failure")
     .option("--chunk-size <n>", "objects in each page of a list", upTo(MAX_CHUNK_SIZE), 500)
     .option("--concurrency <n>", "clusters to ask at once", upTo(MAX_CONCURRENCY), 16)
-    .addOption(
-      new Option("--timeout <duration>", "for each cluster's whole answer").argParser(seconds).default(30, "30s"),
-    );
+    .addOption(durationOption("--timeout", "for each cluster's whole answer", 30));
   addContextFlags(addGatewayFlags(command))
     .addHelpText(
       "after",

@@ -5,7 +5,7 @@ import { type AdvertisementPolicy, advertisementPolicies, POLICY_NAME } from "..
 import { isConflict } from "../../kube/errors.ts";
 import { type Answer, type Sender, withAnswer } from "../../peering/consumer/policy-edit.ts";
 import { messageOf } from "../../runtime/errors.ts";
-import { oneClusterName, seconds } from "../arguments.ts";
+import { durationOption, oneClusterName } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
 import { offerLines, readOffers } from "../peer-view.ts";
@@ -40,7 +40,7 @@ export function define(command: Command, finish: Finish): void {
       .command(word)
       .description(description)
       .argument("<CLUSTER>", "the provider's name", oneClusterName)
-      .option("--wait-timeout <duration>", "how long to wait for the daemon, in case it is down", seconds, 30);
+      .addOption(durationOption("--wait-timeout", "how long to wait for the daemon, in case it is down", 30));
     addContextFlags(subcommand)
       .addHelpText("after", examples({ [purpose]: `peer ${word} paris` }))
       .action(async (name: string, flags: AnswerFlags) => {

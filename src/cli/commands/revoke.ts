@@ -3,7 +3,7 @@ import { type Cluster, clusters, MIRROR_ANNOTATION, ROOT } from "../../api/clust
 import { UsageError } from "../../runtime/errors.ts";
 import { memberOf } from "../../views/member.ts";
 import { nameList } from "../../views/names.ts";
-import { oneClusterName, seconds } from "../arguments.ts";
+import { durationOption, oneClusterName } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
 import { examples, type Finish } from "../subcommand.ts";
 import { confirm, isInteractive, note, print } from "../terminal.ts";
@@ -22,7 +22,7 @@ export function define(command: Command, finish: Finish): void {
         "Deleting its Cluster object would only forget it until it next connects.",
     )
     .argument("<CLUSTER>", "its name", oneClusterName)
-    .option("--wait-timeout <duration>", "how long to wait for the root's daemon, in case it is down", seconds, 30)
+    .addOption(durationOption("--wait-timeout", "how long to wait for the root's daemon, in case it is down", 30))
     .option("-y, --yes", "do not ask");
   addContextFlags(command)
     .addHelpText(

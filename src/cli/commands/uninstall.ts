@@ -4,7 +4,7 @@ import { ApiError } from "../../kube/errors.ts";
 import { systemClock } from "../../runtime/clock.ts";
 import { UsageError } from "../../runtime/errors.ts";
 import { nameList } from "../../views/names.ts";
-import { seconds } from "../arguments.ts";
+import { durationOption } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext, namespaceOption } from "../context.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
 import { examples, type Finish } from "../subcommand.ts";
@@ -34,7 +34,7 @@ export function define(command: Command, finish: Finish): void {
     .option("--purge", "remove those too; that cannot be undone")
     .option("--dry-run", "only show the plan")
     .option("-y, --yes", "do not ask")
-    .option("--wait-timeout <duration>", "how long to wait for pods to stop", seconds, 60)
+    .addOption(durationOption("--wait-timeout", "how long to wait for pods to stop", 60))
     .addOption(namespaceOption())
     .addOption(outputOption());
   addContextFlags(command)
