@@ -1,11 +1,15 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { configMaps, DEFAULT_NAMESPACE, secrets } from "../../src/api/core.ts";
 import { customResourceDefinitions } from "../../src/api/crd.ts";
+import { leases, microTime } from "../../src/api/lease.ts";
 import { PROVIDER_LABEL, reservations } from "../../src/api/peering.ts";
 import { clusterTargets } from "../../src/api/target.ts";
 import { nodes, pods } from "../../src/api/workloads.ts";
+import { Inventory } from "../../src/cli/uninstall/inventory.ts";
+import { signOfDaemon } from "../../src/cli/uninstall/running.ts";
 import { keyOf } from "../../src/kube/informer.ts";
 import { run } from "../../src/playground/child.ts";
+import { systemClock } from "../../src/runtime/clock.ts";
 import { Site } from "../offload/sites.ts";
 import { startControlPlane } from "../support/control-planes.ts";
 import { eventually } from "../support/eventually.ts";
@@ -153,6 +157,19 @@ test("a Deployment that would start the daemon is named, with the way to stop it
   expect(code).toBe(1);
   expect(stderr).toContain("helm uninstall fleet");
   await planes.root.kubectl(/`kubectl (scale .*?) --kubeconfig/.exec(stderr)[1].split(" "));
+});
+
+test("a Lease that a stopped daemon still holds is waited out, if there is time for that", async () => {
+  const spec = { holderIdentity: "stopped", renewTime: microTime(1e12), leaseDurationSeconds: 15 };
+  await root.of(leases, DEFAULT_NAMESPACE).patch("clustercontroller", { spec });
+  const inventory = await Inventory.open(root.client);
+  const said: string[] = [];
+  const clock = { ...systemClock, wallMs: () => 1e12 + 14_500 };
+  const waiting = { clock, signal: new AbortController().signal, say: (line) => said.push(line) };
+  const sign = (patienceMs) => signOfDaemon(inventory, {}, DEFAULT_NAMESPACE, { ...waiting, patienceMs });
+  expect((await sign(100))?.message).toContain("if it has just stopped, wait 1 s");
+  expect(await sign(60_000)).toBeUndefined();
+  expect(said).toEqual([expect.stringContaining("Waiting up to 1 s")]);
 });
 
 test("on a terminal it asks, and no changes nothing", async () => {

@@ -289,8 +289,7 @@ test("clustercontroller uninstall, after Helm's, leaves no webhook, virtual node
   await Promise.all(
     [root, paris].map(async (cluster) => {
       await cluster.uninstall();
-      // Helm took the daemon's rights before it could give up the Lease, and a fresh Lease stops an uninstall.
-      await eventually(() => cluster.cli(["uninstall", "--yes"]), SLOW);
+      await cluster.cli(["uninstall", "--yes"]);
       expect(await traces(cluster)).toEqual([]);
     }),
   );

@@ -13,7 +13,7 @@ import { aftermathOf } from "../uninstall/aftermath.ts";
 import { type Found, Inventory, titleOf } from "../uninstall/inventory.ts";
 import { planPurge, planRemoval, wholePlan } from "../uninstall/plan.ts";
 import { carryOut } from "../uninstall/removal.ts";
-import { probeForDaemon, signOfDaemon } from "../uninstall/running.ts";
+import { probeForDaemon, signOfDaemon, type Waiting } from "../uninstall/running.ts";
 import { planData, planLines, referenceTo } from "../uninstall/view.ts";
 
 interface UninstallFlags extends ContextFlags, OutputFlags {
@@ -57,7 +57,7 @@ async function uninstall(context: Context, flags: UninstallFlags): Promise<numbe
   const { server } = context.connection;
   const inventory = await Inventory.open(context.client);
   const shared = await otherInstallations(inventory, namespace);
-  const running = await signOfDaemon(inventory, context, namespace, systemClock.wallMs());
+  const running = await signOfDaemon(inventory, context, namespace, waitingOf(flags));
   const plan = wholePlan(await planRemoval(inventory, namespace), await planPurge(inventory, namespace), purge);
   const warnings = [...shared, ...(await aftermathOf(inventory, plan, context, purge))];
   if (running && dryRun) warnings.push(running.message.replace(/^a/, "A"));
@@ -85,13 +85,16 @@ async function uninstall(context: Context, flags: UninstallFlags): Promise<numbe
 
 /** The purge comes only once nothing was put back, so a daemon that was overlooked does not lose its keys. */
 async function removeAll({ client }: Context, inventory: Inventory, flags: UninstallFlags): Promise<Found[]> {
-  const { namespace, waitTimeout } = flags;
-  const { signal } = new AbortController();
-  const options = { client, clock: systemClock, signal, patienceMs: waitTimeout * 1000, say: note };
+  const { namespace } = flags;
+  const options = { client, ...waitingOf(flags) };
   await probeForDaemon(inventory, options);
   const left = await carryOut((formerNodes) => planRemoval(inventory, namespace, formerNodes), options);
   if (!flags.purge) return left;
   return [...left, ...(await carryOut(async () => planPurge(await Inventory.open(client), namespace), options))];
+}
+
+function waitingOf({ waitTimeout }: UninstallFlags): Waiting {
+  return { clock: systemClock, signal: new AbortController().signal, patienceMs: waitTimeout * 1000, say: note };
 }
 
 /** Throws if the daemon's state is only elsewhere: a purge would take the CRDs, and leave the keys. */

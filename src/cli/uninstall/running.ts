@@ -1,7 +1,7 @@
 /** A daemon that still runs would put back whatever an uninstall removes. */
 import { advertisements, OWN_ADVERTISEMENT } from "../../api/advertisement.ts";
 import { helmReleaseOf } from "../../api/helm.ts";
-import { leases } from "../../api/lease.ts";
+import { type Lease, leases } from "../../api/lease.ts";
 import type { KubeObject, Resource } from "../../api/meta.ts";
 import { isFinished, pods } from "../../api/workloads.ts";
 import { LEASE } from "../../daemon/daemon.ts";
@@ -12,6 +12,7 @@ import type { Context } from "../context.ts";
 import { type Inventory, titleOf } from "./inventory.ts";
 
 const DAEMON_PODS = { labelSelector: "app.kubernetes.io/name=clustercontroller" };
+const LEASE_POLL_MS = 250;
 const PROBE = { polls: 15, pollMs: 100, message: "no daemon keeps this up to date" };
 
 const deployments: Resource<KubeObject & { spec?: { replicas?: number } }> = {
@@ -27,12 +28,19 @@ export class StillRunning extends Error {
   }
 }
 
+export interface Waiting {
+  clock: Clock;
+  signal: AbortSignal;
+  patienceMs: number;
+  say(line: string): void;
+}
+
 /** The signs that can be read without writing anything. */
 export async function signOfDaemon(
   inventory: Inventory,
   { hint }: Context,
   namespace: string,
-  nowMs: number,
+  waiting: Waiting,
 ): Promise<StillRunning | undefined> {
   const deployment = (await inventory.list([deployments], DAEMON_PODS)).find(
     ({ object }) => object.spec?.replicas !== 0 && !object.metadata.deletionTimestamp,
@@ -46,14 +54,38 @@ export async function signOfDaemon(
   }
   const pod = (await inventory.list([pods], DAEMON_PODS)).find(({ object }) => !isFinished(object));
   if (pod) return new StillRunning(titleOf(pod), "stop it, or wait until it has gone");
+  return signInLease(inventory, namespace, waiting);
+}
 
-  const [lease] = await inventory.named([leases], [LEASE], namespace);
-  const { holderIdentity, renewTime = "", leaseDurationSeconds = 0 } = lease?.object.spec ?? {};
-  const isHeld = holderIdentity && Math.abs(nowMs - Date.parse(renewTime)) < leaseDurationSeconds * 1000;
+/** Helm removes a daemon's rights along with its pod, so that daemon cannot give up the Lease. It is left to run out. */
+async function signInLease(
+  inventory: Inventory,
+  namespace: string,
+  { clock, signal, patienceMs, say }: Waiting,
+): Promise<StillRunning | undefined> {
+  const read = async (): Promise<NonNullable<Lease["spec"]>> =>
+    (await inventory.named([leases], [LEASE], namespace))[0]?.object.spec ?? {};
+  const { holderIdentity, renewTime = "", leaseDurationSeconds = 0 } = await read();
+  const durationMs = leaseDurationSeconds * 1000;
+  const ageMs = clock.wallMs() - Date.parse(renewTime);
+  const isHeld = holderIdentity && Math.abs(ageMs) < durationMs;
   if (!isHeld) return undefined;
-  // Helm removes a daemon's rights along with its pod, so that daemon cannot give up the Lease.
-  const cure = `stop it, or if it has just stopped, wait ${leaseDurationSeconds} s`;
-  return new StillRunning(`${holderIdentity} renewed the Lease ${namespace}/${LEASE} just now`, cure);
+
+  const title = `the Lease ${namespace}/${LEASE}`;
+  const leftMs = durationMs - Math.max(0, ageMs);
+  const left = `${Math.ceil(leftMs / 1000)} s`;
+  if (leftMs > patienceMs)
+    return new StillRunning(`${holderIdentity} holds ${title}`, `stop it, or if it has just stopped, wait ${left}`);
+  say(`Waiting up to ${left} to see whether a daemon renews ${title}.`);
+  const untilMs = clock.monotonicMs() + leftMs;
+  while (clock.monotonicMs() < untilMs) {
+    await sleep(clock, LEASE_POLL_MS, signal);
+    signal.throwIfAborted();
+    const now = await read();
+    if (!now.holderIdentity) break;
+    if (now.renewTime !== renewTime) return new StillRunning(`${now.holderIdentity} renewed ${title} just now`);
+  }
+  return undefined;
 }
 
 /**
