@@ -1,6 +1,8 @@
 import { advertisements } from "../api/advertisement.ts";
 import type { ClusterStatus } from "../api/cluster.ts";
-import { nodes, pods } from "../api/workloads.ts";
+import type { KubeObject, Resource } from "../api/meta.ts";
+import { ELECT_ANNOTATION, NAMESPACE_LABEL } from "../api/target.ts";
+import { isReady, nodes, pods } from "../api/workloads.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { FatalError } from "../runtime/errors.ts";
 import { shellLine } from "../runtime/shell.ts";

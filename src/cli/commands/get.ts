@@ -1,10 +1,20 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { durationOption, type LabelFlags, labelsOption, SELECTOR_HELP } from "../arguments.ts";
-import { addContextFlags, type ContextFlags, namespaceName } from "../context.ts";
-import { addGatewayFlags, type GatewayFlags } from "../gateway.ts";
-import type { Format } from "../output.ts";
+import { KubeClient } from "../../kube/client.ts";
+import { groupBy } from "../../runtime/collections.ts";
+import { UsageError } from "../../runtime/errors.ts";
+import { count } from "../../views/names.ts";
+import { durationOption, type LabelFlags, labelsOption, SELECTOR_HELP, selectorSpec } from "../arguments.ts";
+import { addContextFlags, type Context, type ContextFlags, inContext, namespaceName, shellWord } from "../context.ts";
+import { addGatewayFlags, findGateway, type GatewayFlags } from "../gateway.ts";
+import { Discovery } from "../get/discovery.ts";
+import { reader } from "../get/reader.ts";
+import { parseWanted } from "../get/resources.ts";
+import { type Finding, type Question, Survey } from "../get/survey.ts";
+import { listOf, namesOf, tablesOf } from "../get/view.ts";
+import { type Format, printData } from "../output.ts";
+import { clusterLookUp, NO_MATCH } from "../selection.ts";
 import { examples, type Finish } from "../subcommand.ts";
-import { print } from "../terminal.ts";
+import { note, print } from "../terminal.ts";
 
 const MAX_CONCURRENCY = 128;
 const MAX_CHUNK_SIZE = 10_000;
