@@ -1,4 +1,4 @@
-import { clusters, ROOT } from "../api/cluster.ts";
+import { ROOT } from "../api/cluster.ts";
 import type { Kind } from "../api/kind.ts";
 import type { Obedience } from "../commands/commands.ts";
 import { fleetOf, openArchive } from "../commands/origin/kubernetes.ts";

@@ -11,7 +11,7 @@ import { type Item, type ListOptions, readItems } from "./listing.ts";
 import { reader } from "./reader.ts";
 import { type ApiResource, type Catalog, fullName, resolveType, type Wanted } from "./resources.ts";
 
-interface Question extends ListOptions {
+export interface Question extends ListOptions {
   wanted: readonly Wanted[];
   ignoreNotFound: boolean;
   concurrency: number;
