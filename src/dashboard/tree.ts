@@ -9,9 +9,9 @@ import { briefResources } from "../views/resources.ts";
 import type { Tally, TreeNode, TreeView } from "./protocol.ts";
 
 export const FOLDING = {
-  /** Branches open by themselves while the picture has no more clusters than this. */
+  /** A fleet of this size is shown whole. A larger one shows no more, until the user unfolds it. */
   openedNodes: 40,
-  /** The children that such a branch shows. */
+  /** The children of one cluster that it then shows. */
   openedChildren: 12,
   /** The most that the picture holds, whatever is asked for. */
   nodes: 1000,
@@ -75,12 +75,17 @@ export class FleetTree {
       if (member.phase !== "Revoked" && selector?.matches(member)) matching.add(branch);
       tallies.set(branch, sum([tallyOf(member, matching.has(branch)), sumOf(branch.children)]));
     }
-    // What the user looks for comes first, and then what is amiss.
+    // What the user looks for, or else what is amiss.
     const interestOf = (branch: Branch): number => {
       const { matched, offline, adopted } = tallies.get(branch) as Tally;
-      return (matched > 0 ? 4 : 0) + (offline > 0 ? 2 : 0) + (adopted > 0 ? 1 : 0);
+      if (matching.size > 0) return Number(matched > 0);
+      return offline > 0 ? 2 : Number(adopted > 0);
     };
-    const { shown, isFull } = unfold(this.#tops, query.show, interestOf);
+    const isWhole = this.#branches.length <= FOLDING.openedNodes;
+    const ranked = (branches: Branch[]): Branch[] =>
+      isWhole ? branches : branches.toSorted((a, b) => interestOf(b) - interestOf(a));
+    const usual = isWhole ? new Set(this.#branches) : atAGlance(this.#tops, ranked, interestOf);
+    const { shown, isFull } = unfold(this.#tops, query.show, ranked, usual);
 
     const nodeOf = (branch: Branch): TreeNode => {
       const { member, children } = branch;
@@ -92,7 +97,7 @@ export class FleetTree {
         subtreeFree: children.length > 0 ? briefResources(this.#sums.get(name)?.resources.available) : "",
         matches: matching.has(branch),
         below: sumOf(children),
-        children: children.filter((child) => shown.has(child)).map(nodeOf),
+        children: ranked(children.filter((child) => shown.has(child))).map(nodeOf),
         ...(hidden.length > 0 && { hidden: { ...sumOf(hidden), children: hidden.length } }),
       };
     };
@@ -102,33 +107,38 @@ export class FleetTree {
   }
 }
 
-/** Decides which clusters are in the picture, row by row. */
+type Ranking = (branches: Branch[]) => Branch[];
+
+/** What a large fleet shows by itself: the way to each cluster of interest, and then the first row. */
+function atAGlance(tops: Branch[], ranked: Ranking, interestOf: (branch: Branch) => number): Set<Branch> {
+  const usual = new Set(tops);
+  const open = (branch: Branch): void => {
+    const wanted = tops.includes(branch) ? branch.children : branch.children.filter((child) => interestOf(child) > 0);
+    const room = Math.max(0, Math.min(FOLDING.openedChildren, FOLDING.openedNodes - usual.size));
+    const children = ranked(wanted).slice(0, room);
+    for (const child of children) usual.add(child);
+    for (const child of children) open(child);
+  };
+  for (const top of tops) open(top);
+  return usual;
+}
+
+/** The clusters in the picture: those that it usually has, but for where the user has chosen otherwise. */
 function unfold(
-  tops: readonly Branch[],
+  tops: Branch[],
   show: TreeQuery["show"],
-  interestOf: (branch: Branch) => number,
+  ranked: Ranking,
+  usual: ReadonlySet<Branch>,
 ): { shown: Set<Branch>; isFull: boolean } {
-  const byInterest = (branches: readonly Branch[]): Branch[] =>
-    branches.toSorted((a, b) => interestOf(b) - interestOf(a));
   const shown = new Set(tops.slice(0, FOLDING.nodes));
   let isFull = shown.size < tops.length;
-  // What the user opens is not counted, so that it folds nothing else.
-  let room = FOLDING.openedNodes - shown.size;
-  const usual = new Map<Branch, number>();
-  for (let row = tops; row.length > 0; ) {
-    row = byInterest(row).flatMap((branch) => {
-      const children = byInterest(branch.children).slice(0, FOLDING.openedChildren);
-      if (children.length > room) return [];
-      room -= children.length;
-      usual.set(branch, children.length);
-      return children;
-    });
-  }
-  for (const branch of shown) {
-    const wanted = Math.min(show.get(branch.member.name) ?? usual.get(branch) ?? 0, branch.children.length);
-    const count = Math.min(wanted, FOLDING.nodes - shown.size);
-    isFull ||= count < wanted;
-    if (count > 0) for (const child of byInterest(branch.children).slice(0, count)) shown.add(child);
+  for (const { member, children } of shown) {
+    const count = show.get(member.name);
+    const wanted =
+      count === undefined ? children.filter((child) => usual.has(child)) : ranked(children).slice(0, count);
+    const room = FOLDING.nodes - shown.size;
+    isFull ||= wanted.length > room;
+    for (const child of wanted.slice(0, room)) shown.add(child);
   }
   return { shown, isFull };
 }

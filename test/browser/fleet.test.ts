@@ -31,6 +31,8 @@ test("each cluster shows its state in words, its free resources, and its subtree
   await shows("6 online");
   await shows(/Online\s+free\s+24 cpu, 96Gi, 3 gpu/, '[data-key="austin"]');
   await shows(/free\s+3\.5 cpu, 15Gi\s+subtree\s+27\.5 cpu, 111Gi, 3 gpu/, '[data-key="root"]');
+  const [root, eu] = await Promise.all(["root", "eu"].map((name) => card(name).boundingBox()));
+  expect(eu.width).toBe(root.width);
   await card("paris").click();
   await shows(/root\/eu\/paris.*tier=edge/s, "aside");
   expect(await page.getByRole("treeitem").count()).toBe(6);

@@ -73,6 +73,8 @@ test("a large fleet is folded, yet shows what is amiss and what is looked for", 
   const { page, card, shows } = await open(dashboard.url);
   await shows(/320 online.*1 offline/s);
   await shows(message, '[data-key="store-300"]');
+  const { y, height } = await card("store-300").boundingBox();
+  expect(y + height).toBeLessThan(page.viewportSize().height);
   expect(await page.locator(".card:not(.rest)").count()).toBeLessThanOrEqual(FOLDING.openedNodes);
 
   await page.getByLabel("Selector").fill("store-222");

@@ -2,16 +2,26 @@ import type { JSX } from "preact";
 import type { Tally, TreeNode } from "../protocol.ts";
 import { Age, Badge, number } from "./parts.tsx";
 
+/** What a cluster's card says under its title. The layout counts them, to know its height. */
+export function linesOf({ adoptedBy, home, notes, free, subtreeFree, below, children }: TreeNode): JSX.Element[] {
+  const story = (adoptedBy ? [`by ${adoptedBy}; its home is ${home}`, ...notes] : notes).join("; ");
+  const lines: JSX.Element[] = [];
+  if (story)
+    lines.push(
+      <span class="story" title={story}>
+        {story}
+      </span>,
+    );
+  if (free) lines.push(<Figure label="free" value={free} />);
+  if (subtreeFree) lines.push(<Figure label="subtree" value={subtreeFree} />);
+  if (below.total > 0 && children.length === 0)
+    lines.push(<Contents words={`${number(below.total)} below`} of={below} />);
+  return lines;
+}
+
 export function ClusterCard({ node, toggle }: { node: TreeNode; toggle(): void }): JSX.Element {
-  const { name, phase, adoptedBy, home, notes, offlineSince, free, subtreeFree, below, children } = node;
-  const isFolded = below.total > 0 && children.length === 0;
-  const story = adoptedBy ? [`by ${adoptedBy}; its home is ${home}`, ...notes] : notes;
-  const lines = [
-    story.length > 0 && <span class="story">{story.join("; ")}</span>,
-    isFolded && <Contents words={`${number(below.total)} below`} of={below} />,
-    (free || subtreeFree) && !(isFolded && subtreeFree) && <Figure label="free" value={free || "unknown"} />,
-    subtreeFree && <Figure label="subtree" value={subtreeFree} />,
-  ].filter(Boolean);
+  const { name, phase, adoptedBy, offlineSince, below, children } = node;
+  const isFolded = children.length === 0;
   const onClick = (event: MouseEvent): void => {
     event.stopPropagation();
     toggle();
@@ -24,7 +34,7 @@ export function ClusterCard({ node, toggle }: { node: TreeNode; toggle(): void }
         <Badge state={adoptedBy ? "Adopted" : phase} />
         {offlineSince && <Age since={offlineSince} />}
       </span>
-      {lines.slice(0, 2)}
+      {linesOf(node)}
       {below.total > 0 && (
         <button
           type="button"
@@ -48,7 +58,7 @@ export function RestCard({ node: { name, hidden } }: { node: TreeNode }): JSX.El
       <strong>
         {number(hidden.children)} more under {name}…
       </strong>
-      <Contents words={`${number(hidden.total)} in all`} of={hidden} />
+      <Contents words={hidden.total > hidden.children ? `${number(hidden.total)} in all` : ""} of={hidden} />
     </>
   );
 }
@@ -64,9 +74,10 @@ function Figure({ label, value }: { label: string; value: string }): JSX.Element
 function Contents({ words, of }: { words: string; of: Tally }): JSX.Element {
   return (
     <span class="contents">
-      {words}
+      {words && <span>{words}</span>}
       {of.matched > 0 && <span class="match">{number(of.matched)} match</span>}
       {of.offline > 0 && <Badge state="Offline">{number(of.offline)} offline</Badge>}
+      {of.offline + of.adopted + of.matched === 0 && <span class="calm">none offline</span>}
       {of.adopted > 0 && <Badge state="Adopted">{number(of.adopted)} adopted</Badge>}
     </span>
   );

@@ -1,8 +1,12 @@
 import { hierarchy, tree } from "d3-hierarchy";
 import type { TreeNode } from "../protocol.ts";
+import { linesOf } from "./cards.tsx";
 
-export const CARD = { width: 280, height: 84 };
-const GAP = { across: 90, down: 14 };
+export const CARD_WIDTH = 280;
+const HEIGHT = { title: 42, line: 20 };
+const GAP = { across: 80, siblings: 10, cousins: 24 };
+/** Centred on many children, a parent would be far down the page, and out of sight at first. */
+const MOST_BELOW_FIRST_CHILD = 110;
 const MARGIN = 24;
 
 /** A cluster's card, or with `isRest` the one that stands for the children of `node` that are left out. */
@@ -13,10 +17,12 @@ export interface Spot {
   parent: Spot | undefined;
   level: number;
   left: number;
-  top: number;
+  /** Of its middle. */
+  down: number;
+  height: number;
 }
 
-type Item = Pick<Spot, "node" | "isRest">;
+type Item = Pick<Spot, "node" | "isRest" | "height">;
 
 export interface Layout {
   /** In reading order: each cluster, and then what is below it. */
@@ -27,24 +33,27 @@ export interface Layout {
 
 /** A tidy tree that grows to the right. */
 export function layOut(tops: readonly TreeNode[]): Layout {
-  const itemsOf = (nodes: readonly TreeNode[]): Item[] => nodes.map((node) => ({ node, isRest: false }));
+  const itemOf = (node: TreeNode, isRest = false): Item => {
+    return { node, isRest, height: HEIGHT.title + HEIGHT.line * (isRest ? 1 : linesOf(node).length) };
+  };
+  const itemsOf = (nodes: readonly TreeNode[]): Item[] => nodes.map((node) => itemOf(node));
   const childrenOf = (item: Item | null): Item[] => {
     if (!item) return itemsOf(tops);
     const { node, isRest } = item;
     if (isRest || node.children.length === 0) return [];
-    return [...itemsOf(node.children), ...(node.hidden ? [{ node, isRest: true }] : [])];
+    return [...itemsOf(node.children), ...(node.hidden ? [itemOf(node, true)] : [])];
   };
-  const placed = tree<Item | null>()
-    .nodeSize([CARD.height + GAP.down, CARD.width + GAP.across])
-    .separation((a, b) => (a.parent === b.parent ? 1 : 1.2))(hierarchy(null, childrenOf));
-  const highest = Math.min(...placed.descendants().map(({ x }) => x));
+  const half = ({ data }: { data: Item | null }): number => (data?.height ?? 0) / 2;
+  const tidy = tree<Item | null>()
+    .nodeSize([1, 1])
+    .separation((a, b) => half(a) + half(b) + (a.parent === b.parent ? GAP.siblings : GAP.cousins));
+  const placed = tidy(hierarchy(null, childrenOf)).eachAfter((item) => {
+    const [first] = item.children ?? [];
+    if (first) item.x = Math.min(item.x, first.x + MOST_BELOW_FIRST_CHILD);
+  });
+  const highest = Math.min(...placed.descendants().map((item) => item.x - half(item)));
 
   const spots = new Map<unknown, Spot>();
-  // Centred on many children, a parent would be far down the page, and out of sight at first.
-  placed.eachAfter((item) => {
-    const first = item.children?.[0];
-    if (first) item.x = Math.min(item.x, first.x + 2 * (CARD.height + GAP.down));
-  });
   placed.eachBefore(({ data, parent, depth, x }) => {
     if (!data) return;
     spots.set(data, {
@@ -52,25 +61,24 @@ export function layOut(tops: readonly TreeNode[]): Layout {
       key: data.isRest ? `${data.node.name}/rest` : data.node.name,
       parent: spots.get(parent?.data),
       level: depth,
-      left: MARGIN + (depth - 1) * (CARD.width + GAP.across),
-      top: MARGIN + x - highest,
+      left: MARGIN + (depth - 1) * (CARD_WIDTH + GAP.across),
+      down: Math.round(MARGIN + x - highest),
     });
   });
   const all = [...spots.values()];
   return {
     spots: all,
-    width: Math.max(...all.map(({ left }) => left)) + CARD.width + 2 * MARGIN,
-    height: Math.max(...all.map(({ top }) => top)) + CARD.height + MARGIN,
+    width: Math.max(...all.map(({ left }) => left)) + CARD_WIDTH + 2 * MARGIN,
+    height: Math.max(...all.map(({ down, height }) => down + height / 2)) + MARGIN,
   };
 }
 
 /** From the right side of one card to the left side of another. */
 export function curve(from: Spot, to: Spot): string {
-  const [x1, y1] = [from.left + CARD.width, from.top + CARD.height / 2];
-  const [x2, y2] = [to.left, to.top + CARD.height / 2];
-  const bend = Math.max(GAP.across / 2, Math.abs(x2 - x1) / 2);
-  if (x2 > x1) return `M${x1} ${y1}C${x1 + bend} ${y1} ${x2 - bend} ${y2} ${x2} ${y2}`;
+  const start = from.left + CARD_WIDTH;
   // A cluster that an ancestor adopted stands in its home's column, or before it. The line goes round on the right.
-  const x3 = to.left + CARD.width;
-  return `M${x1} ${y1}C${x1 + MARGIN * 2} ${y1} ${x1 + MARGIN * 2} ${y2} ${x3} ${y2}`;
+  const goesRound = to.left < start;
+  const end = goesRound ? to.left + CARD_WIDTH : to.left;
+  const bend = goesRound ? start + 2 * MARGIN : (start + end) / 2;
+  return `M${start} ${from.down}C${bend} ${from.down} ${bend} ${to.down} ${end} ${to.down}`;
 }

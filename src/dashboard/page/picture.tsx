@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
 import type { TreeView } from "../protocol.ts";
 import { ClusterCard, RestCard } from "./cards.tsx";
-import { CARD, curve, layOut, type Spot } from "./layout.ts";
+import { CARD_WIDTH, curve, layOut, type Spot } from "./layout.ts";
 import { toneOf } from "./parts.tsx";
 
 /** How many children an unfolded cluster shows at first, and how many more each time that the rest is opened. */
@@ -58,7 +58,13 @@ export function Picture({ view, chosen, choose, show }: PictureProps): JSX.Eleme
 
   return (
     <div class="picture">
-      <div ref={canvas} class="canvas" role="tree" aria-label="Clusters" style={{ width, height }}>
+      <div
+        ref={canvas}
+        class="canvas"
+        role="tree"
+        aria-label="Clusters"
+        style={{ width: `${width}px`, height: `${height}px` }}
+      >
         <svg width={width} height={height} aria-hidden="true">
           {spots.map((spot) => {
             const home = !spot.isRest && spot.node.adoptedBy ? byKey.get(spot.node.home ?? "") : undefined;
@@ -81,7 +87,7 @@ export function Picture({ view, chosen, choose, show }: PictureProps): JSX.Eleme
             aria-selected={spot.key === chosen}
             aria-expanded={spot.isRest || spot.node.below.total === 0 ? undefined : spot.node.children.length > 0}
             tabIndex={spot === focused ? 0 : -1}
-            style={{ ...CARD, transform: `translate(${spot.left}px, ${spot.top}px)` }}
+            style={styleOf(spot)}
             onFocus={() => setFocusedKey(spot.key)}
             onClick={() => open(spot)}
             onKeyDown={(event) => onKey(spot, event)}
@@ -92,6 +98,11 @@ export function Picture({ view, chosen, choose, show }: PictureProps): JSX.Eleme
       </div>
     </div>
   );
+}
+
+function styleOf({ left, down, height }: Spot): Record<string, string> {
+  const transform = `translate(${left}px, ${down - height / 2}px)`;
+  return { width: `${CARD_WIDTH}px`, height: `${height}px`, transform };
 }
 
 function classOf({ node, isRest }: Spot, { isSelecting }: TreeView): string {
