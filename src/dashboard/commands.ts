@@ -7,20 +7,21 @@ import { count } from "../views/names.ts";
 import { groupResults, headingOf, objectLines, type ResultGroup, readable, writes } from "../views/results.ts";
 import type { CommandList, CommandResults, CommandSummary, OutcomeView, Progress } from "./protocol.ts";
 
-export const SHOWN = { commands: 200, outcomes: 50, names: 100, characters: 20_000, waves: 200 };
+export const SHOWN = { commands: 200, outcomes: 50, names: 100, characters: 20_000, waves: 200, selector: 1000 };
 
 export function summaryOf({ metadata, spec, status }: ClusterController): CommandSummary {
   const { succeeded = 0, failed = 0, skipped = 0, pending = 0, phase = "Pending", rollout } = status ?? {};
   const labels = requirementsOf(spec.clusterLabelSelector ?? {}).map(({ key, operator, values = [] }) =>
     operator === "In" && values.length === 1 ? `${key}=${values}` : `${key} ${operator} ${values.join()}`.trim(),
   );
+  const selector = [spec.clusterSelector ?? [], ...labels].flat().join(" and ");
   return {
     ...{ succeeded, failed, skipped, pending, phase, rollout },
     name: metadata.name,
     version: metadata.resourceVersion ?? "",
     createdAt: metadata.creationTimestamp ?? "",
-    selector: [spec.clusterSelector ?? [], ...labels].flat().join(" and "),
-    request: requestOf(spec),
+    selector: selector.length > SHOWN.selector ? `${selector.slice(0, SHOWN.selector)}…` : selector,
+    request: `${spec.dryRun ? "dry run: " : ""}${requestOf(spec)}`,
     message: findCondition(status?.conditions, "Succeeded")?.message ?? "",
   };
 }
@@ -30,9 +31,11 @@ function requestOf({
   manifestsFrom,
   method = COMMAND_DEFAULTS.method,
   url,
+  destination = COMMAND_DEFAULTS.destination,
 }: ClusterController["spec"]): string {
   if (manifestsFrom) return "apply manifests from a Secret";
-  return manifests ? `apply ${count(manifests.length, "manifest")}` : `${method} ${url}`;
+  if (manifests) return `apply ${count(manifests.length, "manifest")}`;
+  return `${method} ${url}${destination === COMMAND_DEFAULTS.destination ? "" : ` at ${destination}`}`;
 }
 
 /** Those that are not finished come first, so that no number of newer ones hides them. */

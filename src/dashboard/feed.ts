@@ -1,10 +1,12 @@
 import type { KubeObject } from "../api/meta.ts";
-import { ApiError, isNotFound } from "../kube/errors.ts";
+import { isForbidden, isNotFound } from "../kube/errors.ts";
 import { Informer } from "../kube/informer.ts";
 import type { Objects } from "../kube/objects.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 
 const PROBE_TIMEOUT_MS = 4000;
+/** No object has this name, so the answer is empty, and costs the API server one look-up. */
+const NOTHING = { fieldSelector: "metadata.name=-" };
 
 /** One kind of object, watched, with the reason if this user cannot see it. */
 export class Feed<T extends KubeObject, Kept> {
@@ -38,11 +40,11 @@ export class Feed<T extends KubeObject, Kept> {
   async probe(): Promise<void> {
     let problem: string | undefined;
     try {
-      await this.#objects.pages({ limit: 1 }).next();
+      await this.#objects.pages(NOTHING).next();
     } catch (error) {
       const { kind } = this.#objects.resource;
       if (isNotFound(error)) problem = `This cluster has no kind ${kind}. Its daemon does not run that module.`;
-      else if (error instanceof ApiError && error.status === 403) problem = `You may not list the kind ${kind} here.`;
+      else if (isForbidden(error)) problem = `You may not list the kind ${kind} here.`;
       else throw error;
     }
     if (problem === this.#problem) return;

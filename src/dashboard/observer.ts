@@ -6,13 +6,13 @@ import { type Peering, peerings, type Reservation, reservations } from "../api/p
 import type { KubeClient } from "../kube/client.ts";
 import { Alarm } from "../runtime/alarm.ts";
 import { sleep } from "../runtime/clock.ts";
-import { messageOf } from "../runtime/errors.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { type Member, memberOf } from "../views/member.ts";
 import { summaryOf } from "./commands.ts";
 import { Feed } from "./feed.ts";
 import type { CommandSummary, Pulse, Topic } from "./protocol.ts";
+import { reasonOf } from "./reason.ts";
 
 /** Changes are told together. A large fleet's picture costs more to draw up, so it is told less often. */
 const GATHER = { leastMs: 150, perClusterMs: 0.1 };
@@ -55,7 +55,7 @@ export class Observer {
     return this.#pulse;
   }
 
-  #feedsOf(topic: Topic): Pick<Feed<KubeObject, unknown>, "isSettled" | "problem" | "probe">[] {
+  #feedsOf(topic: Topic): Pick<Feed<KubeObject, unknown>, "isSettled" | "probe">[] {
     if (topic === "sharing") return [this.advertisements, this.peerings, this.reservations];
     return [topic === "tree" ? this.clusters : this.commands];
   }
@@ -70,13 +70,11 @@ export class Observer {
   }
 
   async #probeForEver({ clock, signal }: Runtime): Promise<void> {
-    const others = [...this.#feedsOf("commands"), ...this.#feedsOf("sharing")];
+    const feeds = [this.clusters, this.commands, ...this.#feedsOf("sharing")];
     while (!signal.aborted) {
-      const doubtful = others.filter(({ isSettled, problem }) => !isSettled || problem);
-      const probes = Promise.all([this.clusters, ...doubtful].map((feed) => feed.probe()));
-      const outage = await probes.then(() => undefined, messageOf);
-      if (outage !== this.#pulse.outage) this.#alarm.within(0);
-      this.#pulse.outage = outage;
+      this.#pulse.outage = await Promise.all(feeds.map((feed) => feed.probe())).then(() => undefined, reasonOf);
+      // Even with no news, so that the page can tell a quiet fleet from a dead connection.
+      this.onPulse.emit();
       await sleep(clock, PROBE_EVERY_MS, signal);
     }
   }

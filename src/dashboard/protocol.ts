@@ -2,7 +2,7 @@
  * All that the dashboard's server tells its page. It is what the page shows, and no more: no credential, and no
  * command's body or manifests.
  *
- *   GET /events           a stream of Pulses
+ *   GET /events           a stream of Pulses, at least one in 10 s
  *   GET /api/tree         a TreeView; takes `selector`, `labels`, and `show` as `name:count,name:count`
  *   GET /api/commands     a CommandList
  *   GET /api/results      the CommandResults of `name`
@@ -50,7 +50,7 @@ export interface TreeNode {
 }
 
 export interface TreeView {
-  /** One, but for a moment during a move. */
+  /** The root, and after it any cluster whose parent is not known. */
   tops: TreeNode[];
   fleet: Tally & { online: number };
   isSelecting: boolean;
@@ -76,11 +76,11 @@ export interface CommandSummary extends Progress {
   request: string;
   phase: string;
   message: string;
-  rollout?: { wave: number; waves: number } | undefined;
+  rollout?: { wave: number; waves: number; nextWaveAt?: string | undefined } | undefined;
 }
 
 export interface CommandList {
-  /** The newest first. */
+  /** Unfinished ones first, and then the newest. */
   commands: CommandSummary[];
   total: number;
   problem?: string | undefined;

@@ -8,9 +8,12 @@ import { FatalError, messageOf } from "../runtime/errors.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { routesOf } from "./api.ts";
 import { Observer } from "./observer.ts";
+import { reasonOf } from "./reason.ts";
 
 const LOOPBACK = "127.0.0.1";
 const MAX_CONNECTIONS = 256;
+/** The page's longest query, and the cookies that other programs on this host have set. */
+const MAX_HEAD_BYTES = 64 * 1024;
 /** Any other name may be a stranger's, made to resolve to loopback. The port may differ, as through `ssh -L`. */
 const OWN_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?$/i;
 
@@ -45,7 +48,7 @@ export async function serveDashboard({ client, context, port }: DashboardOptions
   for (const [path, [name, type]] of Object.entries(FILES)) {
     files.set(path, { type, bytes: await readFile(new URL(name, import.meta.url)) });
   }
-  const server = createServer();
+  const server = createServer({ maxHeaderSize: MAX_HEAD_BYTES });
   server.maxConnections = MAX_CONNECTIONS;
   await once(server.listen({ host: LOOPBACK, port }), "listening").catch((error: unknown) => {
     throw new FatalError(`the dashboard cannot listen: ${messageOf(error)}; choose another --port`);
@@ -64,7 +67,7 @@ export async function serveDashboard({ client, context, port }: DashboardOptions
   };
   server.on("request", (request, response) => {
     answer(request, response).catch((error: unknown) => {
-      send(response, error instanceof ApiError ? error.status : 502, "text/plain", messageOf(error));
+      send(response, error instanceof ApiError ? error.status : 502, "text/plain", reasonOf(error));
     });
   });
   return `http://${LOOPBACK}:${(server.address() as AddressInfo).port}/`;
@@ -91,7 +94,7 @@ function send(response: ServerResponse, status: number, type: string, body: stri
 /** Each pulse says all, so a reader that lags is simply given the latest. */
 function streamPulses(observer: Observer, response: ServerResponse): void {
   const tell = (): void => {
-    if (!response.writableNeedDrain) response.write(`retry: 1000\ndata: ${JSON.stringify(observer.pulse)}\n\n`);
+    if (!response.writableNeedDrain) response.write(`data: ${JSON.stringify(observer.pulse)}\n\n`);
   };
   response.writeHead(200, { ...HEADERS, "content-type": "text/event-stream" });
   response.on("drain", tell).once("close", observer.onPulse.add(tell));

@@ -84,8 +84,11 @@ export class FleetTree {
     const isWhole = this.#branches.length <= FOLDING.openedNodes;
     const ranked = (branches: Branch[]): Branch[] =>
       isWhole ? branches : branches.toSorted((a, b) => interestOf(b) - interestOf(a));
-    const usual = isWhole ? new Set(this.#branches) : atAGlance(this.#tops, ranked, interestOf);
-    const { shown, isFull } = unfold(this.#tops, query.show, ranked, usual);
+    // Clusters with no parent, such as those made ahead of their joining, must not crowd out the root.
+    const sizeOf = (branch: Branch): number => (tallies.get(branch) as Tally).total;
+    const largestFirst = this.#tops.toSorted((a, b) => sizeOf(b) - sizeOf(a));
+    const usual = isWhole ? new Set(this.#branches) : atAGlance(largestFirst, ranked, interestOf);
+    const { shown, isFull } = unfold(largestFirst, query.show, ranked, usual);
 
     const nodeOf = (branch: Branch): TreeNode => {
       const { member, children } = branch;
@@ -102,7 +105,7 @@ export class FleetTree {
       };
     };
     const online = this.#branches.filter(({ member }) => member.phase === "Online").length;
-    const tops = this.#tops.filter((top) => shown.has(top)).map(nodeOf);
+    const tops = largestFirst.filter((top) => shown.has(top)).map(nodeOf);
     return { tops, fleet: { ...sumOf(this.#tops), online }, isSelecting: !!selector, selectorProblem, isFull };
   }
 }
@@ -111,15 +114,14 @@ type Ranking = (branches: Branch[]) => Branch[];
 
 /** What a large fleet shows by itself: the way to each cluster of interest, and then the first row. */
 function atAGlance(tops: Branch[], ranked: Ranking, interestOf: (branch: Branch) => number): Set<Branch> {
-  const usual = new Set(tops);
-  const open = (branch: Branch): void => {
-    const wanted = tops.includes(branch) ? branch.children : branch.children.filter((child) => interestOf(child) > 0);
+  const usual = new Set(tops.slice(0, 1));
+  const open = (wanted: Branch[]): void => {
     const room = Math.max(0, Math.min(FOLDING.openedChildren, FOLDING.openedNodes - usual.size));
     const children = ranked(wanted).slice(0, room);
     for (const child of children) usual.add(child);
-    for (const child of children) open(child);
+    for (const child of children) open(child.children.filter((below) => interestOf(below) > 0));
   };
-  for (const top of tops) open(top);
+  for (const top of tops) open(top.children);
   return usual;
 }
 

@@ -27,6 +27,9 @@ const credentialSchema = z
   .refine((status) => status.token || (status.clientCertificateData && status.clientKeyData));
 export type ExecCredential = z.infer<typeof credentialSchema>;
 
+/** A credential plugin failed. The message quotes what it printed. */
+export class PluginError extends Error {}
+
 /** Asks a kubeconfig's credential plugin. `cluster` is what it is told when it sets `provideClusterInfo`. */
 export async function runExecPlugin(plugin: ExecPlugin, cluster: object, signal: AbortSignal): Promise<ExecCredential> {
   const spec = { interactive: false, cluster: plugin.provideClusterInfo ? cluster : undefined };
@@ -43,7 +46,7 @@ export async function runExecPlugin(plugin: ExecPlugin, cluster: object, signal:
         codeOf(error) === "ENOENT"
           ? `is not installed. ${plugin.installHint ?? ""}`
           : `failed (${error.signal ?? error.code}): ${stderr.slice(-MAX_QUOTED_CHARS)}`;
-      reject(new Error(`the credential plugin ${plugin.command} ${cause}`.replace(/[\s\p{Cc}]+/gu, " ").trim()));
+      reject(new PluginError(`the credential plugin ${plugin.command} ${cause}`.replace(/[\s\p{Cc}]+/gu, " ").trim()));
     });
     child.stdin?.end();
   });

@@ -70,6 +70,10 @@ test("the keyboard alone reaches the tree, moves in it, folds it and opens a clu
   await shows("root/us/austin", "aside");
   await press("Escape");
   await expect.poll(() => page.locator("aside").count()).toBe(0);
+  await press("Enter");
+  await shows("root/us/austin", "aside");
+  await page.getByRole("button", { name: "Close" }).press("Enter");
+  await expect.poll(focused).toBe("austin");
 });
 
 test("it follows the system's theme, and remembers another", async () => {

@@ -42,7 +42,7 @@ test("with nothing to show, each view says why", async () => {
   const { page, shows } = await open(dashboard.url);
   await shows(/No clusters\s+This context has no Cluster objects/);
   await page.getByRole("link", { name: "Commands" }).click();
-  await shows(/No commands\s+This cluster has no kind ClusterController/);
+  await shows(/Commands cannot be shown\s+This cluster has no kind ClusterController/);
 });
 
 test("it says that it is loading until the answer comes", async () => {
@@ -83,6 +83,34 @@ test("a large fleet is folded, yet shows what is amiss and what is looked for", 
   await expect.poll(() => page.locator('[aria-level="2"]').count()).toBe(relays.length);
 });
 
+test("the focus stays in the tree when its card is folded away, and a search undoes folds", async () => {
+  const { page, card, shows, focused } = await open(dashboard.url);
+  await card("store-300").focus();
+  const objects = client.resource(clusters);
+  const { status } = await objects.get("store-300");
+  const setPhase = (phase) => objects.patch("store-300", { status: { phase } }, { subresource: "status" });
+  await setPhase("Online");
+  await expect.poll(focused).toBe("root");
+  await setPhase(status.phase);
+
+  await page.keyboard.press("ArrowLeft");
+  await shows("320 below");
+  await page.getByLabel("Selector").fill("store-7");
+  await shows("match", '[data-key="store-7"]');
+});
+
+test("it tries again after a refused stream and after a failed request", async () => {
+  const { page, shows } = await open(dashboard.url);
+  await shows("320 online");
+  await page.route("**/events", (route) => route.fulfill({ status: 502 }), { times: 1 });
+  await page.reload();
+  await shows(/Live.*320 online/s);
+  await page.route("**/api/tree*", (route) => route.fulfill({ status: 502, body: "a hiccup" }), { times: 1 });
+  await page.getByLabel("Selector").fill("store-7");
+  await shows("cannot be brought up to date (a hiccup)");
+  await shows("Matches 1 of 321");
+});
+
 test("it keeps its picture, and says so, while the API is out of reach", async () => {
   const proxy = await startFaultProxy(plane);
   const through = await startDashboard(proxy.kubeconfig);
@@ -90,7 +118,7 @@ test("it keeps its picture, and says so, while the API is out of reach", async (
   const { shows } = await open(through.url);
   await shows(/Live.*320 online/s);
   await proxy.close();
-  await shows(/Disconnected.*The cluster's API does not answer.*320 online/s);
+  await shows(/Disconnected.*The cluster's API cannot be read.*320 online/s);
 });
 
 test("it says when its process has gone, and carries on when that is back", async () => {

@@ -1,11 +1,14 @@
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
 import { request } from "node:http";
+import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startDashboard } from "../support/dashboard.ts";
 import { eventually } from "../support/eventually.ts";
 import { writeKubeconfig } from "../support/fault-proxy.ts";
 import { sharedFleet } from "../support/fleet.ts";
+import { scratchDir } from "../support/scratch.ts";
 
 const PATHS = ["/", "/dashboard.js", "/dashboard.css", "/api/tree", "/api/commands", "/api/sharing"];
 
@@ -78,6 +81,36 @@ test("it has the user's rights and no more", async () => {
     .poll(() => json("/api/commands"))
     .toMatchObject({ total: 0, problem: expect.stringContaining("may not") });
   expect(await ask("/api/results?name=secret", {}, guest)).toMatchObject({ status: 403 });
+});
+
+test("a dry run, and a request to a shim, say so", async () => {
+  const spec = { clusterSelector: "nobody", method: "POST", url: "/a" } as const;
+  await fleet.submit({ ...spec, dryRun: true }, { name: "dry" });
+  await fleet.submit({ ...spec, destination: "till" }, { name: "shimmed" });
+  await expect
+    .poll(async () => JSON.parse((await ask("/api/commands")).body).commands.map(({ request }) => request))
+    .toEqual(expect.arrayContaining(["dry run: POST /a", "POST /a at till"]));
+});
+
+test("what a failing credential plugin prints does not reach the page", async () => {
+  const { server, caFile, token } = fleet.controlPlane();
+  const script = join(scratchDir("plugin"), "plugin.sh");
+  writeFileSync(script, `echo '${JSON.stringify({ status: { token, expirationTimestamp: "2020-01-01T00:00:00Z" } })}'`);
+  const user = { exec: { apiVersion: "client.authentication.k8s.io/v1", command: "sh", args: [script] } };
+  const own = await startDashboard(writeKubeconfig({ server, "certificate-authority": caFile }, user));
+  onTestFinished(async () => void (await own.close()));
+  writeFileSync(script, "echo swordfish >&2; exit 1");
+
+  const reason = "the kubeconfig's credential plugin failed; run kubectl to see why";
+  await expect.poll(async () => (await ask("/api/results?name=secret", {}, own)).body).toBe(reason);
+  const [events] = await once(request(`${own.url}events`).end(), "response");
+  let pulses = "";
+  for await (const chunk of events) {
+    pulses += chunk;
+    if (/"outage".*\n/.test(pulses)) break;
+  }
+  expect(pulses).toContain(reason);
+  expect(pulses).not.toContain("swordfish");
 });
 
 test("a port that is taken or wrong is named, and Ctrl-C ends it cleanly", async () => {

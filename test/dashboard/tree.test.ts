@@ -44,6 +44,12 @@ test("an adopted cluster is drawn, and summed, under the parent that carries it"
   ]);
 });
 
+test("clusters with no parent do not crowd out the root and what is amiss below it", () => {
+  const awaited = Array.from({ length: 50 }, (_, n) => member(`awaited-${n}`, undefined, { phase: "Unknown" }));
+  const view = viewOf(new FleetTree([...awaited, member("root"), ...relays, ...stores]));
+  expect(namesOf(view).slice(0, 3)).toEqual(["root", "relay-77", "store-7777"]);
+});
+
 test("whatever the parents, loops too, each cluster is either shown once or counted as hidden", () => {
   const parents = fc.array(fc.nat(80), { minLength: 1, maxLength: 80 });
   const show = fc.dictionary(

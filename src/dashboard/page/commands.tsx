@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import type { CommandList, CommandResults, CommandSummary, OutcomeView } from "../protocol.ts";
 import { useAnswer } from "./live.ts";
-import { Age, Badge, Loading, number, Placeholder, ProgressBar } from "./parts.tsx";
+import { Age, Badge, Loading, number, Outdated, Placeholder, ProgressBar } from "./parts.tsx";
 
 export function Commands({
   version,
@@ -15,7 +15,7 @@ export function Commands({
     return (
       <main>
         {list ? (
-          <Placeholder title="No commands">
+          <Placeholder title={list.problem ? "Commands cannot be shown" : "No commands"}>
             {list.problem ?? (
               <>
                 Try <code>clustercontroller run '*' GET /version</code>
@@ -32,6 +32,7 @@ export function Commands({
   return (
     <main class="panes">
       <nav class="commands" aria-label="Commands">
+        <Outdated error={error} />
         {list.commands.map((each) => (
           <a key={each.name} href={`#/commands/${each.name}`} aria-current={each === command}>
             <span class="title">
@@ -70,7 +71,7 @@ function Command({ command }: { command: CommandSummary }): JSX.Element {
       <ProgressBar of={command} />
       {results && command.rollout && <Waves {...command.rollout} done={results.waves} isOver={command.pending === 0} />}
       <h3>Results</h3>
-      {(!results || error) && <Loading error={error} />}
+      {results ? <Outdated error={error} /> : <Loading error={error} />}
       {results?.outcomes.length === 0 && <p>No cluster has answered.</p>}
       {results?.outcomes.map((outcome) => (
         <Outcome key={outcome.clusters[0]} outcome={outcome} />
@@ -87,11 +88,14 @@ function Command({ command }: { command: CommandSummary }): JSX.Element {
 interface WavesProps {
   wave: number;
   waves: number;
+  nextWaveAt?: string | undefined;
   done: CommandResults["waves"];
   isOver: boolean;
 }
 
-function Waves({ wave, waves, done, isOver }: WavesProps): JSX.Element {
+function Waves({ wave, waves, nextWaveAt, done, isOver }: WavesProps): JSX.Element {
+  // A bar counts only answers, so that of a wave under way looks full.
+  const underWay = isOver || nextWaveAt ? undefined : wave;
   const isSilent = !isOver && wave > 0 && done.at(-1)?.wave !== wave;
   return (
     <>
@@ -100,7 +104,10 @@ function Waves({ wave, waves, done, isOver }: WavesProps): JSX.Element {
       </h3>
       <dl class="waves">
         {done.flatMap((each) => [
-          <dt key={each.wave}>Wave {each.wave}</dt>,
+          <dt key={each.wave}>
+            Wave {each.wave}
+            {each.wave === underWay && ", so far"}
+          </dt>,
           <dd key={-each.wave}>
             <ProgressBar of={each} />
           </dd>,

@@ -2,8 +2,8 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { TreeNode, TreeView } from "../protocol.ts";
 import { useAnswer } from "./live.ts";
-import { Age, Badge, Loading, number, Placeholder } from "./parts.tsx";
-import { Picture } from "./picture.tsx";
+import { Age, Badge, Loading, number, Outdated, Placeholder } from "./parts.tsx";
+import { focusCard, Picture } from "./picture.tsx";
 
 /** So that the query stays within what a server takes. The oldest choice goes back to its default. */
 const REMEMBERED_FOLDS = 150;
@@ -17,13 +17,27 @@ export function Fleet({ version, isHidden }: { version: string | undefined; isHi
   const { data: view, error } = useAnswer<TreeView>(`api/tree?${query}`, version);
   const show = (name: string, count: number): void =>
     setFolds((old) => [...old.filter(([other]) => other !== name).slice(-REMEMBERED_FOLDS), [name, count]]);
+  // Folds from before would hide the matches, or leave them no room.
+  const search = (set: (text: string) => void, text: string): void => {
+    set(text);
+    setFolds([]);
+  };
+  const close = (name: string): void => {
+    focusCard(name);
+    choose(undefined);
+  };
   const node = view && find(view.tops, chosen);
 
   return (
     <main class="fleet" hidden={isHidden}>
       <div class="toolbar">
-        <Box label="Selector" example="store-*, eu/**, !store-7" value={selector} onInput={setSelector} />
-        <Box label="Labels" example="tier=edge" value={labels} onInput={setLabels} />
+        <Box
+          label="Selector"
+          example="store-*, eu/**, !store-7"
+          value={selector}
+          onInput={(text) => search(setSelector, text)}
+        />
+        <Box label="Labels" example="tier=edge" value={labels} onInput={(text) => search(setLabels, text)} />
         <output class={view?.selectorProblem ? "bad" : "busy"}>
           {view?.selectorProblem ??
             (view?.isSelecting && `Matches ${number(view.fleet.matched)} of ${number(view.fleet.total)}`)}
@@ -36,17 +50,18 @@ export function Fleet({ version, isHidden }: { version: string | undefined; isHi
           </span>
         )}
       </div>
+      {view && <Outdated error={error} />}
       {view?.isFull && <p class="banner">The picture is full. Fold a branch, or type a selector, to see others.</p>}
       {!view ? (
         <Loading error={error} />
       ) : view.tops.length === 0 ? (
-        <Placeholder title="No clusters">
+        <Placeholder title={view.problem ? "Clusters cannot be shown" : "No clusters"}>
           {view.problem ?? "This context has no Cluster objects. Its daemon writes them once it runs."}
         </Placeholder>
       ) : (
         <div class="panes">
           <Picture view={view} chosen={node?.name} choose={choose} show={show} />
-          {node && <Details node={node} close={() => choose(undefined)} />}
+          {node && <Details node={node} close={() => close(node.name)} />}
         </div>
       )}
     </main>
@@ -100,7 +115,7 @@ function Details({ node, close }: { node: TreeNode; close(): void }): JSX.Elemen
     Labels: labels.join("\n"),
   };
   return (
-    <aside aria-label={`About ${node.name}`}>
+    <aside aria-label={`About ${node.name}`} onKeyDown={({ key }) => key === "Escape" && close()}>
       <div class="heading">
         <h2>{node.name}</h2>
         <button type="button" onClick={close}>

@@ -1,4 +1,4 @@
-import { hierarchy, tree } from "d3-hierarchy";
+import { type HierarchyNode, hierarchy, tree } from "d3-hierarchy";
 import type { TreeNode } from "../protocol.ts";
 import { linesOf } from "./cards.tsx";
 
@@ -16,6 +16,9 @@ export interface Spot {
   isRest: boolean;
   parent: Spot | undefined;
   level: number;
+  /** From 1, among `siblings` cards, itself included. */
+  position: number;
+  siblings: number;
   left: number;
   /** Of its middle. */
   down: number;
@@ -44,23 +47,31 @@ export function layOut(tops: readonly TreeNode[]): Layout {
     return [...itemsOf(node.children), ...(node.hidden ? [itemOf(node, true)] : [])];
   };
   const half = ({ data }: { data: Item | null }): number => (data?.height ?? 0) / 2;
-  const tidy = tree<Item | null>()
-    .nodeSize([1, 1])
-    .separation((a, b) => half(a) + half(b) + (a.parent === b.parent ? GAP.siblings : GAP.cousins));
-  const placed = tidy(hierarchy(null, childrenOf)).eachAfter((item) => {
-    const [first] = item.children ?? [];
-    if (first) item.x = Math.min(item.x, first.x + MOST_BELOW_FIRST_CHILD);
-  });
+  const separation = (a: HierarchyNode<Item | null>, b: HierarchyNode<Item | null>): number =>
+    half(a) + half(b) + (a.parent === b.parent ? GAP.siblings : GAP.cousins);
+  const placed = tree<Item | null>().nodeSize([1, 1]).separation(separation)(hierarchy(null, childrenOf));
+  // Column by column from the right, and each from its foot, so that a parent that rises lifts the cards above it.
+  placed
+    .descendants()
+    .reverse()
+    .forEach((item, at, all) => {
+      const [first, beneath] = [item.children?.[0], all[at - 1]];
+      if (first) item.x = Math.min(item.x, first.x + MOST_BELOW_FIRST_CHILD);
+      if (beneath?.depth === item.depth) item.x = Math.min(item.x, beneath.x - separation(item, beneath));
+    });
   const highest = Math.min(...placed.descendants().map((item) => item.x - half(item)));
 
   const spots = new Map<unknown, Spot>();
-  placed.eachBefore(({ data, parent, depth, x }) => {
-    if (!data) return;
+  placed.eachBefore((item) => {
+    const { data, parent, depth, x } = item;
+    if (!data || !parent?.children) return;
     spots.set(data, {
       ...data,
       key: data.isRest ? `${data.node.name}/rest` : data.node.name,
-      parent: spots.get(parent?.data),
+      parent: spots.get(parent.data),
       level: depth,
+      position: parent.children.indexOf(item) + 1,
+      siblings: parent.children.length,
       left: MARGIN + (depth - 1) * (CARD_WIDTH + GAP.across),
       down: Math.round(MARGIN + x - highest),
     });

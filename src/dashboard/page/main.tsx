@@ -50,16 +50,16 @@ function App(): JSX.Element {
 
 function troubleOf({ isLost, pulse }: Connection): string | undefined {
   if (isLost) return "The dashboard's process does not answer. Is it still running?";
-  return pulse?.outage && `The cluster's API does not answer (${pulse.outage}).`;
+  return pulse?.outage && `The cluster's API cannot be read (${pulse.outage}).`;
 }
 
 /** The system's theme, until the user picks the other. */
 function ThemeSwitch(): JSX.Element {
-  const [picked, pick] = useState(localStorage.getItem("theme"));
+  const [picked, pick] = useState(storage()?.getItem("theme"));
   useEffect(() => {
     if (!picked) return;
     document.documentElement.dataset.theme = picked;
-    localStorage.setItem("theme", picked);
+    storage()?.setItem("theme", picked);
   }, [picked]);
   const isDark = picked ? picked === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   return (
@@ -67,6 +67,15 @@ function ThemeSwitch(): JSX.Element {
       {isDark ? "Light" : "Dark"} theme
     </button>
   );
+}
+
+/** A browser that blocks cookies throws at the mere mention of it. */
+function storage(): Storage | undefined {
+  try {
+    return localStorage;
+  } catch {
+    return undefined;
+  }
 }
 
 render(<App />, document.body);

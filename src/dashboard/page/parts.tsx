@@ -65,6 +65,15 @@ export function Loading({ error }: { error: string | undefined }): JSX.Element {
   return <Placeholder title={error ? "This cannot be loaded" : "Loading…"}>{error}</Placeholder>;
 }
 
+/** For a view that keeps its last answer, when the next has failed. */
+export function Outdated({ error }: { error: string | undefined }): JSX.Element | null {
+  return error ? (
+    <p class="banner" role="status">
+      This view cannot be brought up to date ({error}). Trying again…
+    </p>
+  ) : null;
+}
+
 const AGE_UNITS = [
   ["d", 86_400],
   ["h", 3600],

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { TreeView } from "../protocol.ts";
 import { ClusterCard, RestCard } from "./cards.tsx";
 import { CARD_WIDTH, curve, layOut, type Spot } from "./layout.ts";
@@ -21,11 +21,16 @@ export function Picture({ view, chosen, choose, show }: PictureProps): JSX.Eleme
   const { spots, width, height } = useMemo(() => layOut(view.tops), [view]);
   const byKey = useMemo(() => new Map(spots.map((spot) => [spot.key, spot])), [spots]);
   const canvas = useRef<HTMLDivElement>(null);
-  const [focusedKey, setFocusedKey] = useState("");
-  const focused = byKey.get(focusedKey) ?? spots[0];
+  const [lastFocused, setLastFocused] = useState<Spot>();
+  const focused = nearest(lastFocused, byKey) ?? spots[0];
 
-  const focus = (spot: Spot | undefined): void =>
-    spot && canvas.current?.querySelector<HTMLElement>(`[data-key="${CSS.escape(spot.key)}"]`)?.focus();
+  const focus = (spot: Spot | undefined): void => spot && focusCard(spot.key);
+  const hasFocus = (): boolean => canvas.current?.contains(document.activeElement) ?? false;
+  // A card that is removed, or moved among the others, drops the focus.
+  const hadFocus = hasFocus();
+  useLayoutEffect(() => {
+    if (hadFocus && !hasFocus()) focus(focused);
+  });
   const toggle = ({ node }: Spot): void => show(node.name, node.children.length > 0 ? 0 : STEP.first);
   const open = ({ node, isRest }: Spot): void => {
     if (!isRest) {
@@ -84,11 +89,13 @@ export function Picture({ view, chosen, choose, show }: PictureProps): JSX.Eleme
             class={classOf(spot, view)}
             data-key={spot.key}
             aria-level={spot.level}
+            aria-posinset={spot.position}
+            aria-setsize={spot.siblings}
             aria-selected={spot.key === chosen}
             aria-expanded={spot.isRest || spot.node.below.total === 0 ? undefined : spot.node.children.length > 0}
             tabIndex={spot === focused ? 0 : -1}
             style={styleOf(spot)}
-            onFocus={() => setFocusedKey(spot.key)}
+            onFocusIn={() => setLastFocused(spot)}
             onClick={() => open(spot)}
             onKeyDown={(event) => onKey(spot, event)}
           >
@@ -98,6 +105,15 @@ export function Picture({ view, chosen, choose, show }: PictureProps): JSX.Eleme
       </div>
     </div>
   );
+}
+
+export function focusCard(key: string): void {
+  document.querySelector<HTMLElement>(`[data-key="${CSS.escape(key)}"]`)?.focus();
+}
+
+/** Where a spot of an earlier layout is now, or else the closest one above it that is still shown. */
+function nearest(earlier: Spot | undefined, byKey: ReadonlyMap<string, Spot>): Spot | undefined {
+  return earlier && (byKey.get(earlier.key) ?? nearest(earlier.parent, byKey));
 }
 
 function styleOf({ left, down, height }: Spot): Record<string, string> {

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import type { Listing, Sharing as SharingView } from "../protocol.ts";
 import { useAnswer } from "./live.ts";
-import { Badge, Loading, number, Placeholder } from "./parts.tsx";
+import { Badge, Loading, number, Outdated, Placeholder } from "./parts.tsx";
 
 export function Sharing({ version }: { version: string | undefined }): JSX.Element {
   const { data, error } = useAnswer<SharingView>("api/sharing", version);
@@ -11,6 +11,7 @@ export function Sharing({ version }: { version: string | undefined }): JSX.Eleme
         <Loading error={error} />
       ) : (
         <>
+          <Outdated error={error} />
           <Table
             title="Peerings"
             columns={["Offer", "Phase", "Resources", "Namespaces", "Virtual node", "Message"]}
@@ -41,7 +42,9 @@ function Table({ title, columns, listing: { rows, total, problem }, whenEmpty }:
     <section aria-label={title}>
       <h2>{title}</h2>
       {rows.length === 0 ? (
-        <Placeholder title={`No ${title.toLowerCase()}`}>{problem ?? whenEmpty}</Placeholder>
+        <Placeholder title={problem ? `${title} cannot be shown` : `No ${title.toLowerCase()}`}>
+          {problem ?? whenEmpty}
+        </Placeholder>
       ) : (
         <table>
           <thead>
