@@ -5,6 +5,7 @@ import type { Ending } from "../tunnel/link.ts";
 import { type Frame, type FrameOf, type FrameType, LIMITS, ProtocolError } from "../tunnel/protocol.ts";
 import { openAnnouncement } from "./announcement.ts";
 import type { TreeContext, TreeLink } from "./context.ts";
+import { Intake } from "./intake.ts";
 import { isNews, type RouteChange, RouteTable } from "./route-table.ts";
 
 const RETELL_MS = 200;
@@ -22,6 +23,7 @@ export class Router {
   readonly #context: TreeContext;
   readonly #handlers = new Map<FrameType, Handler>();
   readonly #retell: Alarm;
+  readonly #intake: Intake;
   #parent: TreeLink | undefined;
   /** The clusters that the parent has yet to hear of, each with the reason to give if it is gone. */
   #untold = new Map<string, string>();
@@ -30,6 +32,7 @@ export class Router {
     const { identity, notices } = context;
     this.#context = context;
     this.#retell = new Alarm(context.clock, context.signal, () => this.#tellParent());
+    this.#intake = new Intake(context, (frame, link) => this.#handlers.get(frame.type)?.(frame, link));
     this.routes = new RouteTable({
       self: () => identity.member,
       peerOf: (link) => link.peer.member,
@@ -56,7 +59,7 @@ export class Router {
     this.links.add(link);
     link.onClosed.add((ending) => this.#remove(link, ending));
     this.onLink.emit(link);
-    link.listen((frame) => this.#handlers.get(frame.type)?.(frame, link));
+    link.listen((frame) => this.#intake.take(frame, link));
   }
 
   /** Makes this link the parent, and brings the subtree along. */
@@ -113,6 +116,7 @@ export class Router {
 
   #remove(link: TreeLink, { reason }: Ending): void {
     this.links.delete(link);
+    this.#intake.forget(link);
     if (this.#parent === link) this.#parent = undefined;
     this.#publish(this.routes.remove(link, reason));
   }
