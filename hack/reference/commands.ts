@@ -3,7 +3,7 @@ import { SUBCOMMANDS } from "../../src/cli/main.ts";
 
 /** Every command of the executable, defined as it is for a user. */
 export async function loadProgram(): Promise<Command> {
-  const program = new Command("clustercontroller").exitOverride();
+  const program = new Command("clustercontroller").exitOverride().configureOutput({ outputError: () => {} });
   for (const [name, load] of Object.entries(SUBCOMMANDS)) (await load()).define(program.command(name), () => {});
   return program;
 }
