@@ -92,7 +92,7 @@ export class Notifier {
         await promisify(execFile)("systemd-notify", assignments, { env: this.#env, timeout: NOTIFY_TIMEOUT_MS });
         this.#isFailing = false;
       } catch (error) {
-        if (!this.#isFailing) this.#log.warn({ error: messageOf(error) }, "cannot notify systemd");
+        if (!this.#isFailing) this.#log.warn({ cause: messageOf(error) }, "cannot notify systemd");
         this.#isFailing = true;
       }
     });

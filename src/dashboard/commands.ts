@@ -7,7 +7,7 @@ import { count } from "../views/names.ts";
 import { groupResults, headingOf, objectLines, type ResultGroup, readable, writes } from "../views/results.ts";
 import type { CommandList, CommandResults, CommandSummary, OutcomeView, Progress } from "./protocol.ts";
 
-export const SHOWN = { commands: 200, outcomes: 50, names: 100, characters: 20_000, waves: 200, selector: 1000 };
+const SHOWN = { commands: 200, outcomes: 50, names: 100, characters: 20_000, waves: 200, selector: 1000 };
 
 export function summaryOf({ metadata, spec, status }: ClusterController): CommandSummary {
   const { succeeded = 0, failed = 0, skipped = 0, pending = 0, phase = "Pending", rollout } = status ?? {};

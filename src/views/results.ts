@@ -1,6 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import * as z from "zod";
 import { type ClusterController, COMMAND_DEFAULTS, isWrite } from "../api/cluster-controller.ts";
+import { hasLongNumber } from "../api/manifests.ts";
 import { type ObjectResult, type Result, RUN_LABEL, resultSlices, storedResults } from "../api/result.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { entry } from "../runtime/collections.ts";
@@ -89,8 +90,7 @@ export function readable(body: string): string {
   const json = jsonOrUndefined(body);
   const failure = failureSchema.safeParse(json).data;
   if (failure) return failure.message;
-  // A number of 16 digits may not survive being parsed.
-  if (typeof json !== "object" || /[:,[]\s*-?\d{16}/.test(body)) return body;
+  if (typeof json !== "object" || hasLongNumber(body)) return body;
   try {
     return JSON.stringify(json, (key, value) => (key === "managedFields" ? undefined : value), 2);
   } catch {
