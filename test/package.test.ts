@@ -2,6 +2,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, 
 import { join, relative } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { run, stdoutOf } from "../src/playground/child.ts";
+import { readmeLines } from "./manual/markdown.ts";
 import { CHECKOUT } from "./support/executable.ts";
 import { scratchDir } from "./support/scratch.ts";
 
@@ -23,12 +24,15 @@ beforeAll(async () => {
   installed = join(dir, "package");
 });
 
-test("the packed executable runs the playground outside the checkout", async () => {
+test("the packed executable runs the playground outside the checkout, and prints what the README shows", async () => {
   const link = join(scratchDir("bin"), "clustercontroller");
   symlinkSync(join(installed, "bin", "clustercontroller"), link);
   const { code, stdout, stderr } = await run([link, "playground"], { cwd: scratchDir() });
   expect(code, stderr).toBe(0);
   expect(stdout).toContain("gitVersion");
+  const shown = readmeLines("clustercontroller").filter((line) => !/^npm |…|kill -9/.test(line));
+  expect(shown).toContain("$ clustercontroller tree");
+  expect(stdout.split("\n")).toEqual(expect.arrayContaining(shown));
 }, 300_000);
 
 test("the package has its CRDs, source maps and licence notices, and nothing of an earlier build", () => {
