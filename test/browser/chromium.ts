@@ -27,15 +27,19 @@ export function sharedChromium() {
       "request",
       (request) => new URL(request.url()).origin !== new URL(url).origin && faults.push(request.url()),
     );
-    onTestFinished(async ({ task }) => {
+    const screenshot = async (name: string) => {
       const { SCREENSHOTS: dir } = process.env;
-      if (dir) await page.screenshot({ path: join(dir, `${task.name.replace(/\W+/g, "-").slice(0, 40)}.png`) });
+      if (dir) await page.screenshot({ path: join(dir, `${name.replace(/\W+/g, "-").slice(0, 40)}.png`) });
+    };
+    onTestFinished(async ({ task }) => {
+      await screenshot(task.name);
       await page.context().close();
       expect(faults).toEqual([]);
     });
     await page.goto(url);
     return {
       page,
+      screenshot,
       card: (name: string) => page.locator(`[data-key="${name}"]`),
       shows: (text: string | RegExp, selector = "body") =>
         expect.poll(async () => (await page.locator(selector).allInnerTexts()).join("\n")).toMatch(text),

@@ -35,6 +35,8 @@ test("each cluster shows its state in words, its free resources, and its subtree
   expect(eu.width).toBe(root.width);
   await card("paris").click();
   await shows(/root\/eu\/paris.*tier=edge/s, "aside");
+  const [paris, details] = await Promise.all([card("paris").boundingBox(), page.locator("aside").boundingBox()]);
+  expect(paris.x + paris.width).toBeLessThan(details.x);
   expect(await page.getByRole("treeitem").count()).toBe(6);
 });
 
@@ -120,7 +122,7 @@ test("a reservation and its peering appear as they are made", async () => {
 });
 
 test("when a relay is killed its child moves, with a line to its home, and then returns", async () => {
-  const { page, card, shows } = await open(dashboard.url);
+  const { page, card, shows, screenshot } = await open(dashboard.url);
   await shows("6 online");
   const order = () => page.locator(".card strong").allInnerTexts();
   const before = { order: await order(), box: await card("paris").boundingBox() };
@@ -131,6 +133,7 @@ test("when a relay is killed its child moves, with a line to its home, and then 
   expect(await order()).toEqual(["root", "eu", "us", "austin", "boston", "paris"]);
   expect((await card("paris").boundingBox()).y).toBeGreaterThan(before.box.y);
   expect(await page.locator("path.home").count()).toBe(1);
+  await screenshot("adopted");
 
   await fleet.daemon("eu").start();
   await expect.poll(order).toEqual(before.order);

@@ -81,6 +81,11 @@ test("a large fleet is folded, yet shows what is amiss and what is looked for", 
   await shows("match", '[data-key="store-222"]');
   await card("root/rest").click();
   await expect.poll(() => page.locator('[aria-level="2"]').count()).toBe(relays.length);
+
+  await page.keyboard.press("End");
+  await page.getByLabel("Selector").fill("store-111");
+  await shows("match", '[data-key="store-111"]');
+  expect((await card("store-111").boundingBox()).y).toBeGreaterThan((await page.locator(".picture").boundingBox()).y);
 });
 
 test("the focus stays in the tree when its card is folded away, and a search undoes folds", async () => {

@@ -7,7 +7,7 @@ const HEIGHT = { title: 42, line: 20 };
 const GAP = { across: 80, siblings: 10, cousins: 24 };
 /** Centred on many children, a parent would be far down the page, and out of sight at first. */
 const MOST_BELOW_FIRST_CHILD = 110;
-const MARGIN = 24;
+export const MARGIN = 24;
 
 /** A cluster's card, or with `isRest` the one that stands for the children of `node` that are left out. */
 export interface Spot {

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { TreeView } from "../protocol.ts";
 import { ClusterCard, RestCard } from "./cards.tsx";
-import { CARD_WIDTH, curve, layOut, type Spot } from "./layout.ts";
+import { CARD_WIDTH, curve, layOut, MARGIN, type Spot } from "./layout.ts";
 import { toneOf } from "./parts.tsx";
 
 /** How many children an unfolded cluster shows at first, and how many more each time that the rest is opened. */
@@ -31,6 +31,12 @@ export function Picture({ view, chosen, choose, show }: PictureProps): JSX.Eleme
   useLayoutEffect(() => {
     if (hadFocus && !hasFocus()) focus(focused);
   });
+  // The details narrow the picture, and a search may begin far down it.
+  const sought = chosen ?? spots.find(({ node }) => node.matches)?.key;
+  useLayoutEffect(() => {
+    const [frame, spot] = [canvas.current?.parentElement, byKey.get(sought ?? "")];
+    if (frame && spot) reveal(frame, spot);
+  }, [sought]);
   const toggle = ({ node }: Spot): void => show(node.name, node.children.length > 0 ? 0 : STEP.first);
   const open = ({ node, isRest }: Spot): void => {
     if (!isRest) {
@@ -114,6 +120,16 @@ export function focusCard(key: string): void {
 /** Where a spot of an earlier layout is now, or else the closest one above it that is still shown. */
 function nearest(earlier: Spot | undefined, byKey: ReadonlyMap<string, Spot>): Spot | undefined {
   return earlier && (byKey.get(earlier.key) ?? nearest(earlier.parent, byKey));
+}
+
+/** Scrolls as little as shows the card. It goes by the layout, since the card itself may be on its way there. */
+function reveal(frame: HTMLElement, { left, down, height }: Spot): void {
+  const offset = (now: number, room: number, start: number, size: number): number =>
+    Math.min(start - MARGIN, Math.max(now, start + size + MARGIN - room));
+  frame.scrollTo(
+    offset(frame.scrollLeft, frame.clientWidth, left, CARD_WIDTH),
+    offset(frame.scrollTop, frame.clientHeight, down - height / 2, height),
+  );
 }
 
 function styleOf({ left, down, height }: Spot): Record<string, string> {
