@@ -29,6 +29,11 @@ export const LOCATE_SERVICE = "locate";
 
 /** Lets a burst of children attach before their neighbours are told. */
 const SETTLE_MS = 50;
+/**
+ * While a parent that has restarted gathers its children, their neighbours change many times and end as they were.
+ * Each change that we pass on makes every child of ours write to its disk, so the more we have, the longer we wait.
+ */
+const HOLD = { perChildMs: 150, mostMs: 15_000 };
 
 interface SurroundingsOptions {
   /** From `--parent-cluster`. */
@@ -50,6 +55,9 @@ export class Surroundings {
   #known: Whereabouts;
   /** Our own neighbours, which our children fall back on. */
   #siblings: Peer[] = [];
+  /** The same as last heard, which may be yet to be passed on. */
+  #heardSiblings: Peer[] = [];
+  readonly #passOn: Alarm;
 
   constructor(context: TreeContext, router: Router, requests: Requests, options: SurroundingsOptions) {
     this.#context = context;
@@ -58,6 +66,10 @@ export class Surroundings {
     this.#options = options;
     this.#known = options.stored ?? { ancestors: [], neighbours: [] };
     this.#retell = new Alarm(context.clock, context.signal, () => this.#tellAll());
+    this.#passOn = new Alarm(context.clock, context.signal, () => {
+      this.#siblings = this.#heardSiblings;
+      this.#tellAll();
+    });
     router.handle("surroundings", (frame, link) => this.#learn(frame, link));
     router.onParent.add(() => this.#retell.within(SETTLE_MS));
     router.onLink.add((link) => {
@@ -78,7 +90,7 @@ export class Surroundings {
 
   /** After a move, the old parent's neighbours and our own are no longer near. */
   forgetNeighbours(): void {
-    this.#siblings = [];
+    this.#siblings = this.#heardSiblings = [];
     this.#update({ neighbours: [] });
   }
 
@@ -103,8 +115,10 @@ export class Surroundings {
     if (peer.role !== "parent" || peer.member.name !== this.#context.identity.home) return;
     this.learnAncestors([{ name: peer.member.name, addresses: [peer.address] }, ...ancestors]);
     this.#update({ neighbours: topUp(neighbours, this.#known.neighbours) });
-    this.#siblings = topUp(siblings, this.#siblings);
-    this.#retell.within(SETTLE_MS);
+    this.#heardSiblings = topUp(siblings, this.#heardSiblings);
+    // Until the list is full, a change only adds to it, and a child may have no other to fall back on.
+    const children = this.#siblings.length < LIMITS.neighbours ? 0 : this.#router.links.size;
+    this.#passOn.within(Math.min(SETTLE_MS + children * HOLD.perChildMs, HOLD.mostMs));
   }
 
   #update(change: Partial<Whereabouts>): void {
