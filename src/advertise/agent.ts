@@ -118,7 +118,8 @@ export class Agent {
 
   /** Each write is a compare-and-swap, so an edit that a user makes meanwhile is never lost. */
   async #reconcile(name: string): Promise<void> {
-    const snapshot = this.#snapshot;
+    // Both as of now, since either may change while the spec is written.
+    const [snapshot, usage] = [this.#snapshot, this.#usage];
     let stored = this.#cache.get(name);
     if (!snapshot || (name !== OWN_ADVERTISEMENT && (!stored || stored.spec?.offer))) return;
     const spec = {
@@ -133,14 +134,14 @@ export class Agent {
         : this.#objects.create({ metadata: { name }, spec }));
       this.#cache.observe(stored);
     }
-    const status = this.#statusOf(stored, snapshot);
+    const status = this.#statusOf(stored, snapshot, usage);
     if (!isDeepStrictEqual(stored.status, status))
       this.#cache.observe(await this.#objects.updateStatus({ ...stored, status }));
   }
 
-  #statusOf({ status }: Advertisement, snapshot: Snapshot): Advertisement["status"] {
+  #statusOf({ status }: Advertisement, snapshot: Snapshot, usage: Usage | undefined): Advertisement["status"] {
     const { outlet } = this.#options;
-    const { reason, message } = this.#usage ?? { reason: "Pending", message: "metrics.k8s.io has not answered yet" };
+    const { reason, message } = usage ?? { reason: "Pending", message: "metrics.k8s.io has not answered yet" };
     const metrics = {
       type: "MetricsAvailable",
       status: snapshot.resources.used ? "True" : "False",
