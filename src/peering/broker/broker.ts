@@ -2,9 +2,10 @@ import type { KubeClient } from "../../kube/client.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { Book } from "./book.ts";
 import { Booker, type BookerOptions } from "./booking.ts";
-import { Tender, type TenderOptions } from "./tending.ts";
+import type { Providers } from "./sweeping.ts";
+import { Tender } from "./tending.ts";
 
-interface BrokerOptions extends BookerOptions, TenderOptions {
+interface BrokerOptions extends BookerOptions, Providers {
   client: KubeClient;
 }
 

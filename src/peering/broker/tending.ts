@@ -1,25 +1,17 @@
 import { GROUP } from "../../api/kind.ts";
 import { type Peering, peerings, RESERVATION_LABEL, type Reservation } from "../../api/peering.ts";
-import type { KubeClient } from "../../kube/client.ts";
 import type { Objects } from "../../kube/objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import type { Directory } from "../../tree/membership/directory.ts";
 import { type Book, hasEnded, type Status } from "./book.ts";
+import { type Providers, REQUEST_TIMEOUT_MS, Sweeper } from "./sweeping.ts";
 
 /** Holds a Reservation, and so its booking, until its Peering is gone. */
 export const RESERVATION_FINALIZER = `${GROUP}/reservation`;
 const POLL_MS = { settling: 500, unaccepted: 2500, unreachable: 5000, active: 30_000 };
-const REQUEST_TIMEOUT_MS = 10_000;
 const RELEASED: Status = { phase: "Released", message: "it has ended" };
 const LEAVING: Status = { message: "it has ended, and its pods are leaving" };
-
-export interface TenderOptions {
-  directory: Directory;
-  /** An administrator's client for a cluster. */
-  clientOf(cluster: string): KubeClient;
-}
 
 /** What to show, and when to look again. Without `waitMs` there is no Peering left to look after. */
 interface Step {
@@ -30,14 +22,16 @@ interface Step {
 /** Makes each provider's Peering follow its booking, and the Reservation's phase follow the Peering. */
 export class Tender {
   readonly #book: Book;
-  readonly #options: TenderOptions;
+  readonly #options: Providers;
   readonly #runtime: Runtime;
   readonly #queue: WorkQueue;
+  readonly #sweeper: Sweeper;
 
-  constructor(book: Book, options: TenderOptions, runtime: Runtime) {
+  constructor(book: Book, options: Providers, runtime: Runtime) {
     this.#book = book;
     this.#options = options;
     this.#runtime = runtime;
+    this.#sweeper = new Sweeper(book, options, runtime);
     const reconcile = (name: string): Promise<void> => this.#tend(name);
     this.#queue = new WorkQueue({ ...runtime, name: "reservations", concurrency: 16, reconcile });
     book.cache.onChange((name) => this.#queue.add(name));
@@ -69,6 +63,9 @@ export class Tender {
     }
     const wanted = peeringFor(reservation, status.booked);
     const { change, waitMs } = await this.#step(reservation, status.provider, wanted, overInMs <= 0);
+    // It went while its Peering was being made, and the sweep for that may have come too early.
+    if (this.#book.cache.get(name)?.metadata.uid !== reservation.metadata.uid)
+      return this.#sweeper.visit(status.provider);
     if (waitMs !== undefined)
       this.#queue.addAfter(name, Math.min(waitMs, ...[closesInMs, overInMs].filter((inMs) => inMs > 0)));
     const saved = await this.#book.save(reservation, { ...status, ...change });
