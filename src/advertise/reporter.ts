@@ -47,7 +47,7 @@ export class Reporter implements Outlet {
     this.#alarm = new Alarm(tree.clock, tree.signal, () => this.#send());
     relay.onReceipt.add((receipt) => this.#take(receipt));
     tree.router.onParent.add(() => this.#alarm.within(0));
-    let reachedRoot = 0;
+    let reachedRoot = tree.beacons.term;
     tree.beacons.onBeacon.add(() => {
       if (tree.beacons.term === reachedRoot) return;
       reachedRoot = tree.beacons.term;
