@@ -67,15 +67,11 @@ export class Errand {
       signal,
     };
     const timeoutMs = (): number => Math.max(1, Math.ceil(this.#leftMs()));
-    const attempt = (): Promise<RawResponse> => shim({ ...request, timeoutMs: timeoutMs() });
-    const shouldRetry = ({ error }: { error: unknown }): boolean => wasNeverSent(error) && !signal.aborted;
-    try {
-      // Nearly always enough, and cheaper than setting up the retries.
-      return await attempt();
-    } catch (error) {
-      if (!shouldRetry({ error })) throw error;
-      return pRetry(attempt, { ...CONNECT_PATIENCE, maxRetryTime: timeoutMs(), shouldRetry });
-    }
+    return pRetry(() => shim({ ...request, timeoutMs: timeoutMs() }), {
+      ...CONNECT_PATIENCE,
+      maxRetryTime: timeoutMs(),
+      shouldRetry: ({ error }) => wasNeverSent(error) && !signal.aborted,
+    });
   }
 
   /** Resolves to false if the time is up. */

@@ -40,9 +40,10 @@ export class Executor {
   readonly #context: TreeContext;
   readonly #options: ExecutorOptions;
   readonly #warn: Warn;
-  readonly #inProgress = new Set<Promise<void>>();
-  /** Those of them whose repeat needs no answer of its own. */
-  readonly #unanswered = new Map<string, Grant>();
+  /** The grants that are being obeyed. A repeat of one needs no answer of its own. */
+  readonly #inProgress = new Map<string, Promise<void>>();
+  /** Ends of writes that are answered, and not yet stored. */
+  readonly #storing = new Set<Promise<void>>();
   readonly #reads = pLimit(READS_AT_ONCE);
   readonly #writesByOrigin = new Map<string, LimitFunction>();
   #draining = false;
@@ -68,28 +69,28 @@ export class Executor {
       return;
     }
     const key = keyOf(origin, grant);
-    if (this.#unanswered.has(key) || this.#inProgress.size >= MAX_WAITING_COMMANDS) return;
-    this.#unanswered.set(key, grant);
+    if (this.#inProgress.has(key) || this.#inProgress.size >= MAX_WAITING_COMMANDS) return;
+    const { signal } = this.#context;
     const done = this.#obey(parcel, grant)
-      .then((outcome) => outcome && this.#reply(origin, grant, outcome))
-      .catch((error: unknown) => {
-        if (this.#context.signal.aborted) return;
-        this.#warn({ origin, cause: messageOf(error) }, "cannot begin a write; it will be granted again");
+      .finally(() => this.#inProgress.delete(key))
+      .then((outcome) => {
+        if (outcome && !signal.aborted) this.#options.reply(origin, grant, outcome);
       })
-      .finally(() => {
-        this.#inProgress.delete(done);
-        if (this.#unanswered.get(key) === grant) this.#unanswered.delete(key);
+      .catch((error: unknown) => {
+        if (signal.aborted) return;
+        this.#warn({ origin, cause: messageOf(error) }, "cannot begin a write; it will be granted again");
       });
-    this.#inProgress.add(done);
+    this.#inProgress.set(key, done);
   }
 
-  /** Begins nothing more, and resolves when what has begun is answered. */
+  /** Begins nothing more, and resolves when what has begun is answered and stored. */
   async drain(): Promise<void> {
     this.#draining = true;
-    await Promise.all(this.#inProgress);
+    await Promise.all(this.#inProgress.values());
+    await Promise.all(this.#storing);
   }
 
-  /** Gives what is still to be replied. */
+  /** Gives nothing where the command may not begin now. */
   async #obey(parcel: Parcel, grant: Grant): Promise<Outcome | undefined> {
     const command = readCommand(parcel.command);
     if (typeof command === "string") return this.#stamp({ state: "Failed", message: command });
@@ -127,17 +128,11 @@ export class Executor {
     }
     if (signal.aborted) return undefined;
     // The beginning is what keeps it from running twice. A crash before the end is stored loses less if we have answered.
-    const finished = ledger.finish(origin, grant, outcome);
-    this.#reply(origin, grant, outcome);
+    const stored: Promise<void> = ledger.finish(origin, grant, outcome).finally(() => this.#storing.delete(stored));
+    this.#storing.add(stored);
     const { state, code } = outcome;
     log.info({ origin, run: grant.run, ...outlineOf(command), state, code }, "answered a write");
-    await finished;
-    return undefined;
-  }
-
-  #reply(origin: string, grant: Grant, outcome: Outcome): void {
-    this.#unanswered.delete(keyOf(origin, grant));
-    if (!this.#context.signal.aborted) this.#options.reply(origin, grant, outcome);
+    return outcome;
   }
 
   #mayBegin({ expiresAtMs }: Grant): boolean {
