@@ -8,6 +8,8 @@ import { rolloutSchema, rolloutStatusSchema } from "./rollout.ts";
 export const METHODS = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"] as const;
 type Method = (typeof METHODS)[number];
 
+export const COMMAND_PHASES = ["Running", "Halted", "Succeeded", "Failed", "Invalid"] as const;
+
 /** Defaults are applied in code, so that the stored object shows only what its author wrote. */
 export const COMMAND_DEFAULTS = {
   destination: "api",
@@ -161,7 +163,7 @@ export const commandSpecSchema = z
 const status = z.object({
   observedGeneration: z.int().optional().describe("The generation that this status describes."),
   phase: z
-    .enum(["Running", "Halted", "Succeeded", "Failed", "Invalid"])
+    .enum(COMMAND_PHASES)
     .optional()
     .describe(
       "Running while any cluster is pending, or Halted if a rollout had too many failures or its Secret is unusable. Invalid if the spec cannot run; the conditions say why.",

@@ -46,7 +46,7 @@ export async function runUntilStopped(
     options.metrics &&
     (await (await import("./monitoring/endpoint.ts")).serveMonitoring(options.metrics, options, runtime, () => phase));
   try {
-    await run(options, { ...runtime, meter: monitoring?.meter ?? runtime.meter }, { ...embedding, onPhase });
+    await run(options, { ...runtime, meter: monitoring?.meter }, { ...embedding, onPhase });
   } finally {
     monitoring?.close();
   }

@@ -1,10 +1,9 @@
+import { COMMAND_PHASES } from "../../api/cluster-controller.ts";
 import { RESULT_STATES } from "../../api/result.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Archive } from "./ports.ts";
 import type { Run } from "./run.ts";
-
-const PHASES = ["Running", "Halted", "Succeeded", "Failed", "Invalid"];
 
 /** What an origin reports of its commands. */
 export class OriginMetrics {
@@ -19,7 +18,7 @@ export class OriginMetrics {
     for (const state of RESULT_STATES) runtime.meter?.count("command_results_total", { state }, 0);
     runtime.meter?.sample("commands", runtime.signal, () => {
       const byPhase = groupBy(archive.all(), ({ status }): string => status?.phase ?? "Running");
-      return PHASES.map((phase) => [{ phase }, byPhase.get(phase)?.length ?? 0]);
+      return COMMAND_PHASES.map((phase) => [{ phase }, byPhase.get(phase)?.length ?? 0]);
     });
   }
 

@@ -46,7 +46,7 @@ export function measureTree(meter: Meter, tree: Tree, directory: Directory | und
   });
   if (!directory) return;
   meter.sample("clusters", signal, () => {
-    const phases = [...directory.cache.values()].map(({ status }) => status?.phase ?? "Offline");
+    const phases = directory.cache.values().map(({ status }) => status?.phase ?? "Offline");
     return ["Online", "Offline", "Revoked"].map((phase) => [{ phase }, phases.filter((is) => is === phase).length]);
   });
 }
