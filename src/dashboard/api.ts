@@ -19,7 +19,7 @@ export function routesOf(client: KubeClient, observer: Observer): Map<string, Ro
   const tree = (query: URLSearchParams): TreeView => {
     const revision = observer.pulse.revisions.tree;
     if (drawn?.revision !== revision) drawn = { revision, tree: new FleetTree(observer.clusters.values()) };
-    const pairs = [...(query.get("show") ?? "").matchAll(/([^,:]+):(\d{1,6})/g)];
+    const pairs = [...(query.get("show") ?? "").matchAll(/(?:^|,)([^,:]+):(\d{1,6})/g)];
     const show = new Map(pairs.map(([, name = "", count]) => [name, Number(count)]));
     const view = drawn.tree.view({ selector: query.get("selector") ?? "", labels: query.get("labels") ?? "", show });
     return { ...view, problem: observer.clusters.problem };

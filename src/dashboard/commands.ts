@@ -2,21 +2,21 @@ import { type ClusterController, COMMAND_DEFAULTS } from "../api/cluster-control
 import { requirementsOf } from "../api/label-selector.ts";
 import { findCondition } from "../api/meta.ts";
 import type { Result } from "../api/result.ts";
-import { groupBy } from "../runtime/collections.ts";
 import { count } from "../views/names.ts";
 import { groupResults, headingOf, objectLines, type ResultGroup, readable, writes } from "../views/results.ts";
-import type { CommandList, CommandResults, CommandSummary, OutcomeView, Progress } from "./protocol.ts";
+import type { CommandList, CommandResults, CommandSummary, OutcomeView } from "./protocol.ts";
+import { wavesOf } from "./waves.ts";
 
-const SHOWN = { commands: 200, outcomes: 50, names: 100, characters: 20_000, waves: 200, selector: 1000 };
+const SHOWN = { commands: 200, outcomes: 50, names: 100, characters: 20_000, selector: 1000 };
 
 export function summaryOf({ metadata, spec, status }: ClusterController): CommandSummary {
-  const { succeeded = 0, failed = 0, skipped = 0, pending = 0, phase = "Pending", rollout } = status ?? {};
+  const { succeeded = 0, failed = 0, skipped = 0, pending = 0, phase = "Pending" } = status ?? {};
   const labels = requirementsOf(spec.clusterLabelSelector ?? {}).map(({ key, operator, values = [] }) =>
     operator === "In" && values.length === 1 ? `${key}=${values}` : `${key} ${operator} ${values.join()}`.trim(),
   );
   const selector = [spec.clusterSelector ?? [], ...labels].flat().join(" and ");
   return {
-    ...{ succeeded, failed, skipped, pending, phase, rollout },
+    ...{ succeeded, failed, skipped, pending, phase },
     name: metadata.name,
     version: metadata.resourceVersion ?? "",
     createdAt: metadata.creationTimestamp ?? "",
@@ -53,16 +53,7 @@ export function resultsOf(command: ClusterController, results: ReadonlyMap<strin
   const groups = groupResults(results, { nameObjects: writes(command) });
   groups.sort((a, b) => Number(a.result.state === "Succeeded") - Number(b.result.state === "Succeeded"));
   const others = groups.splice(SHOWN.outcomes).reduce((total, { names }) => total + names.length, 0);
-  const waves = [...groupBy(results.values(), ({ wave }) => wave)]
-    .flatMap(([wave, ofWave]) => (wave === undefined ? [] : [{ wave, ...progressOf(ofWave) }]))
-    .sort((a, b) => a.wave - b.wave);
-  return { waves: waves.slice(-SHOWN.waves), outcomes: groups.map(outcomeOf), others };
-}
-
-function progressOf(results: readonly Result[]): Progress {
-  const inState = (state: string): number => results.filter((result) => result.state === state).length;
-  const [succeeded, skipped] = [inState("Succeeded"), inState("Skipped")];
-  return { succeeded, skipped, failed: results.length - succeeded - skipped, pending: 0 };
+  return { rollout: wavesOf(command, results), outcomes: groups.map(outcomeOf), others };
 }
 
 function outcomeOf({ names, result, text }: ResultGroup): OutcomeView {

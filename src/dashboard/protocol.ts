@@ -34,6 +34,8 @@ export interface TreeNode {
   phase: string;
   home?: string | undefined;
   adoptedBy?: string | undefined;
+  /** If it is adopted and its home is left out: the cluster whose `hidden` counts that home. */
+  homeHiddenUnder?: string | undefined;
   /** Why it is not online, and what else is amiss. */
   notes: string[];
   offlineSince?: string | undefined;
@@ -76,7 +78,6 @@ export interface CommandSummary extends Progress {
   request: string;
   phase: string;
   message: string;
-  rollout?: { wave: number; waves: number; nextWaveAt?: string | undefined } | undefined;
 }
 
 export interface CommandList {
@@ -95,8 +96,17 @@ export interface OutcomeView {
   text: string;
 }
 
+export interface WavesView {
+  /** The latest that has begun, and how many there will be. */
+  wave: number;
+  waves: number;
+  begun: (Progress & { wave: number })[];
+  /** The pending clusters that the latest wave does not wait for. */
+  later: number;
+}
+
 export interface CommandResults {
-  waves: (Progress & { wave: number })[];
+  rollout?: WavesView | undefined;
   /** Failures first. */
   outcomes: OutcomeView[];
   /** The clusters whose outcomes are left out. */

@@ -26,6 +26,7 @@ export interface TreeQuery {
 
 interface Branch {
   member: Member;
+  parent?: Branch;
   /** In the order of their names. */
   children: Branch[];
 }
@@ -35,6 +36,7 @@ export class FleetTree {
   readonly #tops: Branch[] = [];
   /** Parents before their children. */
   readonly #branches: Branch[];
+  readonly #byName: Map<string | undefined, Branch>;
   readonly #sums: Map<string, SubtreeSum>;
 
   constructor(members: readonly Member[]) {
@@ -42,17 +44,21 @@ export class FleetTree {
     const all = members.toSorted((a, b) => order(a.name, b.name)).map((member): Branch => ({ member, children: [] }));
     const byParent = new Map<string | undefined, Branch[]>();
     for (const branch of all) entry(byParent, parentOf(branch.member), () => []).push(branch);
-    const names = new Set(members.map(({ name }) => name));
+    this.#byName = new Map(all.map((branch) => [branch.member.name, branch]));
     const placed = new Set<Branch>();
     // In the middle of a move, parents can name each other in a loop. Any of them will do as a top.
-    for (const top of [...all.filter(({ member }) => !names.has(parentOf(member) ?? "")), ...all]) {
+    for (const top of [...all.filter(({ member }) => !this.#byName.has(parentOf(member))), ...all]) {
       if (placed.has(top)) continue;
       this.#tops.push(top);
       placed.add(top);
       const queue = [top];
       for (const branch of queue) {
         branch.children = (byParent.get(branch.member.name) ?? []).filter((child) => !placed.has(child));
-        for (const child of branch.children) if (placed.add(child)) queue.push(child);
+        for (const child of branch.children) {
+          child.parent = branch;
+          placed.add(child);
+          queue.push(child);
+        }
       }
     }
     this.#branches = [...placed];
@@ -96,6 +102,7 @@ export class FleetTree {
       const hidden = children.filter((child) => !shown.has(child));
       return {
         ...{ name, path, phase, home, adoptedBy, version, labels, ...troublesOf(member) },
+        homeHiddenUnder: adoptedBy && hiderOf(this.#byName.get(home), shown)?.member.name,
         free: freeOf(member),
         subtreeFree: children.length > 0 ? briefResources(this.#sums.get(name)?.resources.available) : "",
         matches: matching.has(branch),
@@ -143,6 +150,13 @@ function unfold(
     for (const child of wanted.slice(0, room)) shown.add(child);
   }
   return { shown, isFull };
+}
+
+/** The nearest cluster in the picture that is above one which is left out. */
+function hiderOf(branch: Branch | undefined, shown: ReadonlySet<Branch>): Branch | undefined {
+  let above = branch;
+  while (above && !shown.has(above)) above = above.parent;
+  return above === branch ? undefined : above;
 }
 
 function parentOf({ adoptedBy, home }: Member): string | undefined {

@@ -1,5 +1,5 @@
+import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import pLimit from "p-limit";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { clusters } from "../../src/api/cluster.ts";
 import { FOLDING } from "../../src/dashboard/tree.ts";
@@ -17,11 +17,28 @@ let plane;
 let client: KubeClient;
 let dashboard;
 
-async function addCluster(path: string, status = {}) {
-  const [name, parent] = path.split("/").toReversed();
-  const objects = client.resource(clusters);
-  const created = await objects.create({ metadata: { name }, spec: { parent } });
-  await objects.updateStatus({ ...created, status: { phase: "Online", path, parent, ...status } });
+/** etcd's limit for one transaction. */
+const MAX_PUTS = 128;
+
+/** Straight into etcd, since the API server would take two requests for each. `statuses` is by name. */
+async function addClusters(paths: string[], statuses = {}) {
+  const puts = paths.map((path) => {
+    const [name, parent] = path.split("/").toReversed();
+    const cluster = {
+      apiVersion: "clustercontroller.io/v1alpha1",
+      kind: "Cluster",
+      metadata: { name, uid: randomUUID(), creationTimestamp: "2020-01-01T00:00:00Z", generation: 1 },
+      spec: { parent },
+      status: { phase: "Online", path, parent, ...statuses[name] },
+    };
+    const key = `/${plane.name}/clustercontroller.io/clusters/${name}`;
+    return { requestPut: { key: btoa(key), value: btoa(JSON.stringify(cluster)) } };
+  });
+  while (puts.length > 0) {
+    const body = JSON.stringify({ success: puts.splice(0, MAX_PUTS) });
+    const response = await fetch(`${plane.etcd.url}/v3/kv/txn`, { method: "POST", body });
+    expect(await response.json()).toMatchObject({ succeeded: true });
+  }
 }
 
 beforeAll(async () => {
@@ -47,12 +64,13 @@ test("with nothing to show, each view says why", async () => {
 
 test("it says that it is loading until the answer comes", async () => {
   const { page, shows } = await open(dashboard.url);
-  const held = [];
-  await page.route("**/api/tree*", (route) => void held.push(route));
+  await shows("No clusters");
+  let answer;
+  const allowed = new Promise((resolve) => (answer = resolve));
+  await page.route("**/api/tree*", (route) => allowed.then(() => route.continue()));
   await page.reload();
-  await shows("Loading…");
-  await expect.poll(() => held.length).toBeGreaterThan(0);
-  await held[0].continue();
+  await shows(/Live.*Loading…/s);
+  answer();
   await shows("No clusters");
 });
 
@@ -67,9 +85,7 @@ test("a large fleet is folded, yet shows what is amiss and what is looked for", 
   };
   const relays = Array.from({ length: 20 }, (_, n) => `root/region-${n + 1}`);
   const stores = relays.flatMap((relay, r) => Array.from({ length: 15 }, (_, n) => `${relay}/store-${r * 15 + n + 1}`));
-  await pLimit(8).map(["root", ...relays, ...stores], (path) =>
-    addCluster(path, path.endsWith("store-300") ? { phase: "Offline", conditions: [ready] } : {}),
-  );
+  await addClusters(["root", ...relays, ...stores], { "store-300": { phase: "Offline", conditions: [ready] } });
   const { page, card, shows } = await open(dashboard.url);
   await shows(/320 online.*1 offline/s);
   await shows(message, '[data-key="store-300"]');
@@ -110,9 +126,10 @@ test("it tries again after a refused stream and after a failed request", async (
   await page.route("**/events", (route) => route.fulfill({ status: 502 }), { times: 1 });
   await page.reload();
   await shows(/Live.*320 online/s);
-  await page.route("**/api/tree*", (route) => route.fulfill({ status: 502, body: "a hiccup" }), { times: 1 });
+  await page.route("**/api/tree*", (route) => route.fulfill({ status: 502, body: "a hiccup" }));
   await page.getByLabel("Selector").fill("store-7");
   await shows("cannot be brought up to date (a hiccup)");
+  await page.unroute("**/api/tree*");
   await shows("Matches 1 of 321");
 });
 
@@ -131,7 +148,35 @@ test("it says when its process has gone, and carries on when that is back", asyn
   await shows(/Live.*320 online/s);
   await dashboard.close();
   await shows(/Disconnected.*process does not answer.*320 online/s);
-  await addCluster("root/newcomer");
+  await addClusters(["root/newcomer"]);
   dashboard = await startDashboard(plane.kubeconfig, [`--port=${new URL(dashboard.url).port}`]);
   await shows(/Live.*321 online/s);
+});
+
+test("at ten thousand clusters it draws only a few, and a line leads to a home that is folded away", async () => {
+  const { page, card, shows, screenshot } = await open(dashboard.url);
+  await shows("321 online");
+  const zones = Array.from({ length: 78 }, (_, n) => `root/zone-${n}`);
+  const tills = Array.from({ length: 9600 }, (_, n) => `${zones[n % zones.length]}/till-${n}`);
+  await addClusters([...zones, ...tills], { "till-77": { parent: "region-1" } });
+  const expectFewDrawn = async () => {
+    expect(await page.locator(".card:not(.rest)").count()).toBeLessThanOrEqual(FOLDING.openedNodes);
+    expect(await page.locator("body *").count()).toBeLessThan(1000);
+  };
+  // A busy machine takes longer over so many than a poll waits.
+  await page.getByText("9,999 online").waitFor({ timeout: 100_000 });
+  await shows(/9,999 online.*1 adopted.*1 offline/s);
+  await expectFewDrawn();
+
+  await shows("its home is zone-77", '[data-key="till-77"]');
+  expect(await card("zone-77").count()).toBe(0);
+  const [line, rest] = [await page.locator("path.home").boundingBox(), await card("root/rest").boundingBox()];
+  expect(line.y + line.height).toBeGreaterThan(rest.y);
+  expect(line.y + line.height).toBeLessThan(rest.y + rest.height);
+  await page.setViewportSize({ width: 1280, height: 1400 });
+  await screenshot("ten thousand");
+
+  await page.getByLabel("Selector").fill("till-*");
+  await shows("Matches 9,600 of 10,000");
+  await expectFewDrawn();
 });

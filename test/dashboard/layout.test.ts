@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { layOut } from "../../src/dashboard/page/layout.ts";
+import { homeOf, layOut } from "../../src/dashboard/page/layout.ts";
 import { FleetTree } from "../../src/dashboard/tree.ts";
 
 test("whatever the tree's shape, the cards of a column are in reading order, and none covers another", () => {
@@ -18,4 +18,27 @@ test("whatever the tree's shape, the cards of a column are in reading order, and
     }),
     { seed: 1 },
   );
+});
+
+test.for([
+  [{}, "france"],
+  [{ eu: 1 }, "eu/rest"],
+  [{ eu: 0 }, "eu"],
+])("with the folds %j, the line to an adopted cluster's home begins at %s", ([show, key]) => {
+  const members = Object.entries({ root: undefined, eu: "root", belgium: "eu", france: "eu", paris: "france" }).map(
+    ([name, home]) => {
+      return {
+        name,
+        home,
+        path: name,
+        phase: "Online",
+        conditions: [],
+        adoptedBy: name === "paris" ? "root" : undefined,
+      };
+    },
+  );
+  const { tops } = new FleetTree(members).view({ selector: "", labels: "", show: new Map(Object.entries(show)) });
+  const { spots } = layOut(tops);
+  const byKey = new Map(spots.map((spot) => [spot.key, spot]));
+  expect(spots.flatMap((spot) => homeOf(spot, byKey)?.key ?? [])).toEqual([key]);
 });

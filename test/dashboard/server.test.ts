@@ -107,7 +107,7 @@ test("what a failing credential plugin prints does not reach the page", async ()
   let pulses = "";
   for await (const chunk of events) {
     pulses += chunk;
-    if (/"outage".*\n/.test(pulses)) break;
+    if (pulses.includes(reason) || pulses.includes("swordfish")) break;
   }
   expect(pulses).toContain(reason);
   expect(pulses).not.toContain("swordfish");

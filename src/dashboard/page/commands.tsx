@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { CommandList, CommandResults, CommandSummary, OutcomeView } from "../protocol.ts";
+import type { CommandList, CommandResults, CommandSummary, OutcomeView, WavesView } from "../protocol.ts";
 import { useAnswer } from "./live.ts";
 import { Age, Badge, Loading, number, Outdated, Placeholder, ProgressBar } from "./parts.tsx";
 
@@ -69,7 +69,7 @@ function Command({ command }: { command: CommandSummary }): JSX.Element {
       </p>
       <p>{message}</p>
       <ProgressBar of={command} />
-      {results && command.rollout && <Waves {...command.rollout} done={results.waves} isOver={command.pending === 0} />}
+      {results?.rollout && <Waves {...results.rollout} />}
       <h3>Results</h3>
       {results ? <Outdated error={error} /> : <Loading error={error} />}
       {results?.outcomes.length === 0 && <p>No cluster has answered.</p>}
@@ -85,37 +85,27 @@ function Command({ command }: { command: CommandSummary }): JSX.Element {
   );
 }
 
-interface WavesProps {
-  wave: number;
-  waves: number;
-  nextWaveAt?: string | undefined;
-  done: CommandResults["waves"];
-  isOver: boolean;
-}
-
-function Waves({ wave, waves, nextWaveAt, done, isOver }: WavesProps): JSX.Element {
-  // A bar counts only answers, so that of a wave under way looks full.
-  const underWay = isOver || nextWaveAt ? undefined : wave;
-  const isSilent = !isOver && wave > 0 && done.at(-1)?.wave !== wave;
+function Waves({ wave, waves, begun, later }: WavesView): JSX.Element {
   return (
     <>
       <h3>
         Wave {wave} of {waves}
       </h3>
       <dl class="waves">
-        {done.flatMap((each) => [
-          <dt key={each.wave}>
-            Wave {each.wave}
-            {each.wave === underWay && ", so far"}
-          </dt>,
+        {begun.flatMap((each) => [
+          <dt key={each.wave}>Wave {each.wave}</dt>,
           <dd key={-each.wave}>
             <ProgressBar of={each} />
           </dd>,
         ])}
-        {isSilent && <dt>Wave {wave}</dt>}
-        {isSilent && <dd>no answer yet</dd>}
-        {waves > wave && <dt>{waves > wave + 1 ? `Waves ${wave + 1} to ${waves}` : `Wave ${waves}`}</dt>}
-        {waves > wave && <dd>not begun</dd>}
+        {waves > wave && later > 0 && (
+          <>
+            <dt>{waves > wave + 1 ? `Waves ${wave + 1} to ${waves}` : `Wave ${waves}`}, not begun</dt>
+            <dd>
+              <ProgressBar of={{ succeeded: 0, failed: 0, skipped: 0, pending: later }} />
+            </dd>
+          </>
+        )}
       </dl>
     </>
   );

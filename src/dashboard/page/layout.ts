@@ -67,7 +67,7 @@ export function layOut(tops: readonly TreeNode[]): Layout {
     if (!data || !parent?.children) return;
     spots.set(data, {
       ...data,
-      key: data.isRest ? `${data.node.name}/rest` : data.node.name,
+      key: data.isRest ? restKeyOf(data.node.name) : data.node.name,
       parent: spots.get(parent.data),
       level: depth,
       position: parent.children.indexOf(item) + 1,
@@ -82,6 +82,17 @@ export function layOut(tops: readonly TreeNode[]): Layout {
     width: Math.max(...all.map(({ left }) => left)) + CARD_WIDTH + 2 * MARGIN,
     height: Math.max(...all.map(({ down, height }) => down + height / 2)) + MARGIN,
   };
+}
+
+/** The card of an adopted cluster's home, or else the one that stands for it while it is folded away. */
+export function homeOf({ node, isRest }: Spot, byKey: ReadonlyMap<string, Spot>): Spot | undefined {
+  if (isRest || !node.adoptedBy) return undefined;
+  const { home = "", homeHiddenUnder: above } = node;
+  return above ? (byKey.get(restKeyOf(above)) ?? byKey.get(above)) : byKey.get(home);
+}
+
+function restKeyOf(parent: string): string {
+  return `${parent}/rest`;
 }
 
 /** From the right side of one card to the left side of another. */

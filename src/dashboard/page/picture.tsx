@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { TreeView } from "../protocol.ts";
 import { ClusterCard, RestCard } from "./cards.tsx";
-import { CARD_WIDTH, curve, layOut, MARGIN, type Spot } from "./layout.ts";
+import { CARD_WIDTH, curve, homeOf, layOut, MARGIN, type Spot } from "./layout.ts";
 import { toneOf } from "./parts.tsx";
 
 /** How many children an unfolded cluster shows at first, and how many more each time that the rest is opened. */
@@ -78,7 +78,7 @@ export function Picture({ view, chosen, choose, show }: PictureProps): JSX.Eleme
       >
         <svg width={width} height={height} aria-hidden="true">
           {spots.map((spot) => {
-            const home = !spot.isRest && spot.node.adoptedBy ? byKey.get(spot.node.home ?? "") : undefined;
+            const home = homeOf(spot, byKey);
             const isLinked = spot.isRest || spot.node.phase === "Online";
             return (
               <g key={spot.key}>
