@@ -4,6 +4,7 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { run, stdoutOf } from "../../src/playground/child.ts";
+import { Workspace } from "../../src/playground/workspace.ts";
 import { shellLine } from "../../src/runtime/shell.ts";
 import { PROGRAM_ENV } from "../support/environment.ts";
 import { eventually } from "../support/eventually.ts";
@@ -38,7 +39,7 @@ function start(args, env = {}) {
 
 const nothingRunsIn = (dir) => eventually(async () => expect(await processesNaming(dir)).toEqual([]));
 
-test("it tours five real clusters, a fail-over and a peering, stays up until Ctrl-C, and runs again in the same directory", async () => {
+test("it tours five real clusters, a fail-over and a peering, stays up until Ctrl-C, and leaves its directory fit for the next run", async () => {
   const dir = scratchDir("my fleet");
   writeFileSync(join(dir, "notes.txt"), "mine");
   // Settings for the user's real fleet must not reach the playground's.
@@ -93,7 +94,7 @@ test("it tours five real clusters, a fail-over and a peering, stays up until Ctr
   }
   expect(greeted).toEqual(["paris"]);
 
-  const rival = start(["--dir", dir]);
+  const rival = start(["--dir", dir, "--once"]);
   expect(await rival.code).toBe(2);
   expect(rival.output()).toContain("another playground is running");
 
@@ -101,9 +102,11 @@ test("it tours five real clusters, a fail-over and a peering, stays up until Ctr
   expect(await first.code).toBe(0);
   await nothingRunsIn(dir);
 
-  const second = start(["--dir", dir, "--once"]);
-  expect(await second.code, second.output()).toBe(0);
-  await nothingRunsIn(dir);
+  // test/package.test.ts takes a second tour, and one that stops by itself.
+  const next = await Workspace.open(dir, CLUSTERS);
+  next.publishKubeconfig("root", join(dir, "notes.txt"));
+  next.remove();
+  expect(readFileSync(join(dir, "root.kubeconfig"), "utf8")).toMatch(/^#.*\nmine$/);
   expect(readdirSync(dir).sort()).toEqual([...CLUSTERS.map((name) => `${name}.kubeconfig`), "notes.txt"].sort());
   expect(readFileSync(join(dir, "notes.txt"), "utf8")).toBe("mine");
 }, 300_000);
