@@ -1,21 +1,17 @@
-import { randomUUID } from "node:crypto";
-import { hostname } from "node:os";
 import { namespaces } from "../api/core.ts";
 import type { Shim } from "../commands/executor/shim.ts";
 import { KubeClient } from "../kube/client.ts";
 import type { Connection } from "../kube/connection.ts";
 import { inClusterConnection, loadKubeconfig } from "../kube/credentials.ts";
 import { isConflict, isForbidden } from "../kube/errors.ts";
-import { lead } from "../kube/lease.ts";
 import { FatalError, UsageError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Streams } from "../tree/streams.ts";
 import type { Tree } from "../tree/tree.ts";
+import { runReplica } from "./election.ts";
 import type { DaemonOptions } from "./options.ts";
 import { serve } from "./serve.ts";
-
-export const LEASE = "clustercontroller";
 
 /** A daemon is active once it has its identity and its listeners, whether or not it reaches its parent. */
 export type Phase = "starting" | "standby" | "active" | "stopping";
@@ -66,9 +62,7 @@ async function run(options: DaemonOptions, runtime: Runtime, embedding: Embeddin
       return serve(options, connection, { ...runtime, signal }, { ...embedding, shutdown: runtime.signal });
     };
     if (client && options.leaderElection) {
-      const identity = `${hostname()}_${randomUUID()}`;
-      const onStandby = (): void => embedding.onPhase?.("standby");
-      await lead({ ...runtime, client, namespace: options.namespace, name: LEASE, identity, onStandby }, work);
+      await runReplica({ options, client, onStandby: () => embedding.onPhase?.("standby") }, runtime, work);
     } else {
       await work(runtime.signal);
     }

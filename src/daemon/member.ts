@@ -1,14 +1,9 @@
 import { createPrivateKey } from "node:crypto";
-import { configMaps } from "../api/core.ts";
-import { CA_CONFIG_MAP } from "../identity/fingerprint.ts";
 import { Identity } from "../identity/identity.ts";
 import { signerOf } from "../identity/signature.ts";
 import { IDENTITY_DOCUMENT, identityFormat, type StoredIdentity } from "../identity/stored-identity.ts";
 import { openNotices } from "../identity/stored-notices.ts";
 import { FleetTrust } from "../identity/trust.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { isForbidden } from "../kube/errors.ts";
-import { FatalError, UsageError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import { encodeDocument, type Format, readDocument } from "../state/document.ts";
 import { Saver } from "../state/saver.ts";
@@ -21,6 +16,7 @@ import { type Dial, dialer } from "../tunnel/dial.ts";
 import { secureContextOf } from "../tunnel/secure.ts";
 import type { Modules } from "./modules.ts";
 import { listeningAt, type Role, type Setting } from "./setting.ts";
+import { readIdentity, revoked, tokenToJoin } from "./stored-state.ts";
 
 /** A daemon below the root: it joins if it must, and keeps its identity stored. */
 export async function prepareMember(setting: Setting, modules: Modules): Promise<Role> {
@@ -29,14 +25,7 @@ export async function prepareMember(setting: Setting, modules: Modules): Promise
   const dialAsStranger = dialer({ secureContext: () => secureContextOf(), ...dialling });
   const saver = new Saver(store, runtime);
 
-  let stored = await read(setting, IDENTITY_DOCUMENT, identityFormat);
-  if (stored && stored.name !== options.name) {
-    throw new UsageError(
-      `${store.locate(IDENTITY_DOCUMENT)} holds the state of cluster ${stored.name}, not of ${options.name}; ` +
-        "correct --cluster-name, or give this daemon a --state-dir or --namespace of its own",
-    );
-  }
-  if (!stored) await refuseRootsNamespace(setting);
+  let stored = await keepTrying("read the daemon's state", runtime, () => readIdentity(setting));
   stored ??= await joinFleet(setting, dialAsStranger, undefined);
   const trust = new FleetTrust(stored.caCertificate);
   const notices = await keepTrying("read the revocations", runtime, () => openNotices(trust, store, saver));
@@ -89,47 +78,14 @@ function read<T>({ store, runtime }: Setting, name: string, format: Format<T>): 
   return keepTrying("read the daemon's state", runtime, () => readDocument(store, name, format));
 }
 
-/** A member's identity, stored there by way of a wrong kubeconfig, would keep the root from starting again. */
-async function refuseRootsNamespace({
-  options: { name, namespace, stateDir },
-  runtime,
-  client,
-}: Setting): Promise<void> {
-  if (!client || stateDir !== undefined) return;
-  if (!(await keepTrying("read the daemon's state", runtime, () => holdsRoot(client, namespace)))) return;
-  throw new UsageError(
-    `namespace ${namespace} holds the state of a root (ConfigMap ${CA_CONFIG_MAP}), not of ${name}; ` +
-      "correct --kube-config, or give this daemon a --state-dir or --namespace of its own",
-  );
-}
-
-export async function holdsRoot(client: KubeClient, namespace: string): Promise<boolean> {
-  try {
-    return (await client.resource(configMaps, namespace).get(CA_CONFIG_MAP)) !== undefined;
-  } catch (error) {
-    // A member needs no right on ConfigMaps, and the root's own credentials have it.
-    if (isForbidden(error)) return false;
-    throw error;
-  }
-}
-
-/** `previous` is an identity that was revoked. Only a token that is new to this daemon brings it back. */
+/** `previous` is an identity that was revoked. */
 async function joinFleet(
   { options, runtime, store }: Setting,
   dialAsStranger: Dial,
   previous: (StoredIdentity & { key: string }) | undefined,
 ): Promise<StoredIdentity> {
   const { name, parents } = options;
-  const token = options.joinToken();
-  if (previous && (!token || token.id === previous.tokenId)) throw revoked(name);
-  if (!token) {
-    throw new UsageError(
-      `${name} has not joined yet, and has no join token; set --join-token to what \`clustercontroller token create\` prints in the root cluster`,
-    );
-  }
-  if (previous && token.caFingerprint !== new FleetTrust(previous.caCertificate).fingerprint) {
-    throw new FatalError("the stored state is of another fleet than the join token; start with an empty state");
-  }
+  const token = tokenToJoin(options, previous);
   const joined = await join({ name, token, parents, dialAsStranger, store, revokedKey: previous?.key }, runtime);
   await keepTrying("store this cluster's identity", runtime, async () => {
     await store.write(WHEREABOUTS_DOCUMENT, encodeDocument(whereaboutsFormat, joined.whereabouts));
@@ -137,10 +93,4 @@ async function joinFleet(
   });
   runtime.log.info("joined the fleet");
   return joined.identity;
-}
-
-function revoked(name: string): FatalError {
-  return new FatalError(
-    `cluster ${name} was revoked; to join again, start it with a token from \`clustercontroller token create --replace ${name}\``,
-  );
 }

@@ -3,12 +3,9 @@ import { ROOT } from "../api/cluster.ts";
 import { secrets } from "../api/core.ts";
 import { Identity } from "../identity/identity.ts";
 import { generateKey, keyPem, signerOf } from "../identity/signature.ts";
-import { IDENTITY_DOCUMENT, identityFormat } from "../identity/stored-identity.ts";
 import { openNotices } from "../identity/stored-notices.ts";
 import { Events } from "../kube/events.ts";
-import { UsageError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
-import { readDocument } from "../state/document.ts";
 import { Saver } from "../state/saver.ts";
 import { SecretStore } from "../state/secret-store.ts";
 import { ENROL_SERVICE } from "../tree/enrolment.ts";
@@ -22,20 +19,15 @@ import { startRootTree, type Tree } from "../tree/tree.ts";
 import { secureContextOf } from "../tunnel/secure.ts";
 import type { Modules } from "./modules.ts";
 import { listeningAt, type Role, type Setting } from "./setting.ts";
+import { readIdentity } from "./stored-state.ts";
 
 /** The root: it holds the CA, lets clusters in, and keeps the Cluster objects. */
-export async function prepareRoot({ options, runtime, client, store }: Setting, { directory }: Modules): Promise<Role> {
+export async function prepareRoot(setting: Setting, { directory }: Modules): Promise<Role> {
+  const { options, runtime, client } = setting;
   if (!client || !directory) throw new Error("the root has no API");
   const { namespace, heartbeatMs, certificateLifetimeMs } = options;
   const { clock } = runtime;
-  const member = await keepTrying("read the daemon's state", runtime, () =>
-    readDocument(store, IDENTITY_DOCUMENT, identityFormat),
-  );
-  if (member) {
-    throw new UsageError(
-      `${store.locate(IDENTITY_DOCUMENT)} holds the state of cluster ${member.name}, not of a root; set --cluster-name and --parent-cluster`,
-    );
-  }
+  await keepTrying("read the daemon's state", runtime, () => readIdentity(setting));
 
   const { openAuthority } = await import("../identity/ca-secret.ts");
   const authority = await keepTrying("open the fleet's CA", runtime, () =>

@@ -20,14 +20,17 @@ export const noticesFormat: Format<Signed[]> = {
 
 type WatchStore = (family: string, listener: (name: string, text: string | undefined) => void) => void;
 
-/**
- * Reads the stored notices, and stores each that is added later. Pages only ever grow. So with `watch`, one that
- * shrinks, as when etcd is restored under a running daemon, is stored again.
- */
-export async function openNotices(trust: Trust, store: Store, saver: Saver, watch?: WatchStore): Promise<Notices> {
+interface StoredNotices {
+  notices: Notices;
+  pages: Map<string, Signed[]>;
+  /** The page that has room for more. */
+  last: { index: number; notices: Signed[] };
+}
+
+export async function readNotices(trust: Trust, store: Store): Promise<StoredNotices> {
   const notices = new Notices(trust);
   const pages = new Map<string, Signed[]>();
-  let open = { index: 0, notices: [] as Signed[] };
+  let last = { index: 0, notices: [] as Signed[] };
   for await (const [name, text] of store.scan(FAMILY)) {
     const page = decodeDocument(noticesFormat, text, store.locate(name));
     try {
@@ -37,8 +40,18 @@ export async function openNotices(trust: Trust, store: Store, saver: Saver, watc
     }
     pages.set(name, page);
     const index = Number(name.slice(FAMILY.length + 1));
-    if (index >= open.index) open = { index, notices: page };
+    if (index >= last.index) last = { index, notices: page };
   }
+  return { notices, pages, last };
+}
+
+/**
+ * Reads the stored notices, and stores each that is added later. Pages only ever grow. So with `watch`, one that
+ * shrinks, as when etcd is restored under a running daemon, is stored again.
+ */
+export async function openNotices(trust: Trust, store: Store, saver: Saver, watch?: WatchStore): Promise<Notices> {
+  const { notices, pages, last } = await readNotices(trust, store);
+  let open = last;
   notices.onAdded.add((added) => {
     let index = open.index;
     for (const page of chunks([...open.notices, ...added], PAGE)) {

@@ -19,8 +19,10 @@ export interface ElectionOptions {
   log: Logger;
   signal: AbortSignal;
   meter?: Meter | undefined;
+  /** Put on the Lease when it is taken, for standbys to read. */
+  annotations?: Record<string, string>;
   /** Called each time that the Lease is found to be another's. */
-  onStandby?: () => void;
+  onStandby?: (lease: Lease) => void;
   /** How long a standby must see the Lease unchanged before it takes it. */
   leaseMs?: number;
   /** How long the leader goes on without a renewal. The rest of `leaseMs` is the time that its work has to stop. */
@@ -67,7 +69,7 @@ class Candidate {
     if (!(2 * retryMs < renewMs && renewMs < leaseMs)) {
       throw new RangeError("leader election needs 2 * retryMs < renewMs < leaseMs");
     }
-    this.#options = { onStandby: () => {}, ...options, leaseMs, renewMs, retryMs };
+    this.#options = { annotations: {}, onStandby: () => {}, ...options, leaseMs, renewMs, retryMs };
     // The caller's client may be aborted at shutdown, just when the Lease has to be released.
     const client = new KubeClient(options.client.connection, { meter: options.meter });
     // One request that hangs must leave time for another.
@@ -87,7 +89,7 @@ class Candidate {
           const hold = await this.#take(lease);
           if (clock.monotonicMs() < hold.untilMs && !signal.aborted) return hold;
         } else {
-          this.#options.onStandby();
+          if (lease) this.#options.onStandby(lease);
           waitMs = Math.min(retryMs, takenForMs);
         }
       } catch (error) {
@@ -168,10 +170,10 @@ class Candidate {
       renewTime: now,
       leaseTransitions: transitions,
     };
+    const annotations = { ...old?.metadata.annotations, ...this.#options.annotations };
+    const claimed = { ...old, metadata: { ...old?.metadata, name, annotations }, spec };
     // Not under the signal: a claim that lands unseen could not be released.
-    const lease = await (old
-      ? this.#leases.update({ ...old, spec })
-      : this.#leases.create({ metadata: { name }, spec }));
+    const lease = await (old ? this.#leases.update(claimed) : this.#leases.create(claimed));
     this.#rival = undefined;
     return { lease, untilMs };
   }

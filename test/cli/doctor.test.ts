@@ -318,5 +318,5 @@ test("a revocation is named, whether only the parent knows of it or the daemon h
   await fleet.cli(["revoke", "paris", "--yes"]);
   await fleet.daemon("paris").exited;
   await expectTroubles(doctor(paris(`--state-dir=${unaware}`)), /^fail membership: .*revoked.*--replace paris/);
-  await expectTroubles(doctor(paris()), /^fail identity: paris was revoked.*--replace paris/);
+  await expectTroubles(doctor(paris()), /^fail identity: cluster paris was revoked.*--replace paris/);
 });

@@ -1,8 +1,18 @@
 import { once } from "node:events";
 import { connect } from "node:net";
-import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
-import { DEFAULT_NAMESPACE } from "../../src/api/core.ts";
+import { Command } from "commander";
+import { pino } from "pino";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { DEFAULT_NAMESPACE, secretData, secrets } from "../../src/api/core.ts";
 import { leases } from "../../src/api/lease.ts";
+import { runUntilStopped } from "../../src/daemon/daemon.ts";
+import { Flags } from "../../src/daemon/flag-values.ts";
+import { addDaemonFlags } from "../../src/daemon/flags.ts";
+import { parseOptions } from "../../src/daemon/options.ts";
+import { Authority } from "../../src/identity/authority.ts";
+import { formatToken, newToken } from "../../src/identity/token.ts";
+import { reservePort } from "../../src/playground/ports.ts";
+import { systemClock } from "../../src/runtime/clock.ts";
 import { eventually } from "../support/eventually.ts";
 import { Fleet } from "../support/fleet.ts";
 
@@ -66,6 +76,110 @@ test("replicas that first start together have one leader, one CA and one key", a
   expect((await secretsIn("eu")).filter((name) => name.endsWith("-identity"))).toHaveLength(1);
   await fleet.command(post("eu, paris", "/first"));
   expect([urlsAt("eu"), urlsAt("paris")]).toEqual([["/first"], ["/first"]]);
+});
+
+describe("a new replica, as a rolling update starts it,", () => {
+  beforeEach(() => {
+    for (const name of ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"]) {
+      vi.stubEnv(name, undefined).stubEnv(name.toLowerCase(), undefined);
+    }
+    return () => vi.unstubAllEnvs();
+  });
+
+  /** In this process, which is much cheaper. It has the flags of that daemon, and later ones override them. */
+  function replicaOf(name, ...flags) {
+    const words = [...fleet.daemon(name).flags, "--tunnel-listen=127.0.0.1:0", ...flags];
+    const values = addDaemonFlags(new Command().exitOverride()).parse(words, { from: "user" }).opts();
+    const [phases, lines] = [[], []];
+    const stopping = new AbortController();
+    const log = pino({}, { write: (line) => lines.push(line) });
+    const runtime = { clock: systemClock, log, signal: stopping.signal, random: Math.random };
+    const onPhase = (phase) => phases.push(phase);
+    const ended = runUntilStopped(parseOptions(new Flags(values), false), runtime, { onPhase }).catch(String);
+    onTestFinished(async () => {
+      stopping.abort();
+      await ended;
+    });
+    return {
+      phases,
+      ended,
+      untilReady: () => expect.poll(() => phases).toEqual(["standby"]),
+      untilSaid: (pattern) => expect.poll(() => lines.join()).toMatch(pattern),
+    };
+  }
+
+  async function expectUnready(replica, cause) {
+    await replica.untilSaid(cause);
+    expect(replica.phases).toEqual([]);
+  }
+
+  async function closedPort() {
+    const port = await reservePort();
+    onTestFinished(() => port.release());
+    return port.address;
+  }
+
+  async function addCa(name, data) {
+    await fleet.client.resource(secrets, DEFAULT_NAMESPACE).create({ metadata: { name }, data });
+  }
+
+  test.for([
+    ["eu", ["--cluster-name=us"], /holds the state of cluster eu, not of us/],
+    ["eu", [`--namespace=${DEFAULT_NAMESPACE}`], /holds the state of a root/],
+    ["root", ["--namespace=eu"], /holds the state of cluster eu, not of a root/],
+    [
+      "root",
+      ["--gateway-listen=127.0.0.1:0", "--gateway-cert-file=/dev/null", "--gateway-key-file=/dev/null"],
+      /do not hold a certificate/,
+    ],
+  ] as const)("of %s with %j ends as a leader would, and is never ready", async ([name, flags, cause]) => {
+    const replica = replicaOf(name, ...flags);
+    expect(await replica.ended).toMatch(cause);
+    expect(replica.phases).toEqual([]);
+  });
+
+  test("is not ready without the CA that it names, and is once that is the fleet's", async () => {
+    const replica = replicaOf("root", "--ca-secret=copy");
+    await expectUnready(replica, /copy, which does not exist/);
+    await addCa("copy", (await fleet.client.resource(secrets, DEFAULT_NAMESPACE).get("clustercontroller-ca")).data);
+    await replica.untilReady();
+  });
+
+  test("is not ready with a CA that would orphan the members", async () => {
+    const { certificate, privateKey } = await Authority.generate(Date.now());
+    await addCa("other", secretData({ "tls.crt": certificate, "tls.key": privateKey }));
+    await expectUnready(replicaOf("root", "--ca-secret=other"), /would orphan the members/);
+  });
+
+  test("is not ready while a CRD that it may not install is missing", async () => {
+    await fleet.kubectl(["delete", "crd", "advertisementpolicies.clustercontroller.io"]);
+    const served = () => fleet.client.json({ method: "GET", path: "/apis/clustercontroller.io/v1alpha1" });
+    await expect.poll(async () => JSON.stringify(await served())).not.toContain("advertisementpolicies");
+    await expectUnready(replicaOf("root", "--no-install-crds"), /does not serve AdvertisementPolicy/);
+  });
+
+  test("is ready with another parent or proxy only if its fleet answers there", async () => {
+    const closed = await closedPort();
+    await expectUnready(replicaOf("eu", `--parent-cluster=${closed}`), /no parent of this fleet.*ECONNREFUSED/);
+    await replicaOf("eu", `--parent-cluster=${closed},${addressesOf(ROOTS)}`).untilReady();
+    vi.stubEnv("HTTP_PROXY", `http://${closed}`);
+    await expectUnready(replicaOf("eu"), /no parent of this fleet.*through the proxy/);
+  });
+
+  test("is ready beside a leader that cannot join, with the same settings or with mended ones", async () => {
+    const unjoined = ["--cluster-name=us", "--namespace=us", `--parent-cluster=${await closedPort()}`];
+    const token = `--join-token=${await fleet.token()}`;
+    await replicaOf("eu", ...unjoined, token).untilSaid(/waiting to join the fleet/);
+    const mended = [...unjoined, `--parent-cluster=${addressesOf(ROOTS)}`];
+    const foreign = `--join-token=${formatToken(newToken("ab".repeat(32)))}`;
+    await Promise.all([
+      replicaOf("eu", ...unjoined, token).untilReady(),
+      replicaOf("eu", ...mended, token).untilReady(),
+      expectUnready(replicaOf("eu", ...mended, foreign), /another fleet's CA/),
+    ]);
+    expect(await replicaOf("eu", ...mended).ended).toMatch("has no join token");
+    expect(await fleet.cluster("us")).toBeUndefined();
+  });
 });
 
 test.for([

@@ -163,7 +163,7 @@ describe("the fleet's CA", () => {
     await fleet.kubectl(["delete", ...secret]);
 
     root.spawn();
-    expect(await ending(root)).toMatch(/^1 .*has Cluster objects but no Secret.*Restore the Secret/);
+    expect(await ending(root)).toMatch(/^1 .*has Cluster objects but no Secret.*restore the Secret/);
     expect(await fleet.kubectl(["get", ...secret, "--ignore-not-found"])).toBe("");
 
     backup.metadata.resourceVersion = undefined;

@@ -20,5 +20,5 @@ export async function* examine(options: DaemonOptions, patience: Patience): Asyn
   ].filter((finding) => finding !== undefined);
   if (findings.length > 0) yield { subject: `daemon ${options.name}`, findings };
 
-  yield* await checkParents({ ...patience, options, credentials: standing?.credentials });
+  yield* await checkParents({ ...patience, options, credentials: standing?.member });
 }

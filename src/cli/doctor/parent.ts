@@ -1,17 +1,18 @@
 import type { SecureContext } from "node:tls";
+import { type Greeting, hearGreeting } from "../../daemon/greeting.ts";
 import type { DaemonOptions } from "../../daemon/options.ts";
+import { type MemberState, rejoinCure } from "../../daemon/stored-state.ts";
 import type { Member } from "../../identity/member.ts";
 import { FleetTrust } from "../../identity/trust.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { dialUrl } from "../../tunnel/address.ts";
-import { type DialOptions, dialer } from "../../tunnel/dial.ts";
+import type { DialOptions } from "../../tunnel/dial.ts";
 import { type Hello, LinkRefused } from "../../tunnel/link.ts";
 import { proxyFor } from "../../tunnel/proxy.ts";
 import { secureContextOf } from "../../tunnel/secure.ts";
 import { checkClock } from "./clock.ts";
 import { DialSteps } from "./dial-steps.ts";
 import { type Finding, fail, failWith, inTime, ok, type Patience, type Section, skipped, warn } from "./finding.ts";
-import { type Credentials, rejoinCure } from "./identity.ts";
 
 const AFTER_UPGRADE = ["certificate", "membership", "route", "clock"];
 const FINGERPRINT_CHARS = 12;
@@ -19,12 +20,10 @@ const FINGERPRINT_CHARS = 12;
 interface Caller extends Patience {
   options: DaemonOptions;
   /** Undefined if the daemon has neither a usable identity nor a token. */
-  credentials: Credentials | undefined;
+  credentials: MemberState | undefined;
 }
 
-interface Greeted {
-  hello: Hello;
-  certificate: string | undefined;
+interface Greeted extends Greeting {
   aheadMs: number | undefined;
 }
 
@@ -82,10 +81,6 @@ function thenSkipped(findings: Finding[]): Finding[] {
   return [...findings, ...rest.map((check) => skipped(check, `${failed} failed`))];
 }
 
-/**
- * Dials as the daemon does, reads the parent's first frame, and hangs up. It never says hello, so the parent never
- * counts this as a link: however many run at once, none can displace the daemon's own, or pass for its clone.
- */
 function hearHello(
   address: string,
   secureContext: SecureContext,
@@ -93,30 +88,14 @@ function hearHello(
   watch?: DialOptions["watch"],
 ): Promise<Greeted> {
   return inTime(caller, async (signal) => {
-    const dial = dialer({
-      secureContext: () => secureContext,
-      outerCa: caller.options.parentCa,
-      lifetime: signal,
-      watch,
-    });
-    const channel = await dial(address, signal);
-    return new Promise((resolve, reject) => {
-      channel.start({
-        frame(frame) {
-          if (frame.type === "hello") {
-            const aheadMs = frame.timeMs === undefined ? undefined : caller.clock.wallMs() - frame.timeMs;
-            resolve({ hello: frame, certificate: channel.certificate, aheadMs });
-          } else reject(frame.type === "bye" ? new LinkRefused(frame) : new Error(`it began with ${frame.type}`));
-        },
-        alive: () => {},
-        malformed: reject,
-        closed: (cause) => reject(new Error(cause)),
-      });
-    });
+    const dialling = { secureContext: () => secureContext, outerCa: caller.options.parentCa, lifetime: signal, watch };
+    const greeting = await hearGreeting(address, dialling);
+    const { timeMs } = greeting.hello;
+    return { ...greeting, aheadMs: timeMs === undefined ? undefined : caller.clock.wallMs() - timeMs };
   });
 }
 
-function checkFleet({ hello, certificate }: Greeted, credentials: Credentials | undefined): Finding {
+function checkFleet({ hello, certificate }: Greeted, credentials: MemberState | undefined): Finding {
   let shown: FleetTrust;
   let parent: Member;
   try {

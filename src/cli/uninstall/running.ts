@@ -4,7 +4,7 @@ import { helmReleaseOf } from "../../api/helm.ts";
 import { type Lease, leases } from "../../api/lease.ts";
 import type { KubeObject, Resource } from "../../api/meta.ts";
 import { isFinished, pods } from "../../api/workloads.ts";
-import { LEASE } from "../../daemon/daemon.ts";
+import { LEASE } from "../../daemon/election.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { type Clock, sleep } from "../../runtime/clock.ts";
 import { shellWord } from "../../runtime/shell.ts";
