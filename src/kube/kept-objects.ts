@@ -47,7 +47,8 @@ export class KeptObjects {
     }
   }
 
-  async keep(owner: string, wanted: readonly Wanted[]): Promise<void> {
+  /** Gives whether it removed any. */
+  async keep(owner: string, wanted: readonly Wanted[]): Promise<boolean> {
     await Promise.all([...this.#caches.values()].map((cache) => cache.whenSynced()));
     // One that cannot be made must hold up neither the others nor a removal.
     const failures: unknown[] = [];
@@ -55,6 +56,7 @@ export class KeptObjects {
       this.#ensure(owner, one).catch((error: unknown) => failures.push(error));
     if (this.#options.writesAtOnce) await Promise.all(wanted.map(ensure));
     else for (const one of wanted) await ensure(one);
+    let hasRemoved = false;
     for (const [resource, cache] of this.#caches) {
       const unwanted = cache
         .values()
@@ -65,11 +67,13 @@ export class KeptObjects {
         );
       for (const stored of unwanted) {
         const { name, namespace, uid, deletionTimestamp } = stored.metadata;
-        if (!deletionTimestamp) await this.#options.client.resource(resource, namespace).delete(name, { uid });
+        const objects = this.#options.client.resource(resource, namespace);
+        if (!deletionTimestamp && (await objects.delete(name, { uid }))) hasRemoved = true;
       }
       if (this.#options.removesInTurn && unwanted.length > 0) break;
     }
     if (failures.length > 0) throw failures[0];
+    return hasRemoved;
   }
 
   async #ensure(owner: string, { resource, object }: Wanted): Promise<void> {

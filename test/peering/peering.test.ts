@@ -3,6 +3,7 @@ import { apiWrites } from "../../hack/bench/api-writes.ts";
 import { advertisements, OWN_ADVERTISEMENT } from "../../src/api/advertisement.ts";
 import { delegatePods } from "../../src/api/delegate-pod.ts";
 import { advertisementPolicies, peerings } from "../../src/api/peering.ts";
+import { roleBindings } from "../../src/api/rbac.ts";
 import { sources } from "../../src/api/source.ts";
 import { clusterTargets } from "../../src/api/target.ts";
 import { isVirtual, nodes, pods } from "../../src/api/workloads.ts";
@@ -51,7 +52,13 @@ async function run(name) {
 
 /** Writes delegates as austin, past its scheduler's own check of the room. Gives what paris made of them. */
 async function intrude(namespace, count, spec) {
-  const user = (await paris.of(sources, namespace).get("peer-austin")).spec.userName;
+  // Its status shows that the offload module, too, has the Source's latest terms.
+  const user = await eventually(async () => {
+    const { metadata, spec, status } = await paris.of(sources, namespace).get("peer-austin");
+    expect(status.conditions).toMatchObject([{ status: "True", observedGeneration: metadata.generation }]);
+    return spec.userName;
+  });
+  const headers = { "impersonate-user": user };
   const { apiVersion, kind } = delegatePods;
   const names = Array.from({ length: count }, (_, index) => `more-${String(index).padStart(10, "0")}`);
   const path = `/apis/${apiVersion}/namespaces/${namespace}/delegatepods`;
@@ -62,22 +69,31 @@ async function intrude(namespace, count, spec) {
       metadata: { name },
       spec: { user, source: { name, uid: name }, template: { spec } },
     };
-    return paris.client.json({ method: "POST", path, body, headers: { "impersonate-user": user } });
+    return paris.client.json({ method: "POST", path, body, headers });
   };
+  await eventually(() => paris.client.json({ method: "GET", path, headers }));
   await Promise.all(names.map(create));
   const delegates = paris.of(delegatePods, namespace);
   const answers = await eventually(async () => {
     const statuses = await Promise.all(names.map(async (name) => (await delegates.get(name)).status));
     expect(statuses).not.toContain(undefined);
-    return statuses;
+    return statuses.map(({ phase, message }) => ({ phase, message }));
   });
   await Promise.all(names.map((name) => delegates.delete(name)));
   await eventually(async () => expect((await paris.contents(namespace)).pods.join()).not.toContain("more-"));
   return answers;
 }
 
+/** Removes a Peering from under its finalizer. */
+async function tearOut(name) {
+  const objects = paris.of(peerings);
+  await objects.delete(name);
+  await objects.patch(name, { metadata: { finalizers: null } });
+}
+
 async function expectProviderClean() {
   expect(await paris.of(sources).list()).toEqual([]);
+  expect(await paris.of(roleBindings, "batch").list()).toEqual([]);
   expect(await paris.contents("batch")).toEqual({ delegates: [], pods: [] });
 }
 
@@ -221,6 +237,15 @@ test("a Peering ends at expiresAt while its consumer is cut off, which is told w
   await eventually(expectProviderClean);
   await paris.of(peerings).delete("half");
   await fleet.daemon("austin").start();
+  await eventually(expectAllClean);
+});
+
+test("a Peering that loses its finalizer while its provider is down takes its access and its offer along", async () => {
+  await offer("torn", { resources: { cpu: "1" } });
+  await run("torn");
+  await fleet.daemon("paris").stop();
+  await tearOut("torn");
+  await fleet.daemon("paris").start();
   await eventually(expectAllClean);
 });
 

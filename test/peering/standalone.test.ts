@@ -32,6 +32,7 @@ const cleanUps: (() => unknown)[] = [];
 const daemons: DaemonProcess[] = [];
 let austin;
 let paris;
+let peering;
 
 async function startStandalone(name, options) {
   const plane = await startControlPlane(name, options);
@@ -64,6 +65,11 @@ const untilShown = (name, status) =>
 const claimsOf = (kubeconfig) =>
   JSON.parse(Buffer.from(parse(kubeconfig).users[0].user.token.split(".")[1], "base64url").toString());
 const sendersKubeconfig = async () => (await paris.of(configMaps, DEFAULT_NAMESPACE).get("austin")).data.config;
+const issuedKubeconfig = () =>
+  eventually(async () => {
+    const secret = await austin.of(secrets, DEFAULT_NAMESPACE).get("peer-paris");
+    return secretText(secret, "config") ?? expect.fail("no kubeconfig yet");
+  });
 
 function clientOf(kubeconfig) {
   const client = new KubeClient(untrustedConnection(kubeconfig, undefined));
@@ -76,12 +82,12 @@ beforeAll(async () => {
   await paris.simulate({ name: "one", allocatable: { cpu: "4", memory: "8Gi" } });
   await apply(austin, example("austin-access"));
   const token = await austin.plane.kubectl(["create", "token", "paris", "-n", DEFAULT_NAMESPACE]);
-  const filledIn = example("paris-peering")
+  peering = example("paris-peering")
     .replace("https://austin.example.com:6443", austin.plane.server)
     .replace("https://paris.example.com:6443", paris.plane.server)
     .replace("AUSTIN_CA", readFileSync(austin.plane.caFile, "base64"))
     .replace("AUSTIN_TOKEN", token.trim());
-  await apply(paris, filledIn);
+  await apply(paris, peering);
 });
 beforeEach(({ onTestFailed }) => {
   onTestFailed(() => {
@@ -150,10 +156,7 @@ test("answers given at once all land in a new policy, and peer accept wins over 
 });
 
 test("the credential lasts an hour, and only the consumer's daemon can read it", async () => {
-  const config = await eventually(async () => {
-    const secret = await austin.of(secrets, DEFAULT_NAMESPACE).get("peer-paris");
-    return secretText(secret, "config") ?? expect.fail("no kubeconfig yet");
-  });
+  const config = await issuedKubeconfig();
   const { exp, iat } = claimsOf(config);
   expect(exp - iat).toBe(3600);
   await expect(clientOf(config).resource(secrets, "batch").list()).rejects.toMatchObject({ status: 403 });
@@ -241,9 +244,7 @@ test("an offer expires by the consumer's clock, whatever time it states", async 
   await Promise.all([offers.delete("ahead"), offers.delete("behind")]);
 });
 
-test("deleting the Peering leaves nothing on either side, and ends the credential", async () => {
-  const config = secretText(await austin.of(secrets, DEFAULT_NAMESPACE).get("peer-paris"), "config");
-  await paris.plane.kubectl(["delete", "--wait=false", "--filename=examples/peering/standalone/paris-peering.yaml"]);
+async function untilNothingIsLeft(config) {
   await eventually(async () => {
     for (const kind of [peerings, sources]) expect(await paris.of(kind).list()).toEqual([]);
     for (const kind of [clusterTargets, nodes]) expect(await austin.of(kind).list()).toEqual([]);
@@ -257,7 +258,29 @@ test("deleting the Peering leaves nothing on either side, and ends the credentia
       claimsOf(config).sub,
     );
   });
-  await expect(clientOf(config).resource(delegatePods, "batch").list()).rejects.toMatchObject({
-    status: expect.toBeOneOf([401, 403]),
-  });
+  // The API server's own caches of tokens and bindings follow a moment later.
+  const delegates = clientOf(config).resource(delegatePods, "batch");
+  await eventually(() => expect(delegates.list()).rejects.toMatchObject({ status: expect.toBeOneOf([401, 403]) }));
+}
+
+test("deleting the Peering leaves nothing on either side, and ends the credential", async () => {
+  const config = await issuedKubeconfig();
+  await paris.plane.kubectl(["delete", "--wait=false", "--filename=examples/peering/standalone/paris-peering.yaml"]);
+  await untilNothingIsLeft(config);
+});
+
+test("so does a Peering that vanishes with its finalizer on it", async () => {
+  await apply(paris, peering);
+  const config = await issuedKubeconfig();
+  await austin.elect("batch", "more");
+  await austin.untilReady("batch", "more");
+  // Paused, it gets no turn between the two.
+  paris.daemon.kill("SIGSTOP");
+  try {
+    await paris.of(peerings).delete("austin");
+    await paris.of(peerings).patch("austin", { metadata: { finalizers: null } });
+  } finally {
+    paris.daemon.kill("SIGCONT");
+  }
+  await untilNothingIsLeft(config);
 });

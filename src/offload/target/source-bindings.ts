@@ -50,7 +50,10 @@ export class SourceBindings {
   async #reconcile(key: string): Promise<void> {
     await this.#index.whenSynced();
     const source = key.includes("/") ? this.#index.sources.get(key) : this.#index.clusterSources.get(key);
-    if (!source || source.metadata.deletionTimestamp) return this.#kept.keep(key, []);
+    if (!source || source.metadata.deletionTimestamp) {
+      await this.#kept.keep(key, []);
+      return;
+    }
     try {
       await this.#kept.keep(key, bindingsOf(source));
       await this.#ensureAccount(key, source);

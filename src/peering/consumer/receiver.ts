@@ -183,7 +183,10 @@ export class Receiver {
   async #keepTarget(name: string): Promise<void> {
     const stored = this.#parts.advertisements.get(name);
     const offer = stored?.spec?.offer;
-    if (!stored || !offer || stored.status?.phase !== "Accepted") return this.#kept.keep(name, []);
+    if (!stored || !offer || stored.status?.phase !== "Accepted") {
+      await this.#kept.keep(name, []);
+      return;
+    }
     if (stored.status.observedGeneration !== stored.metadata.generation || (offer.returnServer && !offer.credential))
       return;
     const { namespace } = this.#parts;

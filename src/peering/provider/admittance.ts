@@ -36,23 +36,27 @@ export class Admittance {
     );
   }
 
-  /** Without terms it removes them all, which also ends the consumer's delegates. */
-  keep(peer: string, terms: Terms | undefined): Promise<void> {
+  /** Ends the consumer's access, and with it its delegates. Gives whether it had any. */
+  revoke(peer: string): Promise<boolean> {
+    return this.#kept.keep(peer, []);
+  }
+
+  async keep(peer: string, terms: Terms): Promise<void> {
     const wanted: Wanted[] = [];
     const labels = { [PEER_LABEL]: peer };
-    if (terms?.account) {
+    if (terms.account) {
       wanted.push({
         resource: serviceAccounts,
         object: { metadata: { name: terms.account, namespace: this.#namespace, labels } },
       });
     }
-    for (const namespace of terms?.user === undefined ? [] : terms.namespaces) {
-      const room = terms?.open.includes(namespace) ? withFullGpu(resourceListOf(terms.resources)) : {};
+    for (const namespace of terms.user === undefined ? [] : terms.namespaces) {
+      const room = terms.open.includes(namespace) ? withFullGpu(resourceListOf(terms.resources)) : {};
       // Never empty: an apply can drop an empty map, and a Source without one has no limit.
-      const spec = { userName: terms?.user, allow: { resources: { pods: "0", ...room } } };
+      const spec = { userName: terms.user, allow: { resources: { pods: "0", ...room } } };
       wanted.push({ resource: sources, object: { metadata: { name: `peer-${peer}`, namespace, labels }, spec } });
     }
-    return this.#kept.keep(peer, wanted);
+    await this.#kept.keep(peer, wanted);
   }
 
   async delegatesOf(user: string | undefined, namespaces: readonly string[]): Promise<DelegatePod[]> {

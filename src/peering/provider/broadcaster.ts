@@ -9,11 +9,21 @@ import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { PeeringParts } from "../parts.ts";
 import { Admittance, type Terms } from "./admittance.ts";
-import { Couriers } from "./couriers.ts";
+import { type Address, Couriers } from "./couriers.ts";
 import { ReturnCredential } from "./credential.ts";
-import { endsOf, namespacesOf, offerTo, peerOf, type Stage, stageOf, ttlSecondsOf } from "./offer.ts";
+import {
+  DEFAULT_TTL_SECONDS,
+  endsOf,
+  isInTree,
+  namespacesOf,
+  offerTo,
+  peerOf,
+  type Stage,
+  stageOf,
+  ttlSecondsOf,
+} from "./offer.ts";
 import { Relation } from "./relation.ts";
-import { StatusWriter } from "./status.ts";
+import { hasFinalizer, StatusWriter } from "./status.ts";
 
 /** How long a consumer has to take its pods away itself. After that, or if it cannot be told, we end them. */
 const DRAIN_MS = 60_000;
@@ -45,7 +55,7 @@ export class Broadcaster {
   readonly #relations = new Map<string, Relation>();
   readonly #drainingSinceMs = new Map<string, number>();
   /** Consumers that missed the end. We go on trying to tell them until they would have dropped the offer anyway. */
-  readonly #untold = new Map<string, { peering: Peering; untilMs: number }>();
+  readonly #untold = new Map<string, { address: Address; untilMs: number }>();
 
   /** The caches must have synced. */
   constructor(parts: PeeringParts, runtime: Runtime) {
@@ -80,7 +90,7 @@ export class Broadcaster {
 
   /** All, since what one consumer is promised or gives back changes what the others are offered. */
   #reviewAll(): void {
-    const all = this.#parts.peerings.values();
+    const all = this.#status.all();
     for (const peer of new Set([...this.#relations.keys(), ...all.map(peerOf)])) {
       this.#talk.add(peer);
       this.#enforce.add(peer);
@@ -96,7 +106,7 @@ export class Broadcaster {
 
   #situationOf(peer: string): Situation {
     const nowMs = this.#parts.nowMs();
-    const byStage = groupBy(this.#parts.peerings.values(), (peering) => stageOf(peering, nowMs));
+    const byStage = groupBy(this.#status.all(), (peering) => stageOf(peering, nowMs));
     const its = (stage: Stage): Peering[] => byStage.get(stage)?.filter((peering) => peerOf(peering) === peer) ?? [];
     const [active, draining] = [its("active"), its("draining")];
     const offered = offerTo(peer, groupBy(byStage.get("active") ?? [], peerOf), this.#own?.resources);
@@ -108,7 +118,7 @@ export class Broadcaster {
     const held = [...standing, ...over].find((peering) => this.#status.isHeld(peering));
     // Nothing is offered before the finalizer is there to take it back, or before there are figures.
     if (standing.length > 0 && !(held && this.#own?.resources)) return;
-    const address = held ?? this.#untold.get(peer)?.peering;
+    const address = held?.spec ?? this.#untold.get(peer)?.address;
     if (!address) return;
     const proposal = { standing, closing: active.length === 0, resources: offered, cost: this.#own?.cost };
     const waitMs = await this.#relationWith(peer).converse(() => this.#couriers.of(peer, address), proposal);
@@ -121,7 +131,7 @@ export class Broadcaster {
     if (standing.length === 0) return this.#end(peer, over);
     this.#drainingSinceMs.delete(peer);
     this.#untold.delete(peer);
-    const unheld = standing.filter((peering) => !this.#status.isHeld(peering));
+    const unheld = standing.filter((peering) => !hasFinalizer(peering));
     for (const peering of unheld) {
       // This brings the next turn too.
       await this.#status.hold(peering);
@@ -129,15 +139,16 @@ export class Broadcaster {
     }
     if (unheld.length > 0) return;
 
+    // Taken with the terms, so that an acceptance which comes meanwhile is not shown before its Sources are there.
+    const { verdict, trouble, podCIDR, patienceMs } = this.#relationWith(peer);
+    const answer = { verdict, trouble, podCIDR };
     const terms = this.#termsOf(peer, standing, active, offered);
     const problem = await this.#admit(peer, terms);
     // Without figures the offer is empty, which is no reason to evict.
     if (over.some((peering) => this.#status.isHeld(peering)) && draining.length === 0 && this.#own?.resources)
       await this.#admittance.trim(terms);
-    const relation = this.#relationWith(peer);
-    const { patienceMs } = relation;
     if (patienceMs > 0) this.#enforce.addAfter(peer, patienceMs);
-    else for (const peering of active) await this.#status.showAnswer(peering, relation, terms, problem);
+    else for (const peering of active) await this.#status.showAnswer(peering, answer, terms, problem);
     for (const peering of draining) {
       const evictsAt = timestamp(endsOf(peering).overAtMs);
       await this.#status.showDraining(peering, `it has expired; its pods are evicted at ${evictsAt}`);
@@ -161,9 +172,14 @@ export class Broadcaster {
     const [peering] = ending;
     if (peering) {
       if (await this.#isDraining(peer, ending)) return;
-      this.#untold.set(peer, { peering, untilMs: clock.monotonicMs() + ttlSecondsOf(ending) * 1000 });
+      this.#untold.set(peer, { address: peering.spec, untilMs: clock.monotonicMs() + ttlSecondsOf(ending) * 1000 });
     }
-    await this.#admittance.keep(peer, undefined);
+    const hadAccess = await this.#admittance.revoke(peer);
+    // Its Peerings vanished while this daemon was down, and only its name is left to find it by.
+    if (hadAccess && !this.#untold.has(peer) && isInTree(peer)) {
+      this.#untold.set(peer, { address: {}, untilMs: clock.monotonicMs() + DEFAULT_TTL_SECONDS * 1000 });
+      this.#talk.add(peer);
+    }
     for (const ended of over) await this.#status.release(ended);
     this.#drainingSinceMs.delete(peer);
     const untilMs = this.#untold.get(peer)?.untilMs ?? Number.NEGATIVE_INFINITY;

@@ -9,6 +9,9 @@ import type { Streams } from "../../tree/streams.ts";
 import { OFFER_SERVICE } from "../exchange.ts";
 import { ApiCourier, type Courier, TreeCourier } from "./courier.ts";
 
+/** The way to a consumer. With neither kubeconfig, it is the tree. */
+export type Address = Pick<Peering["spec"], "kubeconfigSecret" | "kubeconfigConfigMap">;
+
 interface CouriersOptions {
   client: KubeClient;
   clusterName: string;
@@ -32,7 +35,7 @@ export class Couriers {
   }
 
   /** Undefined until its kubeconfig has been read. Throws, naming the cause, if there is no way to the consumer. */
-  of(peer: string, { spec }: Peering): Courier | undefined {
+  of(peer: string, spec: Address): Courier | undefined {
     const { clusterName, streams } = this.#options;
     const source = spec.kubeconfigSecret ?? spec.kubeconfigConfigMap;
     const found = this.#files.use(

@@ -7,14 +7,19 @@ import { digestOf } from "../../runtime/digest.ts";
 
 /** For a fixed offer that names no number of pods: one node's worth. */
 const DEFAULT_PODS = 110;
-const DEFAULT_TTL_SECONDS = 3600;
+export const DEFAULT_TTL_SECONDS = 3600;
+const BY_KUBECONFIG = "kubeconfig.";
 const MEBIBYTE = 1024n * 1024n * UNIT;
 
 /** The consumer: its name in the fleet, or a name for its kubeconfig that no cluster can have. */
 export function peerOf({ spec }: Peering): string {
   if (spec.cluster !== undefined) return spec.cluster;
   const { namespace, name, key = "config", context } = spec.kubeconfigSecret ?? spec.kubeconfigConfigMap ?? {};
-  return `kubeconfig.${digestOf(JSON.stringify([!spec.kubeconfigSecret, namespace, name, key, context])).slice(0, 16)}`;
+  return `${BY_KUBECONFIG}${digestOf(JSON.stringify([!spec.kubeconfigSecret, namespace, name, key, context])).slice(0, 16)}`;
+}
+
+export function isInTree(peer: string): boolean {
+  return !peer.startsWith(BY_KUBECONFIG);
 }
 
 export function namespacesOf(peerings: readonly Peering[]): string[] {

@@ -15,18 +15,43 @@ const MAX_MESSAGE_LENGTH = 1000;
 
 type Status = NonNullable<Peering["status"]>;
 
+/** What a consumer had said at one moment. */
+export type Answer = Pick<Relation, "verdict" | "trouble" | "podCIDR">;
+
+export function hasFinalizer({ metadata }: Peering): boolean {
+  return metadata.finalizers?.includes(PEERING_FINALIZER) ?? false;
+}
+
 /** All that the provider writes on a Peering: its status and its finalizer. */
 export class StatusWriter {
   readonly #parts: PeeringParts;
-  /** The cache keeps one that we let go for a moment longer, and it must not be ended twice. */
-  readonly #released = new WeakSet<Peering>();
+  /**
+   * By UID, from the finalizer's coming to our own release. The finalizer alone is no proof: a user may strip it, and
+   * one that is added while a DELETE is in flight does not stop that.
+   */
+  readonly #held = new Map<string | undefined, Peering>();
 
   constructor(parts: PeeringParts) {
     this.#parts = parts;
+    const follow = (peering: Peering | undefined): void => {
+      if (peering && (hasFinalizer(peering) || this.isHeld(peering))) this.#held.set(peering.metadata.uid, peering);
+    };
+    parts.peerings.values().forEach(follow);
+    parts.peerings.onChange((_name, current) => follow(current));
   }
 
-  isHeld(peering: Peering): boolean {
-    return !this.#released.has(peering) && (peering.metadata.finalizers ?? []).includes(PEERING_FINALIZER);
+  /** With those that vanished while they were held, which count as being deleted. */
+  all(): Peering[] {
+    const vanished = [...this.#held.values()].filter((peering) => this.#hasVanished(peering));
+    const deletionTimestamp = timestamp(this.#parts.nowMs());
+    return [
+      ...this.#parts.peerings.values(),
+      ...vanished.map((peering) => ({ ...peering, metadata: { ...peering.metadata, deletionTimestamp } })),
+    ];
+  }
+
+  isHeld({ metadata }: Peering): boolean {
+    return this.#held.has(metadata.uid);
   }
 
   async hold(peering: Peering): Promise<void> {
@@ -34,8 +59,8 @@ export class StatusWriter {
   }
 
   /** An outage leaves the last answer standing. `problem` is why the consumer's pods cannot be let in. */
-  async showAnswer(peering: Peering, relation: Relation, terms: Terms, problem: string | undefined): Promise<void> {
-    const { verdict, trouble, podCIDR } = relation;
+  async showAnswer(peering: Peering, answer: Answer, terms: Terms, problem: string | undefined): Promise<void> {
+    const { verdict, trouble, podCIDR } = answer;
     const status: Status = { offered: resourceListOf(terms.resources), user: terms.user, ...(podCIDR && { podCIDR }) };
     if (verdict?.phase) {
       status.phase = isAnswer(verdict.phase) ? verdict.phase : "Pending";
@@ -63,13 +88,17 @@ export class StatusWriter {
 
   /** Lets go of one that is over. */
   async release(peering: Peering): Promise<void> {
-    if (peering.metadata.deletionTimestamp) {
-      if (this.isHeld(peering)) await this.#setFinalizer(peering, []);
-      this.#released.add(peering);
-      return;
+    if (!peering.metadata.deletionTimestamp) {
+      const shown = await this.#write(peering, { phase: "Expired", message: "it has ended" });
+      if (hasFinalizer(shown)) this.#parts.peerings.observe(await this.#setFinalizer(shown, []));
+    } else if (this.isHeld(peering) && hasFinalizer(peering) && !this.#hasVanished(peering)) {
+      await this.#setFinalizer(peering, []);
     }
-    const shown = await this.#write(peering, { phase: "Expired", message: "it has ended" });
-    if (this.isHeld(shown)) this.#parts.peerings.observe(await this.#setFinalizer(shown, []));
+    this.#held.delete(peering.metadata.uid);
+  }
+
+  #hasVanished({ metadata }: Peering): boolean {
+    return this.#parts.peerings.get(metadata.name)?.metadata.uid !== metadata.uid;
   }
 
   #setFinalizer(peering: Peering, ours: string[]): Promise<Peering> {
@@ -80,7 +109,7 @@ export class StatusWriter {
 
   async #write(peering: Peering, wanted: Status): Promise<Peering> {
     const status = withoutNulls(wanted);
-    if (isDeepStrictEqual(peering.status, status)) return peering;
+    if (isDeepStrictEqual(peering.status, status) || this.#hasVanished(peering)) return peering;
     const saved = await this.#parts.client.resource(peerings).updateStatus({ ...peering, status });
     this.#parts.peerings.observe(saved);
     return saved;
