@@ -28,6 +28,9 @@ spec:
         - name: Pod
           type: string
           jsonPath: .status.pod.phase
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
         - name: Node
           type: string
           jsonPath: .status.node
@@ -36,7 +39,7 @@ spec:
           jsonPath: .spec.user
         - name: Message
           type: string
-          jsonPath: .status.message
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
           priority: 1
         - name: Age
           type: date
@@ -163,3 +166,41 @@ spec:
                   type: object
                   properties: {}
                   x-kubernetes-preserve-unknown-fields: true
+                conditions:
+                  description: Ready is True while its pod is ready, and otherwise says why not.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        description: What the condition is about.
+                        type: string
+                      status:
+                        description: Whether it holds.
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        description: Why, in one word that a program can test.
+                        type: string
+                      message:
+                        description: Why, for a person.
+                        type: string
+                      lastTransitionTime:
+                        description: When the status last changed.
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        description: The generation that this was judged from.
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type

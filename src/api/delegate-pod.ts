@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { GROUP, type Kind } from "./kind.ts";
-import type { KubeObject } from "./meta.ts";
+import { conditionsSchema, type KubeObject } from "./meta.ts";
 import type { PodSpec, PodStatus } from "./workloads.ts";
 
 /** On a DelegatePod: which Target of which cluster made it. */
@@ -53,6 +53,7 @@ const status = z.object({
   message: z.string().optional().describe("Why it was refused."),
   node: z.string().optional().describe("The node that the pod was scheduled to."),
   pod: freeForm.optional().describe("The pod's status."),
+  conditions: conditionsSchema.optional().describe("Ready is True while its pod is ready, and otherwise says why not."),
 });
 
 const schema = z
@@ -91,8 +92,9 @@ export const delegatePods: Kind<DelegatePod> = {
   columns: [
     { name: "Phase", type: "string", jsonPath: ".status.phase" },
     { name: "Pod", type: "string", jsonPath: ".status.pod.phase" },
+    { name: "Ready", type: "string", jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
     { name: "Node", type: "string", jsonPath: ".status.node" },
     { name: "User", type: "string", jsonPath: ".spec.user" },
-    { name: "Message", type: "string", jsonPath: ".status.message", priority: 1 },
+    { name: "Message", type: "string", jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1 },
   ],
 };

@@ -91,6 +91,8 @@ async function send(namespace, delegate) {
   const objects = as(delegate.spec.user).resource(delegatePods, namespace);
   await objects.create(delegate);
   const status = await eventually(async () => (await objects.get(name)).status ?? expect.fail("it has no verdict"));
+  if (status.phase === "Refused")
+    expect(status.conditions).toMatchObject([{ status: "False", reason: "Refused", message: status.message }]);
   return { name, phase: status.phase, message: status.message, pod: await paris.of(pods, namespace).get(name) };
 }
 
@@ -311,6 +313,10 @@ describe.concurrent("access", () => {
     await paris.addNamespace("climb");
     const source = { metadata: { name: "mine" }, spec: { userName: "climber", serviceAccountName: "mine" } };
     const objects = as("climber").resource(sources, "climb");
+    // A dry run, since one that got in before the policy was in effect would stay.
+    const { apiVersion, kind } = sources;
+    const path = `/apis/${apiVersion}/namespaces/climb/sources?dryRun=All`;
+    const attempt = () => as("climber").json({ method: "POST", path, body: { apiVersion, kind, ...source } });
     const rules = [];
     for (const [more, cause] of [
       [rule("multicluster.admiralty.io", ["sources"], ["create", "patch"]), "create that binding"],
@@ -321,7 +327,7 @@ describe.concurrent("access", () => {
     ]) {
       rules.push(more);
       await grant(paris, "climb", "climber", rules);
-      await eventually(() => expect(objects.create(source)).rejects.toThrow(cause));
+      await eventually(() => expect(attempt()).rejects.toThrow(cause));
     }
     await grant(paris, "climb", "climber", [...rules, rule("", ["serviceaccounts"])]);
     await eventually(() => objects.create(source));
@@ -497,28 +503,37 @@ describe.concurrent("access", () => {
     }
   });
 
-  test("a pod cannot outlast its Source, by being orphaned or by a long grace period", async () => {
+  test("a pod cannot outlast its Source, by being orphaned, by a long grace period or by losing its finalizer", async () => {
     await admit("guest", "stay");
-    const { name } = await send("stay", delegateOf("guest", inPod({ terminationGracePeriodSeconds: 1e6 })));
+    const lingering = () => send("stay", delegateOf("guest", inPod({ terminationGracePeriodSeconds: 1e6 })));
+    const [{ name }, stripped] = await Promise.all([lingering(), lingering()]);
     const path = `/apis/${delegatePods.apiVersion}/namespaces/stay/delegatepods/${name}`;
     for (const body of [{ propagationPolicy: "Orphan" }, { orphanDependents: true }])
       await expect(as("guest").json({ method: "DELETE", path, body })).rejects.toThrow("may not orphan");
-    const orphaning = as("guest")
-      .resource(delegatePods, "stay")
-      .patch(name, { metadata: { finalizers: ["orphan"] } });
-    await expect(orphaning).rejects.toThrow("may not orphan");
+    const objects = as("guest").resource(delegatePods, "stay");
+    await expect(objects.patch(name, { metadata: { finalizers: ["orphan"] } })).rejects.toThrow("may not orphan");
 
-    await paris.untilReady("stay", name);
-    const { resourceVersion } = (await paris.of(pods, "stay").pages().next()).value;
-    await paris.of(sources, "stay").delete("guest");
-    const signal = AbortSignal.timeout(30_000);
-    let graceSeconds;
-    for await (const { object } of paris.of(pods, "stay").watch({ resourceVersion, timeoutSeconds: 30, signal })) {
-      graceSeconds = object.metadata.deletionGracePeriodSeconds;
-      if (graceSeconds !== undefined) break;
-    }
-    expect(graceSeconds).toBe(30);
+    const graceSecondsAfter = async (pod, act) => {
+      await paris.untilReady("stay", pod);
+      const { resourceVersion } = (await paris.of(pods, "stay").pages().next()).value;
+      await act();
+      const options = { resourceVersion, fieldSelector: `metadata.name=${pod}`, signal: AbortSignal.timeout(30_000) };
+      for await (const { object } of paris.of(pods, "stay").watch({ ...options, timeoutSeconds: 30 }))
+        if (object.metadata.deletionTimestamp) return object.metadata.deletionGracePeriodSeconds;
+    };
+    await objects.patch(stripped.name, { metadata: { finalizers: null } });
+    expect(await graceSecondsAfter(stripped.name, () => objects.delete(stripped.name))).toBe(30);
+    expect(await graceSecondsAfter(name, () => paris.of(sources, "stay").delete("guest"))).toBe(30);
     await eventually(async () => expect(await paris.of(roles, "stay").list()).toEqual([]));
+  });
+
+  test("a delegate that has lost its pod still goes with its Source", async () => {
+    await admit("past", "spent");
+    const { name } = await send("spent", delegateOf("past", inPod()));
+    await paris.of(pods, "spent").delete(name, { gracePeriodSeconds: 0 });
+    await untilReason(paris.of(delegatePods, "spent"), name, "Evicted");
+    await paris.of(sources, "spent").delete("past");
+    await eventually(async () => expect(await paris.contents("spent")).toEqual({ delegates: [], pods: [] }));
   });
 
   test("the kubelet endpoint wants credentials, and the right on nodes/proxy", async () => {

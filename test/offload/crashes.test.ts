@@ -50,6 +50,12 @@ const forceDeleteDelegate: Act = async (namespace) => {
   const [pod] = await target.of(pods, namespace).list();
   await target.of(pods, namespace).delete(pod.metadata.name, { gracePeriodSeconds: 0 });
 };
+const stripDelegate: Act = async (namespace) => {
+  const objects = target.of(delegatePods, namespace);
+  const [{ metadata }] = await objects.list();
+  await objects.patch(metadata.name, { metadata: { finalizers: null } });
+  await objects.delete(metadata.name);
+};
 /** As a drain does to a container that exits with 0 when it is told to stop. */
 const drainDelegate: Act = async (namespace) => {
   const objects = target.of(pods, namespace);
@@ -91,6 +97,7 @@ const STEPS: Record<string, Step> = {
   "forced-unstarted": { hold: ["target", "POST", /^pods/], during: forceDeletePod, ends: "gone" },
   "forced-unbound": { hold: ["source", "POST", /^pods.*binding/], during: forceDeletePod, ends: "gone" },
   "lost-meanwhile": { during: forceDeleteDelegate, ends: "gone" },
+  "stripped-meanwhile": { during: stripDelegate, ends: "gone" },
 };
 
 const forEachStep = (act: (namespace: string, step: Step) => unknown) =>

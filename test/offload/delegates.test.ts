@@ -55,6 +55,18 @@ function untilNodeIs(ready, name) {
   return eventually(async () => expect(isReady(await root.of(nodes).get(name)), name).toBe(ready));
 }
 
+/** Resolves once the daemon has seen every edit so far, which it shows by putting a label of its own back. */
+async function untilNodeIsSeen(name) {
+  await root.of(nodes).patch(name, { metadata: { labels: { city: null } } });
+  await eventually(async () => expect((await root.of(nodes).get(name)).metadata.labels).toHaveProperty("city"));
+}
+
+/** Of the one DelegatePod that the namespace has there. */
+function untilReadiness(site, namespace, status, reason) {
+  const delegates = [{ status: { conditions: [{ type: "Ready", status, reason }] } }];
+  return eventually(async () => expect(await site.of(delegatePods, namespace).list()).toMatchObject(delegates));
+}
+
 /** Elects a pod, and gives the name of the Target where it comes to run. */
 async function land(namespace, name, spec?, annotations?) {
   await root.elect(namespace, name, spec, annotations);
@@ -121,6 +133,7 @@ test("a pod that fits nowhere says why, and waits in a target with no nodes unti
   await untilPod("zero", "web", { status: { phase: "Pending", conditions: [{ reason: "NoTargetFits" }] } });
   const waiting = await delegateIn(lyon, "zero");
   expect(waiting.status.conditions).toMatchObject([{ reason: "Unschedulable" }]);
+  await untilReadiness(lyon, "zero", "False", "PodNotScheduled");
   expect(await paris.contents("zero")).toEqual(EMPTY);
 
   await addSimulatedNode(lyon.client, pool("grown"));
@@ -179,6 +192,7 @@ describe("with nodes in both targets", () => {
       await aim("cordon", { paris: {} });
       await land("cordon", "old");
       await fleet.kubectl(["cordon", "target-paris.cordon"]);
+      await untilNodeIsSeen("target-paris.cordon");
       await root.elect("cordon", "new");
       await untilEvent("cordon", "Pod/new", "FailedScheduling", "target-paris.cordon: it is cordoned");
       expect((await delegateIn(paris, "cordon")).metadata.name).toMatch(/^old-/);
@@ -196,6 +210,7 @@ describe("with nodes in both targets", () => {
     test("a pod that another scheduler binds to a virtual node is offloaded, whoever set the label it chose by", async () => {
       await aim("other", { paris: {} });
       await root.of(nodes).patch("target-paris.other", { metadata: { labels: { team: "other" } } });
+      await untilNodeIsSeen("target-paris.other");
       // With no controller manager, the node keeps the taint that it was born with.
       const tolerations = [VIRTUAL_NODE_TAINT, "node.kubernetes.io/not-ready"].map((key) => ({
         key,
@@ -281,6 +296,7 @@ describe("with nodes in both targets", () => {
     test("address, readiness, restarts and exit codes flow back", async () => {
       await runByHand("status", { restartPolicy: "OnFailure" });
       await untilPod("status", "web", { status: { phase: "Running", podIP: "10.9.8.7" } });
+      await untilReadiness(paris, "status", "True", "PodReady");
       const crashed = {
         restartCount: 3,
         state: { waiting: { reason: "CrashLoopBackOff" } },
@@ -289,7 +305,9 @@ describe("with nodes in both targets", () => {
       await report("status", "Running", crashed);
       await untilPod("status", "web", { status: { containerStatuses: [crashed] } });
       expect(isReady(await root.of(pods, "status").get("web"))).toBe(false);
+      await untilReadiness(paris, "status", "False", "PodNotReady");
       await report("status", "Succeeded", exited(0));
+      await untilReadiness(paris, "status", "False", "PodSucceeded");
       await untilPod("status", "web", { status: { phase: "Succeeded", containerStatuses: [exited(0)] } });
     });
 
@@ -298,6 +316,7 @@ describe("with nodes in both targets", () => {
       await report("done", "Failed", exited(42));
       const failed = { status: { phase: "Failed", containerStatuses: [exited(42)] } };
       await untilPod("done", "web", failed);
+      await untilReadiness(paris, "done", "False", "PodFailed");
       await paris.of(pods, "done").delete(name);
       await paris.of(delegatePods, "done").delete(name);
       await untilEmpty("done", paris);
@@ -333,12 +352,15 @@ describe("with nodes in both targets", () => {
   });
 
   describe("while lyon's daemon is down", () => {
+    /** By namespace, the finalizers that its Target is left with. */
+    const STRIPPED = { vanished: [], lingering: ["example.com/audit"] };
     let survivor;
     beforeAll(async () => {
       await Promise.all([aim("idle", { paris: {} }), aim("gone", { lyon: {} }), aim("outage", { lyon: {} })]);
       await root.of(configMaps, "idle").create({ metadata: { name: "settings" }, data: { colour: "red" } });
       await land("idle", "web", { volumes: [{ name: "settings", configMap: { name: "settings" } }] });
       await Promise.all([land("gone", "web"), land("outage", "web")]);
+      await Promise.all(Object.keys(STRIPPED).map((name) => aim(name, { root: {} }).then(() => land(name, "web"))));
       survivor = await delegateIn(lyon, "outage");
       await fleet.daemon("lyon").stop();
     });
@@ -366,7 +388,7 @@ describe("with nodes in both targets", () => {
       expect(await Promise.all(["root", "paris"].map(writes))).toEqual(before);
     });
 
-    test("with the root's down too, only elected pods in enabled namespaces are refused, and delegates outlive it all", async () => {
+    test("with the root's down too, only elected pods in enabled namespaces are refused", async () => {
       await untilNodeIs(false, "target-lyon.outage");
       await fleet.daemon("root").stop();
       await root.of(namespaces).create({ metadata: { name: "plain" } });
@@ -376,8 +398,21 @@ describe("with nodes in both targets", () => {
       await expect(create("outage", { [ELECT_ANNOTATION]: "" })).rejects.toThrow("failed calling webhook");
       await create("outage", {});
       await create("plain", { [ELECT_ANNOTATION]: "" });
+    });
 
+    test("Targets that lose their finalizer meanwhile still take their delegates, pods and nodes along", async () => {
+      for (const [namespace, finalizers] of Object.entries(STRIPPED)) {
+        await root.of(targets, namespace).patch("root", { metadata: { finalizers } });
+        await root.of(targets, namespace).delete("root");
+      }
       await Promise.all([fleet.daemon("root").start(), fleet.daemon("lyon").start()]);
+      for (const namespace of Object.keys(STRIPPED)) {
+        await untilEmpty(namespace, root);
+        await eventually(async () => expect(await root.of(nodes).get(`target-root.${namespace}`)).toBeUndefined());
+      }
+    });
+
+    test("the other delegates outlive it all", async () => {
       await untilNodeIs(true, "target-lyon.outage");
       expect(await land("outage", "next")).toBe("lyon");
       expect((await root.untilReady("outage", "web")).metadata.deletionTimestamp).toBeUndefined();

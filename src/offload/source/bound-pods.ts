@@ -48,7 +48,7 @@ export class BoundPods {
       delegator.forget(keyOf(pod));
     } else if (hadOne) {
       if (await delegator.isGone(pod, destination)) await this.#evict(pod, "its delegate is gone from the target");
-    } else {
+    } else if (!destination.target.metadata.deletionTimestamp) {
       const nodeLabels = this.#parts.nodes.cache.get(destination.node)?.metadata.labels;
       await delegator.create(pod, destination, nodeLabels).catch((error: unknown) => this.#complain(pod, error));
     }

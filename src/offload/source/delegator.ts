@@ -67,7 +67,7 @@ export class Delegator {
         },
         spec: { user: remote.user ?? "", ...(isLocal && { local: true }), source: { name, uid }, template, files },
       };
-      remote.observe(await remote.client.resource(delegatePods).create(delegate));
+      await remote.create(delegate);
     } catch (error) {
       if (isConflict(error) && !(await this.isGone(pod, destination))) return;
       const isRefusal = error instanceof ApiError && !isTransient(error) && !isConflict(error);

@@ -49,6 +49,7 @@ export class Remote {
   /** By namespace, or one for all. They start once a probe has shown that they can work. */
   readonly #caches = new Map<string | undefined, Informer<DelegatePod>>();
   #goodProbes = 0;
+  #creating = 0;
 
   constructor(options: RemoteOptions, runtime: Runtime) {
     this.#options = options;
@@ -62,6 +63,20 @@ export class Remote {
   /** Only then does a delegate's absence from the cache mean anything. */
   get isUsable(): boolean {
     return this.health?.ready === true;
+  }
+
+  /** A delegate is on its way that `delegates` does not show yet. */
+  get isCreating(): boolean {
+    return this.#creating > 0;
+  }
+
+  async create(delegate: DelegatePod): Promise<void> {
+    this.#creating++;
+    try {
+      this.observe(await this.client.resource(delegatePods).create(delegate));
+    } finally {
+      this.#creating--;
+    }
   }
 
   delegates(): DelegatePod[] {

@@ -15,6 +15,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import type { Health, Remote } from "./remote.ts";
 import { Remotes, type RemotesOptions } from "./remotes.ts";
 import type { AnyTarget } from "./target-spec.ts";
+import { vanishedTargetOf } from "./target-trace.ts";
 import { NodeNameTaken, RENEW_EVERY_MS, type VirtualNodes } from "./virtual-nodes.ts";
 
 /** How long a deleted Target waits for a cluster that does not answer. */
@@ -77,26 +78,32 @@ export class Targets {
         if (current?.metadata.generation !== previous?.metadata.generation) this.onChange.emit();
       });
     }
-    nodes.cache.onChange((node) => this.#queue.add(node));
+    nodes.cache.onChange((node, current, previous) => {
+      this.#queue.add(node);
+      if (!this.#targets.has(node) && !(current && previous)) this.onChange.emit();
+    });
     this.synced = Promise.all([...this.#caches, nodes.cache].map((cache) => cache.whenSynced()));
     this.synced.catch(() => {});
   }
 
+  /** A Target that has vanished counts as being deleted for as long as its node is there. */
   get(node: string): Destination | undefined {
-    const target = this.#targets.get(node);
+    const stored = this.#options.nodes.get(node);
+    const target = this.#targets.get(node) ?? (stored && vanishedTargetOf(stored));
     return target && { node, target, remote: this.#remotes.get(node) };
   }
 
   all(): Destination[] {
-    return [...this.#targets.keys()].flatMap((node) => this.get(node) ?? []);
+    const names = new Set([...this.#targets.keys(), ...this.#options.nodes.cache.keys()]);
+    return [...names].flatMap((node) => this.get(node) ?? []);
   }
 
   async #reconcile(node: string): Promise<void> {
     await this.synced;
-    let target = this.#targets.get(node);
+    let target = this.get(node)?.target;
+    if (!target?.metadata.deletionTimestamp) this.#leavingSinceMs.delete(node);
     if (!target) {
       this.#remotes.close(node);
-      this.#leavingSinceMs.delete(node);
       await this.#release(node);
       return;
     }
@@ -120,14 +127,16 @@ export class Targets {
   async #leave(node: string, target: AnyTarget, health: Health | undefined): Promise<void> {
     const { clock, log } = this.#runtime;
     const { finalizers = [] } = target.metadata;
-    if (!finalizers.includes(TARGET_FINALIZER)) return;
+    const isHeld = finalizers.includes(TARGET_FINALIZER);
+    if (!isHeld && !this.#options.nodes.get(node)) return;
     const sinceMs = this.#leavingSinceMs.get(node) ?? clock.monotonicMs();
     this.#leavingSinceMs.set(node, sinceMs);
     const remote = this.#remotes.get(node);
-    await this.#options.nodes.cordon(target);
+    await this.#options.nodes.cordon(node);
     const bound = await this.#podsOn(node);
     for (const pod of bound.filter(({ metadata }) => !metadata.deletionTimestamp)) await this.#delete(pod, undefined);
     const left = remote?.delegates() ?? [];
+    const isPending = left.length > 0 || remote?.isCreating;
     let trouble = health?.ready ? undefined : (health?.message ?? "it has not answered");
     try {
       for (const { metadata } of left.filter((delegate) => remote?.isUsable && !delegate.metadata.deletionTimestamp)) {
@@ -143,7 +152,7 @@ export class Targets {
       Math.max(0, ...left.map(({ spec }) => Number(spec.template.spec.terminationGracePeriodSeconds ?? 0))) * 1000;
     const isHopeless = !remote && health !== undefined;
     const patienceMs = isHopeless ? 0 : FAREWELL_MS + (trouble ? 0 : graceMs);
-    if (trouble || left.length > 0) {
+    if (trouble || isPending) {
       if (clock.monotonicMs() - sinceMs < patienceMs) return this.#queue.addAfter(node, 250);
       const what = `DelegatePods of ${Math.max(bound.length, left.length)} pod(s) may be left in the target (${trouble ?? "they have not ended"})`;
       const message = `${what}; delete them there, or delete its Source`;
@@ -151,15 +160,13 @@ export class Targets {
       this.#options.events.record(target, "Warning", "DelegatesLeft", message);
     }
     await this.#release(node);
-    await this.#setFinalizers(
-      target,
-      finalizers.filter((other) => other !== TARGET_FINALIZER),
-    );
+    const others = finalizers.filter((other) => other !== TARGET_FINALIZER);
+    if (isHeld) await this.#setFinalizers(target, others);
   }
 
   /** Nothing will finish deleting the pods of a node that has no Target, so that is done here. */
   async #release(node: string): Promise<void> {
-    if (!this.#options.nodes.cache.get(node)) return;
+    if (!this.#options.nodes.get(node)) return;
     for (const pod of await this.#podsOn(node)) await this.#delete(pod, 0);
     await this.#options.nodes.remove(node);
   }

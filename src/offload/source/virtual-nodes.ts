@@ -14,6 +14,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { VERSION } from "../../runtime/version.ts";
 import type { Health } from "./remote.ts";
 import { type AnyTarget, nodeLabelsOf } from "./target-spec.ts";
+import { TRACE_ANNOTATION, traceOf } from "./target-trace.ts";
 
 /** The keys of the labels that we set, so that one taken off the Target leaves the node too. */
 const LABELS_ANNOTATION = `${GROUP}/labels`;
@@ -41,6 +42,7 @@ export class VirtualNodes {
   readonly #endpoint: KubeletEndpoint | undefined;
   readonly #runtime: Runtime;
   readonly #renewedAtMs = new Map<string, number>();
+  readonly #removed = new WeakSet<Node>();
 
   constructor(client: KubeClient, endpoint: KubeletEndpoint | undefined, runtime: Runtime) {
     this.#client = client;
@@ -48,6 +50,12 @@ export class VirtualNodes {
     this.#endpoint = endpoint;
     this.#runtime = runtime;
     this.cache = new Informer(this.#objects, { ...runtime, labelSelector: NODE_SELECTOR });
+  }
+
+  /** Unlike the cache, it does not show a node for a moment after we have removed it. */
+  get(name: string): Node | undefined {
+    const node = this.cache.get(name);
+    return node && !this.#removed.has(node) ? node : undefined;
   }
 
   /** Without a health, its status stays as it is. */
@@ -62,15 +70,19 @@ export class VirtualNodes {
   }
 
   /** For a Target that is being deleted, so that nothing lands on its node while that drains. */
-  async cordon(target: AnyTarget): Promise<void> {
-    if (this.cache.get(nodeNameOf(target))) await this.#register(target);
+  async cordon(name: string): Promise<void> {
+    const node = this.get(name);
+    if (!node || node.spec?.unschedulable) return;
+    const metadata = { ...node.metadata, annotations: { ...node.metadata.annotations, [CORDON_ANNOTATION]: "true" } };
+    this.cache.observe(await this.#objects.update({ ...node, metadata, spec: { ...node.spec, unschedulable: true } }));
   }
 
   async remove(name: string): Promise<void> {
-    const node = this.cache.get(name);
+    const node = this.get(name);
     if (!node) return;
     await this.#client.resource(leases, NODE_LEASE_NAMESPACE).delete(name);
     await this.#objects.delete(name, { uid: node.metadata.uid });
+    this.#removed.add(node);
     this.#renewedAtMs.delete(name);
   }
 
@@ -84,7 +96,7 @@ export class VirtualNodes {
     const taints = stored?.spec?.taints ?? [];
     const taint = { key: VIRTUAL_NODE_TAINT, value: "clustercontroller", effect: "NoSchedule" };
     const isTainted = taints.some(({ key, effect }) => key === taint.key && effect === taint.effect);
-    const cordons = target.spec.unschedulable === true || target.metadata.deletionTimestamp !== undefined;
+    const cordons = target.spec.unschedulable === true;
     const {
       [CORDON_ANNOTATION]: cordoned,
       [COST_ANNOTATION]: _cost,
@@ -102,6 +114,7 @@ export class VirtualNodes {
           ...pricesOf(target),
           ...(cordons && { [CORDON_ANNOTATION]: "true" }),
           [LABELS_ANNOTATION]: Object.keys(ours).sort().join(),
+          [TRACE_ANNOTATION]: traceOf(target),
         },
       },
       spec: {

@@ -7,6 +7,7 @@ import {
   delegatePods,
   hasRunItsCourse,
 } from "../../api/delegate-pod.ts";
+import type { KubeObject } from "../../api/meta.ts";
 import type { Allowance } from "../../api/source.ts";
 import { type Pod, pods } from "../../api/workloads.ts";
 import type { KubeClient } from "../../kube/client.ts";
@@ -14,16 +15,17 @@ import { ApiError, isConflict, isNotFound, isTransient } from "../../kube/errors
 import { Informer } from "../../kube/informer.ts";
 import type { Objects } from "../../kube/objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
-import { withoutNulls } from "../../runtime/parse.ts";
+import { type Clock, timestamp } from "../../runtime/clock.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Copies } from "./copies.ts";
+import { statusOf, withReady } from "./delegate-status.ts";
 import { Quota } from "./quota.ts";
 import type { SourceIndex } from "./source-index.ts";
 import { isSystemNamespace, podFor, Refusal } from "./vetting.ts";
 
 /** A quota may free up, or a service account appear. */
 const RECONSIDER_MS = 10_000;
-/** A source chooses its pods' grace period, but not how long they stay once its Source is gone. */
+/** A source chooses its pods' grace period, but not how long they stay once its Source, or their DelegatePod, is gone. */
 export const UNWELCOME_GRACE_SECONDS = 30;
 
 interface DelegatesOptions {
@@ -40,6 +42,7 @@ export class Delegates {
   readonly cache: Informer<DelegatePod>;
   readonly pods: Informer<Pod>;
   readonly #options: DelegatesOptions;
+  readonly #clock: Clock;
   readonly #objects: Objects<DelegatePod>;
   readonly #quota: Quota;
   readonly #queue: WorkQueue;
@@ -48,6 +51,7 @@ export class Delegates {
   constructor(options: DelegatesOptions, runtime: Runtime) {
     const { client, sources, copies } = options;
     this.#options = options;
+    this.#clock = runtime.clock;
     this.#objects = client.resource(delegatePods);
     this.cache = new Informer(this.#objects, runtime);
     this.pods = new Informer(client.resource(pods), { ...runtime, labelSelector: DELEGATE_LABEL });
@@ -83,12 +87,13 @@ export class Delegates {
     if (delegate.metadata.deletionTimestamp) return this.#finish(key, delegate, pod);
 
     const allowance = this.#allowanceOf(delegate);
-    if (pod && allowance instanceof Refusal) {
+    const hadPod = delegate.status?.phase === "Accepted" || delegate.status?.phase === "Evicted";
+    if ((pod || hadPod) && allowance instanceof Refusal) {
       await this.#delegatesOf(delegate).delete(delegate.metadata.name, { uid: delegate.metadata.uid });
     } else if (pod) {
       await this.#show(delegate, statusOf(pod, delegate));
       await this.#options.copies.sync(key, delegate);
-    } else if (delegate.status?.phase === "Accepted" || delegate.status?.phase === "Evicted") {
+    } else if (hadPod) {
       if (!hasRunItsCourse(delegate)) await this.#show(delegate, { ...delegate.status, phase: "Evicted" });
     } else {
       await this.#start(key, delegate, allowance);
@@ -104,7 +109,11 @@ export class Delegates {
 
   async #start(key: string, delegate: DelegatePod, allowance: Allowance | "local" | Refusal): Promise<void> {
     try {
-      if (allowance instanceof Refusal) throw allowance;
+      if (allowance instanceof Refusal) {
+        // It may have got as far as its copies while it had a Source.
+        await this.#options.copies.sync(key, undefined);
+        throw allowance;
+      }
       const pod = podFor(delegate, allowance);
       await this.#options.copies.sync(key, delegate);
       // This also queues the next turn, which shows its status.
@@ -129,14 +138,8 @@ export class Delegates {
   async #finish(key: string, delegate: DelegatePod, pod: Pod | undefined): Promise<void> {
     const { name, finalizers = [] } = delegate.metadata;
     if (pod) {
-      const { deletionTimestamp, deletionGracePeriodSeconds } = pod.metadata;
-      const asked = deletionGracePeriodSeconds ?? delegate.spec.gracePeriodSeconds;
-      const overstays =
-        this.#allowanceOf(delegate) instanceof Refusal &&
-        Number(asked ?? pod.spec.terminationGracePeriodSeconds) > UNWELCOME_GRACE_SECONDS;
-      const gracePeriodSeconds = overstays ? UNWELCOME_GRACE_SECONDS : asked;
-      if (!deletionTimestamp || overstays)
-        await this.#podsOf(delegate).delete(name, { uid: pod.metadata.uid, gracePeriodSeconds });
+      const isWelcome = !(this.#allowanceOf(delegate) instanceof Refusal);
+      await this.#stop(pod, delegate.spec.gracePeriodSeconds, isWelcome);
       await this.#show(delegate, statusOf(pod, delegate));
       return;
     }
@@ -149,39 +152,36 @@ export class Delegates {
   }
 
   /** Two caches can disagree for a moment, so the API server has the last word before anything is deleted. */
-  async #collectOrphan(
-    { metadata: { name, namespace, uid, deletionTimestamp } }: Pod,
-    ownerUid: string,
-  ): Promise<void> {
-    const { client } = this.#options;
-    if (deletionTimestamp || (await client.resource(delegatePods, namespace).get(name))?.metadata.uid === ownerUid)
-      return;
-    await client.resource(pods, namespace).delete(name, { uid });
+  async #collectOrphan(pod: Pod, ownerUid: string): Promise<void> {
+    if ((await this.#delegatesOf(pod).get(pod.metadata.name))?.metadata.uid === ownerUid) return;
+    await this.#stop(pod, undefined, false);
   }
 
-  async #show(delegate: DelegatePod, status: DelegateStatus): Promise<void> {
+  /** Deletes the pod, or shortens a deletion that would let an unwelcome one stay too long. */
+  async #stop(pod: Pod, askedSeconds: number | undefined, isWelcome: boolean): Promise<void> {
+    const { name, uid, deletionTimestamp, deletionGracePeriodSeconds = askedSeconds } = pod.metadata;
+    const overstays =
+      !isWelcome &&
+      Number(deletionGracePeriodSeconds ?? pod.spec.terminationGracePeriodSeconds) > UNWELCOME_GRACE_SECONDS;
+    const gracePeriodSeconds = overstays ? UNWELCOME_GRACE_SECONDS : askedSeconds;
+    if (!deletionTimestamp || overstays) await this.#podsOf(pod).delete(name, { uid, gracePeriodSeconds });
+  }
+
+  async #show(delegate: DelegatePod, shown: DelegateStatus): Promise<void> {
+    const status = withReady(shown, delegate.status, timestamp(this.#clock.wallMs()));
     if (isDeepStrictEqual(delegate.status, status)) return;
     await this.#objects
       .updateStatus({ ...delegate, status })
       .then((saved) => this.cache.observe(saved), ignoreNotFound);
   }
 
-  #podsOf({ metadata }: DelegatePod): Objects<Pod> {
+  #podsOf({ metadata }: KubeObject): Objects<Pod> {
     return this.#options.client.resource(pods, metadata.namespace);
   }
 
-  #delegatesOf({ metadata }: DelegatePod): Objects<DelegatePod> {
+  #delegatesOf({ metadata }: KubeObject): Objects<DelegatePod> {
     return this.#options.client.resource(delegatePods, metadata.namespace);
   }
-}
-
-function statusOf({ metadata, spec, status }: Pod, delegate: DelegatePod): DelegateStatus {
-  const pod = withoutNulls(status ?? {});
-  return {
-    phase: metadata.deletionTimestamp && !hasRunItsCourse(delegate) ? "Evicted" : "Accepted",
-    ...(spec.nodeName && { node: spec.nodeName }),
-    pod,
-  };
 }
 
 function ignoreNotFound(error: unknown): void {
