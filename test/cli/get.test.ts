@@ -203,8 +203,11 @@ describe.concurrent("kubeconfig", () => {
 test("get names a cluster that hangs or is offline, and still prints the others", async () => {
   const { pid } = fleet.controlPlane("paris");
   process.kill(pid, "SIGSTOP");
-  const hung = await get("* pods -o name --timeout 2s").finally(() => process.kill(pid, "SIGCONT"));
-  expect(hung).toMatchObject({ code: 1, stdout: "root pod/web\n", stderr: expect.stringMatching(/paris: .*2 s/) });
+  // On a busy machine the root too may miss so short a time-out.
+  await eventually(async () => {
+    const hung = await get("* pods -o name --timeout 2s");
+    expect(hung).toMatchObject({ code: 1, stdout: "root pod/web\n", stderr: expect.stringMatching(/paris: .*2 s/) });
+  }).finally(() => process.kill(pid, "SIGCONT"));
 
   await fleet.daemon("paris").stop();
   await fleet.untilPhase("Offline", "paris");

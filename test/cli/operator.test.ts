@@ -10,7 +10,9 @@ const fleet = sharedFleet({ eu: {}, paris: { parent: "eu", labels: { tier: "edge
 const start = (args, terminal = false) => startCli(args, { kubeconfig: fleet.controlPlane().kubeconfig, terminal });
 const json = async (args) => JSON.parse((await fleet.cli([...args, "-o", "json"])).stdout);
 const stored = (name) => fleet.client.resource(clusterControllers).get(name);
-const requests = () => ["eu", "paris", "us"].map((name) => fleet.shim(name).requests.length);
+/** Reads are left out, since one may be sent again, and so reach a shim during a later test. */
+const writes = () =>
+  ["eu", "paris", "us"].map((name) => fleet.shim(name).requests.filter(({ method }) => method !== "GET").length);
 
 describe("tree", () => {
   test("draws the fleet", async () => {
@@ -45,7 +47,7 @@ describe("run", () => {
       "--name flags --destination plc --content-type text/plain --timeout 5s --deadline 2m --when-offline skip --ttl 1h";
     const args = ["run", "-l", "tier=edge", "PUT", "/x?y=1", "--body-file", "-", ...flags.split(" ")];
     expect(await fleet.cli(args, { input: "é\n" })).toMatchObject({ code: 0 });
-    expect(requests()).toEqual([0, 1, 0]);
+    expect(writes()).toEqual([0, 1, 0]);
     expect((await stored("flags")).spec).toEqual({
       clusterLabelSelector: { matchLabels: { tier: "edge" } },
       method: "PUT",
@@ -154,7 +156,7 @@ test("retry runs a write again only where it failed", async () => {
     code: 0,
     stderr: expect.stringContaining("Nothing to retry"),
   });
-  expect(requests()).toEqual([1, 0, 2]);
+  expect(writes()).toEqual([1, 0, 2]);
 });
 
 describe("token", () => {
