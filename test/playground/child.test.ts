@@ -1,8 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
+import { build } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
 import { Child, run, stdoutOf } from "../../src/playground/child.ts";
+import { PROGRAM_ENV } from "../support/environment.ts";
 import { eventually } from "../support/eventually.ts";
 import { CHECKOUT } from "../support/executable.ts";
 import { processesNaming } from "../support/processes.ts";
@@ -13,17 +15,25 @@ const { signal } = new AbortController();
 /** Ignores every polite signal, and has a child of its own. The marker finds both. */
 const stubborn = (marker) => ["sh", "-c", `trap "" INT TERM HUP; sh -c 'sleep 600; :' "$0-inner" & wait`, marker];
 
+const OWNER = `
+  import { Child } from "./src/playground/child.ts";
+  new Child("stubborn", JSON.parse(process.env.COMMAND), { logFile: process.env.LOG });
+  process.stdin.on("data", () => { throw new Error("crash"); });`;
+// Bundled once, since tsx would take most of each test's time to start.
+const { outputFiles } = await build({
+  stdin: { contents: OWNER, resolveDir: CHECKOUT },
+  bundle: true,
+  format: "esm",
+  platform: "node",
+  write: false,
+});
+
 test.for(["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL", "a crash"])(
   "a child and its own children end when their owner meets %s",
   async (ending) => {
     const dir = scratchDir();
-    const script = `
-      import { Child } from "./src/playground/child.ts";
-      new Child("stubborn", JSON.parse(process.env.COMMAND), { logFile: process.env.LOG });
-      process.stdin.on("data", () => { throw new Error("crash"); });`;
-    const owner = spawn(process.execPath, ["--import=tsx", "--input-type=module", "--eval", script], {
-      cwd: CHECKOUT,
-      env: { ...process.env, COMMAND: JSON.stringify(stubborn(dir)), LOG: join(dir, "log") },
+    const owner = spawn(process.execPath, ["--input-type=module", "--eval", outputFiles[0].text], {
+      env: { ...PROGRAM_ENV, COMMAND: JSON.stringify(stubborn(dir)), LOG: join(dir, "log") },
     });
     onTestFinished(() => void owner.kill("SIGKILL"));
     await eventually(async () => expect(await processesNaming(`${dir}-inner`)).toHaveLength(1));
