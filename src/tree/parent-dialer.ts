@@ -1,6 +1,7 @@
 import { messageOf } from "../runtime/errors.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import { quietWarnings, type Warn } from "../runtime/log.ts";
+import type { Channel } from "../tunnel/channel.ts";
 import type { Dial } from "../tunnel/dial.ts";
 import { type Ending, Link, LinkRefused } from "../tunnel/link.ts";
 import { INTERVALS, type Remote, type TreeContext, type TreeLink } from "./context.ts";
@@ -9,7 +10,7 @@ import { race } from "./race.ts";
 import type { Router } from "./router.ts";
 import { vet } from "./vetting.ts";
 
-/** How long one candidate has before the next is dialled beside it. A handshake on a bad link takes about two seconds. */
+/** How long a candidate has to answer before the next is dialled beside it. On a bad link it takes a second or two. */
 export const STAGGER_MS = 3000;
 
 /** Opens links to parents. */
@@ -37,8 +38,8 @@ export class ParentDialer {
       candidates,
       {
         staggerMs: Math.min(STAGGER_MS, this.#context.heartbeatMs * 2),
-        attempt: async ({ address }, signal) => {
-          const opened = await this.#open(address, signal);
+        attempt: async ({ address }, signal, onAnswer) => {
+          const opened = await this.#open(await this.#dial(address, signal, onAnswer), address);
           if (suits(opened)) return opened;
           discard(opened);
           throw new Unsuitable();
@@ -60,9 +61,8 @@ export class ParentDialer {
     return link.ending ? undefined : link;
   }
 
-  async #open(address: string, signal: AbortSignal): Promise<TreeLink> {
+  async #open(channel: Channel, address: string): Promise<TreeLink> {
     const { clock, heartbeatMs, notices } = this.#context;
-    const channel = await this.#dial(address, signal);
     const member = vet(this.#context, channel.certificate, "parent");
     if ("reason" in member) {
       Link.refuse(channel, member);

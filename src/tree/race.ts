@@ -1,8 +1,11 @@
 import type { Cancel } from "../runtime/clock.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 
+/** An entrant that has answered is busy, not dead. To try others beside it would only make a crowd larger. */
+const STAGGERS_AFTER_AN_ANSWER = 4;
+
 interface Race<T, R> {
-  attempt(entrant: T, signal: AbortSignal): Promise<R>;
+  attempt(entrant: T, signal: AbortSignal, onAnswer: () => void): Promise<R>;
   failed(entrant: T, error: unknown): void;
   /** Disposes of a success that came second. */
   discard(result: R): void;
@@ -31,6 +34,11 @@ export function race<T, R>(
       resolve(result);
     };
     const giveUp = (): void => finish();
+    const waitLonger = (): void => {
+      if (over) return;
+      cancelStagger?.();
+      cancelStagger = clock.after(rules.staggerMs * STAGGERS_AFTER_AN_ANSWER, startNext);
+    };
     const startNext = (): void => {
       cancelStagger?.();
       const entrant = waiting.shift();
@@ -41,7 +49,7 @@ export function race<T, R>(
       const attempt = new AbortController();
       running.add(attempt);
       cancelStagger = clock.after(rules.staggerMs, startNext);
-      rules.attempt(entrant, attempt.signal).then(
+      rules.attempt(entrant, attempt.signal, waitLonger).then(
         (result) => {
           running.delete(attempt);
           if (over) rules.discard(result);

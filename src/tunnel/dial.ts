@@ -10,8 +10,11 @@ import { LIMITS, TIMEOUTS } from "./protocol.ts";
 import { proxyFor } from "./proxy.ts";
 import { byteStreamOf, secure } from "./secure.ts";
 
-/** Opens a channel. The signal gives up the attempt; it does not close a channel that is already open. */
-export type Dial = (address: string, signal: AbortSignal) => Promise<Channel>;
+/**
+ * Opens a channel. The signal gives up the attempt; it does not close a channel that is already open.
+ * `onAnswer` is called once a listener has taken the call, which may be well before it has time for the handshake.
+ */
+export type Dial = (address: string, signal: AbortSignal, onAnswer?: () => void) => Promise<Channel>;
 
 export interface DialOptions {
   /** Read at each dial, so that a renewed certificate is used at once. */
@@ -26,7 +29,7 @@ export interface DialOptions {
 
 export function dialer(options: DialOptions): Dial {
   const { secureContext, lifetime } = options;
-  return async (address, signal) => {
+  return async (address, signal, onAnswer) => {
     signal.throwIfAborted();
     const url = dialUrl(address);
     if (!url) throw new Error("it is not host:port or a ws:// or wss:// URL");
@@ -35,6 +38,7 @@ export function dialer(options: DialOptions): Dial {
     signal.addEventListener("abort", giveUp);
     try {
       const { webSocket, transport } = await upgrade(url, options, attempt.signal);
+      onAnswer?.();
       const channel = new SocketChannel(await secure(byteStreamOf(webSocket), "client", secureContext()), transport);
       lifetime.throwIfAborted();
       // Not at once, so that the owner of an open link can say bye first.

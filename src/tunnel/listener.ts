@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
+import type { Duplex } from "node:stream";
 import type { SecureContext } from "node:tls";
 import { WebSocketServer } from "ws";
 import { Alarm } from "../runtime/alarm.ts";
@@ -33,7 +34,7 @@ export class Listener {
   });
   /** When each began, oldest first. */
   readonly #handshakes = new Map<Socket, number>();
-  readonly #waiting: { request: IncomingMessage; head: Buffer }[] = [];
+  readonly #waiting: { socket: Socket; stream: Duplex }[] = [];
   readonly #pace: Alarm;
   readonly #warn: Warn;
   #nextStartMs = 0;
@@ -91,24 +92,26 @@ export class Listener {
     }
     this.#handshakes.set(socket, nowMs);
     socket.once("close", () => this.#handshakes.delete(socket));
-    this.#waiting.push({ request, head });
-    this.#pace.within(this.#nextStartMs - nowMs);
+    // Only TLS waits its turn. The upgrade is cheap, and tells the dialler that it need not look for another parent.
+    this.#webSockets.handleUpgrade(request, socket, head, (webSocket) => {
+      this.#waiting.push({ socket, stream: byteStreamOf(webSocket).on("error", () => socket.destroy()) });
+      this.#pace.within(this.#nextStartMs - nowMs);
+    });
   }
 
   #startNext(): void {
+    while (this.#waiting[0]?.socket.destroyed) this.#waiting.shift();
     const next = this.#waiting.shift();
     if (!next) return;
     this.#nextStartMs = this.#runtime.clock.monotonicMs() + TIMEOUTS.handshakePaceMs;
     if (this.#waiting.length > 0) this.#pace.within(TIMEOUTS.handshakePaceMs);
-    const { socket } = next.request;
-    this.#webSockets.handleUpgrade(next.request, socket, next.head, (webSocket) => {
-      secure(byteStreamOf(webSocket), "server", this.#options.secureContext())
-        .then((secured) => this.#options.accept(new SocketChannel(secured, socket)))
-        .catch((error: unknown) => {
-          this.#runtime.log.debug({ from: socket.remoteAddress, cause: messageOf(error) }, "a handshake failed");
-          socket.destroy();
-        })
-        .finally(() => this.#handshakes.delete(socket));
-    });
+    const { socket, stream } = next;
+    secure(stream, "server", this.#options.secureContext())
+      .then((secured) => this.#options.accept(new SocketChannel(secured, socket)))
+      .catch((error: unknown) => {
+        this.#runtime.log.debug({ from: socket.remoteAddress, cause: messageOf(error) }, "a handshake failed");
+        socket.destroy();
+      })
+      .finally(() => this.#handshakes.delete(socket));
   }
 }

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { pino } from "pino";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
 import { LOOPBACK } from "../../src/playground/ports.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
@@ -18,7 +18,11 @@ async function startListener(clock = systemClock) {
   const warnings: string[] = [];
   const log = pino({ level: "warn" }, { write: (line) => warnings.push(JSON.parse(line).msg) });
   const secureContext = () => secureContextOf();
-  const listener = new Listener({ secureContext, accept: async () => {} }, { clock, log, signal, random: Math.random });
+  const beginTls = vi.fn(secureContext);
+  const listener = new Listener(
+    { secureContext: beginTls, accept: async () => {} },
+    { clock, log, signal, random: Math.random },
+  );
   const port = await listener.listen({ host: LOOPBACK, port: 0 });
   onTestFinished(() => {
     stopping.abort();
@@ -28,6 +32,7 @@ async function startListener(clock = systemClock) {
   return {
     port,
     warnings,
+    beginTls,
     dial: () => dialer({ secureContext, outerCa: undefined, lifetime: signal })(address, signal),
     /** A WebSocket that never begins TLS. */
     async stall() {
@@ -53,25 +58,22 @@ test("past the limit of handshakes a dial is told that the parent is busy, until
   expect(third.readyState).toBe(WebSocket.OPEN);
 });
 
-test("a crowd of handshakes starts one at a time, with a pause after each", async () => {
+test("a crowd is answered at once, and its handshakes start one at a time, with a pause after each", async () => {
   const due: { delayMs: number; ring(): void }[] = [];
   const after = (delayMs, ring) => {
     const timer = { delayMs, ring };
     due.push(timer);
     return () => due.includes(timer) && due.splice(due.indexOf(timer), 1);
   };
-  lower(LIMITS, { handshakes: 3 });
-  const { stall, warnings } = await startListener({ ...systemClock, monotonicMs: () => 0, after });
-  let opened = 0;
-  const crowd = [1, 2, 3, 4].map(() => stall().then(() => opened++));
-  // The refusal of the fourth shows that three are waiting.
-  await expect(Promise.race(crowd)).rejects.toThrow("503");
-  expect(warnings).toHaveLength(1);
+  const { stall, beginTls } = await startListener({ ...systemClock, monotonicMs: () => 0, after });
+  await Promise.all([1, 2, 3].map(stall));
+  expect(beginTls).not.toHaveBeenCalled();
   for (const [index, delayMs] of [0, TIMEOUTS.handshakePaceMs, TIMEOUTS.handshakePaceMs].entries()) {
     expect(due).toMatchObject([{ delayMs }]);
     due[0].ring();
-    await eventually(() => expect(opened).toBe(index + 1));
+    expect(beginTls).toHaveBeenCalledTimes(index + 1);
   }
+  expect(due).toEqual([]);
 });
 
 test.for([
