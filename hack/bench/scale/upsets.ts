@@ -54,7 +54,8 @@ export async function killRelay({ context, rig, fleet, way }: Stage): Promise<Ro
       name: `orphan-${index}`,
       parent: DOOMED,
       isRelay: false,
-      host: index % HOSTS,
+      // Not beside their adopters: a listener accepts one connection in each turn of its process's event loop.
+      host: HOSTS,
     })),
   );
   const spec = { clusterSelector: "orphan-*", ...REQUESTS.read };
