@@ -9,7 +9,7 @@ import { loadKubeconfig } from "../../src/kube/credentials.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import { launchCluster } from "../site.ts";
 import type { Benchmark, Context, Row } from "./benchmark.ts";
-import { cpuMs } from "./process-figures.ts";
+import { cpuMeter } from "./process-figures.ts";
 import { Rig } from "./rig.ts";
 import { interleave, summarize } from "./statistics.ts";
 import { launchTlsPipes } from "./tls-pipes.ts";
@@ -41,7 +41,7 @@ const CASES: Case[] = [
 ];
 
 export const gateway: Benchmark = {
-  title: "a request to a member's API server, through the gateway, through plain TLS pipes, and directly",
+  title: "a request to a member's API server, through the gateway, through plain proxies and pipes, and directly",
   async *run(context) {
     const [rig, api] = [await Rig.launch(context, { gateway: true }), await launchCluster(context, "member")];
     const { kubeconfig, client: direct } = api;
@@ -74,11 +74,16 @@ export const gateway: Benchmark = {
         const { status, body } = await through.request({ method: "GET", path: prefixed });
         return status === 200 && body.length >= minBytes;
       });
-      const pipes = await launchTlsPipes(context, { hops, apiPort: Number(new URL(api.plane.server).port), cert, key });
-      const piped = clientAt(context, kubeconfig, `https://127.0.0.1:${pipes.port}`, ca);
+      const floor = async (parsesHttp: boolean): Promise<{ client: KubeClient; pids: number[] }> => {
+        const apiPort = Number(new URL(api.plane.server).port);
+        const { port, pids } = await launchTlsPipes(context, { hops, apiPort, cert, key, parsesHttp });
+        return { client: clientAt(context, kubeconfig, `https://127.0.0.1:${port}`, ca), pids };
+      };
+      const [proxies, pipes] = [await floor(true), await floor(false)];
       const contenders = {
         gateway: () => timeMs(through, prefixed, minBytes),
-        pipes: () => timeMs(piped, path, minBytes),
+        proxies: () => timeMs(proxies.client, path, minBytes),
+        pipes: () => timeMs(pipes.client, path, minBytes),
         direct: () => timeMs(direct, path, minBytes),
       };
       await interleave(context.warmUp * samplesPerRound, contenders);
@@ -88,6 +93,7 @@ export const gateway: Benchmark = {
       const shared = rounds * Object.keys(contenders).length;
       const meters = {
         daemons: cpuMeter(daemons, rounds),
+        proxies: cpuMeter(proxies.pids, rounds),
         pipes: cpuMeter(pipes.pids, rounds),
         api: cpuMeter([api.plane.pid], shared),
         client: cpuMeter([process.pid], shared),
@@ -96,11 +102,13 @@ export const gateway: Benchmark = {
       cpu.push({
         request,
         daemonsMs: meters.daemons(),
+        proxiesMs: meters.proxies(),
         pipesMs: meters.pipes(),
         apiServerMs: meters.api(),
         clientMs: meters.client(),
       });
       const gatewayMs = summarize(samples.gateway);
+      const proxiesMs = summarize(samples.proxies);
       const pipesMs = summarize(samples.pipes);
       const directMs = summarize(samples.direct);
       const ratio = gatewayMs.median / directMs.median;
@@ -109,9 +117,11 @@ export const gateway: Benchmark = {
         request,
         hops,
         gatewayMs,
+        proxiesMs,
         pipesMs,
         directMs,
         ratio,
+        ratioOfProxies: proxiesMs.median / directMs.median,
         ratioOfPipes: pipesMs.median / directMs.median,
         ...(request === "bulk" && { throughput }),
       });
@@ -120,13 +130,6 @@ export const gateway: Benchmark = {
     yield ["CPU time for one request", cpu];
   },
 };
-
-/** Tells the CPU time that these processes have taken since, for each request. */
-function cpuMeter(pids: number[], requests: number): () => number {
-  const totalMs = (): number => pids.reduce((sum, pid) => sum + cpuMs(pid), 0);
-  const startMs = totalMs();
-  return () => (totalMs() - startMs) / requests;
-}
 
 /** The root's administrator, at the gateway. */
 async function gatewayClient(context: Context, rig: Rig): Promise<KubeClient> {

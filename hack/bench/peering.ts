@@ -14,6 +14,7 @@ import { sleep, systemClock } from "../../src/runtime/clock.ts";
 import { launchCluster } from "../site.ts";
 import type { Benchmark, Context, Row } from "./benchmark.ts";
 import { runtimeOf } from "./offload-pair.ts";
+import { cpuMeter } from "./process-figures.ts";
 import { EXECUTABLE, until } from "./rig.ts";
 import { interleave, summarize } from "./statistics.ts";
 
@@ -30,7 +31,7 @@ export const peering: Benchmark = {
 
 async function measure(context: Context): Promise<Row[]> {
   const { signal } = context;
-  const { consumer, provider } = await launch(context);
+  const { consumer, provider, apiServers, daemons } = await launch(context);
   const nodeCache = new Informer(consumer.resource(nodes), runtimeOf(context));
   const files = consumer.resource(configMaps, "default");
   const fileCache = new Informer(files, runtimeOf(context));
@@ -45,20 +46,24 @@ async function measure(context: Context): Promise<Row[]> {
   };
 
   let writes = 0;
+  const cpu = { apiServersMs: [] as number[], daemonsMs: [] as number[] };
   const contenders = {
     async peering(): Promise<number> {
       const object = { metadata: { name: ROOT }, spec: { cluster: ROOT, sharePercent: 50, namespaces: [NAMESPACE] } };
-      const tookMs = await timeUntilSeen(
-        nodeCache,
-        isOffered,
-        () => provider.resource(peerings).create(object),
-        signal,
-      );
+      await sleep(systemClock, SETTLE_MS, signal);
+      const meters = { apiServers: cpuMeter(apiServers, 1), daemons: cpuMeter(daemons, 1) };
+      const onSeen = (): void => {
+        cpu.apiServersMs.push(meters.apiServers());
+        cpu.daemonsMs.push(meters.daemons());
+      };
+      const create = (): Promise<unknown> => provider.resource(peerings).create(object);
+      const tookMs = await timeUntilSeen(nodeCache, isOffered, create, signal, onSeen);
       await provider.resource(peerings).delete(ROOT);
       await until("nothing is left of the Peering", signal, isGone);
       return tookMs;
     },
-    write(): Promise<number> {
+    async write(): Promise<number> {
+      await sleep(systemClock, SETTLE_MS, signal);
       const name = `write-${++writes}`;
       const create = (): Promise<unknown> => files.create({ metadata: { name } });
       return timeUntilSeen(fileCache, ({ metadata }) => metadata.name === name, create, signal);
@@ -67,22 +72,35 @@ async function measure(context: Context): Promise<Row[]> {
   await interleave(context.warmUp, contenders);
   const samples = await interleave(context.rounds, contenders);
   const [peeringMs, writeMs] = [summarize(samples.peering), summarize(samples.write)];
-  return [{ peeringMs, writeMs, ratio: peeringMs.median / writeMs.median }];
+  const meanOf = (all: number[]): number => all.slice(context.warmUp).reduce((sum, ms) => sum + ms) / context.rounds;
+  const cpuTimes = { apiServersCpuMs: meanOf(cpu.apiServersMs), daemonsCpuMs: meanOf(cpu.daemonsMs) };
+  return [{ peeringMs, writeMs, ratio: peeringMs.median / writeMs.median, ...cpuTimes }];
+}
+
+interface Pair {
+  consumer: KubeClient;
+  provider: KubeClient;
+  /** Process IDs. */
+  apiServers: number[];
+  daemons: number[];
 }
 
 /** The consumer is the root, and its policy accepts the provider already. */
-async function launch(context: Context): Promise<{ consumer: KubeClient; provider: KubeClient }> {
+async function launch(context: Context): Promise<Pair> {
   const { dir, signal, own } = context;
-  const { client: consumer, kubeconfig } = await launchCluster(context, ROOT);
-  const { client: provider, kubeconfig: providerKubeconfig } = await launchCluster(context, PROVIDER);
+  const { client: consumer, kubeconfig, plane } = await launchCluster(context, ROOT);
+  const other = await launchCluster(context, PROVIDER);
+  const provider = other.client;
   await addSimulatedNode(provider, { name: "one", allocatable: { cpu: "4", memory: "8Gi" } });
   await provider.resource(namespaces).create({ metadata: { name: NAMESPACE } });
   const options = { executable: EXECUTABLE, dir: join(dir, "daemons"), kubeconfig, env: process.env, signal };
-  await own(new LocalFleet(options)).add({ [ROOT]: { offload: true }, [PROVIDER]: { kubeconfig: providerKubeconfig } });
+  const fleet = own(new LocalFleet(options));
+  await fleet.add({ [ROOT]: { offload: true }, [PROVIDER]: { kubeconfig: other.kubeconfig } });
   await consumer
     .resource(advertisementPolicies)
     .create({ metadata: { name: POLICY_NAME }, spec: { accept: PROVIDER } });
-  return { consumer, provider };
+  const daemons = [ROOT, PROVIDER].map((name) => fleet.daemon(name).pid);
+  return { consumer, provider, apiServers: [plane.pid, other.plane.pid], daemons };
 }
 
 async function timeUntilSeen<T extends KubeObject>(
@@ -90,11 +108,13 @@ async function timeUntilSeen<T extends KubeObject>(
   isAwaited: (object: T) => boolean,
   create: () => Promise<unknown>,
   signal: AbortSignal,
+  onSeen?: () => void,
 ): Promise<number> {
-  await sleep(systemClock, SETTLE_MS, signal);
   let seenAtMs: number | undefined;
   const stopListening = cache.onChange((_key, object) => {
-    if (object && isAwaited(object)) seenAtMs ??= systemClock.monotonicMs();
+    if (!object || !isAwaited(object) || seenAtMs !== undefined) return;
+    seenAtMs = systemClock.monotonicMs();
+    onSeen?.();
   });
   const startMs = systemClock.monotonicMs();
   await create();

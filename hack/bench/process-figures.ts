@@ -14,3 +14,10 @@ export function cpuMs(pid: number): number {
     .split(" ");
   return (Number(fields[11]) + Number(fields[12])) * TICK_MS;
 }
+
+/** Tells the CPU time that these processes have taken since, for each request. */
+export function cpuMeter(pids: number[], requests: number): () => number {
+  const totalMs = (): number => pids.reduce((sum, pid) => sum + cpuMs(pid), 0);
+  const startMs = totalMs();
+  return () => (totalMs() - startMs) / requests;
+}
