@@ -33,14 +33,14 @@ const stateDir = () => daemonFlagsIn(["clustercontroller", ...paris()].join("\0"
 const emptyState = () => `--state-dir=${join(scratchDir("doctor"), "state")}`;
 
 /** Runs the checks in this process, which is much cheaper than the executable. */
-async function doctor(flags: string[], { env = {}, clock = systemClock, timeoutMs = 15_000 } = {}) {
+async function doctor(flags: string[], { env = {}, clock = systemClock } = {}) {
   for (const name of ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"]) {
     vi.stubEnv(name, env[name]).stubEnv(name.toLowerCase(), undefined);
   }
   onTestFinished(() => void vi.unstubAllEnvs());
   const values = addDaemonFlags(new Command().exitOverride()).parse(flags, { from: "user" }).opts();
   const lines: string[] = [];
-  for await (const { findings } of examine(parseOptions(new Flags(values), false), { clock, timeoutMs })) {
+  for await (const { findings } of examine(parseOptions(new Flags(values), false), { clock, timeoutMs: 15_000 })) {
     lines.push(...findings.map(({ status, check, message, cure }) => `${status} ${check}: ${message} => ${cure}`));
   }
   return { lines, troubles: lines.filter((line) => /^(fail|warn)/.test(line)) };
@@ -67,7 +67,7 @@ async function closedPort() {
 
 function copyOfState() {
   const copy = join(scratchDir("doctor"), "state");
-  cpSync(stateDir(), copy, { recursive: true });
+  cpSync(stateDir(), copy, { recursive: true, filter: (path) => !path.includes(".draft-") });
   return copy;
 }
 
@@ -109,11 +109,13 @@ describe("a sound set-up", () => {
   });
 
   test("keeps its link, its state and its shim untouched, however many doctors run at once", async () => {
-    const draft = join(stateDir(), ".draft-00000000-0000-0000-0000-000000000000");
-    writeFileSync(draft, "");
-    const files = () => readdirSync(stateDir()).map((file) => [file, readFileSync(join(stateDir(), file), "utf8")]);
+    // A copy, since the daemon may write to its own at any time.
+    const state = copyOfState();
+    writeFileSync(join(state, ".draft-00000000-0000-0000-0000-000000000000"), "");
+    const files = () => readdirSync(state).map((file) => [file, readFileSync(join(state, file), "utf8")]);
     const before = files();
-    await Promise.all(Array.from({ length: 3 * LIMITS.linksPerMember }, () => expectTroubles(doctor(paris()))));
+    const examined = () => expectTroubles(doctor(paris(`--state-dir=${state}`)));
+    await Promise.all(Array.from({ length: 3 * LIMITS.linksPerMember }, examined));
     expect(files()).toEqual(before);
     expect(fleet.shim("paris").requests).toEqual([]);
     expect((await fleet.command({ clusterSelector: "paris", url: "/version" })).status?.phase).toBe("Succeeded");
@@ -185,13 +187,21 @@ describe("on the way to the parent, it names", () => {
   });
 
   test("a server that stays silent, before the upgrade or after", async () => {
-    const silent = await listening(createServer((socket) => socket.resume()));
-    await expectTroubles(doctor(paris("-p", silent), { timeoutMs: 1000 }), /^fail upgrade: no answer within 1 s/);
+    // A step's time is up once the server has heard from it, and no sooner.
+    let timeIsUp = () => {};
+    const after = (_delayMs: number, callback: () => void) => {
+      timeIsUp = callback;
+      return () => {};
+    };
+    const clock = { ...systemClock, after };
+    const silent = await listening(createServer((socket) => socket.once("data", () => timeIsUp())));
+    await expectTroubles(doctor(paris("-p", silent), { clock }), /^fail upgrade: no answer within 15 s/);
     const other = new WebSocketServer({ host: LOOPBACK, port: 0 });
+    other.on("connection", (socket) => socket.once("message", () => timeIsUp()));
     onTestFinished(() => other.close());
     await once(other, "listening");
     const address = `${LOOPBACK}:${(other.address() as AddressInfo).port}`;
-    await expectTroubles(doctor(paris("-p", address), { timeoutMs: 1000 }), /^fail certificate: no daemon answered/);
+    await expectTroubles(doctor(paris("-p", address), { clock }), /^fail certificate: no daemon answered: no answer/);
   });
 
   test("another fleet's CA", async () => {
@@ -302,7 +312,7 @@ describe("the chart", () => {
         return findings.filter(({ status }) => status === "fail" || status === "warn");
       };
       // The API server's authorizer learns of a binding a moment after it is stored.
-      await expect.poll(troubles, { message: name, timeout: 5000 }).toEqual([]);
+      await expect.poll(troubles, { message: name }).toEqual([]);
     }
   });
 

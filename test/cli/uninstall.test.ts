@@ -1,12 +1,14 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
-import { configMaps, DEFAULT_NAMESPACE, secrets } from "../../src/api/core.ts";
+import { configMaps, DEFAULT_NAMESPACE, secrets, serviceAccounts } from "../../src/api/core.ts";
 import { customResourceDefinitions } from "../../src/api/crd.ts";
 import { leases, microTime } from "../../src/api/lease.ts";
 import { PROVIDER_LABEL, reservations } from "../../src/api/peering.ts";
+import { sources } from "../../src/api/source.ts";
 import { clusterTargets } from "../../src/api/target.ts";
 import { nodes, pods } from "../../src/api/workloads.ts";
 import { Inventory } from "../../src/cli/uninstall/inventory.ts";
 import { signOfDaemon } from "../../src/cli/uninstall/running.ts";
+import { GATEWAY_CONFIG_MAP, PUBLISHED } from "../../src/gateway/publication.ts";
 import { keyOf } from "../../src/kube/informer.ts";
 import { run } from "../../src/playground/child.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
@@ -54,19 +56,24 @@ async function sweep({ client }) {
 
 const isUsers = ({ metadata }) => metadata.managedFields?.some(({ manager }) => manager === "kubectl-create");
 
+/** The API server makes some of its own objects after it has become ready. */
+const isServers = ({ metadata: { managedFields = [] } }) =>
+  managedFields.length > 0 && managedFields.every(({ manager }) => manager === "kube-apiserver");
+
 /** What has appeared since before the daemons, and was made neither by the user nor by Kubernetes. */
-async function traces(site) {
-  return [...(await sweep(site))]
-    .filter(([key, item]) => !before[site.name].has(key) && !isUsers(item) && !key.startsWith("APIService v1alpha1."))
+async function traces(site, swept = sweep(site)) {
+  return [...(await swept)]
+    .filter(([key, item]) => !before[site.name].has(key) && !isUsers(item) && !isServers(item))
     .map(([key]) => key)
-    .filter((key) => key !== "Lease kube-node-lease/one");
+    .filter((key) => key !== "Lease kube-node-lease/one" && !key.startsWith("APIService v1alpha1."));
 }
 
 async function expectOnlyMemoryLeft(site) {
   const memory =
     /^(CustomResourceDefinition|Cluster|Advertisement|ResultSlice) |^Peering reservation-|^ConfigMap \S+-ca$|^Secret clustercontroller-system\/clustercontroller-(?!token)|^Namespace clustercontroller-system$/;
-  expect((await traces(site)).filter((key) => !memory.test(key))).toEqual([]);
-  const finalizers = [...(await sweep(site)).values()].flatMap(({ metadata }) => metadata.finalizers ?? []);
+  const swept = sweep(site);
+  expect((await traces(site, swept)).filter((key) => !memory.test(key))).toEqual([]);
+  const finalizers = [...(await swept).values()].flatMap(({ metadata }) => metadata.finalizers ?? []);
   expect(finalizers.filter((name) => name.includes("clustercontroller"))).toEqual([]);
 }
 
@@ -197,6 +204,10 @@ test("a refusal half-way is named, and a second run leaves only what a reinstall
     rbac("ClusterRole", { name: "half" }, { rules }),
     rbac("ClusterRoleBinding", { name: "half" }, { roleRef, subjects: [{ kind: "ServiceAccount", ...account }] }),
   );
+  // The authorizer learns of a binding a moment after it is stored.
+  await eventually(() =>
+    planes.root.kubectl(["auth", "can-i", "list", "pods", "--as=system:serviceaccount:batch:half"]),
+  );
   const token = (await planes.root.kubectl(["create", "token", "half", "-n", "batch"])).trim();
   const half = writeKubeconfig({ server: planes.root.server, "certificate-authority": planes.root.caFile }, { token });
   await root.of(pods, "batch").patch("work", { metadata: { finalizers: ["example.com/job"] } });
@@ -231,7 +242,10 @@ test("a reinstall gets its fleet back and readmits nobody, and a gateway that is
   expect(await fleet.cluster("stolen")).toHaveProperty("status.phase", "Revoked");
 
   const daemon = fleet.daemon("root");
-  const published = async () => (await traces(root)).filter((key) => key.endsWith("/clustercontroller-gateway"));
+  const published = async () =>
+    (await Promise.all(PUBLISHED.map((kind) => root.of(kind, DEFAULT_NAMESPACE).get(GATEWAY_CONFIG_MAP)))).filter(
+      Boolean,
+    );
   expect(await published()).toHaveLength(3);
   daemon.flags = daemon.flags.filter((flag) => !flag.startsWith("--gateway-listen"));
   await daemon.restart();
@@ -244,8 +258,8 @@ test("a daemon that showed no sign is found out by what it puts back, and keeps 
   await daemon.restart();
   const result = await uninstall("paris", "--purge", "--yes");
   expect(result).toMatchObject({ code: 1, stderr: expect.stringMatching(/a daemon still runs .* was put back/) });
-  expect(await traces(paris)).toContain("Secret clustercontroller-system/clustercontroller-identity");
-  await eventually(async () => expect(await traces(paris)).toContain("ServiceAccount batch/ci"));
+  expect(await paris.of(secrets, DEFAULT_NAMESPACE).get("clustercontroller-identity")).toBeDefined();
+  await expect.poll(() => paris.of(serviceAccounts, "batch").get("ci")).toBeDefined();
 });
 
 test("a purge leaves only the namespace, and what is Helm's or another product's", async () => {
@@ -270,7 +284,7 @@ test("a purge leaves only the namespace, and what is Helm's or another product's
     "Namespace clustercontroller-system",
     "ServiceAccount batch/ci",
   ]);
-  expect((await sweep(paris)).has("Source batch/ci")).toBe(true);
+  expect(await paris.of(sources, "batch").get("ci")).toBeDefined();
   expect((await root.of(clusterTargets).list()).map(keyOf)).toEqual(["charted"]);
   expect(await root.of(secrets, "batch").get("password")).toBeDefined();
   expect(await root.of(secrets, DEFAULT_NAMESPACE).get("ca-copy")).toBeDefined();

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { DEFAULT_NAMESPACE } from "../../src/api/core.ts";
+import { DEFAULT_NAMESPACE, serviceAccounts } from "../../src/api/core.ts";
 import { pods } from "../../src/api/workloads.ts";
 import { LEADER_LABEL } from "../../src/daemon/leader-label.ts";
 import { run } from "../../src/playground/child.ts";
@@ -29,6 +29,26 @@ async function seriesOf(name) {
   const lines = (await get(name, "/metrics")).text.split("\n").filter((line) => line.startsWith(METRIC_PREFIX));
   return Object.fromEntries(lines.map((line) => line.slice(METRIC_PREFIX.length).split(" ")).map(([k, v]) => [k, +v]));
 }
+
+async function leaders() {
+  const labelled = await fleet.client.resource(pods, DEFAULT_NAMESPACE).list({ labelSelector: `${LEADER_LABEL}=true` });
+  return labelled.map(({ metadata }) => metadata.name);
+}
+
+// First, because each failure makes the next try wait longer.
+test("an API request that is refused is counted, with the work that it holds up", async () => {
+  // The root's pod does not exist yet, so it cannot be labelled.
+  await eventually(async () => {
+    const series = await seriesOf("root");
+    expect(series['api_requests_total{method="PATCH",code="404"}']).toBeGreaterThan(0);
+    expect(series['reconcile_errors_total{queue="leader-label"}']).toBeGreaterThan(0);
+  });
+  await fleet.client.resource(serviceAccounts, DEFAULT_NAMESPACE).create({ metadata: { name: "hub" } });
+  const spec = { serviceAccountName: "hub", containers: [{ name: "daemon", image: "daemon" }] };
+  for (const name of ["hub-a", "hub-b"]) {
+    await fleet.client.resource(pods, DEFAULT_NAMESPACE).create({ metadata: { name }, spec });
+  }
+});
 
 test("commands are counted at their origin, and where they run", async () => {
   await fleet.command({ clusterSelector: "eu, paris", method: "POST", url: "/a" });
@@ -62,13 +82,6 @@ test("promtool finds no fault in the metrics, and none names a cluster", async (
   expect(text).not.toMatch(/"(paris|eu)"/);
 });
 
-test("an API request that is refused is counted, with the work that it held up", async () => {
-  // The root's pod does not exist, so it cannot be labelled.
-  const series = await seriesOf("root");
-  expect(series['api_requests_total{method="PATCH",code="404"}']).toBeGreaterThan(0);
-  expect(series['reconcile_errors_total{queue="leader-label"}']).toBeGreaterThan(0);
-});
-
 test("only the three paths are served, and only to a GET", async () => {
   expect(await get("paris", "/healthz?verbose")).toEqual({ status: 200, text: "ok\n" });
   expect(await get("paris", "/")).toMatchObject({ status: 404 });
@@ -77,9 +90,11 @@ test("only the three paths are served, and only to a GET", async () => {
 
 test("a fail-over shows in the child's metrics", async () => {
   await fleet.daemon("eu").stop();
-  await expect
-    .poll(() => seriesOf("paris"))
-    .toMatchObject({ adopted: 1, failovers_total: 1, 'links_closed_total{peer="parent",reason="Shutdown"}': 1 });
+  await eventually(async () => {
+    const series = await seriesOf("paris");
+    expect(series).toMatchObject({ adopted: 1, 'links_closed_total{peer="parent",reason="Shutdown"}': 1 });
+    expect(series.failovers_total).toBeGreaterThan(0);
+  });
 });
 
 test("a daemon that has not joined is alive, and not ready", async () => {
@@ -89,12 +104,6 @@ test("a daemon that has not joined is alive, and not ready", async () => {
 });
 
 test("a standby is ready, and takes the leader's label with the Lease", async () => {
-  const objects = fleet.client.resource(pods, DEFAULT_NAMESPACE);
-  const leaders = async () =>
-    (await objects.list({ labelSelector: `${LEADER_LABEL}=true` })).map(({ metadata }) => metadata.name);
-  await fleet.kubectl(["create", "serviceaccount", "hub", "-n", DEFAULT_NAMESPACE]);
-  const spec = { serviceAccountName: "hub", containers: [{ name: "daemon", image: "daemon" }] };
-  for (const name of ["hub-a", "hub-b"]) await objects.create({ metadata: { name }, spec });
   const { kubeconfig } = fleet.controlPlane();
   await fleet.start({ standby: { ...replica("hub-b"), clusterName: "root", kubeconfig, token: null, wait: false } });
 

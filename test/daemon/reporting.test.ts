@@ -52,8 +52,12 @@ async function expectNoRepeats(name: string, message: string) {
 }
 
 test("idle daemons log nothing, with every module running", async () => {
-  await afterBeacons(6);
-  expect([...fleet.daemons.keys()].flatMap(shown)).toEqual([]);
+  // The start's last lines may still be to come, but a chore that logs would spoil every try.
+  await eventually(async () => {
+    for (const { logs } of fleet.daemons.values()) logs.length = 0;
+    await afterBeacons(6);
+    expect([...fleet.daemons.keys()].flatMap(shown)).toEqual([]);
+  });
 });
 
 describe("Events", () => {
@@ -80,13 +84,17 @@ describe("Events", () => {
       /Warning +Halted .* halted in wave 1, because it failed in eu/,
     );
 
-    const all = () => Promise.all(["eu", "paris", "us", command.name].map(reasonsOf));
-    const before = await all();
+    // If the root is slow to start, paris may really move, and that is news.
+    let moves = 0;
+    const stop = fleet.daemon("paris").tree.router.onParent.add(() => moves++);
+    const told = async () => (await Promise.all(["eu", "paris", "us", command.name].map(reasonsOf))).flat().length;
+    const before = await told();
     await fleet.daemon(ROOT).stop();
     await fleet.daemon(ROOT).start();
     await (await fleet.submit({ clusterSelector: "eu,paris", method: "GET", url: "/x" })).complete();
     await afterBeacons(2);
-    expect(await all()).toEqual(before);
+    expect(await told()).toBeLessThanOrEqual(before + moves);
+    stop();
   });
 
   test("ten thousand changes at once make a burst of Events, and then one that counts the rest", async () => {

@@ -53,23 +53,23 @@ test("the rules name only metrics that exist, and the manual names each rule", (
 
 test("each alert fires on its fault, and not before", async () => {
   expect(Object.keys(CASES).map((name) => `ClusterController${name}`)).toEqual(rules.map(({ alert }) => alert));
-  const tests = Object.entries(CASES).flatMap(([name, series]) =>
-    [0, 1].map((firing) => ({
-      name: `${name}, ${firing ? "at fault" : "well"}`,
-      interval: "1m",
-      input_series: Object.entries(series).map(([key, values]) => ({
-        series: METRIC_PREFIX + key,
-        values: values[firing],
-      })),
-      promql_expr_test: [
-        {
-          expr: `count(ALERTS{alertname="ClusterController${name}",alertstate="firing"}) or vector(0)`,
-          eval_time: "90m",
-          exp_samples: [{ labels: "{}", value: firing }],
-        },
-      ],
-    })),
+  // One run for all: the rules keep a label that they do not know, and a run of its own for each case is slow.
+  const input_series = Object.entries(CASES).flatMap(([name, series]) =>
+    Object.entries(series).flatMap(([key, [well, atFault]]) => {
+      const [metric, labels = "}"] = key.split("{");
+      const labelled = (value: string) => `${METRIC_PREFIX}${metric}{case="${value}",${labels}`;
+      return [
+        { series: labelled(`${name}, well`), values: well },
+        { series: labelled(name), values: atFault },
+      ];
+    }),
   );
+  const exp_samples = Object.keys(CASES).map((name) => ({
+    labels: `{alertname="ClusterController${name}",case="${name}"}`,
+    value: 1,
+  }));
+  const expr = 'count by (alertname, case) (ALERTS{alertstate="firing"})';
+  const tests = [{ interval: "1m", input_series, promql_expr_test: [{ expr, eval_time: "90m", exp_samples }] }];
   const path = join(scratchDir("alerts"), "tests.json");
   writeFileSync(path, JSON.stringify({ rule_files: [FILE], tests }));
   const { code, stdout, stderr } = await run([await tool("promtool"), "test", "rules", path]);
