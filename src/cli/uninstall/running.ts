@@ -13,7 +13,7 @@ import { type Inventory, titleOf } from "./inventory.ts";
 
 const DAEMON_PODS = { labelSelector: "app.kubernetes.io/name=clustercontroller" };
 const LEASE_POLL_MS = 250;
-const PROBE = { polls: 15, pollMs: 100, message: "no daemon keeps this up to date" };
+const PROBE = { polls: 12, pollMs: 250, message: "no daemon keeps this up to date" };
 
 const deployments: Resource<KubeObject & { spec?: { replicas?: number } }> = {
   apiVersion: "apps/v1",
