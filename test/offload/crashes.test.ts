@@ -32,6 +32,10 @@ interface Step {
   ends: "running" | "gone";
 }
 
+/** A round keeps a machine busy. Each link that it loses by chance puts every pod into a back-off of up to ten seconds. */
+const CALM_LINK = "--heartbeat-interval=2s";
+const PATIENTLY = { timeoutMs: 60_000 };
+
 const fleet = new Fleet();
 const watching = new AbortController();
 const cleanUps: (() => unknown)[] = [];
@@ -39,6 +43,8 @@ const proxies = {};
 let source: Site;
 let target: Site;
 let wire;
+/** By what the census calls their objects. Polling the API servers for so many pods would cost as much as the daemons do. */
+let caches;
 /** Whatever the watches saw that must never be. */
 const violations: string[] = [];
 /** The UIDs of all the pods that the target has had in this round, by namespace. */
@@ -139,9 +145,15 @@ async function behindProxy(role: string, options = {}) {
   return { cluster, kubeconfig: proxies[role].kubeconfig };
 }
 
+async function follow(site: Site, resource) {
+  const cache = new Informer(site.of(resource), { log: pino({ level: "silent" }), signal: watching.signal });
+  await cache.whenSynced();
+  return cache;
+}
+
 /** Both Targets lead to one cluster, so one watch sees all of a pod's delegates, in the order that they came and went. */
 async function watchTarget(resource) {
-  const cache = new Informer(target.of(resource), { log: pino({ level: "silent" }), signal: watching.signal });
+  const cache = await follow(target, resource);
   cache.onChange((_key, current) => {
     if (!current) return;
     const { namespace = "", uid } = current.metadata;
@@ -149,7 +161,7 @@ async function watchTarget(resource) {
     if (names.length > 1) violations.push(`two ${resource.plural} at once: ${names}`);
     if (resource === pods) started.set(namespace, (started.get(namespace) ?? new Set()).add(uid));
   });
-  await cache.whenSynced();
+  return cache;
 }
 
 beforeAll(async () => {
@@ -157,8 +169,8 @@ beforeAll(async () => {
   wire = await startWire(() => fleet.daemon("root").address);
   await fleet.start({
     // Or paris would find a way round the cut.
-    root: { ...root, offload: true, flags: [`--tunnel-advertise=${wire.address}`] },
-    paris: { ...paris, parentAddress: wire.address },
+    root: { ...root, offload: true, flags: [CALM_LINK, `--tunnel-advertise=${wire.address}`] },
+    paris: { ...paris, parentAddress: wire.address, flags: [CALM_LINK] },
   });
   source = new Site(fleet, "root");
   target = await new Site(fleet, "paris").simulate({ name: "one", allocatable: { cpu: "4", memory: "8Gi" } });
@@ -170,7 +182,12 @@ beforeAll(async () => {
   });
   for (const name of ["first", "second"])
     await source.of(clusterTargets).create({ metadata: { name }, spec: { cluster: "paris" } });
-  await Promise.all([watchTarget(delegatePods), watchTarget(pods)]);
+  caches = {
+    "source pod": await follow(source, pods),
+    delegate: await watchTarget(delegatePods),
+    pod: await watchTarget(pods),
+    copy: await follow(target, configMaps),
+  };
   await eventually(async () => expect((await source.of(nodes).list()).map(isReady)).toEqual([true, true]));
 });
 
@@ -196,26 +213,24 @@ async function bringToStep(namespace: string, name: string, step: Step) {
   const volumes = [{ name: "settings", configMap: { name: "settings" } }];
   const elect = () => source.elect(namespace, name, { volumes, nodeSelector: step.isCrowded ? { room: name } : {} });
   const runsFirst = step.before || !step.hold;
-  if (runsFirst) await elect().then(() => source.untilReady(namespace, name));
+  if (runsFirst) {
+    await elect();
+    const cached = () => caches["source pod"].get(`${namespace}/${name}`);
+    await eventually(() => expect(isReady(cached()), `${namespace} runs`).toBe(true), PATIENTLY);
+  }
   if (!step.hold) return;
   const expectReached = hold(namespace, step.hold);
   await (runsFirst ? step.before?.(namespace, name) : elect());
-  await eventually(expectReached);
+  await eventually(expectReached, PATIENTLY);
 }
 
 /** What is in each namespace that has anything: source pods, then the target's DelegatePods, pods and copies. */
-async function census() {
+function census() {
   const found: Record<string, string[]> = {};
-  const kinds = [
-    ["source pod", source, pods],
-    ["delegate", target, delegatePods],
-    ["pod", target, pods],
-    ["copy", target, configMaps],
-  ] as const;
-  for (const [kind, site, resource] of kinds) {
-    for (const object of await site.of(resource).list()) {
+  for (const [kind, cache] of Object.entries(caches)) {
+    for (const object of cache.values()) {
       const { namespace, deletionTimestamp } = object.metadata;
-      const state = deletionTimestamp ? "deleting " : resource === pods && !isReady(object) ? "unready " : "";
+      const state = deletionTimestamp ? "deleting " : object.kind === pods.kind && !isReady(object) ? "unready " : "";
       if (namespace in STEPS) found[namespace] = [...(found[namespace] ?? []), state + kind];
     }
   }
@@ -254,12 +269,12 @@ test.for([
 
   const survivors = Object.keys(STEPS).filter((namespace) => STEPS[namespace].ends === "running");
   const whole = Object.fromEntries(survivors.map((key) => [key, ["source pod", "delegate", "pod", "copy"]]));
-  await eventually(async () => expect(await census()).toEqual(whole));
+  await eventually(() => expect(census()).toEqual(whole), PATIENTLY);
   const restarted = [...started].filter(([namespace, uids]) => uids.size > 1 && !STEPS[namespace].isCrowded);
   expect(restarted).toEqual([]);
 
   await Promise.all(survivors.map((namespace) => deletePod(namespace, name)));
-  await eventually(async () => expect(await census()).toEqual({}));
+  await eventually(() => expect(census()).toEqual({}), PATIENTLY);
   expect(violations).toEqual([]);
 });
 
@@ -268,6 +283,6 @@ test("a ClusterTarget that gives up a namespace leaves no delegate there, whethe
   await bringToStep("scheduled", "d", STEPS.scheduled);
   await source.of(clusterTargets).patch("first", { spec: { namespaces: ["elected"] } });
   await source.of(clusterTargets).patch("second", { spec: { namespaces: ["elected"] } });
-  await eventually(async () => expect(await census()).toEqual({ scheduled: ["unready source pod"] }));
+  await eventually(() => expect(census()).toEqual({ scheduled: ["unready source pod"] }));
   expect(violations).toEqual([]);
 });

@@ -97,12 +97,13 @@ async function expectProviderClean() {
   expect(await paris.contents("batch")).toEqual({ delegates: [], pods: [] });
 }
 
-async function expectAllClean() {
-  await expectProviderClean();
-  expect(await austin.of(clusterTargets).list()).toEqual([]);
+/** A consumer that is no longer let in waits ten seconds for its delegates, so each stage has a time-out of its own. */
+async function untilAllClean() {
+  await eventually(async () => expect(await austin.of(advertisements).get("paris")).toBeUndefined());
+  await eventually(async () => expect(await austin.of(clusterTargets).list()).toEqual([]));
+  await eventually(expectProviderClean);
   expect(await virtualNodes()).toEqual([]);
   expect(await austin.of(pods, "batch").list()).toEqual([]);
-  expect(await austin.of(advertisements).get("paris")).toBeUndefined();
 }
 
 test("the status shows the consumer's answer and its reason, and only an accepted offer lets anyone in", async () => {
@@ -221,7 +222,7 @@ test("at expiresAt the node is cordoned, and after the grace it is drained and a
   expect((await austin.untilReady("batch", "work")).metadata.deletionTimestamp).toBeUndefined();
   await edit("half", { graceSeconds: 1 });
   await untilStatus("half", { phase: "Expired" });
-  await eventually(expectAllClean);
+  await untilAllClean();
 });
 
 test("a Peering that is extended after its end is offered again", async () => {
@@ -237,7 +238,7 @@ test("a Peering ends at expiresAt while its consumer is cut off, which is told w
   await eventually(expectProviderClean);
   await paris.of(peerings).delete("half");
   await fleet.daemon("austin").start();
-  await eventually(expectAllClean);
+  await untilAllClean();
 });
 
 test("a Peering that loses its finalizer while its provider is down takes its access and its offer along", async () => {
@@ -246,7 +247,7 @@ test("a Peering that loses its finalizer while its provider is down takes its ac
   await fleet.daemon("paris").stop();
   await tearOut("torn");
   await fleet.daemon("paris").start();
-  await eventually(expectAllClean);
+  await untilAllClean();
 });
 
 test("with the root down, a peering starts, and a provider that restarts finishes its withdrawal", async () => {
@@ -257,5 +258,5 @@ test("with the root down, a peering starts, and a provider that restarts finishe
   await paris.of(peerings).delete("rootless");
   await fleet.daemon("paris").restart();
   await eventually(async () => expect(await paris.of(peerings).list()).toEqual([]));
-  await eventually(expectAllClean);
+  await untilAllClean();
 });
