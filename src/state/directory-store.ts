@@ -99,14 +99,17 @@ export class DirectoryStore implements Store {
 
 // Each call that is awaited is a trip through the thread pool, and a write's ledger entries are on a command's path.
 // So only those that may wait for the disk are.
+const openFile = promisify(open);
+const writeToFile = promisify(writeFile);
+const syncFile = promisify(fsync);
 
 async function writeDurably(path: string, text: string): Promise<void> {
   const { O_CREAT, O_DSYNC, O_EXCL, O_WRONLY } = constants;
-  const file = await promisify(open)(path, O_WRONLY | O_CREAT | O_EXCL | O_DSYNC, 0o600);
-  await promisify(writeFile)(file, text).finally(() => closeSync(file));
+  const file = await openFile(path, O_WRONLY | O_CREAT | O_EXCL | O_DSYNC, 0o600);
+  await writeToFile(file, text).finally(() => closeSync(file));
 }
 
 async function syncDirectory(path: string): Promise<void> {
   const directory = openSync(path, "r");
-  await promisify(fsync)(directory).finally(() => closeSync(directory));
+  await syncFile(directory).finally(() => closeSync(directory));
 }
