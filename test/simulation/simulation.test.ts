@@ -39,7 +39,7 @@ if (SEED) {
   test(`seed ${SEED} keeps every promise`, () =>
     expectNoViolation([Number(SEED)], (line) => process.stdout.write(`${line}\n`)));
 } else {
-  test.for([...chunks(firstSeeds(Number(SEEDS)), 50)].map((seeds) => [seeds[0], seeds.at(-1), seeds]))(
+  test.for([...chunks(firstSeeds(Number(SEEDS)), 25)].map((seeds) => [seeds[0], seeds.at(-1), seeds]))(
     "seeds %i to %i form no loop, converge, and run each write at most once, in order, with a true result",
     ([, , seeds]) => expectNoViolation(seeds),
   );
