@@ -34,7 +34,8 @@ export class Listener {
   });
   /** When each began, oldest first. */
   readonly #handshakes = new Map<Socket, number>();
-  readonly #waiting: { socket: Socket; stream: Duplex }[] = [];
+  /** Those of them that have yet to begin TLS. */
+  readonly #waiting = new Map<Socket, Duplex>();
   readonly #pace: Alarm;
   readonly #warn: Warn;
   #nextStartMs = 0;
@@ -91,21 +92,25 @@ export class Listener {
       return;
     }
     this.#handshakes.set(socket, nowMs);
-    socket.once("close", () => this.#handshakes.delete(socket));
+    socket.once("close", () => {
+      this.#handshakes.delete(socket);
+      this.#waiting.delete(socket);
+    });
     // Only TLS waits its turn. The upgrade is cheap, and tells the dialler that it need not look for another parent.
     this.#webSockets.handleUpgrade(request, socket, head, (webSocket) => {
-      this.#waiting.push({ socket, stream: byteStreamOf(webSocket).on("error", () => socket.destroy()) });
+      const stream = byteStreamOf(webSocket).on("error", () => socket.destroy());
+      this.#waiting.set(socket, stream);
       this.#pace.within(this.#nextStartMs - nowMs);
     });
   }
 
   #startNext(): void {
-    while (this.#waiting[0]?.socket.destroyed) this.#waiting.shift();
-    const next = this.#waiting.shift();
+    const [next] = this.#waiting;
     if (!next) return;
+    const [socket, stream] = next;
+    this.#waiting.delete(socket);
     this.#nextStartMs = this.#runtime.clock.monotonicMs() + TIMEOUTS.handshakePaceMs;
-    if (this.#waiting.length > 0) this.#pace.within(TIMEOUTS.handshakePaceMs);
-    const { socket, stream } = next;
+    if (this.#waiting.size > 0) this.#pace.within(TIMEOUTS.handshakePaceMs);
     secure(stream, "server", this.#options.secureContext())
       .then((secured) => this.#options.accept(new SocketChannel(secured, socket)))
       .catch((error: unknown) => {
