@@ -24,11 +24,11 @@ export function runPeering({ options, runtime, store }: Setting, client: KubeCli
   if (inTree?.directory && figures) {
     const { tree, transport, directory } = inTree;
     const clients = new Map([[clusterName, client]]);
-    const isReachable = (name: string): boolean => name === clusterName || !!tree.router.routes.get(name);
-    const isFresh = (name: string): boolean => figures.hasHeardFrom(name) && isReachable(name);
+    const isFresh = (name: string): boolean =>
+      figures.hasHeardFrom(name) && (name === clusterName || !!tree.router.routes.get(name));
     const clientOf = (name: string): KubeClient =>
       entry(clients, name, () => new KubeClient(transport.connection(name, BROKER), { signal: runtime.signal }));
-    startBroker({ client, directory, isReachable, isFresh, clientOf }, runtime);
+    startBroker({ client, directory, isFresh, clientOf }, runtime);
   }
   if (!hasItsBasis) {
     runtime.log.warn(

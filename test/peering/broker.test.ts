@@ -1,12 +1,6 @@
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { clusters } from "../../src/api/cluster.ts";
-import {
-  advertisementPolicies,
-  PROVIDER_LABEL,
-  peerings,
-  RESERVATION_LABEL,
-  reservations,
-} from "../../src/api/peering.ts";
+import { advertisementPolicies, PROVIDER_LABEL, peerings, reservations } from "../../src/api/peering.ts";
 import { Site } from "../offload/sites.ts";
 import { eventually } from "../support/eventually.ts";
 import { sharedFleet } from "../support/fleet.ts";
@@ -74,33 +68,15 @@ test("pods that may be those of a Peering made by hand do not pass for a booking
   await eventually(async () => expect(await peered(paris)).toEqual(["nightly"]));
 });
 
-test("a Reservation that goes despite its finalizer takes its Peering along, also while the root is down", async () => {
-  const force = async (name) => {
-    await root.of(reservations).patch(name, { metadata: { finalizers: null } });
-    await root.of(reservations).delete(name);
-  };
-  const names = ["orderly", "seen", "unseen"];
-  await Promise.all(names.map((name) => reserve(name, "100m")));
-  await Promise.all(names.map((name) => until(name, { phase: "Active" })));
-  // As if the API server had overlooked a finalizer. The end of any Reservation makes the root look.
-  const metadata = { name: "stray", labels: { [RESERVATION_LABEL]: "a-uid" } };
-  await paris
-    .of(peerings)
-    .create({ metadata, spec: { cluster: "austin", resources: { cpu: "1m" }, namespaces: ["batch"] } });
-  await root.of(reservations).delete("orderly");
-  await eventually(async () => expect(await peered(paris)).toEqual(["nightly", "seen", "unseen"]));
-  await untilGone("orderly");
-
+test("a Reservation that goes despite its finalizer takes its Peering along, once the provider is back", async () => {
+  await reserve("forced", "100m");
+  await until("forced", { phase: "Active" });
   await fleet.daemon("paris").stop();
-  await root.of(reservations).delete("seen");
-  await force("seen");
-  await untilGone("seen");
+  await root.of(reservations).delete("forced");
+  await root.of(reservations).patch("forced", { metadata: { finalizers: null } });
+  await untilGone("forced");
+  expect(await peered(paris)).toEqual(["forced", "nightly"]);
   await fleet.daemon("paris").start();
-  await eventually(async () => expect(await peered(paris)).toEqual(["nightly", "unseen"]));
-
-  await fleet.daemon("root").stop();
-  await force("unseen");
-  await fleet.daemon("root").start();
   await eventually(async () => expect(await peered(paris)).toEqual(["nightly"]));
 });
 

@@ -1,67 +1,58 @@
-import type { Cluster } from "../../api/cluster.ts";
-import { PROVIDER_LABEL, peerings, RESERVATION_LABEL } from "../../api/peering.ts";
+import { peerings, type Reservation } from "../../api/peering.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { isForbidden, isNotFound } from "../../kube/errors.ts";
 import { WorkQueue } from "../../kube/queue.ts";
+import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Directory } from "../../tree/membership/directory.ts";
-import type { Book } from "./book.ts";
+import { hasEnded } from "./book.ts";
 
 export const REQUEST_TIMEOUT_MS = 10_000;
-const UNREACHABLE_MS = 5000;
+export const UNREACHABLE_MS = 5000;
 
 export interface Providers {
   directory: Directory;
-  isReachable(cluster: string): boolean;
   /** An administrator's client for a cluster. */
   clientOf(cluster: string): KubeClient;
 }
 
-/**
- * Removes the Peerings whose Reservation is gone. A finalizer alone does not see to that: a user may strip it, and the
- * API server overlooks one that is added while it is deleting the object.
- */
-export class Sweeper {
-  readonly #book: Book;
-  readonly #providers: Providers;
-  readonly #queue: WorkQueue;
-
-  constructor(book: Book, providers: Providers, runtime: Runtime) {
-    this.#book = book;
-    this.#providers = providers;
-    this.#queue = new WorkQueue({ ...runtime, name: "sweeps", concurrency: 4, reconcile: (name) => this.#sweep(name) });
-    book.cache.onChange((_name, current, previous) => {
-      if (previous?.status?.provider && current?.metadata.uid !== previous.metadata.uid)
-        this.visit(previous.status.provider);
-    });
-    // A Reservation may have gone while its provider was away, or the root was.
-    const { cache } = providers.directory;
-    cache.onChange((name, current, previous) => isOpen(current) && !isOpen(previous) && this.visit(name));
-    for (const cluster of cache.values()) if (isOpen(cluster)) this.visit(cluster.metadata.name);
-  }
-
-  visit(provider: string): void {
-    this.#queue.add(provider);
-  }
-
-  async #sweep(provider: string): Promise<void> {
-    const { directory, isReachable, clientOf } = this.#providers;
-    await Promise.all([this.#book.cache.whenSynced(), directory.cache.whenSynced()]);
-    if (directory.get(provider)?.status?.phase !== "Online") return;
-    if (!isReachable(provider)) return this.#queue.addAfter(provider, UNREACHABLE_MS);
-    const remote = clientOf(provider).resource(peerings).within({ timeoutMs: REQUEST_TIMEOUT_MS });
-    const made = await remote.list({ labelSelector: RESERVATION_LABEL }).catch((error: unknown) => {
-      // It does not peer, or does not let the broker in.
-      if (isNotFound(error) || isForbidden(error)) return [];
-      throw error;
-    });
-    // Read after the list, so that it has the Reservation of every Peering that was made meanwhile.
-    const living = new Set(this.#book.cache.values().map(({ metadata }) => metadata.uid));
-    for (const { metadata } of made)
-      if (!living.has(metadata.labels?.[RESERVATION_LABEL])) await remote.delete(metadata.name);
-  }
+/** The UID keeps it apart from the Peering of an earlier Reservation with the same name. */
+export function peeringNameOf({ metadata }: Reservation): string {
+  return `reservation-${metadata.name.slice(0, 200).replace(/[.-]+$/, "")}-${metadata.uid?.slice(0, 8)}`;
 }
 
-function isOpen(cluster: Cluster | undefined): boolean {
-  return cluster?.metadata.labels?.[PROVIDER_LABEL] === "true" && cluster.status?.phase === "Online";
+/**
+ * Removes the Peering of a Reservation that vanished under its finalizer: a user may strip that, and the API server
+ * overlooks one that is added while it is deleting the object. It acts only on those that were seen to go. To remove
+ * every Peering without a Reservation would end running pods after a restore of the root.
+ */
+export class Sweeper {
+  readonly #providers: Providers;
+  readonly #runtime: Runtime;
+  /** Keyed by `provider/peering`. */
+  readonly #queue: WorkQueue;
+
+  constructor(providers: Providers, runtime: Runtime) {
+    this.#providers = providers;
+    this.#runtime = runtime;
+    this.#queue = new WorkQueue({ ...runtime, name: "sweeps", concurrency: 4, reconcile: (key) => this.#sweep(key) });
+  }
+
+  cleanUpAfter(reservation: Reservation): void {
+    const { status } = reservation;
+    if (status?.provider && !hasEnded(status)) this.#queue.add(`${status.provider}/${peeringNameOf(reservation)}`);
+  }
+
+  async #sweep(key: string): Promise<void> {
+    const { directory, clientOf } = this.#providers;
+    const [provider = "", name = ""] = key.split("/");
+    await directory.cache.whenSynced();
+    const cluster = directory.get(provider);
+    if (!cluster || cluster.spec?.revoked) return;
+    try {
+      await clientOf(provider).resource(peerings).within({ timeoutMs: REQUEST_TIMEOUT_MS }).delete(name);
+    } catch (error) {
+      this.#runtime.log.debug({ provider, peering: name, cause: messageOf(error) }, "cannot remove a Peering yet");
+      this.#queue.addAfter(key, UNREACHABLE_MS);
+    }
+  }
 }

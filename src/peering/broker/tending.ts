@@ -5,11 +5,11 @@ import { WorkQueue } from "../../kube/queue.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Book, hasEnded, type Status } from "./book.ts";
-import { type Providers, REQUEST_TIMEOUT_MS, Sweeper } from "./sweeping.ts";
+import { type Providers, peeringNameOf, REQUEST_TIMEOUT_MS, Sweeper, UNREACHABLE_MS } from "./sweeping.ts";
 
 /** Holds a Reservation, and so its booking, until its Peering is gone. */
 export const RESERVATION_FINALIZER = `${GROUP}/reservation`;
-const POLL_MS = { settling: 500, unaccepted: 2500, unreachable: 5000, active: 30_000 };
+const POLL_MS = { settling: 500, unaccepted: 2500, unreachable: UNREACHABLE_MS, active: 30_000 };
 const RELEASED: Status = { phase: "Released", message: "it has ended" };
 const LEAVING: Status = { message: "it has ended, and its pods are leaving" };
 
@@ -31,10 +31,13 @@ export class Tender {
     this.#book = book;
     this.#options = options;
     this.#runtime = runtime;
-    this.#sweeper = new Sweeper(book, options, runtime);
+    this.#sweeper = new Sweeper(options, runtime);
     const reconcile = (name: string): Promise<void> => this.#tend(name);
     this.#queue = new WorkQueue({ ...runtime, name: "reservations", concurrency: 16, reconcile });
-    book.cache.onChange((name) => this.#queue.add(name));
+    book.cache.onChange((name, current, previous) => {
+      if (previous && current?.metadata.uid !== previous.metadata.uid) this.#sweeper.cleanUpAfter(previous);
+      this.#queue.add(name);
+    });
     options.directory.cache.onChange((cluster, current, previous) => {
       if (current?.status?.phase === previous?.status?.phase && current?.spec?.revoked === previous?.spec?.revoked)
         return;
@@ -65,7 +68,7 @@ export class Tender {
     const { change, waitMs } = await this.#step(reservation, status.provider, wanted, overInMs <= 0);
     // It went while its Peering was being made, and the sweep for that may have come too early.
     if (this.#book.cache.get(name)?.metadata.uid !== reservation.metadata.uid)
-      return this.#sweeper.visit(status.provider);
+      return this.#sweeper.cleanUpAfter(reservation);
     if (waitMs !== undefined)
       this.#queue.addAfter(name, Math.min(waitMs, ...[closesInMs, overInMs].filter((inMs) => inMs > 0)));
     const saved = await this.#book.save(reservation, { ...status, ...change });
@@ -119,12 +122,8 @@ async function follow(remote: Objects<Peering>, wanted: Peering, provider: strin
   return { change: { phase: "Reserved", message: shown }, waitMs: conditions ? POLL_MS.unaccepted : POLL_MS.settling };
 }
 
-/** The UID keeps it apart from the Peering of an earlier Reservation with the same name. */
-function peeringFor(
-  { metadata, status }: Reservation,
-  { requester, ...terms }: NonNullable<Status["booked"]>,
-): Peering {
-  const name = `reservation-${metadata.name.slice(0, 200).replace(/[.-]+$/, "")}-${metadata.uid?.slice(0, 8)}`;
-  const labels = { [RESERVATION_LABEL]: metadata.uid ?? "" };
-  return { metadata: { name, labels }, spec: { cluster: requester, ...terms, expiresAt: status?.expiresAt } };
+function peeringFor(reservation: Reservation, { requester, ...terms }: NonNullable<Status["booked"]>): Peering {
+  const labels = { [RESERVATION_LABEL]: reservation.metadata.uid ?? "" };
+  const spec = { cluster: requester, ...terms, expiresAt: reservation.status?.expiresAt };
+  return { metadata: { name: peeringNameOf(reservation), labels }, spec };
 }
