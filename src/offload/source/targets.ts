@@ -154,10 +154,12 @@ export class Targets {
     const patienceMs = isHopeless ? 0 : FAREWELL_MS + (trouble ? 0 : graceMs);
     if (trouble || isPending) {
       if (clock.monotonicMs() - sinceMs < patienceMs) return this.#queue.addAfter(node, 250);
-      const what = `DelegatePods of ${Math.max(bound.length, left.length)} pod(s) may be left in the target (${trouble ?? "they have not ended"})`;
-      const message = `${what}; delete them there, or delete its Source`;
+      const what = `DelegatePods of ${Math.max(bound.length, left.length)} pod(s) may be left in the target`;
+      const cure = "delete them there, or delete its Source";
+      const message = `${what} (${trouble ?? "they have not ended"}); ${cure}`;
       log.warn({ target: target.metadata.name }, message);
-      this.#options.events.record(target, "Warning", "DelegatesLeft", message);
+      // Whoever may write a node can make up a vanished Target, and must learn nothing of the Secret that it names.
+      this.#options.events.record(target, "Warning", "DelegatesLeft", isHeld ? message : `${what}; ${cure}`);
     }
     await this.#release(node);
     const others = finalizers.filter((other) => other !== TARGET_FINALIZER);
