@@ -28,14 +28,23 @@ export async function checkStart(options: DaemonOptions, client: KubeClient, run
 }
 
 async function refuseOtherCa(client: KubeClient, namespace: string, authority: Authority | undefined): Promise<void> {
-  const published = await publishedCa(client, namespace);
-  if (!authority || !published || caFingerprint(published) === authority.trust.fingerprint) return;
+  const last = fingerprintIn(await publishedCa(client, namespace));
+  if (!authority || !last || last === authority.trust.fingerprint) return;
   const { hasClusters } = await import("../identity/ca-secret.ts");
   if (!(await hasClusters(client, `metadata.name!=${ROOT}`))) return;
   throw new Error(
     "its CA is not the one that the root last ran with, and would orphan the members; correct --ca-secret, " +
       `or if this CA is the right one, delete ConfigMap ${namespace}/${CA_CONFIG_MAP}`,
   );
+}
+
+/** What cannot be read proves nothing, and the leader publishes it anew. */
+function fingerprintIn(certificate: string | undefined): string | undefined {
+  try {
+    return caFingerprint(certificate ?? "");
+  } catch {
+    return undefined;
+  }
 }
 
 /** Throws unless this member's fleet answers at some address of its parent, whose standbys do not listen. */
@@ -54,7 +63,9 @@ export async function checkParent(
       const { hello, certificate } = await unlessAborted(hearGreeting(address, dialling), scope.signal);
       const shown = new FleetTrust(hello.ca ?? "");
       if (shown.fingerprint !== member.caFingerprint) throw new Error("it has another fleet's CA");
-      shown.identify(certificate ?? "");
+      const { name, path } = shown.identify(certificate ?? "");
+      if (member.identity && path.length >= shown.identify(member.identity.certificate).path.length)
+        throw new Error(`${name} answers there, which is not higher in the tree`);
     } catch (error) {
       failures[index] = `${address}: ${messageOf(error)}`;
       throw error;

@@ -3,7 +3,7 @@ import { connect } from "node:net";
 import { Command } from "commander";
 import { pino } from "pino";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { DEFAULT_NAMESPACE, secretData, secrets } from "../../src/api/core.ts";
+import { configMaps, DEFAULT_NAMESPACE, secretData, secrets } from "../../src/api/core.ts";
 import { leases } from "../../src/api/lease.ts";
 import { runUntilStopped } from "../../src/daemon/daemon.ts";
 import { Flags } from "../../src/daemon/flag-values.ts";
@@ -151,6 +151,14 @@ describe("a new replica, as a rolling update starts it,", () => {
     await expectUnready(replicaOf("root", "--ca-secret=other"), /would orphan the members/);
   });
 
+  test("is ready though the published CA is damaged", async () => {
+    const published = fleet.client.resource(configMaps, DEFAULT_NAMESPACE);
+    const { data } = await published.get("clustercontroller-ca");
+    await published.patch("clustercontroller-ca", { data: { "ca.crt": "damaged" } });
+    await replicaOf("root").untilReady();
+    await published.patch("clustercontroller-ca", { data });
+  });
+
   test("is not ready while a CRD that it may not install is missing", async () => {
     await fleet.kubectl(["delete", "crd", "advertisementpolicies.clustercontroller.io"]);
     const served = () => fleet.client.json({ method: "GET", path: "/apis/clustercontroller.io/v1alpha1" });
@@ -162,6 +170,10 @@ describe("a new replica, as a rolling update starts it,", () => {
     const closed = await closedPort();
     await expectUnready(replicaOf("eu", `--parent-cluster=${closed}`), /no parent of this fleet.*ECONNREFUSED/);
     await replicaOf("eu", `--parent-cluster=${closed},${addressesOf(ROOTS)}`).untilReady();
+    await expectUnready(
+      replicaOf("eu", `--parent-cluster=${addressesOf(EUS)}`),
+      /eu answers there, which is not higher/,
+    );
     vi.stubEnv("HTTP_PROXY", `http://${closed}`);
     await expectUnready(replicaOf("eu"), /no parent of this fleet.*through the proxy/);
   });
