@@ -33,7 +33,7 @@ async function startListener(clock = systemClock) {
     port,
     warnings,
     beginTls,
-    dial: () => dialer({ secureContext, outerCa: undefined, lifetime: signal })(address, signal),
+    dial: (onAnswer?) => dialer({ secureContext, outerCa: undefined, lifetime: signal })(address, signal, onAnswer),
     /** A WebSocket that never begins TLS. */
     async stall() {
       const webSocket = new WebSocket(`ws://${address}`);
@@ -65,8 +65,8 @@ test("a crowd is answered at once, and its handshakes start one at a time, with 
     due.push(timer);
     return () => due.includes(timer) && due.splice(due.indexOf(timer), 1);
   };
-  const { stall, beginTls } = await startListener({ ...systemClock, monotonicMs: () => 0, after });
-  await Promise.all([1, 2, 3].map(stall));
+  const { dial, beginTls } = await startListener({ ...systemClock, monotonicMs: () => 0, after });
+  await Promise.all([1, 2, 3].map(() => new Promise((onAnswer, reject) => dial(onAnswer).catch(reject))));
   expect(beginTls).not.toHaveBeenCalled();
   for (const [index, delayMs] of [0, TIMEOUTS.handshakePaceMs, TIMEOUTS.handshakePaceMs].entries()) {
     expect(due).toMatchObject([{ delayMs }]);
