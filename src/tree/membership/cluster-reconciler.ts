@@ -10,11 +10,11 @@ import type { Tree } from "../tree.ts";
 import { recordStatusChange } from "./cluster-events.ts";
 import { type Absence, clusterStatus, type Presence } from "./cluster-status.ts";
 import { type Directory, registrationOf } from "./directory.ts";
+import { Reassembly } from "./reassembly.ts";
 import type { Register } from "./register.ts";
 
 /** A cluster that is back within this long, as after a fail-over, is never written down as offline. */
 const OFFLINE_GRACE_MS = 2000;
-const SHORTEST_REASSEMBLY_MS = 5000;
 const HAND_OVER_MS = 100;
 const GATHER_MS_PER_CLUSTER = 0.2;
 /** Leaves most of the API server to commands, however many clusters come and go. */
@@ -28,36 +28,37 @@ export class ClusterReconciler {
   readonly #events: Events;
   readonly #queue: WorkQueue;
   readonly #absences = new Map<string, Absence & { countsAtMs: number }>();
-  readonly #start: Absence & { countsAtMs: number };
+  readonly #notSeen: Absence;
+  readonly #reassembly: Reassembly;
 
   /** The directory must have synced. */
   constructor(tree: Tree, directory: Directory, register: Register, events: Events) {
-    const { clock, heartbeatMs, notices, router } = tree;
+    const { clock, notices, router } = tree;
     this.#tree = tree;
     this.#directory = directory;
     this.#register = register;
     this.#events = events;
-    const reassemblyMs = Math.max(SHORTEST_REASSEMBLY_MS, heartbeatMs * INTERVALS.reassembly);
-    this.#start = { reason: "NotSeen", sinceMs: clock.wallMs(), countsAtMs: clock.monotonicMs() + reassemblyMs };
+    this.#notSeen = { reason: "NotSeen", sinceMs: clock.wallMs() };
     const reconcile = (name: string): Promise<void> => this.#reconcile(name);
     this.#queue = new WorkQueue({ ...tree, name: "clusters", concurrency: 4, rate: WRITE_RATE, reconcile });
 
     const reviewAll = (): void => {
       for (const name of new Set([ROOT, ...directory.cache.keys()])) this.#review(name);
     };
+    this.#reassembly = new Reassembly(tree, reviewAll);
     directory.cache.onChange((name) => this.#review(name));
     // A review of thousands is slow, so a row of revocations shares one.
     const afterNotices = new Alarm(clock, tree.signal, reviewAll);
     notices.onAdded.add(() => afterNotices.within(directory.cache.size * GATHER_MS_PER_CLUSTER));
     router.onRoutes.add((changes) => {
       for (const { name, route, previous, reason } of changes.filter(isNews)) {
+        const wasAwaited = !previous && !this.#absences.has(name) && directory.get(name)?.status?.phase === "Online";
+        if (wasAwaited) this.#reassembly.noteReturn();
         if (route) this.#absences.delete(name);
         else this.#noteAbsence(name, reason, previous?.announcement.parent);
         this.#review(name);
       }
     });
-    const cancel = clock.after(reassemblyMs, reviewAll);
-    tree.signal.addEventListener("abort", cancel);
     reviewAll();
   }
 
@@ -158,11 +159,10 @@ export class ClusterReconciler {
     if (!this.#absences.has(name) && status?.phase !== "Online" && status?.phase !== "Offline") {
       this.#noteAbsence(name, "NeverConnected", undefined);
     }
-    const absence = this.#absences.get(name) ?? (status?.phase === "Online" ? this.#start : undefined);
-    if (!absence) return undefined;
+    const absence = this.#absences.get(name);
+    if (!absence) return status?.phase === "Online" && this.#reassembly.isOver ? this.#notSeen : undefined;
     const waitMs = absence.countsAtMs - this.#tree.clock.monotonicMs();
-    if (waitMs > 0 && (absence !== this.#start || waitMs < OFFLINE_GRACE_MS))
-      this.#queue.addAfter(name, Math.ceil(waitMs));
+    if (waitMs > 0) this.#queue.addAfter(name, Math.ceil(waitMs));
     return waitMs > 0 ? undefined : absence;
   }
 
