@@ -20,7 +20,9 @@ class Host<Served extends Calls> {
     setMaxListeners(0, this.#life.signal);
     // A real daemon has four threads to itself for files. Here a crowd would queue for them.
     const env = { ...process.env, UV_THREADPOOL_SIZE: "64" };
-    this.#child = fork(program, { execArgv: ["--max-old-space-size=4096"], detached: true, env });
+    // And a young generation to itself. In a small one, a crowd's garbage would live long enough to be kept.
+    const execArgv = ["--max-old-space-size=4096", "--min-semi-space-size=128", "--max-semi-space-size=128"];
+    this.#child = fork(program, { execArgv, detached: true, env });
     this.#child.on("message", (reply: Reply) => this.#waiting.get(reply.id)?.(reply));
     this.#child.on("error", (error) => this.#life.abort(error));
     this.#child.on("exit", (code, cause) => this.#life.abort(new Error(`a host process ended with ${cause ?? code}`)));

@@ -24,18 +24,22 @@ export async function restartRoot({ context, rig, fleet, way }: Stage, usual: Su
     if (cluster?.status?.phase !== "Online") offline.add(name);
   });
   const root = rig.fleet.daemon(ROOT);
-  const [reachesAllMs, { linksLost }] = await fleet.counting(async () => {
+  const [[listensMs, reachesAllMs], { linksLost }] = await fleet.counting(async () => {
     await root.stop("SIGKILL");
-    root.spawn();
-    const ms = await timeToCompleteMs(way, { clusterSelector: MEMBERS_SELECTOR, ...REQUESTS.read }, fleet.size, signal);
+    const killedAtMs = systemClock.monotonicMs();
+    const times = await Promise.all([
+      root.start().then(() => systemClock.monotonicMs() - killedAtMs),
+      timeToCompleteMs(way, { clusterSelector: MEMBERS_SELECTOR, ...REQUESTS.read }, fleet.size, signal),
+    ]);
     // Past the minute after which a new root calls the absent offline.
     await sleep(systemClock, idleSeconds * 1000, signal);
-    return ms;
+    return times;
   });
   stopWatching();
   const overUsual = reachesAllMs / usual.median;
   return {
     clusters: fleet.size,
+    listensMs,
     reachesAllMs,
     overUsual,
     markedOffline: offline.size,
