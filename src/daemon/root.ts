@@ -53,7 +53,12 @@ export async function prepareRoot(setting: Setting, { directory }: Modules): Pro
   const start = (port: number | undefined): Tree => {
     const tree = startRootTree(
       { ...runtime, identity, notices, time: new FleetTime(clock), heartbeatMs },
-      { signAsRoot, caCertificate: trust.caCertificate, listening: listeningAt(options, port) },
+      {
+        signAsRoot,
+        countClusters: () => directory.cache.size,
+        caCertificate: trust.caCertificate,
+        listening: listeningAt(options, port),
+      },
     );
     const register = new Register({ tree, directory, signAsRoot, flush: () => saver.flush() });
     const tokens = client.resource(secrets, namespace);

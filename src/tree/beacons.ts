@@ -30,20 +30,26 @@ function sendDown(router: Router, beacon: Signed): void {
   for (const link of router.links) if (link.peer.role === "child") link.send({ type: "beacon", beacon });
 }
 
+export interface BeaconOptions {
+  signAsRoot: Signer;
+  /** With those that are offline, or have yet to come back after a restart. */
+  countClusters(): number;
+}
+
 /** On the root: signs a beacon in each heartbeat interval, and at once when its notices change. */
 export class BeaconSource implements Beacons {
   readonly reachesRoot = true;
   readonly onBeacon = new Listeners();
   readonly #context: TreeContext;
-  readonly #sign: Signer;
+  readonly #options: BeaconOptions;
   readonly #alarm: Alarm;
   #term: number;
   #last = { timeMs: 0, offsetMs: Number.NEGATIVE_INFINITY };
 
-  constructor(context: TreeContext, router: Router, sign: Signer) {
+  constructor(context: TreeContext, router: Router, options: BeaconOptions) {
     const { clock, signal, notices, identity } = context;
     this.#context = context;
-    this.#sign = sign;
+    this.#options = options;
     this.#term = Math.floor(clock.wallMs());
     this.#alarm = new Alarm(clock, signal, () => sendDown(router, this.#next()));
     this.#alarm.within(0);
@@ -69,8 +75,13 @@ export class BeaconSource implements Beacons {
     if (steppedBack) this.#term++;
     this.#last = { timeMs: steppedBack ? wallMs : Math.max(wallMs, this.#last.timeMs + 1), offsetMs };
     this.#alarm.within(heartbeatMs);
-    const { timeMs } = this.#last;
-    return this.#sign("beacon", { term: this.#term, timeMs, everyMs: heartbeatMs, notices: notices.version });
+    return this.#options.signAsRoot("beacon", {
+      term: this.#term,
+      timeMs: this.#last.timeMs,
+      everyMs: heartbeatMs,
+      notices: notices.version,
+      clusters: this.#options.countClusters(),
+    });
   }
 }
 

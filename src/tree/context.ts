@@ -30,7 +30,7 @@ export const INTERVALS = {
   takeOver: 5,
   /** The longest pause between two rounds of dials meanwhile. */
   eagerRedial: 0.25,
-  /** The longest pause between two searches by a daemon whose parent is cut off. */
+  /** The longest pause between two searches by a daemon whose parent is cut off, unless the fleet is large. */
   search: 12,
   /** Home must hold this long before an adopted cluster returns. It doubles each time that home soon fails again. */
   steady: 4,
@@ -38,6 +38,6 @@ export const INTERVALS = {
   relapse: 24,
   /** How often an adopted cluster asks the root whether its home has a new address. */
   locate: 4,
-  /** How long a root that has just started waits for a cluster before it calls it offline. */
+  /** The least that a root which has just started waits for a cluster before it calls it offline. */
   reassembly: 12,
 } as const;

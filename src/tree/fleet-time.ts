@@ -10,6 +10,8 @@ export const beaconSchema = z.object({
   everyMs: z.number().positive(),
   /** The version of the root's notices. */
   notices: z.string(),
+  /** The size of the fleet, by which daemons that are cut off together spread their dials. */
+  clusters: z.int().nonnegative().optional(),
 });
 
 export type Beacon = z.infer<typeof beaconSchema> & { signed: Signed };

@@ -53,18 +53,32 @@ interface Situation {
   depth: number;
   /** How many times in a row home failed soon after we had returned. */
   relapses: number;
+  /** How long it puts off its first search, as its place in a crowd. */
+  searchDelay: number;
 }
 
 type Step = "stay" | "probeHome" | "search" | "switch" | "dropStandby";
 
 const MAX_RELAPSES = 5;
+/** Fifty a second, at the default heartbeat. */
+const SEARCHES_PER_INTERVAL = 250;
+const LONGEST_SPREAD = 120;
+
+/**
+ * Over how many intervals a daemon spreads its searches. When the root is away all are cut off at once, and their dials
+ * would crowd out the relays that bring them back. A relay's spread is shorter, since it takes its subtree along.
+ */
+export function searchSpread(fleetSize: number, subtreeSize: number): number {
+  return Math.min(fleetSize / subtreeSize / SEARCHES_PER_INTERVAL, LONGEST_SPREAD);
+}
 
 /** What a daemon with a live parent does next. */
-export function nextStep({ parent, standby, depth, relapses }: Situation): Step {
+export function nextStep({ parent, standby, depth, relapses, searchDelay }: Situation): Step {
+  const maySearch = !parent.reachesRoot && parent.heldFor >= 1 + searchDelay;
   // On a slow link, leaving would only begin the same transfer anew with each parent, and never finish it.
   if (!parent.reachesRoot && parent.inTransfer && parent.heldFor < INTERVALS.transfer) return "stay";
   if (!standby) {
-    if (!parent.reachesRoot && parent.heldFor >= 1) return "search";
+    if (maySearch) return "search";
     return parent.isHome ? "stay" : "probeHome";
   }
   // The deeper wait longer, so that a relay moves first and takes its subtree along.
@@ -75,5 +89,5 @@ export function nextStep({ parent, standby, depth, relapses }: Situation): Step 
   }
   const steady = standby.heldFor >= INTERVALS.steady * 2 ** Math.min(relapses, MAX_RELAPSES);
   if (steady && standby.reachesRoot === parent.reachesRoot) return "switch";
-  return parent.reachesRoot || parent.heldFor < 1 ? "stay" : "search";
+  return maySearch ? "search" : "stay";
 }

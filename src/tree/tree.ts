@@ -1,9 +1,8 @@
 import { samePath } from "../identity/member.ts";
-import type { Signer } from "../identity/signature.ts";
 import { joinHostPort } from "../tunnel/address.ts";
 import type { Dial } from "../tunnel/dial.ts";
 import { Announcer, showRivals } from "./announcer.ts";
-import { BeaconRelay, BeaconSource, type Beacons } from "./beacons.ts";
+import { type BeaconOptions, BeaconRelay, BeaconSource, type Beacons } from "./beacons.ts";
 import type { TreeContext } from "./context.ts";
 import { exchangeNotices } from "./notice-exchange.ts";
 import { ParentDialer } from "./parent-dialer.ts";
@@ -33,10 +32,6 @@ interface TreeOptions {
   listening: string | number | undefined;
 }
 
-interface RootOptions extends TreeOptions {
-  signAsRoot: Signer;
-}
-
 interface MemberOptions extends TreeOptions {
   parents: readonly string[];
   dial: Dial;
@@ -46,9 +41,9 @@ interface MemberOptions extends TreeOptions {
   origin: boolean;
 }
 
-export function startRootTree(context: TreeContext, options: RootOptions): Tree {
+export function startRootTree(context: TreeContext, options: TreeOptions & BeaconOptions): Tree {
   const { router, requests, address } = startRouting(context, options);
-  const beacons = new BeaconSource(context, router, options.signAsRoot);
+  const beacons = new BeaconSource(context, router, options);
   new Surroundings(context, router, requests, { flags: [], stored: undefined, save: () => {}, address });
   showRivals(router, context.identity.name, undefined);
   const reception = new Reception(context, { router, requests, beacons, caCertificate: options.caCertificate });

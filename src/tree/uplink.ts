@@ -7,7 +7,7 @@ import type { Ending } from "../tunnel/link.ts";
 import type { BeaconRelay } from "./beacons.ts";
 import { INTERVALS, type TreeContext, type TreeLink } from "./context.ts";
 import type { ParentDialer } from "./parent-dialer.ts";
-import { type Candidate, nextStep, type Standing } from "./parents.ts";
+import { type Candidate, nextStep, type Standing, searchSpread } from "./parents.ts";
 import type { Router } from "./router.ts";
 import type { Surroundings } from "./surroundings.ts";
 
@@ -30,10 +30,12 @@ export class Uplink {
   readonly #context: TreeContext;
   readonly #parts: UplinkParts;
   readonly #alarm: Alarm;
+  /** From 0 to 1: how far into the spread its first search comes. */
+  readonly #placeInCrowd: number;
   readonly #since = new WeakMap<TreeLink, { reachesRoot: boolean; atMs: number }>();
   #standby: TreeLink | undefined;
   #dialling = { parent: false, standby: false };
-  #notBeforeMs = { parent: 0, standby: 0, locate: 0 };
+  #notBeforeMs = { parent: 0, standby: 0, search: 0, locate: 0 };
   #failures = { parent: 0, search: 0, yields: 0 };
   /** Tried last next time, because it has just let us down. */
   #suspect: string | undefined;
@@ -50,6 +52,7 @@ export class Uplink {
     this.#context = context;
     this.#warn = quietWarnings(context.log, context.clock);
     this.#parts = parts;
+    this.#placeInCrowd = context.random();
     this.#alarm = new Alarm(context.clock, context.signal, () => this.#step());
     this.#alarm.within(0);
   }
@@ -57,7 +60,7 @@ export class Uplink {
   /** Tries at once, as after a renewal. */
   hurry(): void {
     if (this.#failures.yields > 0 && !this.#parts.router.parent) return;
-    this.#notBeforeMs.parent = this.#notBeforeMs.standby = 0;
+    this.#notBeforeMs.parent = this.#notBeforeMs.standby = this.#notBeforeMs.search = 0;
     this.#alarm.within(0);
   }
 
@@ -85,6 +88,7 @@ export class Uplink {
       standby: standby && this.#standing(standby),
       depth: identity.member.path.length,
       relapses: this.#relapses,
+      searchDelay: this.#placeInCrowd * this.#searchSpread(),
     };
     if (situation.parent.reachesRoot) this.#failures.search = 0;
     const step = nextStep(situation);
@@ -122,6 +126,7 @@ export class Uplink {
     const { clock, heartbeatMs, random, identity } = this.#context;
     if (this.#dialling.standby || clock.monotonicMs() < this.#notBeforeMs.standby) return;
     const searching = step === "search";
+    if (searching && clock.monotonicMs() < this.#notBeforeMs.search) return;
     const wanted = (name: string): boolean => (searching ? name !== parent.peer.member.name : name === identity.home);
     const holdsHome = this.#standby !== undefined;
     this.#dialling.standby = true;
@@ -132,8 +137,9 @@ export class Uplink {
     );
     this.#dialling.standby = false;
     const backoff = { firstMs: heartbeatMs, capMs: heartbeatMs * INTERVALS.search };
-    this.#notBeforeMs.standby =
-      clock.monotonicMs() + backoffMs(searching ? ++this.#failures.search : 1, backoff, random);
+    const pauseMs = backoffMs(searching ? ++this.#failures.search : 1, backoff, random);
+    this.#notBeforeMs.standby = clock.monotonicMs() + pauseMs;
+    if (searching) this.#notBeforeMs.search = clock.monotonicMs() + heartbeatMs * this.#searchSpread();
     if (link) {
       this.#standby?.close("Left", "it found another parent");
       this.#standby = link;
@@ -141,6 +147,10 @@ export class Uplink {
     } else if (!searching) {
       await this.#locateHome();
     }
+  }
+
+  #searchSpread(): number {
+    return searchSpread(this.#context.time.latest?.clusters ?? 0, this.#parts.router.routes.size + 1);
   }
 
   async #locateHome(): Promise<void> {

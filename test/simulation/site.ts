@@ -103,7 +103,9 @@ export class Site {
   #startTree(context: TreeContext, saver: Saver): Tree {
     const { name, process } = this;
     const options = { caCertificate: "", listening: addressOf(name) };
-    if (name === ROOT) return startRootTree(context, { ...options, signAsRoot: signerFor(ROOT) });
+    // As if it were a part of a larger fleet, so that searches are spread out.
+    if (name === ROOT)
+      return startRootTree(context, { ...options, signAsRoot: signerFor(ROOT), countClusters: () => 500 });
     return startMemberTree(context, {
       ...options,
       parents: [addressOf(this.firstPath.at(-2))],

@@ -7,19 +7,23 @@ import { Uplink } from "../../src/tree/uplink.ts";
 
 const HEARTBEAT_MS = 5000;
 
-test("daemons that lost their parent together redial at different times, at the cap too", async () => {
+function fakeTimeContext() {
   vi.useFakeTimers();
   const stopping = new AbortController();
   onTestFinished(() => {
     stopping.abort();
     vi.useRealTimers();
   });
-  const context = { clock: systemClock, log: pino({ enabled: false }), signal: stopping.signal };
+  return { clock: systemClock, log: pino({ enabled: false }), signal: stopping.signal, heartbeatMs: HEARTBEAT_MS };
+}
+
+test("daemons that lost their parent together redial at different times, at the cap too", async () => {
+  const context = fakeTimeContext();
   const dialsByDaemon = Array.from({ length: 8 }, () => {
     const dials: number[] = [];
     const dialer = { first: async () => void dials.push(systemClock.monotonicMs()) };
     const parts = { router: {}, surroundings: { candidates: () => [] }, dialer };
-    new Uplink({ ...context, random: Math.random, heartbeatMs: HEARTBEAT_MS }, parts);
+    new Uplink({ ...context, random: Math.random }, parts);
     return dials;
   });
   await vi.advanceTimersByTimeAsync(300_000);
@@ -30,6 +34,38 @@ test("daemons that lost their parent together redial at different times, at the 
   expect([...wholeSeconds].sort()).toEqual([5, 6, 7, 8, 9]);
   expect(Math.max(...pausesMs)).toBeLessThanOrEqual(capMs + 2);
   expect(new Set(dialsByDaemon.map((dials) => dials[20])).size).toBeGreaterThan(4);
+});
+
+test.for([
+  { who: "leaves of a small fleet", clusters: 20, children: 0, spreadMs: 400 },
+  { who: "leaves of a large fleet", clusters: 10_000, children: 0, spreadMs: 200_000 },
+  { who: "relays of a large fleet", clusters: 10_000, children: 99, spreadMs: 2000 },
+  { who: "leaves of a vast fleet", clusters: 1_000_000, children: 0, spreadMs: 600_000 },
+])("$who that are cut off together spread their searches over $spreadMs ms", async (row) => {
+  const { clusters, children, spreadMs } = row;
+  const context = fakeTimeContext();
+  const startMs = systemClock.monotonicMs();
+  const places = [0, 0.5, 0.999];
+  const searchesByDaemon = places.map((place) => {
+    const searches: number[] = [];
+    const dialer = { first: async () => void searches.push(systemClock.monotonicMs() - startMs) };
+    const router = { parent: { peer: { member: { name: "eu" } } }, routes: { size: children } };
+    const identity = { home: "eu", member: { path: ["root", "eu", "paris"] } };
+    new Uplink(
+      { ...context, random: () => place, identity, time: { latest: { clusters } } },
+      { router, dialer, surroundings: { candidates: () => [] }, beacons: { reachesRootBy: () => false } },
+    );
+    return searches;
+  });
+  await vi.advanceTimersByTimeAsync(1_300_000);
+
+  for (const [index, [firstMs, secondMs]] of searchesByDaemon.entries()) {
+    const dueMs = HEARTBEAT_MS + places[index] * spreadMs;
+    expect(firstMs).toBeGreaterThanOrEqual(dueMs);
+    expect(firstMs).toBeLessThan(dueMs + HEARTBEAT_MS);
+    expect(secondMs - firstMs).toBeGreaterThanOrEqual(spreadMs);
+    expect(secondMs - firstMs).toBeLessThan(spreadMs + 2 * HEARTBEAT_MS);
+  }
 });
 
 test("orphans try their home, then spread over its neighbours, and try the ancestors last", () => {
@@ -56,7 +92,7 @@ test.for([
 test("a large frame excuses a parent's late beacons, but not for ever", () => {
   const stepAt = (heldFor, inTransfer) => {
     const parent = { isHome: true, reachesRoot: false, heldFor, inTransfer };
-    return nextStep({ parent, standby: undefined, depth: 3, relapses: 0 });
+    return nextStep({ parent, standby: undefined, depth: 3, relapses: 0, searchDelay: 0 });
   };
   expect([stepAt(2, false), stepAt(2, true), stepAt(INTERVALS.transfer, true)]).toEqual(["search", "stay", "search"]);
 });
