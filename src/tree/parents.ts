@@ -53,8 +53,8 @@ interface Situation {
   depth: number;
   /** How many times in a row home failed soon after we had returned. */
   relapses: number;
-  /** How long it puts off its first search, as its place in a crowd. */
-  searchDelay: number;
+  /** Daemons that are cut off together take turns. */
+  isTurnToSearch: boolean;
 }
 
 type Step = "stay" | "probeHome" | "search" | "switch" | "dropStandby";
@@ -73,8 +73,8 @@ export function searchSpread(fleetSize: number, subtreeSize: number): number {
 }
 
 /** What a daemon with a live parent does next. */
-export function nextStep({ parent, standby, depth, relapses, searchDelay }: Situation): Step {
-  const maySearch = !parent.reachesRoot && parent.heldFor >= 1 + searchDelay;
+export function nextStep({ parent, standby, depth, relapses, isTurnToSearch }: Situation): Step {
+  const maySearch = !parent.reachesRoot && parent.heldFor >= 1 && isTurnToSearch;
   // On a slow link, leaving would only begin the same transfer anew with each parent, and never finish it.
   if (!parent.reachesRoot && parent.inTransfer && parent.heldFor < INTERVALS.transfer) return "stay";
   if (!standby) {

@@ -30,12 +30,12 @@ export class Uplink {
   readonly #context: TreeContext;
   readonly #parts: UplinkParts;
   readonly #alarm: Alarm;
-  /** From 0 to 1: how far into the spread its first search comes. */
-  readonly #placeInCrowd: number;
   readonly #since = new WeakMap<TreeLink, { reachesRoot: boolean; atMs: number }>();
   #standby: TreeLink | undefined;
   #dialling = { parent: false, standby: false };
-  #notBeforeMs = { parent: 0, standby: 0, search: 0, locate: 0 };
+  #notBeforeMs = { parent: 0, standby: 0, locate: 0 };
+  /** Set while it is cut off. It outlasts a link, or a parent could hold its children by ending theirs in time. */
+  #turnToSearchMs: number | undefined;
   #failures = { parent: 0, search: 0, yields: 0 };
   /** Tried last next time, because it has just let us down. */
   #suspect: string | undefined;
@@ -52,7 +52,6 @@ export class Uplink {
     this.#context = context;
     this.#warn = quietWarnings(context.log, context.clock);
     this.#parts = parts;
-    this.#placeInCrowd = context.random();
     this.#alarm = new Alarm(context.clock, context.signal, () => this.#step());
     this.#alarm.within(0);
   }
@@ -60,7 +59,7 @@ export class Uplink {
   /** Tries at once, as after a renewal. */
   hurry(): void {
     if (this.#failures.yields > 0 && !this.#parts.router.parent) return;
-    this.#notBeforeMs.parent = this.#notBeforeMs.standby = this.#notBeforeMs.search = 0;
+    this.#notBeforeMs.parent = this.#notBeforeMs.standby = 0;
     this.#alarm.within(0);
   }
 
@@ -88,7 +87,7 @@ export class Uplink {
       standby: standby && this.#standing(standby),
       depth: identity.member.path.length,
       relapses: this.#relapses,
-      searchDelay: this.#placeInCrowd * this.#searchSpread(),
+      isTurnToSearch: this.#isTurnToSearch(),
     };
     if (situation.parent.reachesRoot) this.#failures.search = 0;
     const step = nextStep(situation);
@@ -126,7 +125,6 @@ export class Uplink {
     const { clock, heartbeatMs, random, identity } = this.#context;
     if (this.#dialling.standby || clock.monotonicMs() < this.#notBeforeMs.standby) return;
     const searching = step === "search";
-    if (searching && clock.monotonicMs() < this.#notBeforeMs.search) return;
     const wanted = (name: string): boolean => (searching ? name !== parent.peer.member.name : name === identity.home);
     const holdsHome = this.#standby !== undefined;
     this.#dialling.standby = true;
@@ -139,7 +137,7 @@ export class Uplink {
     const backoff = { firstMs: heartbeatMs, capMs: heartbeatMs * INTERVALS.search };
     const pauseMs = backoffMs(searching ? ++this.#failures.search : 1, backoff, random);
     this.#notBeforeMs.standby = clock.monotonicMs() + pauseMs;
-    if (searching) this.#notBeforeMs.search = clock.monotonicMs() + heartbeatMs * this.#searchSpread();
+    if (searching) this.#turnToSearchMs = clock.monotonicMs() + this.#searchSpreadMs();
     if (link) {
       this.#standby?.close("Left", "it found another parent");
       this.#standby = link;
@@ -149,8 +147,16 @@ export class Uplink {
     }
   }
 
-  #searchSpread(): number {
-    return searchSpread(this.#context.time.latest?.clusters ?? 0, this.#parts.router.routes.size + 1);
+  #isTurnToSearch(): boolean {
+    const { clock, heartbeatMs, random } = this.#context;
+    if (this.#parts.beacons.reachesRoot) this.#turnToSearchMs = undefined;
+    else this.#turnToSearchMs ??= clock.monotonicMs() + heartbeatMs + random() * this.#searchSpreadMs();
+    return this.#turnToSearchMs !== undefined && clock.monotonicMs() >= this.#turnToSearchMs;
+  }
+
+  #searchSpreadMs(): number {
+    const { heartbeatMs, time } = this.#context;
+    return heartbeatMs * searchSpread(time.latest?.clusters ?? 0, this.#parts.router.routes.size + 1);
   }
 
   async #locateHome(): Promise<void> {

@@ -56,8 +56,8 @@ describe("a daemon with a live parent", () => {
     ["stays at a home that reaches the root", { parent: home() }, "stay"],
     ["gives a home that is cut off one interval", { parent: cutOff(home(0.5)) }, "stay"],
     ["then searches", { parent: cutOff(home(1)) }, "search"],
-    ["waits for its turn in a crowd", { parent: cutOff(home(7.5)), searchDelay: 7 }, "stay"],
-    ["searches when that has come", { parent: cutOff(home(8)), searchDelay: 7 }, "search"],
+    ["waits for its turn in a crowd", { parent: cutOff(home(9)), isTurnToSearch: false }, "stay"],
+    ["probes its home meanwhile", { parent: cutOff(other(9)), isTurnToSearch: false }, "probeHome"],
     ["probes its home while it is adopted", { parent: other() }, "probeHome"],
     ["searches when its adopter is cut off", { parent: cutOff(other(1)) }, "search"],
     ["waits before it leaves a parent that is cut off", { parent: cutOff(home()), standby: other(1.5) }, "stay"],
@@ -80,6 +80,6 @@ describe("a daemon with a live parent", () => {
       "switch",
     ],
   ])("%s", ([, situation, step]) => {
-    expect(nextStep({ standby: undefined, depth: 3, relapses: 0, searchDelay: 0, ...situation })).toBe(step);
+    expect(nextStep({ standby: undefined, depth: 3, relapses: 0, isTurnToSearch: true, ...situation })).toBe(step);
   });
 });

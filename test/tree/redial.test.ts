@@ -12,14 +12,19 @@ test("an orphan redials often for as long as a standby may need to take over, an
   });
   const onClosed = new Set<(ending: object) => void>();
   const link = { peer: { member: { name: "root", path: ["root"] } }, hello: { reachesRoot: true }, onClosed };
-  const router = { parent: undefined, routes: { size: 0 }, attach: (parent) => Object.assign(router, { parent }) };
+  const router = { parent: undefined, attach: (parent) => Object.assign(router, { parent }) };
   const dialsMs: number[] = [];
   const dialer = { first: async () => (dialsMs.push(systemClock.monotonicMs()) === 1 ? link : undefined) };
   const identity = { home: "root", member: { path: ["root", "eu"] } };
   const runtime = { clock: systemClock, log: pino({ enabled: false }), signal: stopping.signal, random: () => 0.99 };
   new Uplink(
-    { ...runtime, identity, time: {}, heartbeatMs: 5000 },
-    { router, dialer, surroundings: { candidates: () => [] }, beacons: { reachesRootBy: () => true } },
+    { ...runtime, identity, heartbeatMs: 5000 },
+    {
+      router,
+      dialer,
+      surroundings: { candidates: () => [] },
+      beacons: { reachesRoot: true, reachesRootBy: () => true },
+    },
   );
   await vi.advanceTimersByTimeAsync(60_000);
 

@@ -36,36 +36,48 @@ test("daemons that lost their parent together redial at different times, at the 
   expect(new Set(dialsByDaemon.map((dials) => dials[20])).size).toBeGreaterThan(4);
 });
 
-test.for([
-  { who: "leaves of a small fleet", clusters: 20, children: 0, spreadMs: 400 },
-  { who: "leaves of a large fleet", clusters: 10_000, children: 0, spreadMs: 200_000 },
-  { who: "relays of a large fleet", clusters: 10_000, children: 99, spreadMs: 2000 },
-  { who: "leaves of a vast fleet", clusters: 1_000_000, children: 0, spreadMs: 600_000 },
-])("$who that are cut off together spread their searches over $spreadMs ms", async (row) => {
-  const { clusters, children, spreadMs } = row;
-  const context = fakeTimeContext();
+/** A daemon under a home that brings no beacon. Its list of searches fills as time passes. */
+function startCutOff(context, { clusters, children = 0, place }) {
   const startMs = systemClock.monotonicMs();
-  const places = [0, 0.5, 0.999];
-  const searchesByDaemon = places.map((place) => {
-    const searches: number[] = [];
-    const dialer = { first: async () => void searches.push(systemClock.monotonicMs() - startMs) };
-    const router = { parent: { peer: { member: { name: "eu" } } }, routes: { size: children } };
-    const identity = { home: "eu", member: { path: ["root", "eu", "paris"] } };
-    new Uplink(
-      { ...context, random: () => place, identity, time: { latest: { clusters } } },
-      { router, dialer, surroundings: { candidates: () => [] }, beacons: { reachesRootBy: () => false } },
-    );
-    return searches;
-  });
+  const searchesMs: number[] = [];
+  const dialer = { first: async () => void searchesMs.push(systemClock.monotonicMs() - startMs) };
+  const router = { parent: { peer: { member: { name: "eu" } } }, routes: { size: children } };
+  const identity = { home: "eu", member: { path: ["root", "eu", "paris"] } };
+  const beacons = { reachesRoot: false, reachesRootBy: () => false };
+  new Uplink(
+    { ...context, random: () => place, identity, time: { latest: { clusters } } },
+    { router, dialer, beacons, surroundings: { candidates: () => [] } },
+  );
+  return { router, searchesMs };
+}
+
+test.for([
+  { who: "leaves of a small fleet", clusters: 20, spreadMs: 400 },
+  { who: "leaves of a large fleet", clusters: 10_000, spreadMs: 200_000 },
+  { who: "relays of a large fleet", clusters: 10_000, children: 99, spreadMs: 2000 },
+  { who: "leaves of a vast fleet", clusters: 1_000_000, spreadMs: 600_000 },
+])("$who that are cut off together spread their searches over $spreadMs ms", async ({ spreadMs, ...fleet }) => {
+  const context = fakeTimeContext();
+  const daemons = [0, 0.5, 0.999].map((place) => ({ place, ...startCutOff(context, { ...fleet, place }) }));
   await vi.advanceTimersByTimeAsync(1_300_000);
 
-  for (const [index, [firstMs, secondMs]] of searchesByDaemon.entries()) {
-    const dueMs = HEARTBEAT_MS + places[index] * spreadMs;
+  for (const { place, searchesMs } of daemons) {
+    const [firstMs, secondMs] = searchesMs;
+    const dueMs = HEARTBEAT_MS + place * spreadMs;
     expect(firstMs).toBeGreaterThanOrEqual(dueMs);
     expect(firstMs).toBeLessThan(dueMs + HEARTBEAT_MS);
     expect(secondMs - firstMs).toBeGreaterThanOrEqual(spreadMs);
     expect(secondMs - firstMs).toBeLessThan(spreadMs + 2 * HEARTBEAT_MS);
   }
+});
+
+test("a parent that is cut off cannot put off a child's turn to search by ending its links", async () => {
+  const { router, searchesMs } = startCutOff(fakeTimeContext(), { clusters: 10_000, place: 0.5 });
+  for (let links = 0; links < 4; links++) {
+    router.parent = { ...router.parent };
+    await vi.advanceTimersByTimeAsync(30_000);
+  }
+  expect(searchesMs).toHaveLength(1);
 });
 
 test("orphans try their home, then spread over its neighbours, and try the ancestors last", () => {
@@ -92,7 +104,7 @@ test.for([
 test("a large frame excuses a parent's late beacons, but not for ever", () => {
   const stepAt = (heldFor, inTransfer) => {
     const parent = { isHome: true, reachesRoot: false, heldFor, inTransfer };
-    return nextStep({ parent, standby: undefined, depth: 3, relapses: 0, searchDelay: 0 });
+    return nextStep({ parent, standby: undefined, depth: 3, relapses: 0, isTurnToSearch: true });
   };
   expect([stepAt(2, false), stepAt(2, true), stepAt(INTERVALS.transfer, true)]).toEqual(["search", "stay", "search"]);
 });
