@@ -69,13 +69,19 @@ test("pods that may be those of a Peering made by hand do not pass for a booking
 });
 
 test("a Reservation that goes despite its finalizer takes its Peering along, once the provider is back", async () => {
-  await reserve("forced", "100m");
-  await until("forced", { phase: "Active" });
+  const finalize = (name, finalizers) => root.of(reservations).patch(name, { metadata: { finalizers } });
+  const names = ["forced", "held"];
+  await Promise.all(names.map((name) => reserve(name, "100m")));
+  await Promise.all(names.map((name) => until(name, { phase: "Active" })));
+  await finalize("held", ["clustercontroller.io/reservation", "example.com/other"]);
   await fleet.daemon("paris").stop();
-  await root.of(reservations).delete("forced");
-  await root.of(reservations).patch("forced", { metadata: { finalizers: null } });
-  await untilGone("forced");
-  expect(await peered(paris)).toEqual(["forced", "nightly"]);
+  for (const name of names) await root.of(reservations).delete(name);
+  await finalize("forced", null);
+  await finalize("held", ["example.com/other"]);
+  await until("held", { phase: "Released" });
+  await finalize("held", null);
+  await Promise.all(names.map((name) => untilGone(name)));
+  expect(await peered(paris)).toEqual([...names, "nightly"]);
   await fleet.daemon("paris").start();
   await eventually(async () => expect(await peered(paris)).toEqual(["nightly"]));
 });

@@ -57,10 +57,11 @@ export class Tender {
       : Number.POSITIVE_INFINITY;
     const overInMs = closesInMs + status.booked.graceSeconds * 1000;
 
-    // No Peering is made before the finalizer is there, so without it there is none to remove.
     if (!reservation.metadata.finalizers?.includes(RESERVATION_FINALIZER)) {
       if (hasEnded(status)) return;
       if (!reservation.metadata.deletionTimestamp) return this.#hold(reservation, true);
+      // It has no Peering yet, or our finalizer was stripped and another holds it.
+      this.#sweeper.cleanUpAfter(reservation);
       await this.#book.save(reservation, { ...status, ...RELEASED });
       return;
     }
