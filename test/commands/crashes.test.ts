@@ -5,8 +5,9 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { clusterControllers, RUN_ANNOTATION } from "../../src/api/cluster-controller.ts";
 import { findCondition } from "../../src/api/meta.ts";
 import { resultSlices } from "../../src/api/result.ts";
+import { ledgerFormat } from "../../src/commands/executor/ledger.ts";
 import { noticesFormat } from "../../src/identity/stored-notices.ts";
-import { encodeDocument } from "../../src/state/document.ts";
+import { decodeDocument, encodeDocument } from "../../src/state/document.ts";
 import { Command } from "../support/command.ts";
 import { startFaultProxy } from "../support/fault-proxy.ts";
 import { sharedFleet } from "../support/fleet.ts";
@@ -33,17 +34,21 @@ async function switchOff(name) {
   await fleet.untilPhase("Offline", name);
 }
 
-/** A write that the cluster has finished, and whose result the root does not have, since the root is dead. */
-async function runUnheard(url, name = "paris") {
-  const release = fleet.shim(name).hold();
-  const answered = () => fleet.daemon(name).logs().split("answered a write").length;
-  const before = answered();
-  const command = await fleet.submit(post(name, url));
-  await untilAsked(name, url);
+const ledgerFiles = () => readdirSync(stateDir).filter((name) => /^ledger-.*\.json$/.test(name));
+const outcomeIn = (file) => decodeDocument(ledgerFormat, readFileSync(join(stateDir, file), "utf8"), file).outcome;
+
+/** A write whose result is in the ledger of paris, and which the root does not have, since the root is dead. */
+async function runUnheard(url) {
+  const known = ledgerFiles();
+  const release = fleet.shim("paris").hold();
+  const command = await fleet.submit(post("paris", url));
+  await untilAsked("paris", url);
+  const [file] = ledgerFiles().filter((name) => !known.includes(name));
   await fleet.daemon("root").stop("SIGKILL");
   release();
-  await expect.poll(answered).toBe(before + 1);
-  return command;
+  // The log would not do: a daemon answers a write before it has stored the result.
+  await expect.poll(() => outcomeIn(file)).toBeDefined();
+  return { command, file };
 }
 
 describe("a member", () => {
@@ -66,7 +71,7 @@ describe("a member", () => {
 
   test("that loses power with the root answers from its ledger", async () => {
     fleet.shim("paris").answer({ code: 201, body: "the first answer" });
-    const command = await runUnheard("/once");
+    const { command } = await runUnheard("/once");
     await fleet.daemon("paris").stop("SIGKILL");
     await fleet.daemon("root").start();
     await fleet.daemon("paris").start();
@@ -75,10 +80,8 @@ describe("a member", () => {
   });
 
   test("with a torn ledger entry says so, answers Unknown and leaves the file", async () => {
-    const known = readdirSync(stateDir);
-    const command = await runUnheard("/torn");
+    const { command, file } = await runUnheard("/torn");
     await fleet.daemon("paris").stop("SIGKILL");
-    const [file] = readdirSync(stateDir).filter((name) => name.startsWith("ledger") && !known.includes(name));
     writeFileSync(join(stateDir, file), '{"vers');
     await fleet.daemon("root").start();
     await fleet.daemon("paris").start();
@@ -172,7 +175,7 @@ describe("the root", () => {
   });
 
   test("repeats nothing when `kubectl replace` has dropped the record while it was dead", async () => {
-    const command = await runUnheard("/replaced");
+    const { command } = await runUnheard("/replaced");
     await replace(command);
     expect((await command.get()).metadata.annotations?.[RUN_ANNOTATION]).toBeUndefined();
     await fleet.daemon("root").start();
