@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: clustercontroller
   annotations:
-    clustercontroller.io/schema-revision: "1"
+    clustercontroller.io/schema-revision: "2"
 spec:
   group: clustercontroller.io
   scope: Cluster
@@ -436,6 +436,9 @@ spec:
                         type: boolean
                       message:
                         description: What went wrong, where there is no answer to show.
+                        type: string
+                      supersededBy:
+                        description: It did not run, because this later command had already written to the same object or path there.
                         type: string
                       attempt:
                         description: The retry that gave this result. Absent for the first try.

@@ -10,7 +10,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -19,7 +19,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups:
       - ""
@@ -69,7 +69,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups:
       - ""
@@ -146,7 +146,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups:
       - clustercontroller.io
@@ -184,7 +184,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups:
       - ""
@@ -265,7 +265,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups:
       - multicluster.admiralty.io
@@ -464,7 +464,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups:
       - clustercontroller.io
@@ -542,7 +542,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -559,7 +559,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -576,7 +576,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -593,7 +593,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -610,7 +610,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -627,7 +627,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -644,7 +644,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -662,7 +662,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups:
       - ""
@@ -708,7 +708,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups:
       - ""
@@ -736,7 +736,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups:
       - coordination.k8s.io
@@ -755,7 +755,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups:
       - ""
@@ -780,7 +780,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -798,7 +798,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -816,7 +816,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -834,7 +834,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -852,7 +852,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     app.kubernetes.io/component: metrics
 spec:
   clusterIP: None
@@ -873,7 +873,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   type: ClusterIP
   selector:
@@ -894,7 +894,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   type: ClusterIP
   selector:
@@ -915,7 +915,7 @@ metadata:
   labels:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 1
   strategy:
@@ -932,7 +932,7 @@ spec:
       labels:
         app.kubernetes.io/instance: clustercontroller
         app.kubernetes.io/name: clustercontroller
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: clustercontroller
       enableServiceLinks: false
@@ -963,7 +963,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: daemon
-          image: clustercontroller:0.1.0
+          image: clustercontroller:0.2.0
           imagePullPolicy: IfNotPresent
           args:
             - --namespace=clustercontroller-system

@@ -2,7 +2,7 @@ apiVersion: v2
 name: clustercontroller
 description: Link Kubernetes clusters into a tree, and command exactly the ones you select
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.30.0-0"
 keywords: [multi-cluster, fleet, edge]

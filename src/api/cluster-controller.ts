@@ -27,8 +27,13 @@ export const MAX_MANIFESTS = 1000;
 
 /** The origin's record of the present run. */
 export const RUN_ANNOTATION = `${GROUP}/run`;
-/** Asks for a retry: `<any new token>`, or `<token>:<states with commas>` to choose the states. */
+/**
+ * Asks for a retry: `<any new token>`, or `<token>:<states with commas>` to choose the states, or
+ * `<token>:<states>:force` to make it the latest write, so that no earlier one supersedes it.
+ */
 export const RETRY_ANNOTATION = `${GROUP}/retry`;
+/** On a Secret that the command line made to carry one command's manifests or body. The origin deletes it. */
+export const CARRIER_LABEL = `${GROUP}/manifests`;
 
 export function isWrite(method: Method): boolean {
   return method !== "GET" && method !== "HEAD" && method !== "OPTIONS";

@@ -36,6 +36,10 @@ export const resultSchema = z.object({
     .describe("What became of each manifest, in the order of applying. If they do not all fit, failures are kept."),
   truncated: z.boolean().optional().describe("True if the body or the list of objects was cut."),
   message: z.string().optional().describe("What went wrong, where there is no answer to show."),
+  supersededBy: z
+    .string()
+    .optional()
+    .describe("It did not run, because this later command had already written to the same object or path there."),
   attempt: z.int().min(0).optional().describe("The retry that gave this result. Absent for the first try."),
   wave: z.int().optional().describe("In a rollout, the wave during which the result came."),
   timestamp: time.describe("When the result came about."),

@@ -1,7 +1,6 @@
 import { gzipSync } from "node:zlib";
-import { type ClusterController, clusterControllers, MAX_MANIFESTS } from "../api/cluster-controller.ts";
+import { CARRIER_LABEL, type ClusterController, clusterControllers, MAX_MANIFESTS } from "../api/cluster-controller.ts";
 import { type Secret, secrets } from "../api/core.ts";
-import { GROUP } from "../api/kind.ts";
 import { hasLongNumber, type Manifest, manifestJson } from "../api/manifests.ts";
 import { MAX_MANIFEST_TEXT_BYTES } from "../commands/origin/content.ts";
 import { ApiError, TransportError } from "../kube/errors.ts";
@@ -16,7 +15,6 @@ const MAX_INLINE_BYTES = 256 * 1024;
 /** Kubernetes' own limit. */
 const MAX_SECRET_BYTES = MIB;
 const KEY = "manifests.json.gz";
-export const MANIFESTS_LABEL = `${GROUP}/manifests`;
 
 /** Puts the manifests in the command, or where they are secret or large, in a Secret that the command owns. */
 export function withManifests(
@@ -41,7 +39,7 @@ export function withManifests(
   if (packed.length > MAX_SECRET_BYTES) throw tooLarge(packed.length, "gzipped", MAX_SECRET_BYTES);
   const name = randomName("manifests");
   const secret = {
-    metadata: { name, namespace: daemonNamespace, labels: { [MANIFESTS_LABEL]: "true" } },
+    metadata: { name, namespace: daemonNamespace, labels: { [CARRIER_LABEL]: "true" } },
     immutable: true,
     data: { [KEY]: packed.toString("base64") },
   };

@@ -25,6 +25,12 @@ export const grantSchema = z.object({
   keepUntilMs: timeMsSchema,
   /** A key that joined after this has replaced one that may have run the command. */
   joinedByMs: timeMsSchema,
+  /**
+   * Of a write: its command's name, and its place among all writes, which is the time at which its origin took it up,
+   * raised if need be to pass that origin's earlier writes. An origin of release 0.1 gives neither.
+   */
+  name: z.string().max(253).optional(),
+  seq: z.int().min(0).optional(),
 });
 export type Grant = z.infer<typeof grantSchema>;
 

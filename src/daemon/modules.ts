@@ -1,13 +1,14 @@
 import { ROOT } from "../api/cluster.ts";
 import type { Kind } from "../api/kind.ts";
 import type { Obedience } from "../commands/commands.ts";
-import { fleetOf, openArchive } from "../commands/origin/kubernetes.ts";
+import { openArchive } from "../commands/origin/kubernetes.ts";
 import { Origin } from "../commands/origin/origin.ts";
 import { secretsOf } from "../commands/origin/secrets.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { FatalError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import { Directory } from "../tree/membership/directory.ts";
+import { fleetOf } from "../tree/membership/fleet.ts";
 import { Mirror, otherKeeper } from "../tree/membership/mirror.ts";
 import { awaitWitnesses } from "../tree/membership/witnesses.ts";
 import type { Tree } from "../tree/tree.ts";

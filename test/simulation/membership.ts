@@ -1,8 +1,8 @@
 import { ROOT } from "../../src/api/cluster.ts";
-import type { Fleet, Listing } from "../../src/commands/origin/ports.ts";
 import type { HomePath } from "../../src/identity/member.ts";
 import { Listeners } from "../../src/runtime/listeners.ts";
 import { ENROL_SERVICE, type Enrolment } from "../../src/tree/enrolment.ts";
+import type { Fleet, Listing } from "../../src/tree/membership/fleet.ts";
 import { LOCATE_SERVICE } from "../../src/tree/surroundings.ts";
 import { certificateFor, signerFor, trust } from "./credentials.ts";
 import { ancestorsOf, type Site } from "./site.ts";

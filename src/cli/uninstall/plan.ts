@@ -1,4 +1,6 @@
 /** What an uninstall removes, in which order, and what it keeps. Making a plan writes nothing. */
+
+import { CARRIER_LABEL } from "../../api/cluster-controller.ts";
 import { clusterSummaries } from "../../api/cluster-summary.ts";
 import { configMaps, OWN_LABEL, secrets, serviceAccounts } from "../../api/core.ts";
 import { DELEGATE_FINALIZER, DELEGATE_LABEL, delegatePods } from "../../api/delegate-pod.ts";
@@ -29,7 +31,6 @@ import {
 import { RESERVATION_FINALIZER } from "../../peering/broker/tending.ts";
 import { PEERING_FINALIZER } from "../../peering/provider/status.ts";
 import { FAMILY_LABEL } from "../../state/secret-store.ts";
-import { MANIFESTS_LABEL } from "../manifest-secret.ts";
 import type { Found, Inventory } from "./inventory.ts";
 
 export const FINALIZERS = [TARGET_FINALIZER, DELEGATE_FINALIZER, PEERING_FINALIZER, RESERVATION_FINALIZER];
@@ -134,7 +135,7 @@ export async function planPurge(inventory: Inventory, namespace: string): Promis
     deleting(
       "the daemon's stored state",
       own.filter((one) => !isKey(one)),
-      within(namespace, await inventory.list([secrets], { labelSelector: MANIFESTS_LABEL })),
+      within(namespace, await inventory.list([secrets], { labelSelector: CARRIER_LABEL })),
     ),
     deleting("the objects of our kinds", objects),
     deleting("the CRDs", crds(false)),

@@ -152,6 +152,7 @@ export class Dispatcher {
           expiresAtMs: run.isStopped ? 0 : expiresAtMs,
           keepUntilMs: cutoffMs + MAX_EXTENSION_MS,
           joinedByMs,
+          ...(run.plan.writes && { name: run.name, seq: run.seq }),
         };
         grants.push({ grant: identity.sign("grant", grant), clusters: names });
       }

@@ -1,4 +1,3 @@
-import { type Cluster, JOINED_ANNOTATION } from "../../api/cluster.ts";
 import {
   type ClusterController,
   type CommandStatus,
@@ -13,33 +12,9 @@ import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { Events } from "../../kube/events.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { type Directory, shownPath } from "../../tree/membership/directory.ts";
-import type { Archive, Fleet, Listing } from "./ports.ts";
+import type { Archive } from "./ports.ts";
 
 const OWNER_LABEL = `${GROUP}/command-uid`;
-
-/** The fleet, as this cluster's Cluster objects show it. */
-export function fleetOf(directory: Directory, isComplete: () => boolean): Fleet {
-  return {
-    get complete() {
-      return isComplete();
-    },
-    get(name) {
-      const cluster = directory.get(name);
-      return cluster && listingOf(cluster);
-    },
-    all: () => directory.cache.values().map(listingOf),
-    onChange: (listener) => directory.cache.onChange(listener),
-  };
-}
-
-function listingOf(cluster: Cluster): Listing {
-  const { name, labels, annotations } = cluster.metadata;
-  const joinedAtMs = Number(annotations?.[JOINED_ANNOTATION]) || 0;
-  // The status lags behind the spec: on a revocation, and again when a replacement takes the name.
-  const shown = cluster.status?.phase === "Revoked" ? undefined : cluster.status?.phase;
-  return { name, labels, path: shownPath(cluster), phase: cluster.spec?.revoked ? "Revoked" : shown, joinedAtMs };
-}
 
 /** The archive in this cluster's API: ClusterControllers and their ResultSlices. */
 export async function openArchive(client: KubeClient, runtime: Runtime): Promise<Archive> {

@@ -6,6 +6,7 @@ import {
 } from "../../api/cluster-controller.ts";
 import { findCondition } from "../../api/meta.ts";
 import { WorkQueue } from "../../kube/queue.ts";
+import type { Fleet } from "../../tree/membership/fleet.ts";
 import type { Tree } from "../../tree/tree.ts";
 import { writes } from "../command.ts";
 import type { CommandRelay } from "../command-relay.ts";
@@ -14,7 +15,7 @@ import { type Content, readContent } from "./content.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { OriginMetrics } from "./metrics.ts";
 import { commandOf, InvalidCommand, type Plan, planOf, requestDigestOf } from "./plan.ts";
-import type { Archive, Fleet, Secrets, World } from "./ports.ts";
+import type { Archive, Secrets, World } from "./ports.ts";
 import { Publisher } from "./publisher.ts";
 import { annotationOf, isSettled, openRun, recordedSeq, startingOrder } from "./resume.ts";
 import type { Run } from "./run.ts";
@@ -135,7 +136,7 @@ export class Origin {
     const retry = annotationOf(object, RETRY_ANNOTATION);
     const content = plan.source && (await this.#contentOf(plan, plan.source, publisher?.run, retry));
     if (!publisher?.isInStepWith(object)) {
-      const sources = { archive: this.#archive, world: () => this.#world(), nextSeq: () => ++this.#seq };
+      const sources = { archive: this.#archive, world: () => this.#world(), nextSeq: () => this.#nextSeq() };
       publisher = new Publisher(await openRun(object, plan, sources), object, this.#archive, this.#tree.clock);
       this.#retire(name);
       this.#active.set(name, publisher);
@@ -178,6 +179,11 @@ export class Origin {
       name,
       Math.min(run.obstacle ? SECRET_RECHECK_MS : RECHECK_MS, wakeAtMs - this.#tree.time.nowMs()),
     );
+  }
+
+  #nextSeq(): number {
+    this.#seq = Math.max(this.#seq + 1, Math.floor(this.#tree.time.nowMs()));
+    return this.#seq;
   }
 
   /** A run keeps the content that it has, whatever becomes of the Secret, until it is retried. */

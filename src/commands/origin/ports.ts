@@ -1,23 +1,7 @@
-import type { ClusterStatus } from "../../api/cluster.ts";
 import type { ClusterController, CommandStatus, SecretKeyRef } from "../../api/cluster-controller.ts";
 import type { ResultSlice } from "../../api/result.ts";
-import type { Selectable } from "../../api/selector.ts";
+import type { Fleet } from "../../tree/membership/fleet.ts";
 import type { Page } from "./results.ts";
-
-/** A cluster of the origin's home subtree. */
-export interface Listing extends Selectable {
-  phase: ClusterStatus["phase"];
-  joinedAtMs: number;
-}
-
-/** The clusters that an origin selects among. */
-export interface Fleet {
-  /** False while a selector could miss a cluster. */
-  readonly complete: boolean;
-  get(name: string): Listing | undefined;
-  all(): Listing[];
-  onChange(listener: (name: string) => void): void;
-}
 
 /** What a run sees of the world at one moment. */
 export interface World {

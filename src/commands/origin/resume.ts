@@ -3,11 +3,12 @@ import { findCondition } from "../../api/meta.ts";
 import { type Result, storedResults } from "../../api/result.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import { digestOf } from "../../runtime/digest.ts";
-import { type Plan, requestDigestOf, resolve } from "./plan.ts";
+import { type Plan, requestDigestOf } from "./plan.ts";
 import type { Archive, World } from "./ports.ts";
 import { decodeRecord, MAX_EXTENSION_MS, type RunRecord } from "./record.ts";
 import { Results } from "./results.ts";
 import { Run } from "./run.ts";
+import { resolve } from "./selection.ts";
 import { neverRan } from "./verdict.ts";
 
 export function annotationOf(object: ClusterController, key: string): string | undefined {

@@ -2,13 +2,16 @@ import { RETRIED_BY_DEFAULT, type Result } from "../../api/result.ts";
 import type { Rollout } from "../../api/rollout.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { groupBy } from "../../runtime/collections.ts";
+import type { Fleet } from "../../tree/membership/fleet.ts";
 import type { OutcomeGroup } from "../result-relay.ts";
+import { supersederOf } from "../supersession.ts";
 import { Batches } from "./batches.ts";
 import { type Content, changedContent, type Obstacle } from "./content.ts";
-import { filled, type Plan, resolve } from "./plan.ts";
-import type { Fleet, World } from "./ports.ts";
+import { filled, type Plan } from "./plan.ts";
+import type { World } from "./ports.ts";
 import { type Batch, isReleased, MAX_EXTENSION_MS, type Release, type RunRecord } from "./record.ts";
 import type { Results } from "./results.ts";
+import { resolve } from "./selection.ts";
 import { isSetback, VERDICTS, type VerdictName, verdictOn } from "./verdict.ts";
 import { nextWave, type WaveStep } from "./waves.ts";
 
@@ -227,7 +230,9 @@ export class Run {
     const news = clusters.filter(
       (cluster) => this.#granted.has(cluster) && this.#batches.get(cluster)?.attempt === attempt,
     );
-    this.#settle(news, { ...answer, ...(this.wave > 0 && { wave: this.wave }) }, attempt, atMs);
+    const supersededBy = supersederOf(answer);
+    const result = { ...answer, ...(supersededBy && { supersededBy }), ...(this.wave > 0 && { wave: this.wave }) };
+    this.#settle(news, result, attempt, atMs);
     return news;
   }
 

@@ -1,5 +1,5 @@
 import type { Result } from "../../api/result.ts";
-import type { Listing } from "./ports.ts";
+import type { Listing } from "../../tree/membership/fleet.ts";
 
 /** A result that the origin gives in a cluster's place. */
 type Verdict = Pick<Result, "state"> & { message: string };

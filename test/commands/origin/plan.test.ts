@@ -2,8 +2,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { CommandSpec } from "../../../src/api/cluster-controller.ts";
 import { compileSelector } from "../../../src/api/selector.ts";
-import { planOf, requestDigestOf, resolve } from "../../../src/commands/origin/plan.ts";
-import type { Fleet, Listing } from "../../../src/commands/origin/ports.ts";
+import { planOf, requestDigestOf } from "../../../src/commands/origin/plan.ts";
+import { resolve } from "../../../src/commands/origin/selection.ts";
+import type { Fleet, Listing } from "../../../src/tree/membership/fleet.ts";
 
 const LISTINGS = ["root", "root/eu", "root/eu/paris", "root/eu/gone", "root/c1", "root/c10"].map((path): Listing => {
   const name = path.slice(path.lastIndexOf("/") + 1);

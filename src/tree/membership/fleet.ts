@@ -1,0 +1,42 @@
+import type { ClusterStatus } from "../../api/cluster.ts";
+import { type Cluster, JOINED_ANNOTATION } from "../../api/cluster.ts";
+import type { Selectable } from "../../api/selector.ts";
+import { type Directory, shownPath } from "./directory.ts";
+
+/** A cluster of the origin's home subtree. */
+export interface Listing extends Selectable {
+  phase: ClusterStatus["phase"];
+  joinedAtMs: number;
+}
+
+/** The clusters that an origin selects among. */
+export interface Fleet {
+  /** False while a selector could miss a cluster. */
+  readonly complete: boolean;
+  get(name: string): Listing | undefined;
+  all(): Listing[];
+  onChange(listener: (name: string) => void): void;
+}
+
+/** The fleet, as this cluster's Cluster objects show it. */
+export function fleetOf(directory: Directory, isComplete: () => boolean): Fleet {
+  return {
+    get complete() {
+      return isComplete();
+    },
+    get(name) {
+      const cluster = directory.get(name);
+      return cluster && listingOf(cluster);
+    },
+    all: () => directory.cache.values().map(listingOf),
+    onChange: (listener) => directory.cache.onChange(listener),
+  };
+}
+
+function listingOf(cluster: Cluster): Listing {
+  const { name, labels, annotations } = cluster.metadata;
+  const joinedAtMs = Number(annotations?.[JOINED_ANNOTATION]) || 0;
+  // The status lags behind the spec: on a revocation, and again when a replacement takes the name.
+  const shown = cluster.status?.phase === "Revoked" ? undefined : cluster.status?.phase;
+  return { name, labels, path: shownPath(cluster), phase: cluster.spec?.revoked ? "Revoked" : shown, joinedAtMs };
+}
