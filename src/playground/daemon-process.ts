@@ -27,9 +27,9 @@ export class DaemonProcess {
   readonly address: string | undefined;
   readonly logFile: string;
   /** A change to these takes effect at the next start. */
+  executable: string;
   flags: string[];
   env: NodeJS.ProcessEnv;
-  readonly #executable: string;
   readonly #signal: AbortSignal;
   #child: Child | undefined;
   /** Where the present process began to write in the log. */
@@ -41,7 +41,7 @@ export class DaemonProcess {
     this.logFile = join(options.dir, "daemon.log");
     this.flags = options.flags;
     this.env = options.env;
-    this.#executable = options.executable;
+    this.executable = options.executable;
     this.#signal = options.signal;
     mkdirSync(options.dir, { recursive: true, mode: 0o700 });
     writeFileSync(this.logFile, "", { flag: "a", mode: 0o600 });
@@ -65,7 +65,7 @@ export class DaemonProcess {
     this.#signal.throwIfAborted();
     if (this.#child && !this.#child.exit) throw new FatalError(`the daemon of ${this.name} is already running`);
     this.#logOffset = this.logs().length;
-    const command = [process.execPath, this.#executable, "--log-format=json", ...this.flags];
+    const command = [process.execPath, this.executable, "--log-format=json", ...this.flags];
     this.#child = new Child(`the daemon of ${this.name}`, command, { logFile: this.logFile, env: this.env });
   }
 
@@ -92,6 +92,12 @@ export class DaemonProcess {
   async restart(signal: NodeJS.Signals = "SIGTERM"): Promise<void> {
     await this.stop(signal);
     await this.start();
+  }
+
+  /** Restarts it on another release, with the same flags and state. */
+  async restartOn(executable: string): Promise<void> {
+    this.executable = executable;
+    await this.restart();
   }
 
   /** All that it has written, over every start. */

@@ -27,6 +27,8 @@ interface LocalFleetOptions {
 export interface DaemonSpec {
   /** By default its key in the fleet. Two daemons with different keys can thus claim one name. */
   clusterName?: string;
+  /** Another release's bin/clustercontroller, in place of the fleet's. */
+  executable?: string;
   /** The daemon to dial. The default is the root. */
   parent?: string;
   /** Dialled in place of the parent's own address: a proxy in front of it, say. */
@@ -98,14 +100,16 @@ export class LocalFleet {
   }
 
   /** Runs an operator command against the root. */
-  cli(args: readonly string[], options: RunOptions = {}): Promise<Output> {
+  cli(args: readonly string[], options: RunOptions & { executable?: string } = {}): Promise<Output> {
+    const { executable = this.#options.executable } = options;
     const env = { ...this.env, ...options.env };
-    return run([process.execPath, this.#options.executable, ...args], { signal: this.#signal, ...options, env });
+    return run([process.execPath, executable, ...args], { signal: this.#signal, ...options, env });
   }
 
-  /** Runs `token create` with these flags. */
+  /** Runs `token create` with these flags, on the release that the root runs. */
   async token(flags: readonly string[] = []): Promise<string> {
-    const command = [process.execPath, this.#options.executable, "token", "create", ...flags];
+    const { executable } = this.daemons.get(ROOT) ?? this.#options;
+    const command = [process.execPath, executable, "token", "create", ...flags];
     return (await stdoutOf(command, { env: this.env, signal: this.#signal })).trim();
   }
 
@@ -118,7 +122,7 @@ export class LocalFleet {
 
   async #start(name: string, spec: DaemonSpec): Promise<void> {
     if (this.daemons.has(name)) throw new FatalError(`the fleet already has a daemon ${name}`);
-    const { executable, flags: fleetFlags = [] } = this.#options;
+    const { flags: fleetFlags = [] } = this.#options;
     const dir = join(this.#options.dir, name);
     const port = spec.listen ? await reservePort() : undefined;
     if (port) this.#ports.push(port);
@@ -139,7 +143,7 @@ export class LocalFleet {
     const flags = Object.entries(settings).flatMap(([flag, value]) => (value ? [`--${flag}=${value}`] : []));
     const daemon = new DaemonProcess({
       name,
-      executable,
+      executable: spec.executable ?? this.#options.executable,
       dir,
       flags: [...flags, ...fleetFlags, ...(spec.flags ?? [])],
       // Not a flag, which every user of the machine could read.

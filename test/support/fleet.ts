@@ -1,4 +1,5 @@
 import { afterAll, test as base, beforeAll, beforeEach, expect } from "vitest";
+import { releasedExecutable } from "../../hack/released.ts";
 import { type Cluster, clusters, ROOT } from "../../src/api/cluster.ts";
 import { type CommandSpec, clusterControllers } from "../../src/api/cluster-controller.ts";
 import { KubeClient } from "../../src/kube/client.ts";
@@ -27,6 +28,8 @@ export interface Member extends DaemonSpec {
   cluster?: Pick<TestControlPlane, "kubeconfig" | "kubectl" | "tryKubectl">;
   /** A recording shim. The default is to have one unless it has a control plane, a kubeconfig or a shim socket. */
   shim?: boolean;
+  /** Runs the code of this release, such as "0.1.0". */
+  release?: string;
 }
 
 export type Members = Record<string, Member>;
@@ -78,6 +81,15 @@ export class Fleet {
     return this.#started().daemon(name);
   }
 
+  /** Restarts a daemon on today's build, with the same flags and state. */
+  upgrade(name: string): Promise<void> {
+    return this.daemon(name).restartOn(executable());
+  }
+
+  async rollBack(name: string, release: string): Promise<void> {
+    await this.daemon(name).restartOn(await releasedExecutable(release));
+  }
+
   shim(name: string): Shim {
     return this.#shims.get(name) ?? expect.fail(`${name} has no shim`);
   }
@@ -87,8 +99,8 @@ export class Fleet {
   }
 
   /** Runs an operator command on the root, and gives `{code, stdout, stderr}`. */
-  cli(args: string[], options?: RunOptions) {
-    return this.#started().cli(args, options);
+  async cli(args: string[], { release, ...options }: RunOptions & { release?: string } = {}) {
+    return this.#started().cli(args, { ...options, executable: release && (await releasedExecutable(release)) });
   }
 
   /** Runs kubectl on the root, and gives its stdout. If kubectl fails, rejects with its stderr. */
@@ -153,7 +165,8 @@ export class Fleet {
     for (const cleanUp of this.#cleanUps.splice(0).reverse()) await cleanUp();
   }
 
-  async #equip(name: string, { controlPlane, cluster, shim, ...spec }: Member): Promise<DaemonSpec> {
+  async #equip(name: string, { controlPlane, cluster, shim, release, ...spec }: Member): Promise<DaemonSpec> {
+    if (release) spec.executable = await releasedExecutable(release);
     const wanted = controlPlane ?? (name === ROOT || undefined);
     if (cluster) {
       this.#planes.set(name, cluster);

@@ -1,6 +1,7 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { releasedExecutable } from "../../hack/released.ts";
 import { findBinaries } from "../../src/playground/binaries.ts";
 import { run } from "../../src/playground/child.ts";
 import { PROGRAMS } from "../../src/playground/releases.ts";
@@ -11,6 +12,8 @@ export default async function setUp(project) {
     // A broken bundle fails the tests that run it, and no others.
     project.provide("buildFailure", code === 0 ? "" : `the build failed:\n${stderr}`);
   };
+  const release = process.env.TEST_RELEASE;
+  project.provide("releasedExecutable", release ? await releasedExecutable(release) : "");
   const [binaries] = await Promise.all([
     findBinaries(PROGRAMS, { env: process.env, say: console.error, signal: new AbortController().signal }),
     build(),

@@ -54,7 +54,7 @@ function debianPackage(name: string, candidates: string[]): Promise<string> {
 }
 
 /** Callers may race, since a directory appears in the cache only whole. */
-async function cached(name: string, fill: (directory: string, work: string) => Promise<void>): Promise<string> {
+export async function cached(name: string, fill: (directory: string, work: string) => Promise<void>): Promise<string> {
   const target = join(CACHE, name);
   if (existsSync(target)) return target;
   await mkdir(CACHE, { recursive: true });
