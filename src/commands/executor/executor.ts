@@ -9,7 +9,10 @@ import type { TreeContext } from "../../tree/context.ts";
 import type { Outcome } from "../../tunnel/protocol.ts";
 import { type Command, commandProblem, commandSchema, outlineOf, writes } from "../command.ts";
 import { GRANT_LIFETIME_MS, type Grant, openGrant, type Parcel } from "../grant.ts";
+import { footprintOf, imprintOf, type Touch } from "./footprint.ts";
 import type { Ledger, Recalled } from "./ledger.ts";
+import type { Imprint } from "./marks.ts";
+import { Claims, type FindKind, objectionTo } from "./precedence.ts";
 
 const READS_AT_ONCE = 64;
 /** Further grants are dropped, and come again. */
@@ -17,16 +20,15 @@ const MAX_WAITING_COMMANDS = 1024;
 
 export type Answer = Omit<Outcome, "atMs">;
 
-/**
- * Runs a command in this cluster. It never throws: a failure is an answer.
- * It calls `onWritten` if it has no more to change, and goes on only to wait for workloads.
- */
-export type Perform = (
-  command: Command,
-  idempotencyKey: string,
-  signal: AbortSignal,
-  onWritten?: () => void,
-) => Promise<Answer>;
+export interface Perform {
+  /**
+   * Runs a command in this cluster. It never throws: a failure is an answer.
+   * It calls `onWritten` if all is written, and it goes on only to wait for workloads.
+   */
+  (command: Command, idempotencyKey: string, signal: AbortSignal, onWritten?: () => void): Promise<Answer>;
+  /** Absent where there is no API server to ask. */
+  discover?(idempotencyKey: string, signal: AbortSignal): FindKind;
+}
 
 interface ExecutorOptions {
   ledger: Ledger;
@@ -46,6 +48,7 @@ export class Executor {
   readonly #storing = new Set<Promise<void>>();
   readonly #reads = pLimit(READS_AT_ONCE);
   readonly #writesByOrigin = new Map<string, LimitFunction>();
+  readonly #claims = new Claims();
   #draining = false;
 
   constructor(context: TreeContext, options: ExecutorOptions) {
@@ -95,13 +98,25 @@ export class Executor {
     const command = readCommand(parcel.command);
     if (typeof command === "string") return this.#stamp({ state: "Failed", message: command });
     if (!writes(command)) return this.#reads(() => (this.#mayBegin(grant) ? this.#perform(grant, command) : undefined));
+    const footprint = footprintOf(command);
     const inTurn = entry(this.#writesByOrigin, parcel.origin, () => pLimit(1));
     // The turn ends before a wait for readiness, so that the fix for a stuck rollout does not queue behind it.
     const endTurn = await new Promise<() => void>((begin) => void inTurn(() => new Promise<void>((end) => begin(end))));
-    return this.#write(parcel, grant, command, endTurn).finally(endTurn);
+    const release = await this.#claims.take(footprint);
+    const letOthersGo = (): void => {
+      release();
+      endTurn();
+    };
+    return this.#write(parcel, grant, command, footprint, letOthersGo).finally(letOthersGo);
   }
 
-  async #write(parcel: Parcel, grant: Grant, command: Command, onWritten: () => void): Promise<Outcome | undefined> {
+  async #write(
+    parcel: Parcel,
+    grant: Grant,
+    command: Command,
+    footprint: Touch[],
+    letOthersGo: () => void,
+  ): Promise<Outcome | undefined> {
     const { origin } = parcel;
     const { ledger, confirmedTimeMs } = this.#options;
     const { identity, log, signal, time } = this.#context;
@@ -113,12 +128,16 @@ export class Executor {
     if (!this.#mayBegin(grant) || this.#wasOvertaken(origin, grant)) return undefined;
     if ((await confirmedTimeMs(parcel, grant)) > grant.expiresAtMs) return undefined;
 
+    const plan = this.#planOf(origin, grant, footprint);
+    const objection = plan && (await this.#objectionTo(plan, grant));
     let outcome: Outcome;
+    let imprint: Imprint | undefined;
     try {
-      const begunElsewhere = await ledger.begin(origin, grant);
+      const begunElsewhere = await ledger.begin(origin, grant, objection ? undefined : plan);
       if (begunElsewhere) return this.#outcomeOf(begunElsewhere);
       if (time.nowMs() > grant.expiresAtMs) return undefined;
-      outcome = await this.#perform(grant, command, onWritten);
+      if (objection) outcome = this.#stamp({ state: "Failed", message: objection });
+      else [outcome, imprint] = await this.#carryOut(grant, command, plan, letOthersGo);
     } catch (error) {
       if (!(error instanceof StoreRefusal)) throw error;
       outcome = this.#stamp({
@@ -128,11 +147,42 @@ export class Executor {
     }
     if (signal.aborted) return undefined;
     // The beginning is what keeps it from running twice. A crash before the end is stored loses less if we have answered.
-    const stored: Promise<void> = ledger.finish(origin, grant, outcome).finally(() => this.#storing.delete(stored));
+    const stored: Promise<void> = ledger
+      .finish(origin, grant, outcome, imprint)
+      .finally(() => this.#storing.delete(stored));
     this.#storing.add(stored);
     const { state, code } = outcome;
     log.info({ origin, run: grant.run, ...outlineOf(command), state, code }, "answered a write");
     return outcome;
+  }
+
+  /** An origin of release 0.1 gives its writes no place, so they are neither checked nor marked. */
+  #planOf(origin: string, { name, seq, issuedAtMs }: Grant, touches: Touch[]): Imprint | undefined {
+    if (name === undefined || seq === undefined || touches.length === 0) return undefined;
+    return { write: { origin, name, seq, issuedAtMs, turn: this.#options.ledger.marks.nextTurn() }, touches };
+  }
+
+  #objectionTo(plan: Imprint, grant: Grant): Promise<string | undefined> {
+    const { ledger, perform } = this.#options;
+    const findKind = perform.discover?.(`${idempotencyKeyOf(grant)}.kinds`, this.#context.signal);
+    return objectionTo(plan, ledger.marks, findKind ?? (async () => undefined));
+  }
+
+  async #carryOut(
+    grant: Grant,
+    command: Command,
+    plan: Imprint | undefined,
+    letOthersGo: () => void,
+  ): Promise<[Outcome, Imprint | undefined]> {
+    let isWritten = false;
+    const outcome = await this.#perform(grant, command, () => {
+      isWritten = true;
+      if (plan) this.#options.ledger.marks.add(plan);
+      letOthersGo();
+    });
+    // A workload that never became ready was written all the same.
+    if (!plan || isWritten) return [outcome, plan];
+    return [outcome, { ...plan, touches: imprintOf(command, plan.touches, outcome) }];
   }
 
   #mayBegin({ expiresAtMs }: Grant): boolean {
@@ -148,11 +198,10 @@ export class Executor {
     return issuedAtMs < latestMs && latestMs < this.#context.time.nowMs() + GRANT_LIFETIME_MS;
   }
 
-  async #perform({ run, attempt }: Grant, command: Command, onWritten?: () => void): Promise<Outcome> {
-    const idempotencyKey = attempt === 0 ? run : `${run}-${attempt}`;
+  async #perform(grant: Grant, command: Command, onWritten?: () => void): Promise<Outcome> {
     const { clock, meter, signal } = this.#context;
     const beganAtMs = clock.monotonicMs();
-    const answer = await this.#options.perform(command, idempotencyKey, signal, onWritten);
+    const answer = await this.#options.perform(command, idempotencyKeyOf(grant), signal, onWritten);
     const labels = { kind: writes(command) ? "write" : "read", state: answer.state };
     meter?.time("execution_duration_seconds", labels, clock.monotonicMs() - beganAtMs);
     return this.#stamp(answer);
@@ -170,6 +219,10 @@ export class Executor {
 
 function keyOf(origin: string, { run, attempt }: Grant): string {
   return `${origin}/${run}/${attempt}`;
+}
+
+function idempotencyKeyOf({ run, attempt }: Grant): string {
+  return attempt === 0 ? run : `${run}-${attempt}`;
 }
 
 function readCommand(text: string): Command | string {

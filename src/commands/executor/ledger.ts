@@ -8,6 +8,7 @@ import { Saver } from "../../state/saver.ts";
 import { type Store, StoreRefusal } from "../../state/store.ts";
 import { type Outcome, outcomeSchema } from "../../tunnel/protocol.ts";
 import type { Grant } from "../grant.ts";
+import { type Imprint, imprintSchema, Marks } from "./marks.ts";
 
 const FAMILY = "ledger";
 const MAX_LEDGER_ENTRIES = 100_000;
@@ -23,6 +24,8 @@ const entrySchema = z.object({
   instance: z.string(),
   /** Absent between the beginning and the end. */
   outcome: outcomeSchema.optional(),
+  /** All that it may change, and from its end on what it did. */
+  imprint: imprintSchema.optional(),
 });
 type Entry = z.infer<typeof entrySchema>;
 
@@ -51,6 +54,7 @@ interface Attempt {
 
 /** The durable record of the writes that this cluster has begun and finished. It is why none runs twice. */
 export class Ledger {
+  readonly marks: Marks;
   readonly #options: LedgerOptions;
   readonly #instance: string;
   readonly #saver: Saver;
@@ -59,7 +63,8 @@ export class Ledger {
   readonly #index = new Map<string, Map<number, Attempt>>();
   readonly #latestGrantMs = new Map<string, number>();
 
-  private constructor(options: LedgerOptions) {
+  private constructor(options: LedgerOptions, marks: Marks) {
+    this.marks = marks;
     this.#options = options;
     this.#instance = Math.floor(options.random() * 2 ** 52).toString(36);
     this.#saver = new Saver(options.store, options);
@@ -68,10 +73,12 @@ export class Ledger {
 
   static async open(options: LedgerOptions): Promise<Ledger> {
     const { store, log } = options;
-    const ledger = new Ledger(options);
+    const ledger = new Ledger(options, await Marks.open(store, options));
     for await (const [name, text] of store.scan(FAMILY)) {
       try {
-        ledger.#note(decodeDocument(ledgerFormat, text, store.locate(name)));
+        const entry = decodeDocument(ledgerFormat, text, store.locate(name));
+        ledger.#note(entry);
+        if (entry.imprint) ledger.marks.add(entry.imprint);
       } catch (error) {
         log.error({ cause: messageOf(error) }, "a ledger entry is unreadable");
         const [, key = "", attempt] = name.split("-");
@@ -102,11 +109,11 @@ export class Ledger {
    * Records that the write begins, by compare-and-swap. If another replica got there first, the answer is
    * what that one recorded, and the write must not run.
    */
-  async begin(origin: string, grant: Grant): Promise<Recalled | undefined> {
+  async begin(origin: string, grant: Grant, plan?: Imprint): Promise<Recalled | undefined> {
     const key = keyOf(origin, grant.run);
     if (this.#index.size >= MAX_LEDGER_ENTRIES)
       throw new StoreRefusal(`it holds its limit of ${MAX_LEDGER_ENTRIES} writes`);
-    const entry = this.#entry(origin, grant);
+    const entry = { ...this.#entry(origin, grant), imprint: plan };
     const { store } = this.#options;
     const name = nameOf(key, grant.attempt);
     const created = await store.create(name, encodeDocument(ledgerFormat, entry)).catch(async (error: unknown) => {
@@ -116,18 +123,20 @@ export class Ledger {
     });
     const recalled = created ? undefined : await this.#read(key, grant.attempt);
     this.#note(entry);
+    if (recalled && plan) this.marks.add(plan);
     return recalled;
   }
 
   /** Never throws. An outcome that cannot be stored now is answered from memory until it can. */
-  async finish(origin: string, grant: Grant, outcome: Outcome): Promise<void> {
+  async finish(origin: string, grant: Grant, outcome: Outcome, imprint?: Imprint): Promise<void> {
+    if (imprint) this.marks.add(imprint);
     const key = keyOf(origin, grant.run);
     if (this.#index.size >= MAX_LEDGER_ENTRIES && !this.#index.has(key)) return;
     const attempt: Attempt = { keepUntilMs: grant.keepUntilMs, unsaved: outcome };
     this.#attempts(key).set(grant.attempt, attempt);
     this.#saver.save(
       nameOf(key, grant.attempt),
-      encodeDocument(ledgerFormat, { ...this.#entry(origin, grant), outcome }),
+      encodeDocument(ledgerFormat, { ...this.#entry(origin, grant), outcome, imprint }),
     );
     try {
       await this.#saver.flush();
@@ -174,6 +183,7 @@ export class Ledger {
     try {
       // Otherwise a relay could replay an old beacon after a restart, and then an old grant.
       if (old.length > 0) await pinTime();
+      if (old.length > 0) await this.marks.save();
       for (const [key, attempts] of old) {
         for (const [attempt, { keepUntilMs }] of [...attempts]) {
           if (keepUntilMs >= nowMs) continue;
