@@ -67,7 +67,11 @@ export class KubeClient {
   async json<T>(request: KubeRequest<unknown>): Promise<T> {
     const body = request.body === undefined ? undefined : JSON.stringify(request.body);
     const headers = { accept: "application/json", ...(body && { "content-type": "application/json" }) };
-    const response = await this.request({ ...request, body, headers: { ...headers, ...request.headers } });
+    return this.parse(request, await this.request({ ...request, body, headers: { ...headers, ...request.headers } }));
+  }
+
+  /** Reads an answer as `json` does, for a caller that needs its headers or its size too. */
+  parse<T>(request: KubeRequest<unknown>, response: RawResponse): T {
     if (response.status < 200 || response.status > 299) throw apiErrorOf(response);
     const answer = `the answer to ${request.method} ${request.path}`;
     if (response.truncated) throw new Error(`${answer} is over the limit of ${response.body.length} bytes`);

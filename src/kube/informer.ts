@@ -4,6 +4,7 @@ import { messageOf } from "../runtime/errors.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import { type Logger, quietWarnings, type Warn } from "../runtime/log.ts";
 import { backoffMs } from "../runtime/retry.ts";
+import type { Troubles } from "../runtime/troubles.ts";
 import { Cache, type Change, type Entry } from "./cache.ts";
 import { ApiError, isTransient } from "./errors.ts";
 import { type Objects, type Selectors, withoutManagedFields } from "./objects.ts";
@@ -27,6 +28,8 @@ export interface InformerOptions<T, Kept> extends Selectors {
   keep?: (object: T) => Kept;
   clock?: Clock;
   warnOfOutage?: Warn | undefined;
+  /** Told from a failure until a watch is open again. */
+  troubles?: Troubles | undefined;
   /** Each watch lasts this long, or up to half as long again. */
   watchSeconds?: number;
 }
@@ -64,7 +67,7 @@ export class Informer<T extends KubeObject, Kept = T> {
     this.#firstList = new Promise((resolve) => {
       this.#resolveFirstList = resolve;
     });
-    void this.#run();
+    void this.#run().finally(() => options.troubles?.clear(this));
   }
 
   /** Whether it has held a whole list. It stays true through an outage, when the cache is whole but may be old. */
@@ -110,7 +113,7 @@ export class Informer<T extends KubeObject, Kept = T> {
   }
 
   async #run(): Promise<void> {
-    const { log, signal, warnOfOutage } = this.#options;
+    const { log, signal, warnOfOutage, troubles } = this.#options;
     const resource = this.#objects.resource.plural;
     const warn = quietWarnings(log, this.#clock);
     let failures = 0;
@@ -124,6 +127,10 @@ export class Informer<T extends KubeObject, Kept = T> {
         log.debug({ resource }, "the watch ended early; listing again");
       } catch (error) {
         if (signal.aborted) return;
+        troubles?.report(this, {
+          text: `cannot follow ${resource}: ${messageOf(error)}`,
+          isOutage: isTransient(error),
+        });
         const refusal = error instanceof ApiError ? error : undefined;
         retryAfterMs = Math.min(refusal?.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
         if (refusal?.status === 410) log.debug({ resource }, "the watch fell behind; listing again");
@@ -160,7 +167,8 @@ export class Informer<T extends KubeObject, Kept = T> {
     scope.setDeadline(this.#clock, allowedMs, "the watch went silent");
     let version = from;
     try {
-      const options = { ...this.#selectors, resourceVersion: from, timeoutSeconds, signal: scope.signal };
+      const onOpen = (): void => this.#options.troubles?.clear(this);
+      const options = { ...this.#selectors, resourceVersion: from, timeoutSeconds, signal: scope.signal, onOpen };
       for await (const { type, object } of this.#objects.watch(options)) {
         version = object.metadata.resourceVersion ?? version;
         if (type === "BOOKMARK") this.#deliver(this.#cache.bookmark(BigInt(version)));

@@ -1,20 +1,14 @@
 import { apiPathOf, type KubeObject, type Resource } from "../api/meta.ts";
 import type { KubeClient, KubeRequest } from "./client.ts";
 import { isNotFound } from "./errors.ts";
+import { type Page, pagesOf } from "./pages.ts";
 import { type WatchEvent, watchEvents } from "./watch.ts";
 
 export const FIELD_MANAGER = "clustercontroller";
-const PAGE_SIZE = 500;
 
 export interface Selectors {
   labelSelector?: string;
   fieldSelector?: string;
-}
-
-interface Page<T> {
-  items: T[];
-  /** The same for every page of one list, which is a snapshot. */
-  resourceVersion: string;
 }
 
 interface DeleteOptions {
@@ -28,6 +22,8 @@ interface WatchOptions extends Selectors {
   resourceVersion: string;
   timeoutSeconds: number;
   signal: AbortSignal;
+  /** Called once the server has accepted the watch. */
+  onOpen?: () => void;
 }
 
 type Bounds = Pick<KubeRequest, "signal" | "timeoutMs">;
@@ -67,25 +63,30 @@ export class Objects<T extends KubeObject> {
     return pages.flat();
   }
 
-  async *pages(options: Selectors & { limit?: number } = {}): AsyncGenerator<Page<T>> {
-    const { labelSelector, fieldSelector, limit = PAGE_SIZE } = options;
-    let next: string | undefined;
-    do {
-      const page = await this.#json<{ items: T[] | null; metadata: { resourceVersion: string; continue?: string } }>({
-        method: "GET",
-        path: this.#collectionPath() + query({ labelSelector, fieldSelector, limit, continue: next }),
-      });
-      next = page.metadata.continue;
+  /** `limit` is the most that a page may hold. Pages of large objects hold fewer. */
+  async *pages({
+    labelSelector,
+    fieldSelector,
+    limit: most,
+  }: Selectors & { limit?: number } = {}): AsyncGenerator<Page<T>> {
+    const requestFor = (limit: number, token: string | undefined): KubeRequest => ({
+      ...this.#bounds,
+      method: "GET",
+      path: this.#collectionPath() + query({ labelSelector, fieldSelector, limit, continue: token }),
+      headers: { accept: "application/json" },
+    });
+    for await (const { items, resourceVersion } of pagesOf<T>(this.#client, requestFor, most)) {
       // Items of built-in kinds come without apiVersion and kind, though a get or a watch gives both.
-      const items = (page.items ?? []).map((item) => this.#typed(item));
-      yield { items, resourceVersion: page.metadata.resourceVersion };
-    } while (next);
+      yield { items: items.map((item) => this.#typed(item)), resourceVersion };
+    }
   }
 
   /** One watch request. Most callers want an Informer. */
-  async *watch({ signal, ...options }: WatchOptions): AsyncGenerator<WatchEvent<T>> {
+  async *watch({ signal, onOpen, ...options }: WatchOptions): AsyncGenerator<WatchEvent<T>> {
     const path = this.#collectionPath() + query({ ...options, watch: true, allowWatchBookmarks: true });
-    yield* watchEvents<T>(await this.#client.open({ method: "GET", path, signal }), signal);
+    const response = await this.#client.open({ method: "GET", path, signal });
+    if (response.statusCode === 200) onOpen?.();
+    yield* watchEvents<T>(response, signal);
   }
 
   async create(object: T): Promise<T> {

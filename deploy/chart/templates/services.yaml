@@ -13,6 +13,8 @@ kind: Service
   {{- end }}
 spec:
   type: {{ $service.type }}
+  # The label alone decides. A leader that is not ready, for want of one right or CRD, still holds the tree together.
+  publishNotReadyAddresses: true
   selector:
     {{- include "clustercontroller.selector" $ | nindent 4 }}
     # Standbys are Ready too. The leader puts this label on its own pod.

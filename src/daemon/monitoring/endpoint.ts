@@ -15,6 +15,8 @@ import { PrometheusMeter } from "./registry.ts";
 const MAX_CONNECTIONS = 256;
 /** A connection that is silent for this long is closed. */
 const IDLE_MS = 10_000;
+/** A trouble that passes within this many heartbeat intervals leaves the daemon ready. */
+const GRACE_HEARTBEATS = 6;
 const TEXT = "text/plain; charset=utf-8";
 
 interface Monitoring {
@@ -24,12 +26,12 @@ interface Monitoring {
 
 /**
  * Serves /healthz, /readyz and /metrics. Liveness depends on neither the parent nor the API server, since a restart
- * would mend neither. A relay that is cut off stays ready too, to keep its children.
+ * would mend neither. A relay that is cut off from either stays ready too, to keep its children.
  */
 export async function serveMonitoring(
   address: ListenAddress,
-  { name, standalone }: DaemonOptions,
-  { log, signal }: Runtime,
+  { name, standalone, listen, heartbeatMs }: DaemonOptions,
+  { log, signal, troubles }: Runtime,
   phase: () => Phase,
 ): Promise<Monitoring> {
   const meter = new PrometheusMeter();
@@ -37,13 +39,21 @@ export async function serveMonitoring(
   meter.sample("build_info", signal, () => [[{ version: VERSION, role }, 1]]);
   meter.sample("active", signal, () => [[{}, Number(phase() === "active")]]);
 
+  const isRelay = role === "member" && listen !== undefined;
+  const readiness = (): [status: number, body: string] => {
+    const lasting = troubles?.lasting(GRACE_HEARTBEATS * heartbeatMs) ?? [];
+    const causes = new Set(lasting.filter(({ isOutage }) => !(isOutage && isRelay)).map(({ text }) => text));
+    const isReady = (phase() === "active" || phase() === "standby") && causes.size === 0;
+    return [isReady ? 200 : 503, `${[phase(), ...causes].join("\n")}\n`];
+  };
+
   const answer = async ({ method, url = "" }: IncomingMessage, response: ServerResponse): Promise<void> => {
     const send = (status: number, body: string, type: string = TEXT): void =>
       void response.writeHead(status, { "content-type": type, allow: "GET, HEAD" }).end(body);
     const path = withoutQuery(url);
     if (method !== "GET" && method !== "HEAD") send(405, "only GET is served\n");
     else if (path === "/healthz") send(200, "ok\n");
-    else if (path === "/readyz") send(phase() === "active" || phase() === "standby" ? 200 : 503, `${phase()}\n`);
+    else if (path === "/readyz") send(...readiness());
     else if (path === "/metrics") send(200, await meter.registry.metrics(), meter.registry.contentType);
     else send(404, "try /healthz, /readyz or /metrics\n");
   };

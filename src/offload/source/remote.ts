@@ -54,7 +54,7 @@ export class Remote {
   constructor(options: RemoteOptions, runtime: Runtime) {
     this.#options = options;
     this.#scope = new Scope(runtime.signal);
-    this.#runtime = { ...runtime, signal: this.#scope.signal };
+    this.#runtime = { ...runtime, troubles: undefined, signal: this.#scope.signal };
     this.sender = options.sender;
     this.client = new KubeClient(options.connection, { signal: this.#runtime.signal });
     void this.#probeForEver();

@@ -104,7 +104,12 @@ export class ApiCourier implements Courier {
     this.#scope = new Scope(runtime.signal);
     this.#client = new KubeClient(connection, this.#scope);
     this.#objects = this.#client.resource(advertisements).within({ timeoutMs: TIMEOUT_MS });
-    const options = { ...runtime, signal: this.#scope.signal, fieldSelector: `metadata.name=${name}` };
+    const options = {
+      ...runtime,
+      troubles: undefined,
+      signal: this.#scope.signal,
+      fieldSelector: `metadata.name=${name}`,
+    };
     this.#cache = new Informer(this.#client.resource(advertisements), options);
     this.#cache.onChange(onChange);
   }
