@@ -876,6 +876,7 @@ metadata:
     app.kubernetes.io/version: 0.2.0
 spec:
   type: ClusterIP
+  publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller
@@ -897,6 +898,7 @@ metadata:
     app.kubernetes.io/version: 0.2.0
 spec:
   type: ClusterIP
+  publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/name: clustercontroller
     app.kubernetes.io/instance: clustercontroller

@@ -7,8 +7,10 @@ import { isConflict, isForbidden } from "../kube/errors.ts";
 import { FatalError, UsageError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import { Troubles } from "../runtime/troubles.ts";
 import type { Streams } from "../tree/streams.ts";
 import type { Tree } from "../tree/tree.ts";
+import { runAlone } from "./alone.ts";
 import { runReplica } from "./election.ts";
 import type { DaemonOptions } from "./options.ts";
 import { serve } from "./serve.ts";
@@ -38,11 +40,14 @@ export async function runUntilStopped(
     embedding.onPhase?.(next);
   };
   runtime.signal.addEventListener("abort", () => onPhase("stopping"), { once: true });
+  const troubles = new Troubles(runtime.clock);
   const monitoring =
     options.metrics &&
-    (await (await import("./monitoring/endpoint.ts")).serveMonitoring(options.metrics, options, runtime, () => phase));
+    (await (
+      await import("./monitoring/endpoint.ts")
+    ).serveMonitoring(options.metrics, options, { ...runtime, troubles }, () => phase));
   try {
-    await run(options, { ...runtime, meter: monitoring?.meter }, { ...embedding, onPhase });
+    await run(options, { ...runtime, troubles, meter: monitoring?.meter }, { ...embedding, onPhase });
   } finally {
     monitoring?.close();
   }
@@ -64,7 +69,7 @@ async function run(options: DaemonOptions, runtime: Runtime, embedding: Embeddin
     if (client && options.leaderElection) {
       await runReplica({ options, client, onStandby: () => embedding.onPhase?.("standby") }, runtime, work);
     } else {
-      await work(runtime.signal);
+      await runAlone(options, client, runtime, work);
     }
   } catch (error) {
     const wasInterrupted = runtime.signal.aborted && !(error instanceof FatalError || error instanceof UsageError);

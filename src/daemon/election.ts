@@ -4,16 +4,22 @@ import { hostname } from "node:os";
 import { GROUP } from "../api/kind.ts";
 import type { Lease } from "../api/lease.ts";
 import { KubeClient } from "../kube/client.ts";
+import { isForbidden } from "../kube/errors.ts";
 import { lead } from "../kube/lease.ts";
+import { CLUSTER_ANNOTATION, ELECTION_LEASE } from "../kube/presence.ts";
 import { Scope } from "../kube/scope.ts";
+import { sleep } from "../runtime/clock.ts";
 import { digestOf } from "../runtime/digest.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { DaemonOptions } from "./options.ts";
 import { checkParent, checkStart } from "./preflight.ts";
+import { SoleLease } from "./sole-lease.ts";
 
-export const LEASE = "clustercontroller";
+export const LEASE = ELECTION_LEASE;
+/** How often a replica looks whether a daemon without leader election still runs. */
+const LOOK_MS = 2000;
 /** On the Lease: a digest of the settings by which its holder dials its parent. */
 const DIAL_ANNOTATION = `${GROUP}/dial-settings`;
 const PROXY_VARIABLES = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"].flatMap((name) => [name, name.toLowerCase()]);
@@ -56,8 +62,8 @@ export async function runReplica(
     );
     return scope;
   };
-  const onRival = ({ metadata }: Lease): void => {
-    if (metadata.annotations?.[DIAL_ANNOTATION] === settings) pass();
+  const onRival = (lease?: Lease): void => {
+    if (lease?.metadata.annotations?.[DIAL_ANNOTATION] === settings) pass();
     if (isFit) onStandby();
     else trial ??= startTrial();
   };
@@ -66,16 +72,33 @@ export async function runReplica(
     namespace: options.namespace,
     name: LEASE,
     identity: `${hostname()}_${randomUUID()}`,
-    annotations: { [DIAL_ANNOTATION]: settings },
+    annotations: { [DIAL_ANNOTATION]: settings, [CLUSTER_ANNOTATION]: options.name },
     onStandby: onRival,
   };
   try {
+    await outlastSoleDaemon(new SoleLease(options, client, runtime), runtime, onRival);
     await lead({ ...runtime, ...candidate }, (signal) => {
       pass();
       return work(signal);
     });
   } finally {
     trial?.abort();
+  }
+}
+
+/** A daemon that runs without leader election leads until it ends. */
+async function outlastSoleDaemon(lease: SoleLease, runtime: Runtime, onRival: () => void): Promise<void> {
+  const look = (): Promise<string | undefined> =>
+    lease.rival().catch((error: unknown) => {
+      if (!isForbidden(error)) throw error;
+      return undefined;
+    });
+  for (let known: string | undefined; ; await sleep(runtime.clock, LOOK_MS, runtime.signal)) {
+    const leader = await keepTrying("look for another daemon", runtime, look);
+    if (leader === undefined) return;
+    if (leader !== known) runtime.log.info({ leader }, "standing by");
+    known = leader;
+    onRival();
   }
 }
 

@@ -113,6 +113,9 @@ export function needsOf(options: DaemonOptions): Need[] {
     ],
   };
   const optional: typeof required = {
+    "noticing a second daemon": !options.leaderElection && [
+      can("get list watch create update", COORDINATION, "leases", own),
+    ],
     Events: (isRoot || modules.has("commands")) && [can("create", "", "events")],
     "gateway users": modules.has("gateway") && [
       can("impersonate", "", "users groups"),
