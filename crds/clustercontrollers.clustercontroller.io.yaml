@@ -27,6 +27,12 @@ spec:
         - name: Selector
           type: string
           jsonPath: .spec.clusterSelector
+        - name: Labels
+          type: string
+          jsonPath: .status.labelSelector
+        - name: Dry Run
+          type: boolean
+          jsonPath: .spec.dryRun
         - name: Phase
           type: string
           jsonPath: .status.phase
@@ -307,11 +313,14 @@ spec:
                   description: How many are Failed, Unknown or Expired.
                   type: integer
                 skipped:
-                  description: How many were skipped. They do not fail the command.
+                  description: How many were skipped. They fail the command only if it ran nowhere.
                   type: integer
                 pending:
                   description: How many have no result yet.
                   type: integer
+                labelSelector:
+                  description: clusterLabelSelector as kubectl's -l would write it, for tables.
+                  type: string
                 rollout:
                   description: How far the waves have come.
                   type: object
@@ -330,7 +339,7 @@ spec:
                     - wave
                     - waves
                 conditions:
-                  description: Complete is True once nothing is pending. Succeeded is True if then nothing has failed.
+                  description: Complete is True once nothing is pending. Succeeded is True if then it ran somewhere and failed nowhere.
                   type: array
                   items:
                     type: object
@@ -464,6 +473,9 @@ spec:
                     digest:
                       description: The digest of the request. An edit that changes it starts a new run.
                       type: string
+                    seq:
+                      description: A write's place in the order of writes. A forced retry raises it.
+                      type: integer
                     selector:
                       description: The digest of the selectors that were resolved.
                       type: string

@@ -176,12 +176,15 @@ const status = z.object({
   selected: z.int().optional().describe("How many clusters the command is for."),
   succeeded: z.int().optional().describe("How many answered with success."),
   failed: z.int().optional().describe("How many are Failed, Unknown or Expired."),
-  skipped: z.int().optional().describe("How many were skipped. They do not fail the command."),
+  skipped: z.int().optional().describe("How many were skipped. They fail the command only if it ran nowhere."),
   pending: z.int().optional().describe("How many have no result yet."),
+  labelSelector: z.string().optional().describe("clusterLabelSelector as kubectl's -l would write it, for tables."),
   rollout: rolloutStatusSchema.optional().describe("How far the waves have come."),
   conditions: conditionsSchema
     .optional()
-    .describe("Complete is True once nothing is pending. Succeeded is True if then nothing has failed."),
+    .describe(
+      "Complete is True once nothing is pending. Succeeded is True if then it ran somewhere and failed nowhere.",
+    ),
   results: z
     .record(z.string(), resultSchema)
     .optional()
@@ -190,6 +193,7 @@ const status = z.object({
     .object({
       id: z.string().describe("Names this run in ledgers, ResultSlices and the Idempotency-Key header."),
       digest: z.string().describe("The digest of the request. An edit that changes it starts a new run."),
+      seq: z.int().optional().describe("A write's place in the order of writes. A forced retry raises it."),
       selector: z.string().optional().describe("The digest of the selectors that were resolved."),
       content: z.string().optional().describe("A keyed digest of what the run took from its Secret."),
       deadline: time.describe("When the clusters that are still pending are given up."),
@@ -224,6 +228,8 @@ export const clusterControllers: Kind<ClusterController> = {
   schema,
   columns: [
     { name: "Selector", type: "string", jsonPath: ".spec.clusterSelector" },
+    { name: "Labels", type: "string", jsonPath: ".status.labelSelector" },
+    { name: "Dry Run", type: "boolean", jsonPath: ".spec.dryRun" },
     { name: "Phase", type: "string", jsonPath: ".status.phase" },
     { name: "Selected", type: "integer", jsonPath: ".status.selected" },
     { name: "Succeeded", type: "integer", jsonPath: ".status.succeeded" },

@@ -30,6 +30,11 @@ export const METRICS = {
     help: "From when the origin took up a read or a write until it stored the final status.",
   },
   command_results_total: { type: "counter", labels: ["state"], help: "Results of finished commands, at their origin." },
+  writes_expired_total: {
+    type: "counter",
+    labels: [],
+    help: "Clusters that a write never reached before its deadline, at its origin.",
+  },
   execution_duration_seconds: {
     type: "histogram",
     labels: ["kind", "state"],

@@ -31,6 +31,7 @@ const CASES = {
   CaExpiring: { 'certificate_expiry_timestamp_seconds{certificate="ca"}': [`${999 * DAY}+0x90`, `${170 * DAY}+0x90`] },
   RolloutHalted: { 'commands{phase="Halted"}': ["0+0x90", "1+0x90"] },
   ResultsUnknown: { 'command_results_total{state="Unknown"}': ["4+0x90", "0+0x84 1+0x5"] },
+  WritesExpired: { writes_expired_total: ["4+0x90", "0+0x84 1+0x5"] },
   ApiErrors: {
     'api_requests_total{method="GET",code="200"}': ["0+10x90", "0+10x90"],
     'api_requests_total{method="GET",code="error"}': ["0+1x90", "0+5x90"],

@@ -1,4 +1,5 @@
 import { type ClusterController, RUN_ANNOTATION } from "../../src/api/cluster-controller.ts";
+import { outlineOf } from "../../src/commands/origin/outline.ts";
 import type { Archive, CommandListener } from "../../src/commands/origin/ports.ts";
 import { ApiError } from "../../src/kube/errors.ts";
 import { timestamp } from "../../src/runtime/clock.ts";
@@ -26,6 +27,7 @@ export class CommandObjects {
   readonly onWrite = new Listeners<[name: string, object: ClusterController | undefined, version: number]>();
   readonly #world: World;
   readonly #objects = new Map<string, ClusterController>();
+  readonly #history: ClusterController[] = [];
   #version = 0;
 
   constructor(world: World) {
@@ -60,16 +62,18 @@ export class CommandObjects {
   /** As an informer shows them: a little late, but with the daemon's own writes at once. */
   archiveFor(process: Process): Archive {
     const { timeline, dice } = this.#world;
-    const cache = new Map([...this.#objects].sort(([a], [b]) => (a < b ? -1 : 1)));
+    const cache = new Map(
+      [...this.#objects].sort(([a], [b]) => (a < b ? -1 : 1)).map(([name, object]) => [name, outlineOf(object)]),
+    );
     const versions = new Map<string, number>();
     const onChange = new Listeners<Parameters<CommandListener>>();
     const observe = (name: string, object: ClusterController | undefined, version: number) => {
       if (version <= (versions.get(name) ?? 0)) return;
       versions.set(name, version);
       const previous = cache.get(name);
-      if (object) cache.set(name, object);
+      if (object) cache.set(name, outlineOf(object));
       else cache.delete(name);
-      onChange.emit(name, object, previous);
+      onChange.emit(name, cache.get(name), previous);
     };
     let watchedAtMs = 0;
     this.onWrite.add((...change) => {
@@ -94,7 +98,14 @@ export class CommandObjects {
       onChange: (listener) => void onChange.add(listener),
       saveRecord: (object, record) => swap(object, () => this.annotate(object.metadata.name, RUN_ANNOTATION, record)),
       saveStatus: (object, status) => swap(object, () => this.#put(object.metadata.name, { ...object, status })),
-      delete: (object) => swap(object, () => this.delete(object.metadata.name)),
+      previousVersion: ({ metadata: { name, resourceVersion } }) =>
+        this.#world.call(process, () =>
+          this.#history.findLast(
+            ({ metadata }) => metadata.name === name && Number(metadata.resourceVersion) < Number(resourceVersion),
+          ),
+        ),
+      warn: () => {},
+      delete: (metadata) => swap({ metadata }, () => this.delete(metadata.name)),
       slices: () => this.#world.call(process, () => []),
       saveSlice: async () => this.#world.violate("the results of so small a fleet outgrew the status"),
       deleteSlices: async () => {},
@@ -105,6 +116,7 @@ export class CommandObjects {
     const stored = JSON.parse(JSON.stringify(object));
     stored.metadata.resourceVersion = String(++this.#version);
     this.#objects.set(name, stored);
+    this.#history.push(stored);
     this.onWrite.emit(name, stored, this.#version);
   }
 }

@@ -66,6 +66,12 @@ groups:
         annotations:
           summary: A write may or may not have run in some cluster
           description: "`clustercontroller results NAME --state Unknown` lists where to look."
+      - alert: ClusterControllerWritesExpired
+        expr: increase(clustercontroller_writes_expired_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A write expired before it reached some cluster
+          description: "`kubectl get events -n default --field-selector reason=Expired` names it. `clustercontroller retry` sends it again."
       - alert: ClusterControllerApiErrors
         expr: >-
           sum without (method, code) (rate(clustercontroller_api_requests_total{code=~"error|401|429|5.."}[10m]))

@@ -1,17 +1,13 @@
-import {
-  type ClusterController,
-  type CommandStatus,
-  clusterControllers,
-  RUN_ANNOTATION,
-} from "../../api/cluster-controller.ts";
+import { type ClusterController, clusterControllers, RUN_ANNOTATION } from "../../api/cluster-controller.ts";
 import { GROUP } from "../../api/kind.ts";
-import { findCondition } from "../../api/meta.ts";
+import { apiPathOf } from "../../api/meta.ts";
 import { RUN_LABEL, resultSlices } from "../../api/result.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { isConflict, isNotFound } from "../../kube/errors.ts";
+import { ApiError, isConflict, isNotFound } from "../../kube/errors.ts";
 import { Events } from "../../kube/events.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { outlineOf } from "./outline.ts";
 import type { Archive } from "./ports.ts";
 
 const OWNER_LABEL = `${GROUP}/command-uid`;
@@ -20,7 +16,7 @@ const OWNER_LABEL = `${GROUP}/command-uid`;
 export async function openArchive(client: KubeClient, runtime: Runtime): Promise<Archive> {
   const commands = client.resource(clusterControllers);
   const slices = client.resource(resultSlices);
-  const cache = new Informer(commands, runtime);
+  const cache = new Informer(commands, { ...runtime, keep: outlineOf });
   const events = new Events(client, runtime);
   await cache.whenSynced();
   return {
@@ -28,26 +24,42 @@ export async function openArchive(client: KubeClient, runtime: Runtime): Promise
     all: () => cache.values(),
     onChange: (listener) => cache.onChange(listener),
 
+    async previousVersion({ metadata: { name, resourceVersion = "1" } }) {
+      const query = new URLSearchParams({
+        fieldSelector: `metadata.name=${name}`,
+        resourceVersion: String(BigInt(resourceVersion) - 1n),
+        resourceVersionMatch: "Exact",
+      });
+      const path = `${apiPathOf(clusterControllers.apiVersion)}/${clusterControllers.plural}?${query}`;
+      try {
+        return (await client.json<{ items: ClusterController[] }>({ method: "GET", path })).items[0];
+      } catch (error) {
+        // etcd forgets after five to ten minutes, and a stand-in for it may keep no history at all.
+        if (error instanceof ApiError) return undefined;
+        throw error;
+      }
+    },
+
     async saveRecord({ metadata: { name, resourceVersion } }, record) {
       const metadata = { resourceVersion, annotations: { [RUN_ANNOTATION]: record } };
       cache.observe(await commands.patch(name, { metadata }));
     },
 
-    async saveStatus({ metadata: { name, resourceVersion }, status: previous }, status) {
+    async saveStatus({ metadata: { name, resourceVersion } }, status) {
       const patch = [
         { op: "replace", path: "/metadata/resourceVersion", value: resourceVersion },
         { op: "add", path: "/status", value: status },
       ];
       try {
-        const saved = await commands.patch(name, patch, { subresource: "status" });
-        cache.observe(saved);
-        recordHalt(events, saved, previous);
+        cache.observe(await commands.patch(name, patch, { subresource: "status" }));
       } catch (error) {
         if (!isNotFound(error)) throw error;
       }
     },
 
-    async delete({ metadata: { name, uid, resourceVersion } }) {
+    warn: (object, { reason, message }) => events.recordChange(object, "Warning", reason, message),
+
+    async delete({ name, uid, resourceVersion }) {
       await commands.delete(name, { uid, resourceVersion });
     },
 
@@ -71,13 +83,4 @@ export async function openArchive(client: KubeClient, runtime: Runtime): Promise
       return slices.deleteAll({ labelSelector: `${OWNER_LABEL}=${uid}${kept}` });
     },
   };
-}
-
-function recordHalt(events: Events, command: ClusterController, previous: CommandStatus | undefined): void {
-  const { status } = command;
-  if (status?.phase !== "Halted") return;
-  // A retry may halt again before any other status is written.
-  const isSameAttempt = previous?.run?.id === status.run?.id && previous?.run?.attempt === status.run?.attempt;
-  if (previous?.phase === "Halted" && isSameAttempt) return;
-  events.recordChange(command, "Warning", "Halted", findCondition(status.conditions, "Succeeded")?.message ?? "");
 }

@@ -1,9 +1,4 @@
-import {
-  type ClusterController,
-  RETRY_ANNOTATION,
-  RUN_ANNOTATION,
-  type SecretKeyRef,
-} from "../../api/cluster-controller.ts";
+import { type ClusterController, RUN_ANNOTATION, type SecretKeyRef } from "../../api/cluster-controller.ts";
 import { findCondition } from "../../api/meta.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import type { Fleet } from "../../tree/membership/fleet.ts";
@@ -11,15 +6,20 @@ import type { Tree } from "../../tree/tree.ts";
 import { writes } from "../command.ts";
 import type { CommandRelay } from "../command-relay.ts";
 import type { OutcomeGroup, ResultRelay } from "../result-relay.ts";
+import { serveStoredAnswers } from "../stored-answers.ts";
+import { Cleaner } from "./cleaner.ts";
 import { type Content, readContent } from "./content.ts";
 import { Dispatcher } from "./dispatcher.ts";
+import { WriteLine } from "./line.ts";
 import { OriginMetrics } from "./metrics.ts";
+import type { Outline } from "./outline.ts";
 import { commandOf, InvalidCommand, type Plan, planOf, requestDigestOf } from "./plan.ts";
-import type { Archive, Secrets, World } from "./ports.ts";
-import { Publisher } from "./publisher.ts";
-import { annotationOf, isSettled, openRun, recordedSeq, startingOrder } from "./resume.ts";
+import type { Archive, Secrets } from "./ports.ts";
+import { Publisher, publishInvalid } from "./publisher.ts";
+import { annotationOf, openRun } from "./resume.ts";
+import { isForced, retryOf } from "./retry.ts";
 import type { Run } from "./run.ts";
-import { invalidStatus } from "./status.ts";
+import { isReachable, type World, worldOf } from "./world.ts";
 
 /** Clusters that come back within this long of each other share one write of the record. */
 const GATHER_MS = 200;
@@ -29,6 +29,8 @@ const WAVE_CHECK_MS = 20;
 const RECHECK_MS = 30_000;
 /** How often a run that its Secret holds up reads it again. A watch would keep every Secret of the namespace in memory. */
 const SECRET_RECHECK_MS = 1000;
+/** How often a write that is queued looks whether it still is. */
+const QUEUE_RECHECK_MS = 2000;
 
 interface OriginOptions {
   archive: Archive;
@@ -46,16 +48,12 @@ export class Origin {
   readonly #secrets: Secrets | undefined;
   readonly #fleet: Fleet;
   readonly #queue: WorkQueue;
+  readonly #line: WriteLine;
   readonly #dispatcher: Dispatcher;
   readonly #metrics: OriginMetrics;
   /** The runs in progress, by the name of their object and by their ID. */
   readonly #active = new Map<string, Publisher>();
   readonly #byRunId = new Map<string, Publisher>();
-  /** Writes that are yet to be recorded or resumed, oldest first. They go one by one, so none overtakes another. */
-  readonly #line = new Set<string>();
-  /** The UIDs of deleted objects that may have left ResultSlices, by name. */
-  readonly #litter = new Map<string, string>();
-  #seq = 0;
 
   /** The archive must have synced. */
   constructor(tree: Tree, { archive, secrets, fleet, commands, results }: OriginOptions) {
@@ -69,13 +67,17 @@ export class Origin {
       concurrency: 8,
       reconcile: (name) => this.#reconcile(name),
     });
+    this.#line = new WriteLine(archive, (name) => this.#queue.add(name));
     this.#dispatcher = new Dispatcher(tree, {
-      isReachable: (cluster) => this.#isReachable(cluster),
+      isReachable: (cluster) => isReachable(tree, fleet, cluster),
       send: (parcel) => commands.send(parcel),
       needsRelease: (run) => this.#queue.addAfter(run.name, GATHER_MS),
     });
     this.#metrics = new OriginMetrics(tree, archive);
+    const cleaner = new Cleaner(tree, archive, secrets);
     results.onResults.add((runId, groups) => this.#collect(runId, groups));
+    // A write in the line may be one that is about to be resumed.
+    serveStoredAnswers(tree, (cluster, { run }) => this.#byRunId.get(run)?.awaits(cluster) ?? !this.#line.isEmpty);
     tree.router.onRoutes.add(() => {
       for (const { run } of this.#active.values()) if (run.plan.rollout) this.#queue.addAfter(run.name, GATHER_MS);
     });
@@ -83,44 +85,35 @@ export class Origin {
       for (const { run } of this.#active.values())
         if (run.pending.has(cluster)) this.#queue.addAfter(run.name, GATHER_MS);
     });
-    archive.onChange((name, current, previous) => {
-      const uid = previous?.metadata.uid;
-      const hadSlices = previous?.status?.run?.slices || this.#active.get(name)?.run.results.sliceCount;
-      if (uid && hadSlices && current?.metadata.uid !== uid) this.#litter.set(name, uid);
+    archive.onChange((name, current) => {
+      const active = this.#active.get(name);
+      if (active?.run.results.sliceCount && current?.uid !== active.uid) cleaner.deleteSlices(active.uid);
       this.#notice(name, current);
     });
-    for (const object of startingOrder(archive.all())) this.#notice(object.metadata.name, object);
+    for (const command of archive.all()) this.#notice(command.name, command);
   }
 
-  #notice(name: string, object: ClusterController | undefined): void {
-    if (object && !isSettled(object) && writes(commandOf(object.spec))) {
-      const active = this.#active.get(name);
-      const isRunning =
-        active?.uid === object.metadata.uid && active?.run.plan.requestDigest === requestDigestOf(object.spec);
-      if (!isRunning) this.#line.add(name);
-    }
+  #notice(name: string, command: Outline | undefined): void {
     // Finished runs count too, because a retry takes its old place again.
-    if (object && !this.#active.has(name)) this.#seq = Math.max(this.#seq, recordedSeq(object) ?? 0);
-    this.#queue.add(name);
+    this.#line.saw(command?.seq);
+    const object = command?.unfinished;
+    if (!object) this.#line.leave(name);
+    else if (writes(commandOf(object.spec)) && !this.#holdsItsPlace(object)) this.#line.join(name);
+    if (object || this.#active.has(name)) this.#queue.add(name);
+  }
+
+  #holdsItsPlace(object: ClusterController): boolean {
+    const { uid, run } = this.#active.get(object.metadata.name) ?? {};
+    if (!run || uid !== object.metadata.uid || run.plan.requestDigest !== requestDigestOf(object.spec)) return false;
+    const retry = retryOf(object);
+    return retry === run.retry || !isForced(retry);
   }
 
   async #reconcile(name: string): Promise<void> {
-    const litter = this.#litter.get(name);
-    const object = this.#archive.get(name);
-    if (!object || object.metadata.deletionTimestamp) {
-      this.#retire(name);
-      this.#leaveLine(name);
-    } else if (!this.#active.has(name) && isSettled(object)) {
-      this.#leaveLine(name);
-      await this.#deleteWhenOld(object);
-    } else if (!this.#fleet.complete) {
-      this.#queue.addAfter(name, GATHER_MS);
-    } else {
-      await this.#pursue(object).catch((error: unknown) => this.#invalidate(object, error));
-    }
-    if (litter === undefined) return;
-    await this.#archive.deleteSlices(litter);
-    if (this.#litter.get(name) === litter) this.#litter.delete(name);
+    const object = this.#archive.get(name)?.unfinished;
+    if (!object) this.#finish(name);
+    else if (!this.#fleet.complete) this.#queue.addAfter(name, GATHER_MS);
+    else await this.#pursue(object).catch((error: unknown) => this.#invalidate(object, error));
   }
 
   async #pursue(object: ClusterController): Promise<void> {
@@ -131,21 +124,25 @@ export class Origin {
       this.#retire(name);
       publisher = undefined;
     }
-    const [first] = this.#line;
-    if (this.#line.has(name) && first !== name) return;
-    const retry = annotationOf(object, RETRY_ANNOTATION);
+    if (!(await this.#line.isTurnOf(name))) return;
+    const retry = retryOf(object);
     const content = plan.source && (await this.#contentOf(plan, plan.source, publisher?.run, retry));
+    const nextSeq = (): number => this.#line.nextSeq(this.#tree.time.nowMs());
     if (!publisher?.isInStepWith(object)) {
-      const sources = { archive: this.#archive, world: () => this.#world(), nextSeq: () => this.#nextSeq() };
-      publisher = new Publisher(await openRun(object, plan, sources), object, this.#archive, this.#tree.clock);
+      const run = await openRun(object, plan, { archive: this.#archive, world: () => this.#world(), nextSeq });
+      publisher = new Publisher(run, object, this.#archive, this.#tree.clock);
       this.#retire(name);
       this.#active.set(name, publisher);
-      this.#byRunId.set(publisher.run.id, publisher);
-      this.#metrics.began(publisher.run);
+      this.#byRunId.set(run.id, publisher);
+      this.#metrics.began(run);
     }
 
     const { run } = publisher;
     const waitedFor = [...run.pending];
+    if (retry !== run.retry && isForced(retry)) {
+      this.#dispatcher.remove(run);
+      run.moveTo(nextSeq());
+    }
     run.follow(plan, retry, this.#world(), content);
     run.advance(this.#world());
     const hasHalted = run.waveStep?.step === "halt" && object.status?.phase !== "Halted";
@@ -157,33 +154,27 @@ export class Origin {
     this.#dispatcher.add(run);
     this.#dispatcher.consider(waitedFor);
 
-    const latest = this.#archive.get(name);
+    const latest = this.#archive.get(name)?.unfinished;
     // If it was edited meanwhile, it keeps its place in the line, and the next turn writes the status.
     if (
       !latest ||
       latest.metadata.uid !== object.metadata.uid ||
-      latest.metadata.generation !== object.metadata.generation
+      latest.metadata.generation !== object.metadata.generation ||
+      retryOf(latest) !== retry
     )
       return;
-    this.#leaveLine(name);
-    if (!isDue) {
-      this.#queue.addAfter(name, publisher.delayMs);
-    } else if (await publisher.saveStatus(latest, this.#world())) {
-      this.#metrics.finished(run);
-      this.#retire(name);
-      this.#notice(name, this.#archive.get(name));
-      return;
-    }
-    const wakeAtMs = Math.min(run.deadlineMs, run.waveStep?.step === "pause" ? run.waveStep.untilMs : run.deadlineMs);
-    this.#queue.addAfter(
-      name,
-      Math.min(run.obstacle ? SECRET_RECHECK_MS : RECHECK_MS, wakeAtMs - this.#tree.time.nowMs()),
-    );
+    this.#line.leave(name);
+    if (!isDue) this.#queue.addAfter(name, publisher.delayMs);
+    else if (await publisher.saveStatus(latest, this.#world())) return this.#finish(name);
+    this.#queue.addAfter(name, this.#restMs(run));
   }
 
-  #nextSeq(): number {
-    this.#seq = Math.max(this.#seq + 1, Math.floor(this.#tree.time.nowMs()));
-    return this.#seq;
+  /** How long the run may be left alone if no result comes and nothing changes. */
+  #restMs({ name, deadlineMs, waveStep, obstacle }: Run): number {
+    const wakeAtMs = waveStep?.step === "pause" ? Math.min(waveStep.untilMs, deadlineMs) : deadlineMs;
+    const shown = findCondition(this.#archive.get(name)?.unfinished?.status?.conditions, "Complete");
+    const recheckMs = obstacle ? SECRET_RECHECK_MS : shown?.reason === "Queued" ? QUEUE_RECHECK_MS : RECHECK_MS;
+    return Math.min(recheckMs, wakeAtMs - this.#tree.time.nowMs());
   }
 
   /** A run keeps the content that it has, whatever becomes of the Secret, until it is retried. */
@@ -201,18 +192,8 @@ export class Origin {
   async #invalidate(object: ClusterController, error: unknown): Promise<void> {
     if (!(error instanceof InvalidCommand)) throw error;
     this.#retire(object.metadata.name);
-    this.#leaveLine(object.metadata.name);
-    await this.#archive.saveStatus(object, invalidStatus(object, error, this.#tree.time.nowMs()));
-  }
-
-  async #deleteWhenOld(object: ClusterController): Promise<void> {
-    const ttlSeconds = object.spec.ttlSecondsAfterFinished;
-    const finishedAt = findCondition(object.status?.conditions, "Complete")?.lastTransitionTime;
-    if (ttlSeconds === undefined || finishedAt === undefined) return;
-    // The stored time is rounded down to a second.
-    const leftMs = Date.parse(finishedAt) + (ttlSeconds + 1) * 1000 - this.#tree.time.nowMs();
-    if (leftMs > 0) this.#queue.addAfter(object.metadata.name, leftMs);
-    else await this.#archive.delete(object);
+    this.#line.leave(object.metadata.name);
+    await publishInvalid(this.#archive, object, error, this.#tree.time.nowMs());
   }
 
   #collect(runId: string, groups: readonly OutcomeGroup[]): void {
@@ -224,6 +205,15 @@ export class Origin {
     else this.#queue.addAfter(run.name, run.plan.rollout ? WAVE_CHECK_MS : publisher.delayMs);
   }
 
+  /** Its final status is stored, or it is gone. */
+  #finish(name: string): void {
+    const run = this.#active.get(name)?.run;
+    const stored = this.#archive.get(name);
+    if (run && run.id === stored?.runId && run.pending.size === 0) this.#metrics.finished(run, stored);
+    this.#retire(name);
+    this.#notice(name, stored);
+  }
+
   #retire(name: string): void {
     const publisher = this.#active.get(name);
     if (!publisher) return;
@@ -232,28 +222,7 @@ export class Origin {
     this.#dispatcher.remove(publisher.run);
   }
 
-  #leaveLine(name: string): void {
-    if (!this.#line.delete(name)) return;
-    const [next] = this.#line;
-    if (next !== undefined) this.#queue.add(next);
-  }
-
   #world(): World {
-    const isReachable = (cluster: string): boolean => this.#isReachable(cluster);
-    // Below the root, a subtree that is cut off gets no news of phases.
-    const isOffline = (cluster: string): boolean =>
-      !isReachable(cluster) &&
-      (!this.#tree.identity.isRoot || (this.#fleet.get(cluster)?.phase ?? "Offline") === "Offline");
-    return { fleet: this.#fleet, nowMs: this.#tree.time.nowMs(), isReachable, isOffline };
-  }
-
-  /** A cluster of our home subtree that is attached elsewhere is reached through our parent. */
-  #isReachable(cluster: string): boolean {
-    const { identity, router } = this.#tree;
-    const listing = this.#fleet.get(cluster);
-    // A cluster that we have adopted is behind us, but not ours to command. At the root, all are.
-    if (listing ? listing.phase === "Revoked" : !identity.isRoot) return false;
-    if (cluster === identity.name || router.routes.get(cluster)) return true;
-    return router.parent !== undefined && listing?.phase === "Online";
+    return worldOf(this.#tree, this.#fleet, () => Array.from(this.#active.values(), ({ run }) => run));
   }
 }

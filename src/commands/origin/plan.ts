@@ -32,6 +32,7 @@ export interface Plan {
   /** Covers only what is asked of a cluster. When it changes, the command runs again everywhere. */
   requestDigest: string;
   writes: boolean;
+  dryRun: boolean;
   selector: Selector;
   selectorDigest: string;
   deadlineMs: number;
@@ -67,7 +68,7 @@ export function commandOf(spec: CommandSpec): Command {
   return { destination, method, url: dryRun && isWrite(method) ? dryRunUrl(url) : url, body, contentType, ...manner };
 }
 
-function sourceOf({ manifestsFrom, bodyFrom }: CommandSpec): SecretKeyRef | undefined {
+export function sourceOf({ manifestsFrom, bodyFrom }: CommandSpec): SecretKeyRef | undefined {
   return (manifestsFrom ?? bodyFrom)?.secretKeyRef;
 }
 
@@ -108,6 +109,7 @@ export function planOf(spec: CommandSpec): Plan {
     ...payload,
     requestDigest: requestDigestOf(spec),
     writes: writes(command),
+    dryRun: spec.dryRun ?? false,
     selector: selectorOf(spec),
     selectorDigest: digestOf(JSON.stringify([spec.clusterSelector, spec.clusterLabelSelector])).slice(0, 16),
     deadlineMs: deadlineSeconds * 1000,

@@ -1,13 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
-import { type ClusterController, RUN_ANNOTATION } from "../../api/cluster-controller.ts";
+import { type ClusterController, type CommandStatus, RUN_ANNOTATION } from "../../api/cluster-controller.ts";
+import { findCondition } from "../../api/meta.ts";
+import type { Result } from "../../api/result.ts";
 import { ApiError } from "../../kube/errors.ts";
 import type { Clock } from "../../runtime/clock.ts";
+import { warningsOf } from "./events.ts";
 import { InvalidCommand } from "./plan.ts";
-import type { Archive, World } from "./ports.ts";
+import type { Archive } from "./ports.ts";
 import { encodeRecord } from "./record.ts";
 import { annotationOf, recordedSeq } from "./resume.ts";
 import type { Run } from "./run.ts";
-import { statusOf } from "./status.ts";
+import { invalidStatus, statusOf } from "./status.ts";
+import type { World } from "./world.ts";
 
 /** A command that is done sooner than the first gets one status write. A long one gets a write every few seconds. */
 const PROGRESS = { firstMs: 500, capMs: 2000 };
@@ -20,7 +24,7 @@ const REFUSAL_PATIENCE_MS = 30_000;
 /** Stores one run: its record, its ResultSlices and its status. The writes follow time and bytes, not clusters. */
 export class Publisher {
   readonly run: Run;
-  readonly uid: string | undefined;
+  readonly uid: string;
   readonly #archive: Archive;
   readonly #clock: Clock;
   /** The annotation as this daemon last read or wrote it. */
@@ -29,10 +33,11 @@ export class Publisher {
   #waitMs = PROGRESS.firstMs;
   #dueMs: number;
   #refusedAtMs: number | undefined;
+  #storedResults: ReadonlyMap<string, Result> = new Map();
 
   constructor(run: Run, object: ClusterController, archive: Archive, clock: Clock) {
     this.run = run;
-    this.uid = object.metadata.uid;
+    this.uid = object.metadata.uid ?? "";
     this.#archive = archive;
     this.#clock = clock;
     this.#annotation = annotationOf(object, RUN_ANNOTATION);
@@ -43,6 +48,12 @@ export class Publisher {
   get delayMs(): number {
     const forSizeMs = Math.min(this.run.selected * LARGE_RUN.perClusterMs, LARGE_RUN.mostMs);
     return Math.max(0, Math.ceil(this.#dueMs + forSizeMs - this.#clock.monotonicMs()));
+  }
+
+  /** Whether this cluster's answer may be asked for again. */
+  awaits(cluster: string): boolean {
+    const result = this.run.results.byCluster.get(cluster);
+    return result === undefined || result !== this.#storedResults.get(cluster);
   }
 
   /** False if another has written the record, as a restore does. What is stored then wins over what we remember. */
@@ -75,8 +86,9 @@ export class Publisher {
     stored();
   }
 
-  #isRefusedForGood({ status, message }: ApiError): boolean {
-    if (REFUSED_FOR_GOOD.has(status) || message.includes("too large")) return true;
+  #isRefusedForGood(error: ApiError): boolean {
+    const { status, message } = error;
+    if (REFUSED_FOR_GOOD.has(status) || isTooLarge(error)) return true;
     if (status !== 403 && !message.includes("webhook")) return false;
     this.#refusedAtMs ??= this.#clock.monotonicMs();
     return this.#clock.monotonicMs() - this.#refusedAtMs >= REFUSAL_PATIENCE_MS;
@@ -86,6 +98,7 @@ export class Publisher {
   async saveStatus(object: ClusterController, world: World): Promise<boolean> {
     const { run } = this;
     let status = statusOf(object, run, world);
+    const results = new Map(run.results.byCluster);
     const overflows = Object.keys(status.results ?? {}).length < run.results.byCluster.size;
     if (overflows || run.results.sliceCount > 0) {
       await run.results.saveSlices((slice) => this.#archive.saveSlice(object, run.id, slice));
@@ -93,11 +106,44 @@ export class Publisher {
     }
     if (!isDeepStrictEqual(status, object.status)) {
       const earlier = object.status?.run;
-      if (earlier?.slices && earlier.id !== run.id) await this.#archive.deleteSlices(this.uid ?? "", run.id);
-      await this.#archive.saveStatus(object, status);
+      if (earlier?.slices && earlier.id !== run.id) await this.#archive.deleteSlices(this.uid, run.id);
+      const warnings = warningsOf(object, status, run);
+      await saveOrWarn(this.#archive, object, status);
+      for (const warning of warnings) this.#archive.warn(object, warning);
       this.#waitMs = Math.min(this.#waitMs * 2, PROGRESS.capMs);
       this.#dueMs = this.#clock.monotonicMs() + this.#waitMs;
     }
+    this.#storedResults = results;
     return status.pending === 0;
   }
+}
+
+/** A command that cannot even be told that it is invalid has its Event, and needs nothing more until it is edited. */
+export async function publishInvalid(
+  archive: Archive,
+  object: ClusterController,
+  invalid: InvalidCommand,
+  nowMs: number,
+): Promise<void> {
+  try {
+    await saveOrWarn(archive, object, invalidStatus(object, invalid, nowMs));
+  } catch (error) {
+    if (!isTooLarge(error)) throw error;
+  }
+}
+
+async function saveOrWarn(archive: Archive, object: ClusterController, status: CommandStatus): Promise<void> {
+  try {
+    await archive.saveStatus(object, status);
+  } catch (error) {
+    const why = findCondition(status.conditions, "Succeeded")?.message;
+    const message = `etcd has no room for its status, which is ${status.phase}: ${why}`;
+    if (isTooLarge(error)) archive.warn(object, { reason: "TooLarge", message });
+    throw error;
+  }
+}
+
+/** The API server, its client for etcd and etcd itself each have a limit, and their own words for it. */
+function isTooLarge(error: unknown): boolean {
+  return error instanceof ApiError && (error.status === 413 || /too large|larger than max/.test(error.message));
 }

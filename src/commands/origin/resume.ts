@@ -1,15 +1,18 @@
-import { type ClusterController, RETRY_ANNOTATION, RUN_ANNOTATION } from "../../api/cluster-controller.ts";
+import { type ClusterController, RUN_ANNOTATION } from "../../api/cluster-controller.ts";
 import { findCondition } from "../../api/meta.ts";
 import { type Result, storedResults } from "../../api/result.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import { digestOf } from "../../runtime/digest.ts";
-import { type Plan, requestDigestOf } from "./plan.ts";
-import type { Archive, World } from "./ports.ts";
+import { InvalidCommand, type Plan, requestDigestOf } from "./plan.ts";
+import type { Archive } from "./ports.ts";
 import { decodeRecord, MAX_EXTENSION_MS, type RunRecord } from "./record.ts";
 import { Results } from "./results.ts";
+import { isForced, retryOf } from "./retry.ts";
 import { Run } from "./run.ts";
 import { resolve } from "./selection.ts";
+import { sizeProblem } from "./size.ts";
 import { neverRan } from "./verdict.ts";
+import type { World } from "./world.ts";
 
 export function annotationOf(object: ClusterController, key: string): string | undefined {
   return object.metadata.annotations?.[key];
@@ -19,9 +22,12 @@ export function annotationOf(object: ClusterController, key: string): string | u
 export function isSettled(object: ClusterController): boolean {
   const { metadata, status } = object;
   if (!status || status.observedGeneration !== metadata.generation) return false;
-  const retry = annotationOf(object, RETRY_ANNOTATION);
-  const retryIsHandled = retry === undefined || retry === status.run?.retry || status.phase === "Invalid";
-  return retryIsHandled && findCondition(status.conditions, "Complete")?.status === "True";
+  if (findCondition(status.conditions, "Complete")?.status !== "True") return false;
+  if (status.phase === "Invalid") return true;
+  const retry = retryOf(object);
+  if (retry !== undefined && retry !== status.run?.retry) return false;
+  // A retry that has begun goes on, even if its annotation is taken away before the status tells of it.
+  return (presentRecordOf(object)?.attempt ?? 0) <= (status.run?.attempt ?? 0);
 }
 
 /** The object's own record. One that was copied from an object of another name does not count. */
@@ -41,17 +47,19 @@ export async function openRun(
   const record = recordOf(object);
   const last = record ?? status?.run;
   if (last?.digest !== plan.requestDigest) {
+    const problem = sizeProblem(object);
+    if (problem) throw new InvalidCommand("TooLarge", problem);
     // Not random: a root restored from before it wrote the record must come to the same ID, for ledgers to know it.
     // An edit counts its version too, so that making the same edit anew after such a restore does run it.
     const edit = last ? `${last.id}/${metadata.resourceVersion}` : "";
     const id = digestOf(`${metadata.uid}/${plan.requestDigest}/${edit}`).slice(0, 32);
-    const retry = annotationOf(object, RETRY_ANNOTATION);
+    const retry = retryOf(object);
     const start = { seq: nextSeq(), startedAtMs: world().nowMs, selector: "", attempt: 0, retry, batches: [] };
     return new Run({ id, name: metadata.name, digest: plan.requestDigest, ...start }, plan, new Results());
   }
   const slices = await archive.slices(last.id);
   const results = storedResults(status?.run?.id === last.id ? status.results : undefined, slices);
-  const resumed = record ?? recordFromStatus(object, plan, results, world(), nextSeq());
+  const resumed = record ?? recordFromStatus(object, plan, results, world(), status?.run?.seq ?? nextSeq());
   return new Run(resumed, plan, new Results(results, slices));
 }
 
@@ -93,31 +101,22 @@ function recordFromStatus(
   };
 }
 
-/** The sequence number in an object's record, if that record is for its present request. */
-export function recordedSeq(object: ClusterController): number | undefined {
+/** The object's record, if that can be read and is for its present request. */
+function presentRecordOf(object: ClusterController): RunRecord | undefined {
   try {
     const record = recordOf(object);
-    return record?.digest === requestDigestOf(object.spec) ? record.seq : undefined;
+    return record && record.digest === requestDigestOf(object.spec) ? record : undefined;
   } catch {
     return undefined;
   }
 }
 
-/** The order in which to take up the objects found at a start: recorded runs first, then the rest as they were made. */
-export function startingOrder(objects: readonly ClusterController[]): ClusterController[] {
-  const version = ({ metadata }: ClusterController): number => Number(metadata.resourceVersion);
-  const created = ({ metadata }: ClusterController): number => Date.parse(metadata.creationTimestamp ?? "");
-  const seqs = new Map(objects.map((object) => [object, recordedSeq(object)]));
-  const kinds = groupBy(objects, (object) => {
-    if (seqs.get(object) !== undefined) return "recorded";
-    return object.status?.run || annotationOf(object, RUN_ANNOTATION) ? "edited" : "new";
-  });
-  const recorded = (kinds.get("recorded") ?? []).sort((a, b) => (seqs.get(a) ?? 0) - (seqs.get(b) ?? 0));
-  // Creation times have only whole seconds, and an edit has no time at all. Versions decide there.
-  const rest = (kinds.get("new") ?? []).sort((a, b) => created(a) - created(b) || version(a) - version(b));
-  for (const edited of kinds.get("edited") ?? []) {
-    const later = rest.findIndex((other) => version(other) > version(edited));
-    rest.splice(later < 0 ? rest.length : later, 0, edited);
-  }
-  return [...recorded, ...rest];
+export function recordedSeq(object: ClusterController): number | undefined {
+  return presentRecordOf(object)?.seq;
+}
+
+/** Whether it has a forced retry that its record does not show yet. */
+export function asksForForce(object: ClusterController): boolean {
+  const retry = retryOf(object);
+  return isForced(retry) && retry !== presentRecordOf(object)?.retry;
 }

@@ -1,4 +1,4 @@
-import { RETRIED_BY_DEFAULT, type Result } from "../../api/result.ts";
+import type { Result } from "../../api/result.ts";
 import type { Rollout } from "../../api/rollout.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { groupBy } from "../../runtime/collections.ts";
@@ -8,18 +8,18 @@ import { supersederOf } from "../supersession.ts";
 import { Batches } from "./batches.ts";
 import { type Content, changedContent, type Obstacle } from "./content.ts";
 import { filled, type Plan } from "./plan.ts";
-import type { World } from "./ports.ts";
 import { type Batch, isReleased, MAX_EXTENSION_MS, type Release, type RunRecord } from "./record.ts";
 import type { Results } from "./results.ts";
+import { isRetried } from "./retry.ts";
 import { resolve } from "./selection.ts";
 import { isSetback, VERDICTS, type VerdictName, verdictOn } from "./verdict.ts";
 import { nextWave, type WaveStep } from "./waves.ts";
+import type { World } from "./world.ts";
 
 /** One run of a command: who is selected, who may be granted it, and who has a result. It does no I/O. */
 export class Run {
   readonly id: string;
   readonly name: string;
-  readonly seq: number;
   readonly results: Results;
   #plan: Plan;
   readonly #record: Omit<RunRecord, "batches">;
@@ -35,7 +35,7 @@ export class Run {
   #waveEndedAtMs: number | undefined;
 
   constructor({ batches, ...record }: RunRecord, plan: Plan, results: Results) {
-    ({ id: this.id, name: this.name, seq: this.seq } = record);
+    ({ id: this.id, name: this.name } = record);
     this.results = results;
     this.#plan = plan;
     this.#record = record;
@@ -50,6 +50,16 @@ export class Run {
     for (const cluster of [...results.byCluster.keys()]) {
       if (this.#pending.has(cluster) || !this.#batches.get(cluster)) results.delete(cluster);
     }
+  }
+
+  /** Its place among writes. */
+  get seq(): number {
+    return this.#record.seq;
+  }
+
+  /** It is a write, and no dry run. */
+  get changesSomething(): boolean {
+    return this.#plan.writes && !this.#plan.dryRun;
   }
 
   /** Rises whenever the record would read differently. */
@@ -124,6 +134,11 @@ export class Run {
         this.#storedFingerprint = record.content;
       },
     };
+  }
+
+  moveTo(seq: number): void {
+    this.#record.seq = seq;
+    this.#batches.touch();
   }
 
   /** Takes in an edit that leaves the request as it is, a request to retry, and what its Secret holds. */
@@ -275,10 +290,7 @@ export class Run {
   }
 
   #retry(request: string, nowMs: number): void {
-    const states = request.split(":")[1]?.split(",") ?? RETRIED_BY_DEFAULT;
-    const chosen = [...this.results.byCluster].filter(
-      ([, { state }]) => state !== "Succeeded" && states.includes(state),
-    );
+    const chosen = [...this.results.byCluster].filter(([, result]) => isRetried(request, result));
     const named = (unknown: boolean): string[] =>
       chosen.filter(([, { state }]) => (state === "Unknown") === unknown).map(([cluster]) => cluster);
     this.#record.retry = request;

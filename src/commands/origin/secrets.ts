@@ -1,3 +1,4 @@
+import { CARRIER_LABEL } from "../../api/cluster-controller.ts";
 import { OWN_LABEL, type Secret, secrets } from "../../api/core.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { InvalidCommand } from "./plan.ts";
@@ -25,6 +26,21 @@ export function secretsOf(
       if (isOwn(secret)) refuse("it is the daemon's own, or a service account's token");
       const value = secret.data && Object.hasOwn(secret.data, key) ? secret.data[key] : undefined;
       return value === undefined ? undefined : { uid: secret.metadata.uid ?? "", bytes: Buffer.from(value, "base64") };
+    },
+
+    async carriers() {
+      const found = [];
+      for await (const { items } of objects.pages({ labelSelector: CARRIER_LABEL })) {
+        for (const { metadata } of items) {
+          found.push({ name: metadata.name, createdAtMs: Date.parse(metadata.creationTimestamp ?? "") });
+        }
+      }
+      return found;
+    },
+
+    async deleteCarrier(name) {
+      const metadata = (await objects.get(name))?.metadata;
+      if (metadata?.labels?.[CARRIER_LABEL] !== undefined) await objects.delete(name, { uid: metadata.uid });
     },
   };
 }

@@ -3,7 +3,7 @@ import { RUN_ANNOTATION } from "../../api/cluster-controller.ts";
 import { storedBytes } from "../stored-size.ts";
 
 /** etcd takes 1.5 MiB for an object. The rest is for the run's record and the status. */
-export const MAX_COMMAND_BYTES = 1200 * 1024;
+export const MAX_COMMAND_BYTES = 1440 * 1024;
 
 /** Why this object leaves the origin no room to say what became of it, if it does not. */
 export function sizeProblem({ metadata, spec }: ClusterController): string | undefined {

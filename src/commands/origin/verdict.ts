@@ -1,5 +1,6 @@
 import type { Result } from "../../api/result.ts";
 import type { Listing } from "../../tree/membership/fleet.ts";
+import { supersederOf } from "../supersession.ts";
 
 /** A result that the origin gives in a cluster's place. */
 type Verdict = Pick<Result, "state"> & { message: string };
@@ -46,6 +47,7 @@ export function neverRan({ state, message }: Result): boolean {
 }
 
 /** Whether a result counts against a rollout's `maxFailures`: the cluster itself reported trouble. */
-export function isSetback({ state, message }: Result): boolean {
-  return state !== "Succeeded" && !Object.values(VERDICTS).some((verdict) => verdict.message === message);
+export function isSetback(result: Result): boolean {
+  if (result.state === "Succeeded" || supersederOf(result)) return false;
+  return !Object.values(VERDICTS).some(({ message }) => message === result.message);
 }
