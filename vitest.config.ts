@@ -3,8 +3,8 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
-    // These need Chromium, or root to run real kubelets.
-    exclude: ["test/browser/**", "test/nodes/**"],
+    // These need Chromium, root to run real kubelets, or git's history to build a release.
+    exclude: ["test/browser/**", "test/nodes/**", "test/upgrade/**"],
     globalSetup: "test/support/global-setup.ts",
     // Each file may start API servers and daemons of its own, but much of its time goes to waiting.
     maxWorkers: 4,

@@ -53,6 +53,22 @@ jobs:
       - run: npm test
       - run: npm run test:browser
 
+  upgrade:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+          # The last release is built from its commit.
+          fetch-depth: 0
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+          cache: npm
+      - uses: mamba-org/setup-micromamba@v2
+      - run: npm run test:upgrade
+
   package:
     runs-on: ubuntu-24.04
     timeout-minutes: 15
