@@ -15,8 +15,17 @@ let plot: string;
 beforeAll(async () => {
   const dir = scratchDir("bench");
   const small = ["--sizes=2", `--hosted-sizes=10,${CLUSTERS}`, "--rounds=2", "--warm-up=0", "--idle-seconds=1"];
+  const names = ["commands", "history", "scale"];
   const files = [`--json=${join(dir, "json")}`, `--plot=${join(dir, "svg")}`];
-  const command = [process.execPath, "--import=tsx", "hack/bench/main.ts", "commands", "scale", ...small, ...files];
+  const command = [
+    process.execPath,
+    "--import=tsx",
+    "hack/bench/main.ts",
+    ...names,
+    ...small,
+    "--finished-commands=10",
+    ...files,
+  ];
   printed = await stdoutOf(command, { cwd: CHECKOUT, env: PROGRAM_ENV });
   ({ benchmarks } = JSON.parse(readFileSync(join(dir, "json"), "utf8")));
   plot = readFileSync(join(dir, "svg"), "utf8");
@@ -55,6 +64,12 @@ test("commands that are made at once all complete", () => {
 
 test("a restart of the root rewrites no Cluster, and ends only its own links", () => {
   expect(benchmarks.scale["the root restarts"]).toMatchObject([{ markedOffline: 0, rewritten: 0, linksLost: RELAYS }]);
+});
+
+test("a root that restarts among finished commands leaves them alone, and runs a new one", () => {
+  const [rows] = Object.values(benchmarks.history);
+  expect(rows).toMatchObject([{ commands: 0 }, { commands: 10 }]);
+  for (const row of rows) expect(Math.min(row.settledMebibytes, row.peakMebibytes)).toBeGreaterThan(0);
 });
 
 test("a dead relay's children go to its neighbours, and no other link ends", () => {

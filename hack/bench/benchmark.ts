@@ -11,6 +11,8 @@ export interface Settings {
   sizes: number[];
   /** Numbers of clusters that run many to a process, rising. */
   hostedSizes: number[];
+  /** How many finished commands a root has when it restarts. */
+  finishedCommands: number;
   /** How long a fleet is watched while nothing happens. */
   idleSeconds: number;
   /** Samples that count, for each figure. */

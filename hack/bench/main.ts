@@ -9,6 +9,7 @@ import { collector } from "./collector.ts";
 import { commands } from "./commands.ts";
 import { failover } from "./failover.ts";
 import { gateway } from "./gateway.ts";
+import { history } from "./history.ts";
 import { leaf } from "./leaf.ts";
 import { offload } from "./offload.ts";
 import { offloadScale } from "./offload-scale.ts";
@@ -23,6 +24,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   commands,
   failover,
   gateway,
+  history,
   leaf,
   "offload-scale": offloadScale,
   peering,
@@ -33,6 +35,8 @@ const BENCHMARKS: Record<string, Benchmark> = {
 
 const MAX_ROUNDS = 10_000;
 const MAX_HOSTED_CLUSTERS = 30_000;
+/** More would not fit in etcd's default quota of 2 GiB. */
+const MAX_FINISHED_COMMANDS = 10_000;
 
 async function main(
   names: string[],
@@ -131,6 +135,7 @@ await new Command("npm run bench --")
     sizesUpTo(MAX_HOSTED_CLUSTERS),
     [10, 100, 1000, 10_000],
   )
+  .option("--finished-commands <n>", "how many history stores", wholeNumber(1, MAX_FINISHED_COMMANDS), 5000)
   .option("--idle-seconds <n>", "how long an idle fleet is watched", wholeNumber(1, 3600), 60)
   .option("--rounds <n>", "samples for each figure", wholeNumber(1, MAX_ROUNDS), 30)
   .option("--warm-up <n>", "samples to throw away first", wholeNumber(0, MAX_ROUNDS), 20)

@@ -4,7 +4,17 @@ import { readFileSync } from "node:fs";
 const TICK_MS = 10;
 
 export function residentBytes(pid: number): number {
-  return Number(/^VmRSS:\s*(\d+) kB/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) * 1024;
+  return statusBytes(pid, "VmRSS");
+}
+
+/** The most that has been resident since it started. */
+export function peakResidentBytes(pid: number): number {
+  return statusBytes(pid, "VmHWM");
+}
+
+function statusBytes(pid: number, field: string): number {
+  const status = readFileSync(`/proc/${pid}/status`, "utf8");
+  return Number(new RegExp(`^${field}:\\s*(\\d+) kB`, "m").exec(status)?.[1]) * 1024;
 }
 
 /** User and system time, of all its threads. */
