@@ -1,9 +1,11 @@
 import type { Tree } from "../tree/tree.ts";
 import { CommandRelay } from "./command-relay.ts";
+import { pruneStoredAnswers } from "./executor/answer-pruner.ts";
 import { Executor, type Perform } from "./executor/executor.ts";
 import type { Ledger } from "./executor/ledger.ts";
 import { confirmedTimeMs, serveTime } from "./origin-time.ts";
 import { ResultRelay } from "./result-relay.ts";
+import { storedAmong } from "./stored-answers.ts";
 
 export interface Obedience {
   commands: CommandRelay;
@@ -15,6 +17,7 @@ export interface Obedience {
 /** What every daemon does, whatever its modules: it relays commands and results, and obeys its ancestors. */
 export function obeyAndRelay(tree: Tree, ledger: Ledger, perform: Perform): Obedience {
   serveTime(tree);
+  pruneStoredAnswers(ledger, (origin, answers) => storedAmong(tree, origin, answers), tree);
   const results = new ResultRelay(tree);
   const executor = new Executor(tree, {
     ledger,

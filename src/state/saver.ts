@@ -29,6 +29,12 @@ export class Saver {
     this.#alarm.within(0);
   }
 
+  /** Resolves once nothing more will be written under this name, so that it can be deleted for good. */
+  cancel(name: string): Promise<void> {
+    this.#unsaved.delete(name);
+    return this.#writing;
+  }
+
   /** Resolves once all that was given so far is durable. */
   flush(): Promise<void> {
     const written = this.#writing.then(() => this.#writeAll());
@@ -47,9 +53,9 @@ export class Saver {
         if (refusal || !(error instanceof StoreRefusal)) throw error;
         refusal = error;
         // It goes to the back, so that each entry gets its turn.
-        const latest = this.#unsaved.get(name) ?? text;
+        const latest = this.#unsaved.get(name);
         this.#unsaved.delete(name);
-        this.#unsaved.set(name, latest);
+        if (latest !== undefined) this.#unsaved.set(name, latest);
       }
     }
     if (refusal) throw refusal;

@@ -48,7 +48,7 @@ export const marksFormat: Format<z.infer<typeof documentSchema>> = {
 /** The last write to each object or path of this cluster. Ledger entries hold the recent ones, and one document all. */
 export class Marks {
   readonly #store: Store;
-  readonly #byKey = new Map<string, Mark>();
+  readonly #byKey = new Map<string, Mark & { change: number }>();
   /** The highest seq that has been forgotten. */
   #horizon = 0;
   #highestSeq = 0;
@@ -88,8 +88,7 @@ export class Marks {
       const key = keyOfTouch(touch);
       const held = this.#byKey.get(key)?.write;
       if (held && !displaces(write, held)) continue;
-      this.#byKey.set(key, { write, touch });
-      this.#changes++;
+      this.#byKey.set(key, { write, touch, change: ++this.#changes });
     }
     // With some slack, so that not every write pays for a sort.
     if (this.#byKey.size > MAX_MARKS * 1.1) this.#keepNewest(MAX_MARKS);
@@ -104,6 +103,12 @@ export class Marks {
   /** Whether a write that comes after this one has been forgotten. */
   isBeyondHorizon(place: Place): boolean {
     return isAfter(this.#horizon, place);
+  }
+
+  /** The turns of the writes whose marks are in no document but their ledger entries. */
+  unsavedTurns(): Set<number> {
+    const unsaved = [...this.#byKey.values()].filter(({ change }) => change > this.#savedChanges);
+    return new Set(unsaved.map(({ write }) => write.turn));
   }
 
   /** Stores them all, after which no ledger entry is needed for the marks that were added before. */
@@ -137,6 +142,8 @@ function isAfter(seq: number, place: Place): boolean {
 
 /** Of two writes, the one that ran second has the mark, unless it was let through as the older of the two. */
 function displaces(write: Write, held: Write): boolean {
+  // Of two manifests for one object the second counts, and a write that is read from two documents counts once.
+  if (write.turn === held.turn && write.seq === held.seq) return write === held;
   return write.turn >= held.turn ? !isAfter(held.seq, write) : isAfter(write.seq, held);
 }
 
