@@ -1,15 +1,19 @@
 import { once } from "node:events";
 import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { pino } from "pino";
 import { clusters } from "../../src/api/cluster.ts";
 import { type CommandSpec, clusterControllers } from "../../src/api/cluster-controller.ts";
 import { DEFAULT_NAMESPACE, secrets } from "../../src/api/core.ts";
+import { Ledger } from "../../src/commands/executor/ledger.ts";
 import type { Shim } from "../../src/commands/executor/shim.ts";
 import { MAX_STATUS_RESULTS } from "../../src/commands/origin/results.ts";
 import { formatToken, newToken, tokenSecret, tokenVerifier } from "../../src/identity/token.ts";
 import { FleetTrust } from "../../src/identity/trust.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
+import { systemClock } from "../../src/runtime/clock.ts";
 import { VERSION } from "../../src/runtime/version.ts";
+import { DirectoryStore } from "../../src/state/directory-store.ts";
 import { encodeDocument } from "../../src/state/document.ts";
 import { BEACON_DOCUMENT, beaconFormat } from "../../src/tree/beacons.ts";
 import { FRAMES } from "../../src/tunnel/protocol.ts";
@@ -98,7 +102,21 @@ async function recordStateDirectory(stage: Stage, startMember: StartMember): Pro
   // A daemon stores a beacon only when it drops a ledger entry, a day later. This is what it would write.
   const beacon = lyon.tree.time.latest?.signed;
   if (beacon) writeFileSync(join(stateDir, `${BEACON_DOCUMENT}.json`), encodeDocument(beaconFormat, beacon));
+  await saveMarks(stateDir);
   return Object.fromEntries(readdirSync(stateDir).map((file) => [file, readFileSync(join(stateDir, file), "utf8")]));
+}
+
+/** As the sweep does, a day later. */
+async function saveMarks(stateDir: string): Promise<void> {
+  const runtime = {
+    clock: systemClock,
+    log: pino({ level: "error" }),
+    signal: AbortSignal.abort(),
+    random: Math.random,
+  };
+  const store = await DirectoryStore.open(stateDir);
+  const ledger = await Ledger.open({ ...runtime, store, provenTimeMs: () => 0, pinTime: async () => {} });
+  await ledger.marks.save();
 }
 
 async function converse(stage: Stage, root: Daemon, startMember: StartMember, said: Fragment[]): Promise<void> {

@@ -1,5 +1,6 @@
 import { createPrivateKey, createPublicKey } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { pino } from "pino";
 import { describe, expect, test } from "vitest";
 import { filesOf, publicSurface } from "../../hack/record/surface.ts";
 import { RUN_ANNOTATION } from "../../src/api/cluster-controller.ts";
@@ -9,6 +10,7 @@ import { KINDS } from "../../src/api/kinds.ts";
 import { storedResults } from "../../src/api/result.ts";
 import { commandSchema } from "../../src/commands/command.ts";
 import { ledgerFormat } from "../../src/commands/executor/ledger.ts";
+import { Marks, marksFormat } from "../../src/commands/executor/marks.ts";
 import { grantSchema } from "../../src/commands/grant.ts";
 import { decodeRecord } from "../../src/commands/origin/record.ts";
 import { keyFingerprint } from "../../src/identity/fingerprint.ts";
@@ -18,7 +20,9 @@ import { identityFormat, keyFormat } from "../../src/identity/stored-identity.ts
 import { noticesFormat } from "../../src/identity/stored-notices.ts";
 import { parseToken, readTokenSecret, tokenProof, tokenSecretName, tokenVerifier } from "../../src/identity/token.ts";
 import { sealingContext, unseal } from "../../src/offload/sealing.ts";
+import { systemClock } from "../../src/runtime/clock.ts";
 import { digestOf } from "../../src/runtime/digest.ts";
+import { DirectoryStore } from "../../src/state/directory-store.ts";
 import { decodeDocument } from "../../src/state/document.ts";
 import { familyOf } from "../../src/state/store.ts";
 import { openAnnouncement } from "../../src/tree/announcement.ts";
@@ -29,7 +33,7 @@ import { whereaboutsFormat } from "../../src/tree/surroundings.ts";
 import { FRAMES } from "../../src/tunnel/protocol.ts";
 import { Outbox } from "../../src/tunnel/wire.ts";
 import { CHECKOUT } from "../support/executable.ts";
-import { framesOf, RECORDINGS } from "./recordings.ts";
+import { framesOf, RECORDINGS, stateDirOf } from "./recordings.ts";
 
 /** By the family of the documents that have it. */
 const FORMATS = {
@@ -38,6 +42,7 @@ const FORMATS = {
   neighbours: whereaboutsFormat,
   notices: noticesFormat,
   ledger: ledgerFormat,
+  marks: marksFormat,
   beacon: beaconFormat,
   sealing: sealingKeyFormat,
 };
@@ -66,6 +71,17 @@ describe("nothing goes unrecorded (`npm run record` records a new version)", () 
     expect(Object.keys(FRAMES).filter((type) => !sent.includes(type))).toEqual([]);
   });
 });
+
+test.each(RECORDINGS.filter(({ documents }) => documents.lyon.marks))(
+  "the marks that release $version packed name the last write to a path",
+  async ({ documents }) => {
+    const store = await DirectoryStore.open(stateDirOf(documents.lyon, "127.0.0.1:1"));
+    const marks = await Marks.open(store, { clock: systemClock, log: pino({ enabled: false }) });
+    expect(marks.after({ seq: 0, issuedAtMs: Number.MAX_SAFE_INTEGER })).toMatchObject([
+      { write: { origin: "root", name: "to-lyon" }, touch: { path: "/greetings" } },
+    ]);
+  },
+);
 
 describe.each(RECORDINGS)("release $version", (recording) => {
   const { about, conversation, documents, identityOf, trust } = recording;

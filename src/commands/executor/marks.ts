@@ -60,7 +60,7 @@ export class Marks {
     this.#store = store;
   }
 
-  static async open(store: Store, { clock, log }: Runtime): Promise<Marks> {
+  static async open(store: Store, { clock, log }: Pick<Runtime, "clock" | "log">): Promise<Marks> {
     const marks = new Marks(store);
     try {
       const stored = await readDocument(store, MARKS_DOCUMENT, marksFormat);
