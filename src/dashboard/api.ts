@@ -33,6 +33,7 @@ export function routesOf(client: KubeClient, observer: Observer): Map<string, Ro
   };
 
   return new Map<string, Route>([
+    ["/api/access", () => ({})],
     ["/api/tree", tree],
     ["/api/commands", commands],
     ["/api/results", results],

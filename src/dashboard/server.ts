@@ -6,6 +6,7 @@ import type { KubeClient } from "../kube/client.ts";
 import { ApiError } from "../kube/errors.ts";
 import { FatalError, messageOf } from "../runtime/errors.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import { Access, NO_ACCESS } from "./access.ts";
 import { routesOf } from "./api.ts";
 import { Observer } from "./observer.ts";
 import { reasonOf } from "./reason.ts";
@@ -40,10 +41,15 @@ export interface DashboardOptions {
   context: string;
   /** 0 takes any that is free. */
   port: number;
+  /** The secret that lets a browser in. It must be safe in a URL and in a cookie. */
+  token: string;
 }
 
-/** Serves the page on loopback until the signal aborts. Gives its URL. */
-export async function serveDashboard({ client, context, port }: DashboardOptions, runtime: Runtime): Promise<string> {
+/** Serves the page on loopback until the signal aborts. Gives its URL, which holds the token. */
+export async function serveDashboard(
+  { client, context, port, token }: DashboardOptions,
+  runtime: Runtime,
+): Promise<string> {
   const files = new Map<string, { type: string; bytes: Buffer }>();
   for (const [path, [name, type]] of Object.entries(FILES)) {
     files.set(path, { type, bytes: await readFile(new URL(name, import.meta.url)) });
@@ -56,11 +62,15 @@ export async function serveDashboard({ client, context, port }: DashboardOptions
   runtime.signal.addEventListener("abort", () => server.close().closeAllConnections());
   const observer = new Observer(client, context, runtime);
   const routes = routesOf(client, observer);
+  const access = new Access(token);
 
   const answer = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const { pathname, searchParams } = vetted(request);
     const [file, route] = [files.get(pathname), routes.get(pathname)];
-    if (file) send(response, 200, file.type, file.bytes);
+    const offered = pathname === "/" ? searchParams.get("token") : null;
+    if (offered !== null) redirectHome(response, access.cookieFor(offered, request.headers));
+    else if (file) send(response, 200, file.type, file.bytes);
+    else if (!access.allows(request.headers)) send(response, 401, "text/plain", NO_ACCESS);
     else if (route) send(response, 200, "application/json", JSON.stringify(await route(searchParams)));
     else if (pathname === "/events") streamPulses(observer, response);
     else throw new ApiError(404, "NotFound", "there is no such page");
@@ -70,7 +80,7 @@ export async function serveDashboard({ client, context, port }: DashboardOptions
       send(response, error instanceof ApiError ? error.status : 502, "text/plain", reasonOf(error));
     });
   });
-  return `http://${LOOPBACK}:${(server.address() as AddressInfo).port}/`;
+  return `http://${LOOPBACK}:${(server.address() as AddressInfo).port}/?token=${token}`;
 }
 
 /** Throws unless the request is a read by our own page, or by a person who opens it. */
@@ -89,6 +99,11 @@ function vetted({ method, headers, url = "" }: IncomingMessage): URL {
 
 function send(response: ServerResponse, status: number, type: string, body: string | Buffer): void {
   response.writeHead(status, { ...HEADERS, "content-type": `${type}; charset=utf-8` }).end(body);
+}
+
+/** Takes the token out of the address bar. The browser keeps the part after "#". */
+function redirectHome(response: ServerResponse, cookie: string | undefined): void {
+  response.writeHead(303, { ...HEADERS, location: "/", ...(cookie && { "set-cookie": cookie }) }).end();
 }
 
 /** Each pulse says all, so a reader that lags is simply given the latest. */

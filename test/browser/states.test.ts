@@ -143,14 +143,26 @@ test("it keeps its picture, and says so, while the API is out of reach", async (
   await shows(/Disconnected.*The cluster's API cannot be read.*320 online/s);
 });
 
-test("it says when its process has gone, and carries on when that is back", async () => {
-  const { shows } = await open(dashboard.url);
+test("it says when its process has gone, and carries on when that is back and its new address was opened", async () => {
+  const { page, shows } = await open(dashboard.url);
   await shows(/Live.*320 online/s);
   await dashboard.close();
   await shows(/Disconnected.*process does not answer.*320 online/s);
   await addClusters(["root/newcomer"]);
   dashboard = await startDashboard(plane.kubeconfig, [`--port=${new URL(dashboard.url).port}`]);
+  await shows(/no longer lets this browser in.*320 online/s);
+  await page.context().request.get(dashboard.url);
   await shows(/Live.*321 online/s);
+});
+
+test("without the token it says what to do, and with it the address bar keeps only the view", async () => {
+  const { origin } = new URL(dashboard.url);
+  const { page, shows, screenshot } = await open(origin);
+  await shows(/has not been let in.*with its token/s);
+  await screenshot("not let in");
+  await page.goto(`${dashboard.url}#/tree`);
+  await shows("321 online");
+  expect([page.url(), await page.evaluate(() => document.cookie)]).toEqual([`${origin}/#/tree`, ""]);
 });
 
 test("at ten thousand clusters it draws only a few, and a line leads to a home that is folded away", async () => {

@@ -20,13 +20,15 @@ beforeAll(async () => {
 });
 afterAll(() => dashboard?.close());
 
-async function ask(path: string, options = {}, { url } = dashboard) {
-  const [response] = await once(request(url, { path, ...options }).end(), "response");
+async function ask(path: string, options = {}, { url, cookie } = dashboard) {
+  // A browser names the cookie after the port that it sees.
+  const sent = { cookie: `${cookie}; ${cookie.replace(/-\d+=/, "-9000=")}`, ...options.headers };
+  const [response] = await once(request(url, { path, ...options, headers: sent }).end(), "response");
   return { status: response.statusCode, headers: response.headers, body: await text(response) };
 }
 
 test("it listens on loopback, and its page may load nothing from elsewhere", async () => {
-  expect(dashboard.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/$/);
+  expect(dashboard.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/\?token=[-\w]{43}$/);
   const { headers, body } = await ask("/");
   expect(headers["content-security-policy"]).toMatch(/^default-src 'none'; script-src 'self';/);
   expect(body).not.toContain("//");
@@ -47,6 +49,30 @@ test.for([
 ] as const)("it answers %i to %s with %j", async ([status, path, options]) => {
   expect(await ask(path, options)).toMatchObject({ status });
 });
+
+test("the printed token is traded for a cookie, and nothing else is", async () => {
+  const { port, search, searchParams } = new URL(dashboard.url);
+  const token = searchParams.get("token");
+  expect(await ask(`/${search}`, { headers: { cookie: "" } })).toMatchObject({
+    status: 303,
+    headers: { location: "/", "set-cookie": [`clustercontroller-${port}=${token}; Path=/; HttpOnly; SameSite=Strict`] },
+  });
+  for (const wrong of ["", "é", token.slice(1)]) {
+    expect((await ask(`/?token=${encodeURIComponent(wrong)}`)).headers).not.toHaveProperty("set-cookie");
+  }
+});
+
+test.for(["/events", "/api/tree", "/api/commands", "/api/results?name=a", "/api/sharing"])(
+  "%s needs that cookie, and says how to get it",
+  async (path) => {
+    for (const cookie of ["", `${dashboard.cookie}x`, dashboard.cookie.replace(/-\d+=/, "-1=")]) {
+      expect(await ask(path, { headers: { cookie } })).toMatchObject({
+        status: 401,
+        body: expect.stringContaining("with its token"),
+      });
+    }
+  },
+);
 
 test("no answer holds the credentials, or the body of a command", async () => {
   await fleet.command({ clusterSelector: "root", method: "POST", url: "/a", body: "swordfish" }, { name: "secret" });
@@ -103,7 +129,7 @@ test("what a failing credential plugin prints does not reach the page", async ()
 
   const reason = "the kubeconfig's credential plugin failed; run kubectl to see why";
   await expect.poll(async () => (await ask("/api/results?name=secret", {}, own)).body).toBe(reason);
-  const [events] = await once(request(`${own.url}events`).end(), "response");
+  const [events] = await once(request(own.url, { path: "/events", headers: { cookie: own.cookie } }).end(), "response");
   let pulses = "";
   for await (const chunk of events) {
     pulses += chunk;

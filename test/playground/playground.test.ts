@@ -6,6 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { run, stdoutOf } from "../../src/playground/child.ts";
 import { Workspace } from "../../src/playground/workspace.ts";
 import { shellLine } from "../../src/runtime/shell.ts";
+import { cookieFrom } from "../support/dashboard.ts";
 import { PROGRAM_ENV } from "../support/environment.ts";
 import { eventually } from "../support/eventually.ts";
 import { executable } from "../support/executable.ts";
@@ -48,7 +49,10 @@ test("it tours five real clusters, a fail-over and a peering, stays up until Ctr
   expect(first.output()).toContain("$ clustercontroller run '*' GET /version");
   expect(first.output()).toContain("gitVersion");
   const [, dashboard] = /The dashboard is at (\S+)/.exec(first.output());
-  expect(await (await fetch(`${dashboard}api/tree`)).json()).toMatchObject({ fleet: { total: CLUSTERS.length } });
+  const headers = { cookie: await cookieFrom(dashboard) };
+  expect(await (await fetch(new URL("/api/tree", dashboard), { headers })).json()).toMatchObject({
+    fleet: { total: CLUSTERS.length },
+  });
   const [beforeKill, afterKill] = first.output().split(/^\$ kill -9 \d+$/m);
   expect(beforeKill).toMatch(/^root +Online .* 3\.5 cpu, 15Gi +64 cpu, 256Gi, 3 gpu$/m);
   expect(beforeKill).toMatch(/^cluster-advertisement +Active +24 +96Gi +true/m);

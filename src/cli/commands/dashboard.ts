@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { type Command, InvalidArgumentError } from "commander";
 import { pino } from "pino";
 import { clusters } from "../../api/cluster.ts";
@@ -10,7 +11,7 @@ import { note, print } from "../terminal.ts";
 export function define(command: Command): void {
   command
     .summary("show the fleet, live, in a browser")
-    .description("Serves a read-only page on loopback, with your own kubeconfig, and prints its address.")
+    .description("Serves a read-only page on loopback, with your own kubeconfig, and prints its secret address.")
     .option("--port <number>", "the port on 127.0.0.1; by default, any that is free", portNumber);
   addContextFlags(command)
     .addHelpText("after", examples({ "The fleet of the root's context": "dashboard --context root --port 8280" }))
@@ -24,8 +25,9 @@ async function serve({ client, name }: Context, port: number): Promise<void> {
   await client.resource(clusters).pages({ limit: 1 }).next();
   const stop = new AbortController();
   const runtime = { clock: systemClock, log: pino({ enabled: false }), signal: stop.signal, random: Math.random };
-  print([await serveDashboard({ client, context: name, port }, runtime)]);
-  note(`Showing context ${name}. Anyone on this machine can open that address. Ctrl-C stops it.`);
+  const token = randomBytes(32).toString("base64url");
+  print([await serveDashboard({ client, context: name, port, token }, runtime)]);
+  note(`Showing context ${name}. Keep that address to yourself: its token lets a browser in. Ctrl-C stops it.`);
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
   await aborted(stop.signal);
 }

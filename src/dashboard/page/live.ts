@@ -12,6 +12,8 @@ export interface Connection {
   /** Rises with each connection, since a server that has restarted counts its revisions anew. */
   life: number;
   isLost: boolean;
+  /** The server answers, and this browser lacks its cookie. */
+  isRefused?: boolean;
 }
 
 export function useConnection(): Connection {
@@ -27,8 +29,11 @@ export function useConnection(): Connection {
     // An EventSource would not try again after a refusal, and never notices silence.
     const lose = (): void => {
       hangUp();
-      setConnection((last) => ({ ...last, isLost: true }));
       timer = setTimeout(connect, RETRY_MS);
+      const lostLife = life;
+      void isRefused().then((refused) => {
+        setConnection((last) => (last.life > lostLife ? last : { ...last, isLost: true, isRefused: refused }));
+      });
     };
     const expectPulse = (): void => {
       clearTimeout(timer);
@@ -57,6 +62,14 @@ export function useConnection(): Connection {
     };
   }, []);
   return connection;
+}
+
+/** An EventSource does not tell why it failed. */
+function isRefused(): Promise<boolean> {
+  return fetch("api/access", { signal: AbortSignal.timeout(RETRY_MS) }).then(
+    ({ status }) => status === 401,
+    () => false,
+  );
 }
 
 export interface Answer<T> {

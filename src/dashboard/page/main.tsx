@@ -4,10 +4,13 @@ import type { Topic } from "../protocol.ts";
 import { Commands } from "./commands.tsx";
 import { Fleet } from "./fleet.tsx";
 import { type Connection, useConnection, useRoute } from "./live.ts";
-import { Badge } from "./parts.tsx";
+import { Badge, Placeholder } from "./parts.tsx";
 import { Sharing } from "./sharing.tsx";
 
 const TABS: Record<Topic, string> = { tree: "Fleet", commands: "Commands", sharing: "Peerings" };
+const WAY_IN =
+  "Open the whole address that “clustercontroller dashboard” printed, with its token, and allow cookies for it. " +
+  "Each start prints a new one.";
 
 function App(): JSX.Element {
   const connection = useConnection();
@@ -17,6 +20,8 @@ function App(): JSX.Element {
   const versionOf = (topic: Topic): string | undefined =>
     pulse?.revisions[topic] ? `${life}/${pulse.revisions[topic]}` : undefined;
   const trouble = troubleOf(connection);
+  if (connection.isRefused && !pulse)
+    return <Placeholder title="This browser has not been let in">{WAY_IN}</Placeholder>;
 
   return (
     <>
@@ -48,7 +53,8 @@ function App(): JSX.Element {
   );
 }
 
-function troubleOf({ isLost, pulse }: Connection): string | undefined {
+function troubleOf({ isLost, isRefused, pulse }: Connection): string | undefined {
+  if (isRefused) return `The dashboard no longer lets this browser in. ${WAY_IN}`;
   if (isLost) return "The dashboard's process does not answer. Is it still running?";
   return pulse?.outage && `The cluster's API cannot be read (${pulse.outage}).`;
 }
