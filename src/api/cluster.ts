@@ -17,6 +17,8 @@ export const JOINED_ANNOTATION = `${GROUP}/joined`;
 export const HOME_ANNOTATION = `${GROUP}/home`;
 /** Set on the read-only copies that a daemon below the root keeps of its subtree. */
 export const MIRROR_ANNOTATION = `${GROUP}/mirror`;
+/** Set on a Cluster that was made again without its labels. Adding any label, or removing this, confirms it. */
+export const LABELS_LOST_ANNOTATION = `${GROUP}/labels-lost`;
 
 const spec = z.object({
   parent: clusterName
@@ -38,7 +40,7 @@ export const clusterStatusSchema = z.object({
   conditions: conditionsSchema
     .optional()
     .describe(
-      "Ready says since when and why it is offline. ClockSkew, DuplicateIdentity and MoveRefused appear while they hold.",
+      "Ready says since when and why it is offline. ClockSkew, DuplicateIdentity, LabelsLost and MoveRefused appear while they hold.",
     ),
 });
 

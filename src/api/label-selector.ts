@@ -9,7 +9,7 @@ const requirementSchema = z.object({
   operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]).describe("How the label relates to the values."),
   values: z.array(z.string()).max(MAX_VALUES).optional().describe("At least one for In and NotIn. Otherwise none."),
 });
-type Requirement = z.infer<typeof requirementSchema>;
+export type Requirement = z.infer<typeof requirementSchema>;
 
 export const labelSelectorSchema = z
   .object({

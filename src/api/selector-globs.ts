@@ -18,13 +18,15 @@ const MAX_BRACES_PER_TERM = 16;
 interface Globs {
   included: string[];
   excluded: string[];
+  /** The excluded globs again, with those together that differ only in a range. `term` is quoted, for messages. */
+  exclusions: { term: string; globs: string[] }[];
 }
 
 export function parseGlobs(selector: string): Globs {
   if (selector.length > MAX_SELECTOR_LENGTH) {
     throw new SelectorError(`the selector is longer than ${MAX_SELECTOR_LENGTH} characters; use wildcards or labels`);
   }
-  const globs: Globs = { included: [], excluded: [] };
+  const globs: Globs = { included: [], excluded: [], exclusions: [] };
   let expandedLength = 0;
   for (const term of splitTerms(selector)) {
     const excludes = term.startsWith("!");
@@ -37,6 +39,10 @@ export function parseGlobs(selector: string): Globs {
     for (const glob of expanded) {
       checkGlob(glob, term);
       (excludes ? globs.excluded : globs.included).push(fromRoot(glob));
+    }
+    if (excludes) {
+      const quoted = quote(term);
+      for (const range of byRange(term.slice(1))) globs.exclusions.push({ term: quoted, globs: range.map(fromRoot) });
     }
   }
   if (globs.included.length > 0) return globs;
@@ -85,6 +91,14 @@ function expand(term: string, limit: number): string[] {
     throw new SelectorError(`${quote(term)} cannot match, because of its ${quote(stray)}: ${hint}`);
   }
   return braceExpand(term.toLowerCase(), { braceExpandMax: limit }).filter((glob) => glob !== "");
+}
+
+/** `{a,b}-{1..2}` gives `[a-1, a-2]` and `[b-1, b-2]`. The term has been expanded once, so it is within the limits. */
+function byRange(term: string): string[][] {
+  const expandAll = (text: string): string[] =>
+    braceExpand(text, { braceExpandMax: MAX_GLOBS }).filter((glob) => glob !== "");
+  const masked = term.toLowerCase().replace(/\{([^{},]+\.\.[^{},]+)\}/g, "<$1>");
+  return expandAll(masked).map((choice) => expandAll(choice.replaceAll("<", "{").replaceAll(">", "}")));
 }
 
 /** A malformed glob would match nothing, which after a "!" would select what the user meant to spare. */

@@ -1,7 +1,8 @@
 /**
  * All that the dashboard's server tells its page. It is what the page shows, and no more: no credential, and no
- * command's body or manifests.
+ * command's body or manifests. Each of these answers 401 without the cookie that `GET /?token=` sets.
  *
+ *   GET /api/access       nothing; it tells the page whether it has that cookie
  *   GET /events           a stream of Pulses, at least one in 10 s
  *   GET /api/tree         a TreeView; takes `selector`, `labels`, and `show` as `name:count,name:count`
  *   GET /api/commands     a CommandList
@@ -57,6 +58,8 @@ export interface TreeView {
   fleet: Tally & { online: number };
   isSelecting: boolean;
   selectorProblem?: string | undefined;
+  /** What the selector leaves out that the user may not expect. */
+  selectorNote?: string | undefined;
   /** Something that was asked for stays folded, because the picture is at its limit. */
   isFull: boolean;
   problem?: string | undefined;

@@ -1,11 +1,13 @@
 import { type SubtreeSum, subtreeSums } from "../advertise/subtree-sums.ts";
 import { parseLabelSelector } from "../api/label-selector.ts";
-import { compileSelector, type Selector } from "../api/selector.ts";
+import { type Candidates, candidatesOf, type Selection, select } from "../api/selection.ts";
+import { compileSelector } from "../api/selector.ts";
 import { entry } from "../runtime/collections.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { freeOf, type Member, troublesOf } from "../views/member.ts";
 import { nameOrder } from "../views/names.ts";
 import { briefResources } from "../views/resources.ts";
+import { undecidedNote } from "../views/selection.ts";
 import type { Tally, TreeNode, TreeView } from "./protocol.ts";
 
 export const FOLDING = {
@@ -37,6 +39,7 @@ export class FleetTree {
   /** Parents before their children. */
   readonly #branches: Branch[];
   readonly #byName: Map<string | undefined, Branch>;
+  readonly #members: Candidates<Member>;
   readonly #sums: Map<string, SubtreeSum>;
 
   constructor(members: readonly Member[]) {
@@ -62,6 +65,7 @@ export class FleetTree {
       }
     }
     this.#branches = [...placed];
+    this.#members = candidatesOf(members);
     this.#sums = subtreeSums(
       members.map((member) => ({
         ...member,
@@ -72,13 +76,14 @@ export class FleetTree {
   }
 
   view(query: TreeQuery): TreeView {
-    const { selector, selectorProblem } = selectorOf(query);
+    const { selection, selectorProblem } = selectionOf(query, this.#members);
+    const selected = new Set(selection?.matched);
     const tallies = new Map<Branch, Tally>();
     const sumOf = (branches: readonly Branch[]): Tally => sum(branches.map((branch) => tallies.get(branch) as Tally));
     const matching = new Set<Branch>();
     for (const branch of this.#branches.toReversed()) {
       const { member } = branch;
-      if (member.phase !== "Revoked" && selector?.matches(member)) matching.add(branch);
+      if (selected.has(member)) matching.add(branch);
       tallies.set(branch, sum([tallyOf(member, matching.has(branch)), sumOf(branch.children)]));
     }
     // What the user looks for, or else what is amiss.
@@ -113,7 +118,9 @@ export class FleetTree {
     };
     const online = this.#branches.filter(({ member }) => member.phase === "Online").length;
     const tops = largestFirst.filter((top) => shown.has(top)).map(nodeOf);
-    return { tops, fleet: { ...sumOf(this.#tops), online }, isSelecting: !!selector, selectorProblem, isFull };
+    const fleet = { ...sumOf(this.#tops), online };
+    const selectorNote = selection && undecidedNote(selection);
+    return { tops, fleet, isSelecting: !!selection, selectorProblem, selectorNote, isFull };
   }
 }
 
@@ -173,15 +180,18 @@ function sum(tallies: readonly Tally[]): Tally {
   return { total: total("total"), offline: total("offline"), adopted: total("adopted"), matched: total("matched") };
 }
 
-function selectorOf({ selector, labels }: TreeQuery): { selector?: Selector; selectorProblem?: string } {
+function selectionOf(
+  { selector, labels }: TreeQuery,
+  members: Candidates<Member>,
+): { selection?: Selection<Member>; selectorProblem?: string } {
   if (!selector.trim() && !labels.trim()) return {};
   try {
-    return {
-      selector: compileSelector({
-        ...(selector.trim() && { clusterSelector: selector }),
-        ...(labels.trim() && { clusterLabelSelector: parseLabelSelector(labels) }),
-      }),
-    };
+    const compiled = compileSelector({
+      ...(selector.trim() && { clusterSelector: selector }),
+      ...(labels.trim() && { clusterLabelSelector: parseLabelSelector(labels) }),
+    });
+    const selection = select(compiled, members);
+    return selection.problem ? { selectorProblem: selection.problem } : { selection };
   } catch (error) {
     return { selectorProblem: messageOf(error) };
   }

@@ -3,6 +3,7 @@ import type { Cluster } from "../api/cluster.ts";
 import { findCondition } from "../api/meta.ts";
 import type { Cost, Resources } from "../api/resources.ts";
 import type { Selectable } from "../api/selector.ts";
+import { listingOf } from "../tree/membership/fleet.ts";
 import { briefResources } from "./resources.ts";
 
 /** A cluster as `tree` and the dashboard show it. */
@@ -18,19 +19,23 @@ export interface Member extends Selectable {
   conditions: NonNullable<NonNullable<Cluster["status"]>["conditions"]>;
 }
 
-export function memberOf({ metadata: { name, labels = {} }, spec, status }: Cluster): Member {
+export function memberOf(cluster: Cluster): Member {
+  const { spec, status } = cluster;
+  // As an origin sees it, so that a preview selects what a command does.
+  const { name, path, phase = "Unknown", labels = {}, labelsLost } = listingOf(cluster);
   const home = status?.path ? status.path.split("/").at(-2) : spec?.parent;
   const adopted = status?.phase === "Online" && status.parent && status.parent !== home;
   return {
     name,
-    path: status?.path ?? name,
-    phase: status?.phase ?? "Unknown",
+    path,
+    phase,
     home,
     adoptedBy: adopted ? status.parent : undefined,
     version: status?.version,
     resources: status?.resources,
     cost: status?.cost,
     labels,
+    ...(labelsLost && { labelsLost }),
     conditions: status?.conditions ?? [],
   };
 }

@@ -46,6 +46,7 @@ async function expectNothingLostOrRepeated() {
   expect(urlsAskedOf(fleet, "paris")).toEqual([]);
 
   await untilStatus(fleet, "berlin", { phase: "Online", path: "root/eu/berlin" });
+  expect((await fleet.cluster("berlin")).status.conditions.map(({ type }) => type)).toContain("LabelsLost");
   await untilStatus(fleet, "paris", { phase: "Online", path: "root/us/paris" });
   await eventually(async () => expect((await fleet.cluster("paris")).spec).toEqual({ parent: "us" }));
   await fleet.untilPhase("Revoked", "stolen");

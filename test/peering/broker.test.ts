@@ -52,6 +52,12 @@ test("the example becomes Active, and a pod runs under it", async () => {
   expect((await paris.contents("batch")).pods).toHaveLength(1);
 });
 
+test("one that excludes an unknown cluster waits, and says so", async () => {
+  await reserve("typo", "1", { clusterSelector: "*, !pariss" });
+  await until("typo", { phase: "Pending", message: expect.stringContaining("did you mean paris?") });
+  await root.of(reservations).delete("typo");
+});
+
 test("pods that may be those of a Peering made by hand do not pass for a booking's", async () => {
   const figures = async () => (await fleet.cluster("paris")).status.resources;
   await eventually(async () => expect((await figures()).lent).toMatchObject({ "austin/cpu": "1500m" }));

@@ -8,7 +8,7 @@ import { count, nameList } from "../../views/names.ts";
 import { type LabelFlags, labelsOption, SELECTOR_HELP, selectorSpec } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
-import { NO_MATCH } from "../selection.ts";
+import { NO_MATCH, selectAmong } from "../selection.ts";
 import { examples } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";
 import { treeLines } from "../tree-view.ts";
@@ -44,7 +44,8 @@ export function define(command: Command): void {
 async function showTree(context: Context, selector: Selector | undefined, { output }: OutputFlags): Promise<void> {
   const members = (await context.client.resource(clusters).list()).map(memberOf);
   if (members.length === 0) throw new Error(`context ${context.name} has no Cluster objects; is its daemon running?`);
-  const matched = selector ? members.filter((member) => selector.matches(member)) : members;
+  const selection = selector && selectAmong(selector, members);
+  const matched = selection?.matched ?? members;
   const selected = selector && new Set(matched.map(({ name }) => name));
   if (output) {
     const sums = subtreeSums(members, selected);
@@ -53,11 +54,12 @@ async function showTree(context: Context, selector: Selector | undefined, { outp
   } else if (matched.length > 0) {
     print(treeLines(members, Date.now(), selected));
   }
-  if (!selector) return;
+  if (!selection) return;
 
   note(`The selector matches ${matched.length} of ${count(members.length, "cluster")}.`);
-  const known = new Set(members.flatMap(({ name, path }) => [name, path]));
-  const unknown = selector.literals.filter((literal) => !known.has(literal));
+  const { unknown, revoked } = selection;
   if (unknown.length > 0) throw new Error(`there is no cluster ${nameList(unknown, 12)}`);
+  const expelled = revoked.map(({ name }) => name);
+  if (expelled.length > 0) throw new Error(`the selector names what was revoked: ${nameList(expelled, 12)}`);
   if (matched.length === 0) throw new Error(NO_MATCH);
 }

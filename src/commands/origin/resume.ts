@@ -9,7 +9,7 @@ import { decodeRecord, MAX_EXTENSION_MS, type RunRecord } from "./record.ts";
 import { Results } from "./results.ts";
 import { isForced, retryOf } from "./retry.ts";
 import { Run } from "./run.ts";
-import { resolve } from "./selection.ts";
+import { resolveAgain } from "./selection.ts";
 import { sizeProblem } from "./size.ts";
 import { neverRan } from "./verdict.ts";
 import type { World } from "./world.ts";
@@ -75,7 +75,9 @@ function recordFromStatus(
   const startedAtMs = Date.parse(deadline) - plan.deadlineMs;
   const release = { joinedByMs: startedAtMs, cutoffMs: Date.parse(deadline) + MAX_EXTENSION_MS };
   // Any of them may have been granted it. Attempt 0 is safe, since a ledger answers that from any later attempt.
-  const unanswered = status?.pending ? [...resolve(plan.selector, fleet)].filter((name) => !results.has(name)) : [];
+  const unanswered = status?.pending
+    ? [...resolveAgain(plan.selector, fleet)].filter((name) => !results.has(name))
+    : [];
   const byAttempt = groupBy([...results.keys(), ...unanswered], (name) => results.get(name)?.attempt ?? 0);
   // Without a release they can be deselected, as when a misspelt name is mended.
   const unreleased = new Set([...results].filter(([, result]) => neverRan(result)).map(([name]) => name));

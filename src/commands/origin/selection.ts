@@ -1,24 +1,23 @@
-import { ROOT } from "../../api/cluster.ts";
+import { type Selection, select } from "../../api/selection.ts";
 import type { Selector } from "../../api/selector.ts";
-import type { Fleet } from "../../tree/membership/fleet.ts";
+import type { Fleet, Listing } from "../../tree/membership/fleet.ts";
+import { InvalidCommand } from "./plan.ts";
 
-/** The clusters that a selector matches, and the literals in it that name none, which will fail. */
+/**
+ * The clusters that a selector matches, and the literals in it that name none, which will fail.
+ * Throws InvalidCommand if it excludes something that the fleet does not have.
+ */
 export function resolve(selector: Selector, fleet: Fleet): Set<string> {
-  const candidates = selector.exact ? selector.literals.flatMap((name) => fleet.get(name) ?? []) : fleet.all();
-  const selected = new Set<string>();
-  for (const cluster of candidates) {
-    if (cluster.phase !== "Revoked" && selector.matches(cluster)) selected.add(cluster.name);
-  }
-  for (const literal of selector.literals) {
-    const cluster = fleet.get(literal.slice(literal.lastIndexOf("/") + 1));
-    if (!cluster || (literal.includes("/") && cluster.path !== literal)) selected.add(belowRoot(literal));
-    else if (cluster.phase === "Revoked" && selector.matches(cluster)) selected.add(cluster.name);
-  }
-  return selected;
+  const selection = select(selector, fleet);
+  if (selection.problem) throw new InvalidCommand("InvalidSelector", selection.problem);
+  return namesIn(selection);
 }
 
-/** A path keeps a slash, so that it can never be taken for the name of a cluster elsewhere. */
-function belowRoot(literal: string): string {
-  const rest = literal.slice(ROOT.length + 1);
-  return literal.startsWith(`${ROOT}/`) && rest.includes("/") ? rest : literal;
+/** For a run that has begun, whose selector was accepted then. A cluster that it excludes may have gone since. */
+export function resolveAgain(selector: Selector, fleet: Fleet): Set<string> {
+  return namesIn(select(selector, fleet));
+}
+
+function namesIn({ matched, revoked, unknown }: Selection<Listing>): Set<string> {
+  return new Set([...[...matched, ...revoked].map(({ name }) => name), ...unknown]);
 }

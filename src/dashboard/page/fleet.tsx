@@ -41,6 +41,7 @@ export function Fleet({ version, isHidden }: { version: string | undefined; isHi
         <output class={view?.selectorProblem ? "bad" : "busy"}>
           {view?.selectorProblem ??
             (view?.isSelecting && `Matches ${number(view.fleet.matched)} of ${number(view.fleet.total)}`)}
+          {view?.selectorNote && `; ${view.selectorNote}`}
         </output>
         {view && view.fleet.total > 0 && (
           <span class="totals">

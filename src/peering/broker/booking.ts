@@ -2,6 +2,7 @@ import type { Cluster } from "../../api/cluster.ts";
 import { lentTo } from "../../api/lent.ts";
 import { oldestFirst } from "../../api/meta.ts";
 import { PROVIDER_LABEL, type Reservation } from "../../api/peering.ts";
+import { type Candidate, candidatesOf, select } from "../../api/selection.ts";
 import { amountsOf, resourceListOf } from "../../kube/amounts.ts";
 import { isTransient } from "../../kube/errors.ts";
 import { WorkQueue } from "../../kube/queue.ts";
@@ -9,6 +10,7 @@ import { timestamp } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Directory, shownPath } from "../../tree/membership/directory.ts";
+import { listingOf } from "../../tree/membership/fleet.ts";
 import { allocate, type Provider, type Wish } from "./allocation.ts";
 import type { Book, Status } from "./book.ts";
 import { wishOf } from "./wish.ts";
@@ -54,20 +56,24 @@ export class Booker {
     if (waiting.length === 0) return;
     this.#queue.addAfter(ALL, RECHECK_MS);
 
+    const fleet = candidatesOf(directory.cache.values().map(listingOf));
+    const providers = this.#providers();
     const wishes = new Map<Reservation, Wish>();
     const unbooked = new Map<Reservation, Status>();
     for (const reservation of waiting) {
       try {
         const wish = wishOf(reservation);
         const requester = directory.get(wish.requester);
-        const message = `the requester ${wish.requester} is not a member of the fleet`;
-        if (requester && !requester.spec?.revoked) wishes.set(reservation, wish);
+        const { problem } = select<Candidate>(wish.selector, fleet, providers);
+        const isMember = requester && !requester.spec?.revoked;
+        const message = isMember ? problem : `the requester ${wish.requester} is not a member of the fleet`;
+        if (message === undefined) wishes.set(reservation, wish);
         else unbooked.set(reservation, { phase: "Pending", message });
       } catch (error) {
         unbooked.set(reservation, { phase: "Failed", message: messageOf(error) });
       }
     }
-    const outcomes = allocate(this.#providers(), this.#book.bookings(), [...wishes.values()]);
+    const outcomes = allocate(providers, this.#book.bookings(), [...wishes.values()]);
     // In the order in which they were weighed, so that a turn which is cut short has let none jump the queue.
     for (const [reservation, wish] of [...wishes].sort(([, a], [, b]) => b.priority - a.priority)) {
       const outcome = outcomes.get(wish.name);

@@ -1,6 +1,6 @@
 import type { Reservation } from "../../api/peering.ts";
 import { GPU } from "../../api/resources.ts";
-import { compileSelector } from "../../api/selector.ts";
+import { compileSelector, type Selector } from "../../api/selector.ts";
 import { type Amounts, addTo } from "../../kube/amounts.ts";
 import { parseQuantity } from "../../kube/quantity.ts";
 import { parseDuration } from "../../runtime/duration.ts";
@@ -10,7 +10,7 @@ const MIN_DURATION_MS = 1000;
 const MAX_DURATION_MS = 3650 * 86_400_000;
 
 /** What a Reservation asks for. Throws if it cannot be read. */
-export function wishOf({ metadata: { name }, spec }: Reservation): Wish {
+export function wishOf({ metadata: { name }, spec }: Reservation): Wish & { selector: Selector } {
   const { requester, priority = 0, clusterSelector = "*", clusterLabelSelector } = spec;
   const resources: Amounts = new Map();
   for (const [key, quantity] of Object.entries(spec.requestedResources)) {
@@ -24,5 +24,13 @@ export function wishOf({ metadata: { name }, spec }: Reservation): Wish {
   if (durationMs !== undefined && (durationMs < MIN_DURATION_MS || durationMs > MAX_DURATION_MS))
     throw new Error("duration must be between 1s and 3650d");
   const selector = compileSelector({ clusterSelector, clusterLabelSelector });
-  return { name, requester, priority, resources, durationMs, allows: (provider) => selector.matches(provider) };
+  return {
+    name,
+    requester,
+    priority,
+    resources,
+    durationMs,
+    selector,
+    allows: (provider) => selector.matches(provider),
+  };
 }

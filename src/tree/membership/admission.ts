@@ -134,7 +134,8 @@ export class Admission {
     const misplaced = tree.notices.currentPath([...home, name]).at(-2) !== home.at(-1);
     if (misplaced || (!held && this.#hasDescendants(name))) await register.move(name, home);
     const joinedAtMs = Math.max(nowMs, (held?.joinedAtMs ?? 0) + 1);
-    const cluster = await register.enter(name, directory.get(name), { key, joinedAtMs, home }, token.labels);
+    const past = { labels: token.labels, wasHeld: token.replace !== undefined };
+    const cluster = await register.enter(name, directory.get(name), { key, joinedAtMs, home }, past);
     tree.log.info(
       { member: name, home: home.join("/"), token: token.id },
       held ? "replaced a cluster" : "a cluster joined",
@@ -158,7 +159,9 @@ export class Admission {
       );
     }
     if (existing && held) return register.pathOf(existing).slice(0, -1);
-    const parent = token.parent ?? existing?.spec?.parent ?? via;
+    const wasMoved = token.replace !== undefined && tree.notices.movedAtMs(name) > 0;
+    const movedTo = wasMoved ? tree.notices.currentPath([ROOT, name]).at(-2) : undefined;
+    const parent = token.parent ?? existing?.spec?.parent ?? movedTo ?? via;
     const home = register.homeUnder(parent, name);
     if (typeof home === "string") throw new Refusal(`${parent} cannot be the home parent: ${home}`);
     const path = [...home, name].join("/");

@@ -10,6 +10,7 @@ import type { Tree } from "../tree.ts";
 import { recordStatusChange } from "./cluster-events.ts";
 import { type Absence, clusterStatus, type Presence } from "./cluster-status.ts";
 import { type Directory, registrationOf } from "./directory.ts";
+import { hasLabels, hasLostLabels, isMarked, withoutMark } from "./lost-labels.ts";
 import { Reassembly } from "./reassembly.ts";
 import type { Register } from "./register.ts";
 
@@ -28,6 +29,8 @@ export class ClusterReconciler {
   readonly #events: Events;
   readonly #queue: WorkQueue;
   readonly #absences = new Map<string, Absence & { countsAtMs: number }>();
+  /** By name, the keys of Clusters that were deleted while they asked for a revocation. */
+  readonly #owedRevocations = new Map<string, string>();
   readonly #notSeen: Absence;
   readonly #reassembly: Reassembly;
 
@@ -46,7 +49,15 @@ export class ClusterReconciler {
       for (const name of new Set([ROOT, ...directory.cache.keys()])) this.#review(name);
     };
     this.#reassembly = new Reassembly(tree, reviewAll);
-    directory.cache.onChange((name) => this.#review(name));
+    directory.cache.onChange((name, current, previous) => {
+      const isGone = previous?.spec?.revoked && previous.metadata.uid !== current?.metadata.uid && name !== ROOT;
+      const key = isGone ? registrationOf(previous)?.key : undefined;
+      if (key !== undefined) {
+        this.#owedRevocations.set(name, key);
+        this.#queue.add(name);
+      }
+      this.#review(name);
+    });
     // A review of thousands is slow, so a row of revocations shares one.
     const afterNotices = new Alarm(clock, tree.signal, reviewAll);
     notices.onAdded.add(() => afterNotices.within(directory.cache.size * GATHER_MS_PER_CLUSTER));
@@ -77,6 +88,7 @@ export class ClusterReconciler {
     const key = name === ROOT ? this.#tree.identity.member.key : this.#announcedKey(name);
     return (
       held !== undefined &&
+      !(isMarked(cluster) && hasLabels(cluster)) &&
       held.key === (key ?? held.key) &&
       held.home.at(-1) === home &&
       cluster.spec?.parent === home &&
@@ -90,6 +102,9 @@ export class ClusterReconciler {
 
   async #reconcile(name: string): Promise<void> {
     if (this.#register.isChangingHands(name)) return this.#queue.addAfter(name, HAND_OVER_MS);
+    const owed = this.#owedRevocations.get(name);
+    if (owed !== undefined) await this.#register.revoke(name, owed);
+    if (this.#owedRevocations.get(name) === owed) this.#owedRevocations.delete(name);
     const { identity, router } = this.#tree;
     const member = name === ROOT ? identity.member : router.routes.get(name)?.announcement.member;
     let cluster = member ? await this.#register.recognise(member) : this.#directory.get(name);
@@ -97,6 +112,7 @@ export class ClusterReconciler {
       this.#absences.delete(name);
       return;
     }
+    if (isMarked(cluster) && hasLabels(cluster)) cluster = await this.#directory.save(withoutMark(cluster));
     cluster = await this.#obeyEdits(cluster);
     const status = this.#statusOf(cluster);
     if (!status || isDeepStrictEqual(status, cluster.status)) return;
@@ -146,7 +162,16 @@ export class ClusterReconciler {
     const move = revoked ? undefined : this.#requestedHome(cluster);
     const moveRefusal = typeof move === "string" ? move : undefined;
     const path = this.#register.pathOf(cluster);
-    return clusterStatus(cluster.status, { path, revoked, presence, absence, moveRefusal, nowMs: clock.wallMs() });
+    const labelsLost = hasLostLabels(cluster);
+    return clusterStatus(cluster.status, {
+      path,
+      revoked,
+      presence,
+      absence,
+      moveRefusal,
+      labelsLost,
+      nowMs: clock.wallMs(),
+    });
   }
 
   #presenceOf(name: string): Presence | undefined {

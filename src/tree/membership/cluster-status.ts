@@ -4,6 +4,7 @@ import type { HomePath } from "../../identity/member.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { formatDuration } from "../../runtime/duration.ts";
 import type { Statement } from "../announcement.ts";
+import { describeLostLabels, LABELS_LOST } from "./lost-labels.ts";
 
 /** How the root lost sight of a cluster. */
 export interface Absence {
@@ -22,6 +23,7 @@ interface Observation {
   /** With neither a presence nor an absence, there is no news, and the phase stays. */
   absence: Absence | undefined;
   moveRefusal: string | undefined;
+  labelsLost?: boolean;
   nowMs: number;
 }
 
@@ -59,6 +61,9 @@ export function clusterStatus(previous: ClusterStatus | undefined, seen: Observa
   }
 
   const refusal = moveRefusal === undefined ? [] : [make("MoveRefused", true, "InvalidParent", moveRefusal)];
+  if (seen.labelsLost && !seen.revoked) {
+    troubles.push(make(LABELS_LOST, true, "RegisteredAgain", describeLostLabels(seen.path.at(-1) ?? "")));
+  }
   // Through JSON, so that it compares equal to what the API server gives back.
   return JSON.parse(JSON.stringify({ ...status, conditions: [...(ready ? [ready] : []), ...troubles, ...refusal] }));
 }

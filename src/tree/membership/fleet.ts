@@ -2,6 +2,7 @@ import type { ClusterStatus } from "../../api/cluster.ts";
 import { type Cluster, JOINED_ANNOTATION } from "../../api/cluster.ts";
 import type { Selectable } from "../../api/selector.ts";
 import { type Directory, shownPath } from "./directory.ts";
+import { hasLostLabels } from "./lost-labels.ts";
 
 /** A cluster of the origin's home subtree. */
 export interface Listing extends Selectable {
@@ -33,10 +34,11 @@ export function fleetOf(directory: Directory, isComplete: () => boolean): Fleet 
   };
 }
 
-function listingOf(cluster: Cluster): Listing {
+export function listingOf(cluster: Cluster): Listing {
   const { name, labels, annotations } = cluster.metadata;
   const joinedAtMs = Number(annotations?.[JOINED_ANNOTATION]) || 0;
   // The status lags behind the spec: on a revocation, and again when a replacement takes the name.
   const shown = cluster.status?.phase === "Revoked" ? undefined : cluster.status?.phase;
-  return { name, labels, path: shownPath(cluster), phase: cluster.spec?.revoked ? "Revoked" : shown, joinedAtMs };
+  const phase = cluster.spec?.revoked ? "Revoked" : shown;
+  return { name, labels, labelsLost: hasLostLabels(cluster), path: shownPath(cluster), phase, joinedAtMs };
 }

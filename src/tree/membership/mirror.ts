@@ -13,6 +13,7 @@ import { WorkQueue } from "../../kube/queue.ts";
 import { parseJson, parseValue } from "../../runtime/parse.ts";
 import type { Tree } from "../tree.ts";
 import type { Directory } from "./directory.ts";
+import { LABELS_LOST_MARK } from "./lost-labels.ts";
 import { ROSTER_SERVICE, type RosterEntry, type RosterPage, rosterPageSchema } from "./roster.ts";
 
 const WRITE_RATE = { perSecond: 100, burst: 200 };
@@ -115,7 +116,11 @@ export class Mirror {
   #wanted(name: string): Cluster | undefined {
     const entry = this.#roster?.get(name);
     if (!entry) return undefined;
-    const annotations = { [MIRROR_ANNOTATION]: this.#tree.identity.name, [JOINED_ANNOTATION]: entry.joined ?? "0" };
+    const annotations = {
+      [MIRROR_ANNOTATION]: this.#tree.identity.name,
+      [JOINED_ANNOTATION]: entry.joined ?? "0",
+      ...(entry.labelsLost && LABELS_LOST_MARK),
+    };
     return {
       metadata: { name, labels: entry.labels ?? {}, annotations },
       spec: entry.spec ?? {},

@@ -2,14 +2,18 @@ import { type Cluster, MAX_DEPTH, ROOT } from "../../api/cluster.ts";
 import type { HomePath, Member } from "../../identity/member.ts";
 import type { Notice } from "../../identity/notices.ts";
 import type { Signer } from "../../identity/signature.ts";
+import { messageOf } from "../../runtime/errors.ts";
 import type { Peer } from "../../tunnel/protocol.ts";
 import type { Tree } from "../tree.ts";
 import { annotationsOf, type Directory, type Registration, registrationOf, shownPath } from "./directory.ts";
+import type { Founding } from "./founding.ts";
+import { hasLabels, LABELS_LOST_MARK } from "./lost-labels.ts";
 
 interface RegisterOptions {
   tree: Tree;
   directory: Directory;
   signAsRoot: Signer;
+  founding?: Founding;
   /** Resolves once the notices so far are stored. */
   flush(): Promise<void>;
 }
@@ -18,9 +22,12 @@ interface RegisterOptions {
 export class Register {
   readonly #options: RegisterOptions;
   readonly #changingHands = new Set<string>();
+  #isFounded: boolean;
 
+  /** The directory must have synced. */
   constructor(options: RegisterOptions) {
     this.#options = options;
+    this.#isFounded = options.directory.cache.values().some((cluster) => registrationOf(cluster));
   }
 
   pathOf(cluster: Cluster): HomePath {
@@ -55,15 +62,25 @@ export class Register {
     return home.length + height > MAX_DEPTH ? `a home path may have at most ${MAX_DEPTH} clusters` : home;
   }
 
-  /** Gives the name to a key. The labels that the object has already win over those given. */
-  enter(name: string, existing: Cluster | undefined, entry: Registration, labels = {}): Promise<Cluster> {
+  /**
+   * Gives the name to a key. The labels that the object has already win over those given. A name that was held before,
+   * and comes back with neither its registration nor any label, is marked as having lost its labels.
+   */
+  enter(
+    name: string,
+    existing: Cluster | undefined,
+    entry: Registration,
+    { labels = {}, wasHeld = false } = {},
+  ): Promise<Cluster> {
+    const isKept = existing && (registrationOf(existing) || hasLabels(existing));
+    const mark = wasHeld && !isKept && Object.keys(labels).length === 0 ? LABELS_LOST_MARK : {};
     return this.#options.directory.save({
       ...existing,
       metadata: {
         ...existing?.metadata,
         name,
         labels: { ...labels, ...existing?.metadata.labels },
-        annotations: { ...existing?.metadata.annotations, ...annotationsOf(entry) },
+        annotations: { ...existing?.metadata.annotations, ...annotationsOf(entry), ...mark },
       },
       spec: { parent: entry.home.at(-1) },
     });
@@ -87,7 +104,20 @@ export class Register {
       await this.revoke(name, keepsName ? key : held.key);
       if (keepsName) return cluster;
     }
-    return this.enter(name, cluster, { key, joinedAtMs, home: tree.notices.currentPath(member.path).slice(0, -1) });
+    const entry = { key, joinedAtMs, home: tree.notices.currentPath(member.path).slice(0, -1) };
+    return name === ROOT ? this.#enterRoot(cluster, entry) : this.enter(name, cluster, entry, { wasHeld: true });
+  }
+
+  /** A member's certificate shows that it was here before. The root makes its own, so that shows nothing. */
+  async #enterRoot(existing: Cluster | undefined, entry: Registration): Promise<Cluster> {
+    const { founding, tree } = this.#options;
+    const wasHeld = this.#isFounded || (await founding?.isNoted());
+    const cluster = await this.enter(ROOT, existing, entry, { wasHeld });
+    this.#isFounded = true;
+    await founding?.note().catch((error: unknown) => {
+      tree.log.warn({ cause: messageOf(error) }, "cannot note that the root has registered");
+    });
+    return cluster;
   }
 
   /** Runs the steps that give a name to a new key. Meanwhile the name must not be shown as revoked with the old one. */

@@ -7,6 +7,7 @@ import { chunks } from "../../runtime/collections.ts";
 import { isNews } from "../route-table.ts";
 import type { Tree } from "../tree.ts";
 import { type Directory, shownPath } from "./directory.ts";
+import { hasLostLabels } from "./lost-labels.ts";
 
 /** The service of an origin below the root, to which the root sends the Cluster objects of its subtree. */
 export const ROSTER_SERVICE = "roster";
@@ -14,6 +15,7 @@ export const ROSTER_SERVICE = "roster";
 const entrySchema = z.object({
   name: clusterName,
   labels: z.record(z.string(), z.string()).optional(),
+  labelsLost: z.boolean().optional(),
   joined: z.string().optional(),
   spec: z.object({ parent: z.string().optional(), revoked: z.boolean().optional() }).optional(),
   status: clusterStatusSchema,
@@ -121,5 +123,6 @@ function entryOf(cluster: Cluster): RosterEntry {
   const { name, labels, annotations } = cluster.metadata;
   const { resources: _resources, cost: _cost, ...standing } = cluster.status ?? {};
   const status = { ...standing, path: shownPath(cluster) };
-  return { name, labels, joined: annotations?.[JOINED_ANNOTATION], spec: cluster.spec, status };
+  const labelsLost = hasLostLabels(cluster) || undefined;
+  return { name, labels, labelsLost, joined: annotations?.[JOINED_ANNOTATION], spec: cluster.spec, status };
 }

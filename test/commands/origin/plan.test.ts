@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import type { CommandSpec } from "../../../src/api/cluster-controller.ts";
 import { compileSelector } from "../../../src/api/selector.ts";
 import { planOf, requestDigestOf } from "../../../src/commands/origin/plan.ts";
-import { resolve } from "../../../src/commands/origin/selection.ts";
+import { resolve, resolveAgain } from "../../../src/commands/origin/selection.ts";
 import type { Fleet, Listing } from "../../../src/tree/membership/fleet.ts";
 
 const LISTINGS = ["root", "root/eu", "root/eu/paris", "root/eu/gone", "root/c1", "root/c10"].map((path): Listing => {
@@ -17,7 +17,7 @@ const fleet: Fleet = {
   all: () => LISTINGS,
   onChange: () => {},
 };
-const selected = (spec) => [...resolve(compileSelector(spec), fleet)].sort();
+const selected = (spec, resolver = resolve) => [...resolver(compileSelector(spec), fleet)].sort();
 
 test.each([
   ["*", ["c1", "c10", "eu", "paris", "root"]],
@@ -36,6 +36,12 @@ test.each([
   expect(selected({ clusterSelector })).toEqual(expected);
 });
 
+test("an unknown exclusion makes a command invalid, but not one that has begun", () => {
+  const spec = { clusterSelector: "c*, !c01" };
+  expect(() => selected(spec)).toThrow(expect.objectContaining({ reason: "InvalidSelector" }));
+  expect(selected(spec, resolveAgain)).toEqual(["c1", "c10"]);
+});
+
 test("labels narrow the known names, and do not hide an unknown one", () => {
   const clusterLabelSelector = { matchLabels: { region: "eu" } };
   expect(selected({ clusterSelector: "c1, paris, typo", clusterLabelSelector })).toEqual(["paris", "typo"]);
@@ -45,7 +51,8 @@ test("looking names up selects what a scan of the fleet does", () => {
   const names = fc.subarray(["root", "eu", "paris", "gone", "c1", "c10", "typo"], { minLength: 1 });
   const property = fc.property(names, fc.subarray(["!c1", "!c*", "!eu/*", "!typo"]), (included, excluded) => {
     const clusterSelector = [...included, ...excluded].join();
-    expect(selected({ clusterSelector })).toEqual(selected({ clusterSelector: `${clusterSelector}, nothing-*` }));
+    const scanned = selected({ clusterSelector: `${clusterSelector}, nothing-*` }, resolveAgain);
+    expect(selected({ clusterSelector }, resolveAgain)).toEqual(scanned);
   });
   fc.assert(property, { seed: 1 });
 });
