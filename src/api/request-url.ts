@@ -34,7 +34,7 @@ export function withoutQuery(url: string): string {
 }
 
 /** The ASCII in the path as the last of any number of proxies would see it, if each decoded it once. */
-function decodeFully(path: string): string {
+export function decodeFully(path: string): string {
   let decoded = path;
   for (let previous = ""; decoded !== previous; ) {
     previous = decoded;

@@ -1,10 +1,10 @@
 import { InvalidArgumentError, Option } from "commander";
 import { DNS_LABEL } from "../api/cluster.ts";
 import { parseLabelSelector } from "../api/label-selector.ts";
-import { RESULT_STATES, type ResultState } from "../api/result.ts";
 import type { SelectorSpec } from "../api/selector.ts";
 import { formatDuration, parseDuration } from "../runtime/duration.ts";
 import { messageOf, UsageError } from "../runtime/errors.ts";
+import type { Standing } from "../views/results.ts";
 
 export const SELECTOR_HELP = `globs of names or home paths, such as 'store-*, eu/**, !store-7'`;
 
@@ -51,13 +51,15 @@ export function oneOf<T extends string>(what: string, choices: readonly T[], tex
   return choice;
 }
 
+type State = Standing["state"];
+
 export interface StateFlags {
-  state?: ResultState[];
+  state?: State[];
 }
 
-export function stateOption(description: string, choices: readonly ResultState[] = RESULT_STATES): Option {
+export function stateOption(description: string, choices: readonly State[]): Option {
   return new Option("--state <states>", `${description}, with commas: ${choices.join(", ")}`).argParser(
-    (text: string, previous: ResultState[] | undefined) => [
+    (text: string, previous: State[] | undefined) => [
       ...new Set([...(previous ?? []), ...text.split(",").map((state) => oneOf("--state", choices, state))]),
     ],
   );

@@ -10,9 +10,12 @@ import { compileSelector } from "../api/selector.ts";
 import { formatDuration } from "../runtime/duration.ts";
 import { UsageError } from "../runtime/errors.ts";
 import { commandName, type LabelFlags, labelsOption, oneOf, seconds, selectorSpec } from "./arguments.ts";
-import { addContextFlags, type ContextFlags } from "./context.ts";
+import { addContextFlags, type ContextFlags, namespaceOption } from "./context.ts";
 import { type FollowFlags, waitTimeoutOption } from "./follow.ts";
 import { type OutputFlags, outputOption } from "./output.ts";
+
+/** Nobody will look for a command by a random name, and an origin must not fill up with them. */
+const UNNAMED_TTL_SECONDS = 7 * 86_400;
 
 /** What `run` and `apply` have in common. */
 export interface CommandFlags extends ContextFlags, OutputFlags, LabelFlags, FollowFlags {
@@ -29,6 +32,7 @@ export interface CommandFlags extends ContextFlags, OutputFlags, LabelFlags, Fol
   name?: string;
   wait: boolean;
   yes?: boolean;
+  daemonNamespace: string;
 }
 
 export function addCommandFlags(command: Command, timeoutSeconds: number): Command {
@@ -58,11 +62,12 @@ export function addCommandFlags(command: Command, timeoutSeconds: number): Comma
     .option("--pause <duration>", "wait this long between two waves", seconds)
     .option("--wait-for-ready", "succeed only once workloads have rolled out, and Jobs have completed")
     .option("--suspend", "create it suspended, and do not wait")
-    .option("--ttl <duration>", "delete it this long after it completes (default: keep it)", seconds)
+    .option("--ttl <duration>", "delete it this long after it completes (default: 7d; with --name, keep it)", seconds)
     .option("--name <name>", "the ClusterController's name (default: a random one)", commandName)
     .option("--no-wait", "print its name and return at once")
     .addOption(waitTimeoutOption())
     .option("-y, --yes", "do not ask before a write to several clusters")
+    .addOption(namespaceOption("--daemon-namespace"))
     .addOption(outputOption());
   return addContextFlags(command);
 }
@@ -83,7 +88,7 @@ export function commandSpec(selector: string | undefined, request: CommandSpec, 
     whenOffline: flags.whenOffline,
     rollout: batchSize || waitForReady ? { batchSize, maxFailures, pauseSeconds, waitForReady } : undefined,
     suspend: flags.suspend,
-    ttlSecondsAfterFinished: flags.ttl,
+    ttlSecondsAfterFinished: flags.ttl ?? (flags.name === undefined ? UNNAMED_TTL_SECONDS : undefined),
   };
   compileSelector(spec);
   const [issue] = commandSpecSchema.safeParse(spec).error?.issues ?? [];

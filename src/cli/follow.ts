@@ -1,11 +1,16 @@
 import { Option } from "commander";
-import { type ClusterController, type CommandStatus, clusterControllers } from "../api/cluster-controller.ts";
+import {
+  type ClusterController,
+  type CommandStatus,
+  clusterControllers,
+  RETRY_ANNOTATION,
+} from "../api/cluster-controller.ts";
 import { findCondition } from "../api/meta.ts";
 import { seconds } from "./arguments.ts";
 import type { Context } from "./context.ts";
 import { startProgress } from "./progress.ts";
 import { note } from "./terminal.ts";
-import { INTERRUPTED_EXIT_CODE, type Waited, waitFor } from "./wait.ts";
+import { type Waited, waitFor } from "./wait.ts";
 
 const PICKED_UP_WITHIN_MS = 5000;
 
@@ -22,21 +27,23 @@ export function waitTimeoutOption(): Option {
 
 interface FollowOptions extends FollowFlags {
   /** Creates or changes the command. */
-  write?: () => Promise<ClusterController>;
-  /** Whether the status reflects that write, where the generation does not tell. */
-  acknowledged?: (command: ClusterController) => boolean;
+  write?: (say: (line: string) => void) => Promise<ClusterController>;
 }
 
 export function isCurrent({ metadata, status }: ClusterController): boolean {
   return status?.observedGeneration !== undefined && status.observedGeneration === metadata.generation;
 }
 
-/** Shows a command's progress. Gives the command once it is complete or halted, or an exit code if the user gives up. */
-export async function follow(
-  context: Context,
-  name: string,
-  { write, acknowledged = () => true, waitTimeout }: FollowOptions,
-): Promise<ClusterController | number> {
+/** A retry changes no generation, so the status names the last one that it reflects. */
+export function awaitsRetry({ metadata, status }: ClusterController): boolean {
+  const asked = metadata.annotations?.[RETRY_ANNOTATION];
+  return asked !== undefined && asked !== status?.run?.retry && status?.phase !== "Invalid";
+}
+
+export type Followed = Exclude<Waited<ClusterController>, { end: "deleted" }>;
+
+/** Shows a command's progress until it is complete or halted, or the user gives up. */
+export async function follow(context: Context, name: string, { write, waitTimeout }: FollowOptions): Promise<Followed> {
   const progress = startProgress();
   const unnoticed = setTimeout(() => {
     progress.say(
@@ -45,7 +52,7 @@ export async function follow(
   }, PICKED_UP_WITHIN_MS);
 
   const until = (command: ClusterController): boolean => {
-    if (!isCurrent(command) || !acknowledged(command)) return false;
+    if (!isCurrent(command) || awaitsRetry(command)) return false;
     clearTimeout(unnoticed);
     const { phase, selected = 0, pending = 0, conditions } = command.status ?? {};
     if (phase === "Halted" || findCondition(conditions, "Complete")?.status === "True") return true;
@@ -56,15 +63,18 @@ export async function follow(
   let waited: Waited<ClusterController>;
   try {
     const commands = context.client.resource(clusterControllers);
-    waited = await waitFor(commands, name, { write, until, say: progress.say, timeoutSeconds: waitTimeout });
+    waited = await waitFor(commands, name, {
+      write: write && (() => write(progress.say)),
+      until,
+      say: progress.say,
+      timeoutSeconds: waitTimeout,
+    });
   } finally {
     clearTimeout(unnoticed);
     progress.stop();
   }
-  if (waited.end === "done") return waited.object;
-  if (waited.end === "deleted") throw new Error(`${name} was deleted, so no more clusters will begin it`);
-  noteHowToFollow(context, name, `Stopped waiting. ${name} is still running.`);
-  return waited.end === "interrupted" ? INTERRUPTED_EXIT_CODE : 1;
+  if (waited.end === "deleted") throw new Error(`${name} was deleted or replaced, so no more clusters will begin it`);
+  return waited;
 }
 
 function progressDetail({ failed, rollout, conditions }: CommandStatus): string {

@@ -1,6 +1,14 @@
-import { RESULT_STATES, type Result } from "../api/result.ts";
 import { count, nameList } from "../views/names.ts";
-import { groupResults, headingOf, linesOf, objectLines, readable } from "../views/results.ts";
+import {
+  groupResults,
+  headingOf,
+  linesOf,
+  OUTCOMES,
+  objectLines,
+  outcomeOf,
+  readable,
+  type Standing,
+} from "../views/results.ts";
 
 /** What fits a terminal at the end of a run. */
 const BRIEF = { groupsPerState: 10, names: 12, lines: 20, objects: 40, lineLength: 240 };
@@ -19,7 +27,7 @@ export interface ResultView {
 }
 
 /** Equal results once, under the names of their clusters. Failures come last, where the eye lands. */
-export function resultView(results: ReadonlyMap<string, Result>, { brief, write }: ViewOptions): ResultView {
+export function resultView(results: ReadonlyMap<string, Standing>, { brief, write }: ViewOptions): ResultView {
   const groups = groupResults(results, { nameObjects: brief && write });
   let shortened = groups.some(({ result, text }) => text !== (result.body ?? ""));
 
@@ -29,8 +37,8 @@ export function resultView(results: ReadonlyMap<string, Result>, { brief, write 
     return briefLimit;
   };
   const blocks: string[][] = [];
-  for (const state of RESULT_STATES) {
-    const inState = groups.filter(({ result }) => result.state === state);
+  for (const state of OUTCOMES) {
+    const inState = groups.filter(({ result }) => outcomeOf(result) === state);
     const hidden = inState.splice(limit(BRIEF.groupsPerState, inState.length)).flatMap(({ names }) => names);
     for (const { names, result, text } of inState) {
       const lines = [...linesOf(result.message ?? ""), ...linesOf(readable(text))];

@@ -1,53 +1,51 @@
-import { randomBytes } from "node:crypto";
-import {
-  type ClusterController,
-  COMMAND_DEFAULTS,
-  type CommandSpec,
-  clusterControllers,
-} from "../api/cluster-controller.ts";
+import { type ClusterController, COMMAND_DEFAULTS, type CommandSpec } from "../api/cluster-controller.ts";
+import { sizeProblem } from "../commands/origin/size.ts";
 import { waveSize } from "../commands/origin/waves.ts";
-import { isConflict } from "../kube/errors.ts";
 import { formatDuration } from "../runtime/duration.ts";
+import { UsageError } from "../runtime/errors.ts";
 import { nameList } from "../views/names.ts";
 import { writes } from "../views/results.ts";
+import { createWithCarrier, type Packed } from "./carrier.ts";
 import type { CommandFlags } from "./command-flags.ts";
 import type { Context } from "./context.ts";
 import { follow, noteHowToFollow } from "./follow.ts";
+import { createCommand } from "./naming.ts";
+import { originNotice } from "./origin-notice.ts";
 import { printData } from "./output.ts";
-import { report, requestLine } from "./report.ts";
+import { confirm, isInteractive } from "./question.ts";
+import { reportFollowed, requestLine } from "./report.ts";
 import { clusterLookUp } from "./selection.ts";
-import { confirm, isInteractive, note, print } from "./terminal.ts";
+import { note, print } from "./terminal.ts";
 
-export interface Submission {
-  command: ClusterController;
+export interface Submission extends Packed {
   /** What it does, for the question before a write. */
   summary?: string;
-  create?: (context: Context, command: ClusterController) => Promise<ClusterController>;
-}
-
-export function randomName(prefix: string): string {
-  return `${prefix}-${randomBytes(4).toString("hex")}`;
 }
 
 /** Asks if it should, creates the command, follows it and prints its results. Gives the exit code. */
 export async function submit(
   context: Context,
-  { command, summary = requestLine(command), create = createCommand }: Submission,
+  { command, carrier, summary = requestLine(command) }: Submission,
   flags: CommandFlags,
 ): Promise<number> {
   const { name } = command.metadata;
-  await warnOfLongPauses(context, command.spec);
+  const problem = sizeProblem(command);
+  if (problem) throw new UsageError(problem);
+  const notices = [...(await originNotice(context)), ...(await longPauses(context, command.spec))];
+  note(...notices);
   if (writes(command) && !flags.dryRun && !flags.yes && isInteractive())
-    await confirmWrite(context, command.spec, summary);
-  const write = (): Promise<ClusterController> => create(context, command);
+    await confirmWrite(context, command.spec, [...(process.stderr.isTTY ? [] : notices), summary]);
+  const write = (say: (line: string) => void): Promise<ClusterController> => {
+    const create = (): Promise<ClusterController> => createCommand(context, command, say);
+    return carrier ? createWithCarrier(context, carrier, create) : create();
+  };
 
   if (flags.wait && !flags.suspend) {
     const outcome = await follow(context, name, { write, waitTimeout: flags.waitTimeout });
-    if (typeof outcome === "number") return outcome;
-    return report(context, outcome, { output: flags.output, brief: Boolean(process.stdout.isTTY) });
+    return reportFollowed(context, outcome, { output: flags.output, brief: Boolean(process.stdout.isTTY) });
   }
 
-  const created = await write();
+  const created = await write(note);
   if (flags.output) printData(created, flags.output);
   else print([name]);
   noteHowToFollow(context, name, `Created ${name}${flags.suspend ? ", suspended" : ""}.`);
@@ -57,34 +55,27 @@ export async function submit(
   return 0;
 }
 
-export async function createCommand({ client }: Context, command: ClusterController): Promise<ClusterController> {
-  try {
-    return await client.resource(clusterControllers).create(command);
-  } catch (error) {
-    if (!isConflict(error)) throw error;
-    throw new Error(`a command named ${command.metadata.name} exists; choose another --name, or delete that one first`);
-  }
-}
-
-async function warnOfLongPauses(context: Context, spec: CommandSpec): Promise<void> {
+async function longPauses(context: Context, spec: CommandSpec): Promise<string[]> {
   const { rollout, deadlineSeconds = COMMAND_DEFAULTS.deadlineSeconds } = spec;
-  if (!rollout?.pauseSeconds) return;
+  if (!rollout?.pauseSeconds) return [];
   // A user who may not list the clusters goes without the warning. Any other failure comes again at the write.
   const selection = await clusterLookUp(spec)(context).catch(() => undefined);
   const selected = selection?.names.length ?? 0;
   const waves = Math.ceil(selected / waveSize(rollout, selected));
   const pausedSeconds = (waves - 1) * rollout.pauseSeconds;
-  if (pausedSeconds < deadlineSeconds) return;
-  note(
+  if (pausedSeconds < deadlineSeconds) return [];
+  return [
     `warning: the pauses between ${waves} waves take ${formatDuration(pausedSeconds * 1000)}, and the deadline is ` +
       `${formatDuration(deadlineSeconds * 1000)}, so the last clusters will be Expired; raise --deadline`,
-  );
+  ];
 }
 
-async function confirmWrite(context: Context, spec: CommandSpec, summary: string): Promise<void> {
+async function confirmWrite(context: Context, spec: CommandSpec, details: readonly string[]): Promise<void> {
   const { names } = await clusterLookUp(spec)(context);
   if (names.length < 2) return;
-  note(summary, `on ${nameList(names, 12)} (context ${context.name})`);
   const size = waveSize(spec.rollout ?? {}, names.length);
-  await confirm(`Write to ${names.length} clusters${size < names.length ? `, ${size} at a time` : ""}?`);
+  await confirm(`Write to ${names.length} clusters${size < names.length ? `, ${size} at a time` : ""}?`, [
+    ...details,
+    `on ${nameList(names, 12)} (context ${context.name})`,
+  ]);
 }

@@ -14,7 +14,7 @@ interface WaitOptions<T> {
   timeoutSeconds?: number | undefined;
 }
 
-export type Waited<T> = { end: "done"; object: T } | { end: "deleted" | "interrupted" | "timedOut" };
+export type Waited<T> = { end: "done" | "interrupted" | "timedOut"; object: T } | { end: "deleted" };
 
 /** Watches one object, through restarts of the API server, until it is as wanted or the user gives up. */
 export async function waitFor<T extends KubeObject>(
@@ -37,16 +37,43 @@ export async function waitFor<T extends KubeObject>(
     if (!object) settle({ end: "deleted" });
     else if (until(object)) settle({ end: "done", object });
   };
-  const interrupt = (): void => settle({ end: "interrupted" });
+  let interrupt = (): void => {};
+  const interrupted = new Promise<void>((resolve) => {
+    interrupt = resolve;
+  });
   let timer: NodeJS.Timeout | undefined;
   try {
     await informer.whenSynced();
     process.once("SIGINT", interrupt);
-    informer.onChange((_, object) => look(object));
-    if (write) informer.observe(await write());
-    look(informer.get(name));
+    // The name may pass from one object to another, and only the write tells which of them is ours.
+    const early: [current: T | undefined, previous: T | undefined][] = [];
+    const stopCollecting = informer.onChange((_, current, previous) => early.push([current, previous]));
+    const first = write ? await write() : informer.get(name);
+    stopCollecting();
+    if (!first) return { end: "deleted" };
+    const { uid } = first.metadata;
+    let latest = first;
+    const hear = (current: T | undefined, previous: T | undefined): void => {
+      if (current && current.metadata.uid === uid) {
+        latest = current;
+        look(current);
+      } else if (previous && previous.metadata.uid === uid) look(undefined);
+    };
+    // Versions from before the write say nothing of it, but the last of an object that has gone since does.
+    const gone = early.find(([current, previous]) => previous?.metadata.uid === uid && current?.metadata.uid !== uid);
+    if (gone) {
+      look(gone[1]);
+      look(undefined);
+    }
+    informer.onChange((_, current, previous) => hear(current, previous));
+    if (write) informer.observe(first);
+    hear(informer.get(name), first);
+    void interrupted.then(() => settle({ end: "interrupted", object: latest }));
     if (timeoutSeconds)
-      timer = setTimeout(() => settle({ end: "timedOut" }), Math.min(timeoutSeconds * 1000, 2 ** 31 - 1));
+      timer = setTimeout(
+        () => settle({ end: "timedOut", object: latest }),
+        Math.min(timeoutSeconds * 1000, 2 ** 31 - 1),
+      );
     return await waited;
   } finally {
     clearTimeout(timer);

@@ -8,10 +8,13 @@ import { entry } from "../runtime/collections.ts";
 import { jsonOrUndefined } from "../runtime/parse.ts";
 import { nameOrder } from "./names.ts";
 
+/** A cluster's result, or that it has none yet. */
+export type Standing = Omit<Result, "state" | "timestamp"> & { state: Result["state"] | "Pending" };
+
 /** Clusters with one outcome. */
-export interface ResultGroup {
+export interface ResultGroup<Shown extends Standing = Result> {
   names: string[];
-  result: Result;
+  result: Shown;
   /** The body, or the name of the object that it holds. */
   text: string;
 }
@@ -24,19 +27,31 @@ export async function loadResults(client: KubeClient, { status }: ClusterControl
   return storedResults(status?.results, slices);
 }
 
-export function writes({ spec }: ClusterController): boolean {
-  return Boolean(spec.manifests ?? spec.manifestsFrom) || isWrite(spec.method ?? COMMAND_DEFAULTS.method);
+export function applies({ spec }: ClusterController): boolean {
+  return Boolean(spec.manifests ?? spec.manifestsFrom);
+}
+
+export function writes(command: ClusterController): boolean {
+  return applies(command) || isWrite(command.spec.method ?? COMMAND_DEFAULTS.method);
+}
+
+/** The words for what became of a cluster, with those that need a person last. */
+export const OUTCOMES = ["Succeeded", "Superseded", "Failed", "Unknown", "Expired", "Skipped", "Pending"] as const;
+
+/** A superseded write is stored as Failed, but nothing went wrong with it. */
+export function outcomeOf({ state, supersededBy }: Standing): (typeof OUTCOMES)[number] {
+  return supersededBy ? "Superseded" : state;
 }
 
 /**
  * Equal results once, the largest group first. A write is answered with the whole object, which differs everywhere by
  * its UID, so with `nameObjects` only its name counts.
  */
-export function groupResults(
-  results: ReadonlyMap<string, Result>,
+export function groupResults<Shown extends Standing>(
+  results: ReadonlyMap<string, Shown>,
   { nameObjects }: { nameObjects: boolean },
-): ResultGroup[] {
-  const groups = new Map<string, ResultGroup>();
+): ResultGroup<Shown>[] {
+  const groups = new Map<string, ResultGroup<Shown>>();
   const order = nameOrder();
   for (const [name, result] of [...results].sort(([a], [b]) => order(a, b))) {
     const written = nameObjects && result.state === "Succeeded" ? objectName(result.body) : undefined;
@@ -47,8 +62,9 @@ export function groupResults(
   return [...groups.values()].sort((a, b) => b.names.length - a.names.length);
 }
 
-export function headingOf({ state, code }: Result): string {
-  return code === undefined ? state : `${state} (${[code, STATUS_CODES[code] ?? []].flat().join(" ")})`;
+export function headingOf(result: Standing): string {
+  const { code } = result;
+  return outcomeOf(result) + (code === undefined ? "" : ` (${[code, STATUS_CODES[code] ?? []].flat().join(" ")})`);
 }
 
 /** Which outcomes a shortened list keeps first. */

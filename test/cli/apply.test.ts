@@ -4,8 +4,8 @@ import { dirname, join } from "node:path";
 import { describe, expect, inject, test } from "vitest";
 import { clusterControllers } from "../../src/api/cluster-controller.ts";
 import { DEFAULT_NAMESPACE, secrets } from "../../src/api/core.ts";
+import { withManifests } from "../../src/cli/carrier.ts";
 import { readManifests } from "../../src/cli/manifest-files.ts";
-import { withManifests } from "../../src/cli/manifest-secret.ts";
 import { resultView } from "../../src/cli/result-view.ts";
 import { stdoutOf } from "../../src/playground/child.ts";
 import { shellWord } from "../../src/runtime/shell.ts";
@@ -88,8 +88,59 @@ describe("on a fleet", () => {
     expect(atob(await inParis("get secret login -n kube-public -o jsonpath={.data.a}"))).toBe("hunter2");
     const command = await stored("chart");
     expect(JSON.stringify(command)).not.toMatch(/hunter2|aHVudGVyMg/);
-    expect(await apply("paris -f - --name chart", input)).toMatchObject({ code: 1 });
-    expect(await carriers()).toMatchObject([{ metadata: { ownerReferences: [{ uid: command.metadata.uid }] } }]);
+  });
+
+  test("apply --name applies again, whatever became of the first, but replaces nothing else", async () => {
+    const again = (input, flags = "") => apply(`paris -f - --name ci${flags}`, input);
+    expect(await again(secret("ci"), " --suspend")).toMatchObject({ code: 0 });
+    const first = await stored("ci");
+    const ofFirst = async () =>
+      (await carriers()).filter(({ metadata }) => metadata.name === first.spec.manifestsFrom.secretKeyRef.name);
+    expect(await ofFirst()).toMatchObject([{ metadata: { ownerReferences: [{ uid: first.metadata.uid }] } }]);
+    expect(await again(secret("ci"), " --dry-run")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("a dry run"),
+    });
+    expect(await again(configMap("Bad_Name"))).toMatchObject({ code: 1, stdout: expect.stringContaining("Bad_Name") });
+    expect(await again(configMap("ci"))).toMatchObject({ code: 0, stdout: expect.stringContaining("Created") });
+    await inParis("delete configmap ci");
+    expect(await again(configMap("ci"))).toMatchObject({ code: 0, stdout: expect.stringContaining("Created") });
+
+    await fleet.cli("run a GET / --name request".split(" "));
+    expect(await apply("paris -f - --name request", secret("ci"))).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("it is not an apply"),
+    });
+    expect((await stored("request")).spec.url).toBe("/");
+  });
+
+  test("a password that run sends stays out of the command and of the output", async () => {
+    const url = "/api/v1/namespaces/default/%73ecrets";
+    const send = (name, ...words) =>
+      fleet.cli(["run", "paris", ...words, "--name", name], { input: '{"stringData":{"a":"hunter3"}}' });
+    const outputs = [
+      await send("post", "POST", url, "--body", '{"metadata":{"name":"sent"},"stringData":{"a":"hunter2"}}'),
+      await send("patch", "PATCH", `${url}/sent`, "--body-file", "-"),
+    ];
+    expect(outputs).toMatchObject([{ code: 0 }, { code: 0 }]);
+    expect(atob(await inParis("get secret sent -o jsonpath={.data.a}"))).toBe("hunter3");
+    expect(JSON.stringify([outputs, await stored("post"), await stored("patch")])).not.toMatch(/hunter|aHVudGVy/);
+  });
+
+  test("a body that would fill etcd's object travels in a Secret", async () => {
+    const input = "<".repeat(261_000);
+    const { code } = await fleet.cli("run a POST / --body-file - --wait-timeout 30s".split(" "), { input });
+    expect(code).toBe(0);
+    expect(fleet.shim("a").requests.map(({ body }) => body.length)).toEqual([input.length]);
+  });
+
+  test("an origin that is not the root is named", async () => {
+    const { kubeconfig } = fleet.controlPlane("paris");
+    expect(await apply(`* -f - -k ${kubeconfig}`, configMap("astray"))).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(/origin is paris .*not the root/),
+    });
+    expect((await apply("paris -f -", configMap("astray"))).stderr).not.toContain("origin");
   });
 
   test("a conflict fails its object until it is forced, and a dry run changes nothing", async () => {
@@ -98,6 +149,7 @@ describe("on a fleet", () => {
     expect(await apply("paris -f -", configMap("owned"))).toMatchObject({
       code: 1,
       stdout: expect.stringMatching(/Failed +ConfigMap default\/owned\n.*conflict/),
+      stderr: expect.stringMatching(/^(?!.*retry).*--force-conflicts/s),
     });
     expect(await apply("paris -f - --force-conflicts --dry-run", configMap("owned"))).toMatchObject({
       stdout: expect.stringContaining("Configured"),

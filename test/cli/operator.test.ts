@@ -1,13 +1,17 @@
-import { describe, expect, test } from "vitest";
+import { readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { clusterControllers } from "../../src/api/cluster-controller.ts";
 import { sharedFleet } from "../support/fleet.ts";
-import { startCli } from "./interactive.ts";
+import { scratchDir } from "../support/scratch.ts";
+import { startCli, startShell } from "./interactive.ts";
 
 // The tests that stop or expel a daemon come last.
 const fleet = sharedFleet({ eu: {}, paris: { parent: "eu", labels: { tier: "edge" } }, us: {} });
 
 const start = (args, terminal = false) => startCli(args, { kubeconfig: fleet.controlPlane().kubeconfig, terminal });
+const shell = (line) => startShell(line, { kubeconfig: fleet.controlPlane().kubeconfig });
 const json = async (args) => JSON.parse((await fleet.cli([...args, "-o", "json"])).stdout);
 const stored = (name) => fleet.client.resource(clusterControllers).get(name);
 /** Reads are left out, since one may be sent again, and so reach a shim during a later test. */
@@ -128,6 +132,37 @@ describe("run", () => {
     release();
     expect(await accepted.ended).toMatchObject({ code: 0, output: expect.stringContaining("eu, paris: Succeeded") });
   });
+
+  test.each([
+    ["run eu,us DELETE /x 2>&1 | cat", "Write to 2 clusters?"],
+    ["run eu,us DELETE /x </dev/null >/dev/null 2>&1", /DELETE \/x.*on eu, us.*Write to 2 clusters\?/s],
+    ["revoke us 2>&1 | cat", "Expel us"],
+  ])("asks wherever the output goes: %s", async (line, question) => {
+    const running = shell(`clustercontroller ${line}`);
+    await Promise.race([running.shows("[y/N]"), running.ended]);
+    expect(running.output()).toMatch(question);
+    running.type("n\n");
+    await running.ended;
+    expect(writes()).toEqual([0, 0, 0]);
+    expect((await fleet.cluster("us")).spec.revoked).toBeUndefined();
+  });
+
+  test("gives a script the name of its command, which goes after a week unless the script chose it", async () => {
+    const { us } = await json(["run", "us", "GET", "/"]);
+    expect(us.command).toMatch(/^run-/);
+    expect((await stored(us.command)).spec.ttlSecondsAfterFinished).toBe(604_800);
+    await json(["run", "us", "GET", "/", "--name", "kept"]);
+    expect((await stored("kept")).spec.ttlSecondsAfterFinished).toBeUndefined();
+  });
+
+  test("fails a read that was cut, and points to get; a write's answer may be cut", async () => {
+    fleet.shim("us").answer({ body: "x".repeat(400_000) });
+    const failure = { code: 1, stderr: expect.stringContaining("clustercontroller get us jobs.batch -n shop") };
+    const url = "/apis/batch/v1/namespaces/shop/jobs";
+    expect(await fleet.cli(["run", "us", "GET", url, "--name", "cut"])).toMatchObject(failure);
+    expect(await fleet.cli(["results", "cut", "-o", "json"])).toMatchObject(failure);
+    expect(await fleet.cli(["run", "us", "POST", url])).toMatchObject({ code: 0 });
+  });
 });
 
 test("results has every result, those in ResultSlices too", async () => {
@@ -159,7 +194,30 @@ test("retry runs a write again only where it failed", async () => {
   expect(writes()).toEqual([1, 0, 2]);
 });
 
+test("retry is not suggested where it cannot help, and says so itself", async () => {
+  fleet.shim("us").answer({ code: 415 });
+  const { code, stderr } = await fleet.cli(["run", "us, rome", "POST", "/", "--name", "futile"]);
+  expect(code).toBe(1);
+  expect(stderr).not.toContain("retry");
+  expect(stderr).toMatch(/rome: there is no such cluster.*us: .*--content-type/s);
+  expect(await fleet.cli(["retry", "futile"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("the same way"),
+  });
+  expect(writes()).toEqual([0, 0, 1]);
+  await fleet.cli(["retry", "futile", "--state", "Failed"]);
+  expect(writes()).toEqual([0, 0, 2]);
+});
+
 describe("token", () => {
+  test("leaves its file to its owner alone", async () => {
+    const file = join(scratchDir("token"), "token");
+    const { output } = await shell(`umask 022; clustercontroller token create > ${file}`).ended;
+    expect(statSync(file).mode & 0o777).toBe(0o600);
+    expect(readFileSync(file, "utf8")).toMatch(/^cc1\./);
+    expect(output).toContain("--join-token-file");
+  });
+
   test("is printed alone, listed without its secret, and deleted", async () => {
     const flags = "--ttl 0 --uses 3 --label a=b,c=d --label e= --cluster store-* --parent eu";
     const { stdout, stderr } = await fleet.cli(["token", "create", ...flags.split(" ")]);
@@ -196,9 +254,35 @@ describe("token", () => {
   });
 });
 
+describe("with a cluster offline", () => {
+  beforeAll(async () => {
+    await fleet.daemon("us").stop();
+    await fleet.untilPhase("Offline", "us");
+  });
+
+  test("whoever stops waiting gets every selected cluster, the pending ones as such", async () => {
+    const both = { eu: { state: "Succeeded" }, us: { state: "Pending", command: "partial" } };
+    const running = start(["run", "eu, us", "POST", "/", "--name", "partial"]);
+    await running.shows("1/2 done");
+    running.interrupt();
+    expect(await running.ended).toMatchObject({
+      code: 130,
+      output: expect.stringMatching(/eu: Succeeded.*us: Pending/s),
+    });
+    expect(await json(["results", "partial"])).toMatchObject(both);
+    expect(await json(["results", "partial", "--wait-timeout", "1s"])).toMatchObject(both);
+    expect(Object.keys(await json(["results", "partial", "--state", "pending"]))).toEqual(["us"]);
+  });
+
+  test("a command that skipped every cluster ran nowhere", async () => {
+    expect(await fleet.cli(["run", "us", "GET", "/", "--when-offline", "Skip"])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("ran nowhere"),
+    });
+  });
+});
+
 test("tree says since when a cluster is offline, and revoke expels it", async () => {
-  await fleet.daemon("us").stop();
-  await fleet.untilPhase("Offline", "us");
   expect((await fleet.cli(["tree"])).stdout).toMatch(/us +Offline .*offline for \d+s: \w/);
   expect(await fleet.cli(["revoke", "us"])).toMatchObject({ code: 0, stdout: "us revoked\n" });
   expect((await fleet.cluster("us")).status.phase).toBe("Revoked");
@@ -208,7 +292,9 @@ test("run says so while no daemon picks the command up, and finishes once one do
   await fleet.daemon("root").stop();
   const running = start(["run", "root", "GET", "/version"]);
   await running.shows("No daemon has picked up");
-  expect(await fleet.cli(["run", "root", "GET", "/version", "--wait-timeout", "1s"])).toMatchObject({ code: 1 });
+  const { code, stdout } = await fleet.cli(["run", "e*", "GET", "/version", "--wait-timeout", "1s", "-o", "json"]);
+  expect(code).toBe(1);
+  expect(JSON.parse(stdout)).toMatchObject({ eu: { state: "Pending" } });
   await fleet.daemon("root").start();
   expect(await running.ended).toMatchObject({ code: 0, output: expect.stringContaining("gitVersion") });
 });

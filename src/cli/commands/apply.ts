@@ -4,12 +4,13 @@ import type { Manifest } from "../../api/manifests.ts";
 import { UsageError } from "../../runtime/errors.ts";
 import { count, nameList } from "../../views/names.ts";
 import { SELECTOR_HELP } from "../arguments.ts";
+import { withManifests } from "../carrier.ts";
 import { addCommandFlags, type CommandFlags, commandSpec, secretSourceOption } from "../command-flags.ts";
-import { inContext, namespaceName, namespaceOption } from "../context.ts";
+import { inContext, namespaceName } from "../context.ts";
 import { readManifests } from "../manifest-files.ts";
-import { withManifests } from "../manifest-secret.ts";
+import { randomName } from "../naming.ts";
 import { examples, type Finish } from "../subcommand.ts";
-import { randomName, type Submission, submit } from "../submit.ts";
+import { type Submission, submit } from "../submit.ts";
 
 interface ApplyFlags extends CommandFlags {
   filename?: string[];
@@ -17,7 +18,6 @@ interface ApplyFlags extends CommandFlags {
   manifestsFrom?: CommandSpec["manifestsFrom"];
   namespace?: string;
   forceConflicts?: boolean;
-  daemonNamespace: string;
 }
 
 export function define(command: Command, finish: Finish): void {
@@ -25,7 +25,7 @@ export function define(command: Command, finish: Finish): void {
     .summary("apply manifests to each selected cluster")
     .description(
       "Reads manifests as kubectl does, applies them server-side in each cluster, and prints what became of each object. " +
-        "A bad file is refused before anything is created. Ctrl-C leaves it running.",
+        "A bad file is refused before anything is created. With --name, it replaces an earlier apply of that name. Ctrl-C leaves it running.",
     )
     .usage("[flags] [SELECTOR] -f FILE")
     .argument("[SELECTOR]", `${SELECTOR_HELP}; optional with -l`)
@@ -42,8 +42,7 @@ export function define(command: Command, finish: Finish): void {
       `for objects that name none (default: ${COMMAND_DEFAULTS.namespace})`,
       namespaceName,
     )
-    .option("--force-conflicts", "take over fields that another manager owns")
-    .addOption(namespaceOption("--daemon-namespace"));
+    .option("--force-conflicts", "take over fields that another manager owns");
   addCommandFlags(command, LONG_TIMEOUT_SECONDS.manifests)
     .addHelpText(
       "after",

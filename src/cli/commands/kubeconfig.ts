@@ -6,6 +6,7 @@ import { type LabelFlags, labelsOption, SELECTOR_HELP, selectorSpec } from "../a
 import { addContextFlags, type ContextFlags, inContext } from "../context.ts";
 import { addGatewayFlags, clusterPrefix, findGateway, type GatewayFlags } from "../gateway.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
+import { makeStdoutPrivate } from "../private-output.ts";
 import { clusterLookUp, NO_MATCH } from "../selection.ts";
 import { examples } from "../subcommand.ts";
 import { note } from "../terminal.ts";
@@ -15,7 +16,7 @@ export function define(command: Command): void {
     .summary("print a kubeconfig that reaches clusters through the gateway")
     .description(
       "Prints a kubeconfig with one context for each selected cluster, named after it. " +
-        "It holds your own credentials, so keep it as you keep your kubeconfig.",
+        "It holds your own credentials, so a file that it is redirected to gets mode 0600.",
     )
     .argument("[SELECTOR]", `${SELECTOR_HELP}; optional with -l`)
     .allowExcessArguments()
@@ -39,6 +40,7 @@ export function define(command: Command): void {
         if (unknown.length > 0) throw new Error(`there is no cluster ${nameList(unknown, 12)}`);
         if (names.length === 0) throw new Error(NO_MATCH);
         const gateway = await findGateway(context, flags);
+        makeStdoutPrivate();
         printData(kubeconfigOf(names, gateway, context.connection.context), flags.output ?? "yaml");
         if (names.length > 1) note(`It has ${names.length} contexts and no current one; choose with --context.`);
       });

@@ -9,6 +9,7 @@ import { durationOption, oneClusterName } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
 import { offerLines, readOffers } from "../peer-view.ts";
+import { confirm, isInteractive } from "../question.ts";
 import { examples, type Finish } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";
 import { INTERRUPTED_EXIT_CODE, waitFor } from "../wait.ts";
@@ -17,6 +18,7 @@ const MAX_ATTEMPTS = 20;
 
 interface AnswerFlags extends ContextFlags {
   waitTimeout: number;
+  yes?: boolean;
 }
 
 export function define(command: Command, finish: Finish): void {
@@ -41,6 +43,7 @@ export function define(command: Command, finish: Finish): void {
       .description(description)
       .argument("<CLUSTER>", "the provider's name", oneClusterName)
       .addOption(durationOption("--wait-timeout", "how long to wait for the daemon, in case it is down", 30));
+    if (word === "refuse") subcommand.option("-y, --yes", "do not ask before giving up an accepted offer");
     addContextFlags(subcommand)
       .addHelpText("after", examples({ [purpose]: `peer ${word} paris` }))
       .action(async (name: string, flags: AnswerFlags) => {
@@ -58,7 +61,10 @@ async function list({ client }: Context, { output }: OutputFlags): Promise<void>
 
 async function answer(context: Context, word: Answer, name: string, flags: AnswerFlags): Promise<number> {
   const offers = context.client.resource(advertisements);
-  const path = (await offers.get(name))?.status?.path;
+  const { path, phase } = (await offers.get(name))?.status ?? {};
+  if (word === "refuse" && phase === "Accepted" && !flags.yes && isInteractive()) {
+    await confirm(`Refuse ${name}, and end the pods that context ${context.name} runs there?`);
+  }
   const { generation = 0 } = (await editPolicy(context, word, { name, path })).metadata;
   const { end } = await waitFor<AdvertisementPolicy>(context.client.resource(advertisementPolicies), POLICY_NAME, {
     until: ({ status }) => (status?.conditions?.[0]?.observedGeneration ?? 0) >= generation,

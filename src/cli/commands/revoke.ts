@@ -5,8 +5,9 @@ import { memberOf } from "../../views/member.ts";
 import { nameList } from "../../views/names.ts";
 import { durationOption, oneClusterName } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
+import { confirm, isInteractive } from "../question.ts";
 import { examples, type Finish } from "../subcommand.ts";
-import { confirm, isInteractive, note, print } from "../terminal.ts";
+import { note, print } from "../terminal.ts";
 import { INTERRUPTED_EXIT_CODE, waitFor } from "../wait.ts";
 
 interface RevokeFlags extends ContextFlags {
@@ -50,13 +51,14 @@ async function revoke(context: Context, name: string, flags: RevokeFlags): Promi
 
   const members = all.map(memberOf);
   const children = members.filter(({ home, phase }) => home === name && phase !== "Revoked").map((child) => child.name);
-  if (children.length > 0) {
-    note(
-      `${name} is the home parent of ${nameList(children, 12)}. Give each a new spec.parent with \`kubectl edit ccl\`.`,
-    );
-  }
+  const orphans = `${name} is the home parent of ${nameList(children, 12)}. Give each a new spec.parent with \`kubectl edit ccl\`.`;
+  const warnings = children.length > 0 ? [orphans] : [];
+  note(...warnings);
   if (!cluster.spec?.revoked && !flags.yes && isInteractive()) {
-    await confirm(`Expel ${name} from the fleet of context ${context.name} for good?`);
+    await confirm(
+      `Expel ${name} from the fleet of context ${context.name} for good?`,
+      process.stderr.isTTY ? [] : warnings,
+    );
   }
 
   const { end } = await waitFor<Cluster>(objects, name, {

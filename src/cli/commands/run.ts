@@ -2,14 +2,17 @@ import { isUtf8 } from "node:buffer";
 import { type Command, Option } from "commander";
 import { COMMAND_DEFAULTS, type CommandSpec, METHODS } from "../../api/cluster-controller.ts";
 import { urlProblem } from "../../api/request-url.ts";
-import { MAX_BODY_BYTES } from "../../commands/command.ts";
+import { fitsInAFrame, MAX_BODY_BYTES } from "../../commands/command.ts";
+import { commandOf } from "../../commands/origin/plan.ts";
 import { UsageError } from "../../runtime/errors.ts";
 import { oneOf, SELECTOR_HELP } from "../arguments.ts";
+import { withBody } from "../carrier.ts";
 import { addCommandFlags, type CommandFlags, commandSpec, secretSourceOption } from "../command-flags.ts";
 import { inContext } from "../context.ts";
 import { readInput } from "../input.ts";
+import { randomName } from "../naming.ts";
 import { examples, type Finish } from "../subcommand.ts";
-import { randomName, submit } from "../submit.ts";
+import { submit } from "../submit.ts";
 
 interface RunFlags extends CommandFlags {
   body?: string;
@@ -22,7 +25,10 @@ interface RunFlags extends CommandFlags {
 export function define(command: Command, finish: Finish): void {
   command
     .summary("send one HTTP request to each selected cluster")
-    .description("Creates a ClusterController, shows its progress, and prints the results. Ctrl-C leaves it running.")
+    .description(
+      "Creates a ClusterController, shows its progress, and prints the results. A body that holds a Secret travels in one. " +
+        "A --name that is taken is refused, so that no request is sent twice. Ctrl-C leaves it running.",
+    )
     .usage("[flags] [SELECTOR] METHOD URL")
     .argument("[SELECTOR]", `${SELECTOR_HELP}; optional with -l`)
     .argument("[METHOD]", METHODS.join(", "))
@@ -44,9 +50,10 @@ export function define(command: Command, finish: Finish): void {
     )
     .action(async () => {
       const flags = command.opts<RunFlags>();
-      const spec = await specOf(command.args, flags);
+      const { body, ...spec } = await specOf(command.args, flags);
       const metadata = { name: flags.name ?? randomName("run") };
-      finish(await inContext(flags, (context) => submit(context, { command: { metadata, spec } }, flags)));
+      const submission = withBody({ metadata, spec }, body, flags.daemonNamespace);
+      finish(await inContext(flags, (context) => submit(context, submission, flags)));
     });
 }
 
@@ -65,7 +72,9 @@ async function specOf(words: readonly string[], flags: RunFlags): Promise<Comman
   const spec = commandSpec(words.at(-3), request, flags);
   const problem = urlProblem(url);
   if (problem) throw new UsageError(problem);
-  return { ...spec, body: flags.bodyFile === undefined ? flags.body : await readBody(flags.bodyFile) };
+  const whole = { ...spec, body: flags.bodyFile === undefined ? flags.body : await readBody(flags.bodyFile) };
+  if (fitsInAFrame(JSON.stringify(commandOf(whole)))) return whole;
+  throw new UsageError("the body is too large to send once its quotes and control characters are escaped");
 }
 
 async function readBody(file: string): Promise<string> {

@@ -20,6 +20,7 @@ import { count } from "../../views/names.ts";
 import { oneClusterName, seconds } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext, namespaceOption } from "../context.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
+import { makeStdoutPrivate } from "../private-output.ts";
 import { examples } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";
 
@@ -38,7 +39,9 @@ interface CreateFlags extends ContextFlags, OutputFlags {
 export function defineCreate(command: Command): void {
   command
     .summary("make a token, and print it")
-    .description("Makes a join token. Only the token goes to stdout, and it cannot be shown again.")
+    .description(
+      "Makes a join token. Only the token goes to stdout, and it cannot be shown again. A file that it is redirected to gets mode 0600.",
+    )
     .addOption(
       new Option("--ttl <duration>", "how long it is good for; 0 is for ever")
         .argParser(seconds)
@@ -141,6 +144,7 @@ async function create(context: Context, flags: CreateFlags): Promise<void> {
     parent,
     replace,
   };
+  makeStdoutPrivate();
   await context.client.resource(secrets, namespace).create(tokenSecret(record, namespace));
 
   if (flags.output) return printData({ token: formatToken(token), ...describeToken(record, nowMs) }, flags.output);
@@ -148,7 +152,7 @@ async function create(context: Context, flags: CreateFlags): Promise<void> {
   const name = replace ?? (cluster && DNS_LABEL.test(cluster) ? cluster : "NAME");
   note(
     `Token ${token.id} lets ${count(uses, "cluster")} join, ${ttl ? `within ${formatDuration(ttl * 1000)}` : "at any time"}:`,
-    `  clustercontroller -n ${name} -p ${shellWord(address ?? "HOST:PORT")} -k KUBECONFIG --join-token TOKEN`,
+    `  clustercontroller -n ${name} -p ${shellWord(address ?? "HOST:PORT")} -k KUBECONFIG --join-token-file FILE`,
   );
 }
 

@@ -7,8 +7,9 @@ import { nameList } from "../../views/names.ts";
 import { durationOption } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext, namespaceOption } from "../context.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
+import { confirm, isInteractive } from "../question.ts";
 import { examples, type Finish } from "../subcommand.ts";
-import { confirm, isInteractive, note, print } from "../terminal.ts";
+import { note, print } from "../terminal.ts";
 import { aftermathOf } from "../uninstall/aftermath.ts";
 import { type Found, Inventory, titleOf } from "../uninstall/inventory.ts";
 import { planPurge, planRemoval, wholePlan } from "../uninstall/plan.ts";
@@ -65,14 +66,20 @@ async function uninstall(context: Context, flags: UninstallFlags): Promise<numbe
   const lines = [`Context ${context.name} (${server}), namespace ${namespace}`, ...planLines(plan, namespace), ""];
   if (!output) print(lines);
   else if (!dryRun && !flags.yes) note(...lines);
-  note(...warnings.map((warning) => `warning: ${warning}`));
+  const warningLines = warnings.map((warning) => `warning: ${warning}`);
+  note(...warningLines);
+  const offScreen = [
+    ...((output ? process.stderr : process.stdout).isTTY ? [] : lines),
+    ...(process.stderr.isTTY ? [] : warningLines),
+  ];
   if (running && !dryRun) throw running;
 
   let left: Found[] = [];
   if (plan.steps.length === 0) note("There is nothing to remove.");
   else if (dryRun) note("This was a dry run, so nothing was changed.");
   else {
-    if (!flags.yes) await confirm(`${purge ? "Purge" : "Uninstall"} clustercontroller from context ${context.name}?`);
+    if (!flags.yes)
+      await confirm(`${purge ? "Purge" : "Uninstall"} clustercontroller from context ${context.name}?`, offScreen);
     left = await removeAll(context, inventory, flags);
     note(left.length > 0 ? stillThere(left) : `${purge ? "Purged" : "Uninstalled"} from context ${context.name}.`);
   }
