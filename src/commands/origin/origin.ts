@@ -16,7 +16,7 @@ import type { Outline } from "./outline.ts";
 import { commandOf, InvalidCommand, type Plan, planOf, requestDigestOf } from "./plan.ts";
 import type { Archive, Secrets } from "./ports.ts";
 import { Publisher, publishInvalid } from "./publisher.ts";
-import { annotationOf, openRun } from "./resume.ts";
+import { annotationOf, openRun, refuseIfStale } from "./resume.ts";
 import { isForced, retryOf } from "./retry.ts";
 import type { Run } from "./run.ts";
 import { isReachable, type World, worldOf } from "./world.ts";
@@ -54,6 +54,8 @@ export class Origin {
   /** The runs in progress, by the name of their object and by their ID. */
   readonly #active = new Map<string, Publisher>();
   readonly #byRunId = new Map<string, Publisher>();
+  /** The UIDs of the commands that were unfinished at the start. */
+  readonly #foundAtStart: Set<string>;
 
   /** The archive must have synced. */
   constructor(tree: Tree, { archive, secrets, fleet, commands, results }: OriginOptions) {
@@ -61,6 +63,7 @@ export class Origin {
     this.#archive = archive;
     this.#secrets = secrets;
     this.#fleet = fleet;
+    this.#foundAtStart = new Set(archive.all().flatMap(({ uid, unfinished }) => (unfinished ? uid : [])));
     this.#queue = new WorkQueue({
       ...tree,
       name: "commands",
@@ -119,6 +122,8 @@ export class Origin {
   async #pursue(object: ClusterController): Promise<void> {
     const { name } = object.metadata;
     const plan = planOf(object.spec);
+    // Not of later ones, or an API server whose clock is slow would have every write refused.
+    if (this.#foundAtStart.has(object.metadata.uid ?? "")) refuseIfStale(object, plan, this.#tree.time.nowMs());
     let publisher = this.#active.get(name);
     if (publisher?.run.plan.requestDigest !== plan.requestDigest || publisher.uid !== object.metadata.uid) {
       this.#retire(name);

@@ -63,6 +63,20 @@ export async function openRun(
   return new Run(resumed, plan, new Results(results, slices));
 }
 
+/**
+ * For a write that a starting origin finds never taken up. If it is older than ledgers remember, it may be back from a
+ * backup, and have run since. To run it now would also put it after every write that was made in the meantime.
+ */
+export function refuseIfStale(object: ClusterController, plan: Plan, nowMs: number): void {
+  const { generation, creationTimestamp = "" } = object.metadata;
+  if (!plan.writes || generation !== 1 || object.status || annotationOf(object, RUN_ANNOTATION)) return;
+  if (!(nowMs > Date.parse(creationTimestamp) + plan.deadlineMs + 2 * MAX_EXTENSION_MS)) return;
+  const message =
+    `no daemon took it up until over a day after its deadline, and if it is from a backup it may have run already; ` +
+    "to run it now, create it anew";
+  throw new InvalidCommand("Stale", message);
+}
+
 /** For a read that finished without a record, and for a run whose annotation `kubectl replace` dropped. */
 function recordFromStatus(
   { metadata, status }: ClusterController,
