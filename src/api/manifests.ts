@@ -23,6 +23,16 @@ export class ManifestError extends Error {
 
 /** The objects in YAML or JSON text, read as kubectl reads them. Lists give their items. One fault refuses all. */
 export function parseManifests(text: string, sourceName: string): Manifest[] {
+  const { found, refuse } = read(text, sourceName);
+  return found.flatMap((document) => objectsOf(document, refuse));
+}
+
+/** The same for documents of any shape, such as patches. Empty ones are left out. */
+export function parseDocuments(text: string, sourceName: string): unknown[] {
+  return read(text, sourceName).found.map(({ value }) => value);
+}
+
+function read(text: string, sourceName: string): { found: Parsed[]; refuse: Refuse } {
   // Files that were joined with cat keep their byte order marks.
   const plain = text.replace(/(?<=^|[\r\n])\uFEFF/g, "").replace(/\r\n?/g, "\n");
   const source = plain.startsWith("{") ? plain : indentContinuations(plain);
@@ -32,9 +42,7 @@ export function parseManifests(text: string, sourceName: string): Manifest[] {
   // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the ones that YAML forbids
   const control = source.search(/[\x00-\x08\x0b\x0c\x0e-\x1f]/);
   if (control >= 0) refuse(control, "it holds a control character; save it as UTF-8 text");
-  return documents(source, refuse)
-    .filter(({ value }) => value !== null)
-    .flatMap((document) => objectsOf(document, refuse));
+  return { found: documents(source, refuse).filter(({ value }) => value !== null), refuse };
 }
 
 /** A file's text: UTF-8, or after a byte order mark UTF-16, which is what Windows PowerShell's `>` writes. */

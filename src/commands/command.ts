@@ -1,9 +1,13 @@
 import * as z from "zod";
 import { DNS_LABEL } from "../api/cluster.ts";
-import { isWrite, METHODS } from "../api/cluster-controller.ts";
+import { COMMAND_DEFAULTS, isWrite, METHODS } from "../api/cluster-controller.ts";
+import { parseDocuments } from "../api/manifests.ts";
 import { urlProblem, withoutQuery } from "../api/request-url.ts";
+import { queryOf, type ResourceUrl, resourceAt } from "../api/resource-url.ts";
+import { jsonOrUndefined } from "../runtime/parse.ts";
 import { LIMITS } from "../tunnel/protocol.ts";
 import { manifestsProblem } from "./manifest.ts";
+import { holdsPlaceholder, mentionsPlaceholder, setsPlaceholder } from "./placeholder.ts";
 
 export const MAX_BODY_BYTES = 1024 * 1024;
 
@@ -44,9 +48,28 @@ export function writes(command: Command): boolean {
   return "manifests" in command || isWrite(command.method);
 }
 
+/** False for a read and for a dry run, which therefore never end as Unknown. */
+export function mayChange(command: Command): boolean {
+  if ("manifests" in command) return !command.dryRun;
+  const { method, url, body } = command;
+  // An API server takes the options of a DELETE from its body if it has one, and then ignores the query.
+  const heedsQuery = resourceOf(command) !== undefined && !(method === "DELETE" && body);
+  return isWrite(method) && !(heedsQuery && queryOf(url).getAll("dryRun").includes("All"));
+}
+
+/** Defined for a request to the Kubernetes API, whether or not it goes by way of a shim. */
+export function resourceOf({ destination, url }: RequestCommand): ResourceUrl | undefined {
+  return destination === COMMAND_DEFAULTS.destination ? resourceAt(url) : undefined;
+}
+
 /** The origin checks this so that it can say Invalid, and the cluster again, because it trusts no one with its URL. */
 export function commandProblem(command: Command): string | undefined {
-  if ("manifests" in command) return manifestsProblem(command.manifests);
+  const problem = "manifests" in command ? manifestsProblem(command.manifests) : requestProblem(command);
+  if (problem || !writesPlaceholder(command)) return problem;
+  return "a Secret in it has REDACTED for a value, as in an answer; give the real value, or PATCH only what changes";
+}
+
+function requestProblem(command: RequestCommand): string | undefined {
   const { destination, url, body, contentType } = command;
   if (!/^[!-~]+$/.test(destination)) return "destination must be printable ASCII, without spaces";
   if (contentType !== undefined && !/^[!-~]+\/[ -~]+$/.test(contentType)) {
@@ -55,6 +78,25 @@ export function commandProblem(command: Command): string | undefined {
   const bytes = Buffer.byteLength(body ?? "");
   if (bytes > MAX_BODY_BYTES) return `the body has ${bytes} bytes, and the limit is ${MAX_BODY_BYTES}`;
   return urlProblem(url);
+}
+
+function writesPlaceholder(command: Command): boolean {
+  if ("manifests" in command) return command.manifests.flatMap(suspectDocuments).some(holdsPlaceholder);
+  const resource = writes(command) ? resourceOf(command) : undefined;
+  if (!resource) return false;
+  const isSecret = resource.group === "" && resource.plural === "secrets";
+  return suspectDocuments(command.body ?? "").some(isSecret ? setsPlaceholder : holdsPlaceholder);
+}
+
+function suspectDocuments(text: string): unknown[] {
+  if (!mentionsPlaceholder(text)) return [];
+  const json = jsonOrUndefined(text);
+  try {
+    return json === undefined ? parseDocuments(text, "the body") : [json];
+  } catch {
+    // Nor can an API server read it.
+    return [];
+  }
 }
 
 /** What a log may say of it: no body, and no query. */

@@ -84,6 +84,6 @@ export function isConflict(error: unknown): boolean {
 
 /** The same request may work later. This does not say that the first one had no effect. */
 export function isTransient(error: unknown): boolean {
-  if (error instanceof ApiError) return error.status === 429 || error.status >= 500;
+  if (error instanceof ApiError) return error.status === 408 || error.status === 429 || error.status >= 500;
   return error instanceof TransportError;
 }

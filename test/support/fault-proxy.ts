@@ -17,8 +17,8 @@ type Fault =
   | "lose-answer"
   /** Passes on the head of the answer, and none of its body. */
   | "stall-body"
-  /** Answers in the API server's place. */
-  | { status: number; headers?: Record<string, string>; body?: object };
+  /** Answers in the API server's place. With `afterActing`, the API server has had the request. */
+  | { status: number; headers?: Record<string, string>; body?: object; afterActing?: boolean };
 
 interface SeenRequest {
   method: string;
@@ -43,6 +43,7 @@ export async function startFaultProxy(plane: TestControlPlane, { prefix = "" } =
     const path = request.url?.slice(prefix.length);
     const upstream = https.request(plane.server, { agent, method: request.method, path, headers }, (answer) => {
       if (fault === "lose-answer") return request.socket.resetAndDestroy();
+      if (typeof fault === "object") return answer.resume().on("end", () => answerWith(fault, response));
       response.writeHead(answer.statusCode ?? 502, answer.headers).flushHeaders();
       if (fault === "stall-body") return;
       answering.set(response, answer);
@@ -63,7 +64,7 @@ export async function startFaultProxy(plane: TestControlPlane, { prefix = "" } =
     if (rule) rule.times--;
     const fault = seen.url.startsWith(`${prefix}/`) ? rule?.fault : { status: 404 };
     if (fault === "reset") request.socket.resetAndDestroy();
-    else if (typeof fault === "object") response.writeHead(fault.status, fault.headers).end(JSON.stringify(fault.body));
+    else if (typeof fault === "object" && !fault.afterActing) answerWith(fault, response);
     else if (fault !== "hang") forward(request, response, fault);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -105,6 +106,10 @@ export async function startFaultProxy(plane: TestControlPlane, { prefix = "" } =
       await once(server, "close");
     },
   };
+}
+
+function answerWith({ status, headers, body }: Exclude<Fault, string>, response: ServerResponse) {
+  response.writeHead(status, headers).end(JSON.stringify(body));
 }
 
 /** Writes a kubeconfig of one context, named `test`, and gives its path. */

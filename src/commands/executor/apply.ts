@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
+import { resourceAt } from "../../api/resource-url.ts";
 import type { ObjectResult } from "../../api/result.ts";
 import { retryAfterMs } from "../../kube/errors.ts";
 import type { RawResponse } from "../../kube/exchange.ts";
@@ -10,8 +11,9 @@ import type { ApplyCommand } from "../command.ts";
 import { fieldsOf, labelOf, type ObjectRef, objectPathOf, refOf } from "../manifest.ts";
 import { clipObjects, isApplied } from "../stored-size.ts";
 import { awaitReady } from "./await-ready.ts";
+import { provesNoChange } from "./certainty.ts";
 import { Discovery } from "./discovery.ts";
-import { type Call, type Errand, isSuccess, mayHaveArrived, mayHaveCommitted, wasNeverSent } from "./errand.ts";
+import { type Call, type Errand, isSuccess, mayHaveArrived, wasNeverSent } from "./errand.ts";
 import type { Answer } from "./executor.ts";
 import { discreetRefusalOf, isForMissingNamespace, refusalOf } from "./refusal.ts";
 
@@ -116,7 +118,7 @@ class Applier {
     try {
       response = await this.#send({
         method: "PATCH",
-        path: `${path}?fieldManager=${FIELD_MANAGER}${forceConflicts ? "&force=true" : ""}${dryRun ? "&dryRun=All" : ""}`,
+        path: `${path}?fieldManager=${FIELD_MANAGER}&fieldValidation=Strict${forceConflicts ? "&force=true" : ""}${dryRun ? "&dryRun=All" : ""}`,
         contentType: "application/apply-patch+yaml",
         body: manifest.json.replace(UNSAFE_IN_YAML, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`),
       });
@@ -132,7 +134,7 @@ class Applier {
       return unchecked("namespace");
     }
     return {
-      outcome: !dryRun && mayHaveCommitted(response) ? "Unknown" : "Failed",
+      outcome: dryRun || provesNoChange(response, "PATCH", resourceAt(path)) ? "Failed" : "Unknown",
       ...(response.status >= 100 && { code: response.status }),
       message: confidential || ref.kind === "Secret" ? discreetRefusalOf(response) : refusalOf(response),
     };

@@ -103,12 +103,3 @@ export function mayHaveArrived(error: unknown): boolean {
 export function isSuccess({ status }: RawResponse): boolean {
   return status >= 200 && status < 300;
 }
-
-/** Something on the way gave up waiting, and the write may have gone on without it. */
-export function mayHaveCommitted({ status, body }: RawResponse): boolean {
-  return (
-    status === 502 ||
-    status === 504 ||
-    (status === 500 && /timed out|deadline exceeded/.test(body.toString("utf8", 0, 4096)))
-  );
-}

@@ -7,8 +7,9 @@ const causeSchema = z.object({ reason: z.string(), message: z.string(), field: z
 const statusSchema = z.object({
   kind: z.literal("Status"),
   message: z.string().default(""),
+  reason: z.string().optional(),
   details: z
-    .object({ kind: z.string(), name: z.string(), causes: z.array(causeSchema) })
+    .object({ group: z.string(), kind: z.string(), name: z.string(), causes: z.array(causeSchema) })
     .partial()
     .default({}),
 });
@@ -19,10 +20,20 @@ const WITHOUT_VALUES = [
   /^failed to create typed patch object \([^)]*\): (errors:\s+)?\.[\w.-]+: (field not declared in schema|expected \w+)/,
   /^admission webhook "[\w.-]+" denied the request/,
   /^[^:]* is forbidden: User "[^"]*" cannot \w+ resource "[^"]*"/,
-  /^namespaces "[a-z0-9-]+" not found$/,
+  /^[a-z.]+ "[a-z0-9.-]+" (not found|already exists)$/,
+  /^[a-z.]+ "[a-z0-9.-]+" is forbidden: (exceeded quota: [\w.-]+|unable to create new content in namespace .* terminated$)/,
+  /^Operation cannot be fulfilled on [a-z.]+ "[a-z0-9.-]+": the object has been modified;[a-z ]*$/,
+  /^Secret "[a-z0-9.-]+" is invalid: data: Forbidden: field is immutable when `immutable` is set$/,
+  /^(Internal error occurred: )?failed calling webhook "[\w.-]+"/,
+  /illegal base64 data at input byte \d+$/,
+  /cannot unmarshal [a-z]+ into Go struct field [\w.]+ of type [\w.[\]]+$/,
+  /^resourceVersion should not be set on objects to be created$/,
 ];
+/** Inside a quoted value the quotes would be escaped, so this finds only the API server's own words. */
+const STRAY_FIELD = /(?<=strict decoding error: |, )(unknown|duplicate) field "[\w.[\]-]{1,200}"/g;
+const MAX_NAMED_FIELDS = 10;
 
-function statusOf({ body }: Pick<RawResponse, "body">): Status | undefined {
+export function statusOf({ body }: Pick<RawResponse, "body">): Status | undefined {
   return statusSchema.safeParse(jsonOrUndefined(body.toString())).data;
 }
 
@@ -40,9 +51,35 @@ export function discreetRefusalOf(response: Pick<RawResponse, "status" | "body">
   const causes = details?.causes ?? [];
   if (causes.length > 0 && causes.every(({ reason }) => reason === "FieldManagerConflict")) return message;
   const fields = causes.flatMap(({ field, reason }) => (field && reason ? [`${field}: ${reason}`] : []));
-  const known = WITHOUT_VALUES.map((pattern) => pattern.exec(message)?.[0]).find(Boolean);
+  const stray = message.match(STRAY_FIELD)?.slice(0, MAX_NAMED_FIELDS).join(", ");
+  const known = WITHOUT_VALUES.map((pattern) => pattern.exec(message)?.[0]).find(Boolean) ?? stray;
   if (known === message) return message;
   return `${known ?? (fields.join(", ") || nameOf(response.status))} (the rest is withheld, as it may quote a Secret)`;
+}
+
+/** The refusal's own Status as JSON, with no more than that in its messages. Undefined if it is no Status. */
+export function discreetStatusOf(response: Pick<RawResponse, "status" | "body">): string | undefined {
+  const status = statusOf(response);
+  if (!status) return undefined;
+  const causes = status.details.causes?.map(({ reason, field }) => ({ reason, field }));
+  return JSON.stringify({
+    kind: "Status",
+    apiVersion: "v1",
+    metadata: {},
+    status: "Failure",
+    message: discreetRefusalOf(response),
+    reason: status.reason,
+    details: { ...status.details, causes },
+    code: response.status,
+  });
+}
+
+/** The fields that an API server dropped, as it does where it is not asked to be strict. */
+export function ignoredFieldsOf({ headers }: Pick<RawResponse, "headers">): string | undefined {
+  const fields = headers.warning?.match(/(unknown|duplicate) field \\"[\w.[\]-]{1,200}\\"/g);
+  return fields
+    ? `the API server ignored: ${fields.slice(0, MAX_NAMED_FIELDS).join(", ").replaceAll("\\", "")}`
+    : undefined;
 }
 
 export function isForMissingNamespace(response: RawResponse): boolean {

@@ -1,66 +1,72 @@
+import { isUtf8 } from "node:buffer";
 import { STATUS_CODES } from "node:http";
-import { COMMAND_DEFAULTS } from "../../api/cluster-controller.ts";
 import type { RawResponse } from "../../kube/exchange.ts";
 import { isRecord, jsonOrUndefined } from "../../runtime/parse.ts";
 import { LIMITS } from "../../tunnel/protocol.ts";
-import { type RequestCommand, writes } from "../command.ts";
+import { mayChange, type RequestCommand, resourceOf, writes } from "../command.ts";
 import { labelOf, refOf } from "../manifest.ts";
 import { clipBody } from "../stored-size.ts";
 import { awaitReady } from "./await-ready.ts";
-import { type Errand, isSuccess, mayHaveArrived, mayHaveCommitted } from "./errand.ts";
+import { provesNoChange } from "./certainty.ts";
+import { type Errand, isSuccess, mayHaveArrived } from "./errand.ts";
 import type { Answer } from "./executor.ts";
-import { redact } from "./redact.ts";
-import { discreetRefusalOf } from "./refusal.ts";
-
-/** Only as a key: a script in a ConfigMap may well say "$patch", and a custom resource refuses a strategic patch. */
-const PATCH_DIRECTIVE = /[{,]\s*"\$(patch|retainKeys|(setElementOrder|deleteFromPrimitiveList)\/[^"\\]*)"\s*:/;
+import { payloadOf } from "./payload.ts";
+import { isSensitiveUrl, redact } from "./redact.ts";
+import { discreetRefusalOf, discreetStatusOf, ignoredFieldsOf } from "./refusal.ts";
 
 /** Runs a command that is one HTTP request. */
 export async function sendRequest(command: RequestCommand, errand: Errand, onWritten: () => void): Promise<Answer> {
-  const { destination, method, url, body } = command;
+  let response: RawResponse;
   try {
-    const response = await errand.send({ destination, method, path: url, body, contentType: contentTypeOf(command) });
-    const answer = answerOf(response, command);
-    if (writes(command) && mayHaveCommitted(response)) return { ...answer, state: "Unknown" };
-    const written = command.waitForReady && isSuccess(response) && jsonOrUndefined(response.body.toString());
-    if (!isRecord(written)) return answer;
-    onWritten();
-    const ref = refOf(written);
-    const cause = (await awaitReady([ref], errand)).get(ref);
-    return cause ? { ...answer, state: "Failed", message: `${labelOf(ref)}: ${cause}` } : answer;
+    response = await send(command, errand);
   } catch (error) {
-    return { state: writes(command) && mayHaveArrived(error) ? "Unknown" : "Failed", message: errand.explain(error) };
-  }
-}
-
-/** What the author said, or else what the body's shape implies. */
-export function contentTypeOf({ contentType, body, method, url, destination }: RequestCommand): string | undefined {
-  if (contentType !== undefined || !body) return contentType;
-  const json = jsonOrUndefined(body);
-  const isApi = destination === COMMAND_DEFAULTS.destination;
-  if (json === undefined && !isApi) return "text/plain; charset=utf-8";
-  if (method !== "PATCH") return json === undefined ? "application/yaml" : "application/json";
-  if (Array.isArray(json)) return "application/json-patch+json";
-  const isWholeObject = isRecord(json) && "apiVersion" in json && "kind" in json;
-  if (json === undefined || (isWholeObject && /[?&]fieldManager=/.test(url))) return "application/apply-patch+yaml";
-  return PATCH_DIRECTIVE.test(body) ? "application/strategic-merge-patch+json" : "application/merge-patch+json";
-}
-
-function answerOf(response: RawResponse, { url, confidential }: RequestCommand): Answer {
-  const { status: code, body, truncated } = response;
-  if (code < 100 || code > 999) return { state: "Unknown", message: `the answer has the impossible status ${code}` };
-  const state = isSuccess(response) ? "Succeeded" : "Failed";
-  // An API server answers a write with the object, which is to say with the body.
-  if (confidential) return { state, code, ...(state === "Failed" && { message: discreetRefusalOf(response) }) };
-  const text = redact(body.toString(), url);
-  if (text === undefined) {
     return {
-      state,
-      code,
-      truncated: true,
-      message: "the body was withheld: it may hold secrets, and is not whole JSON",
+      state: mayChange(command) && mayHaveArrived(error) ? "Unknown" : "Failed",
+      message: errand.explain(error),
     };
   }
-  if (text === "" && state === "Failed") return { state, code, message: STATUS_CODES[code] };
-  return clipBody({ state, code, body: text, ...(truncated && { truncated }) }, LIMITS.resultBytes);
+  const answer = { state: stateOf(response, command), ...contentOf(response, command) };
+  const written = command.waitForReady && isSuccess(response) && jsonOrUndefined(response.body.toString());
+  if (!isRecord(written)) return answer;
+  onWritten();
+  const ref = refOf(written);
+  const cause = (await awaitReady([ref], errand)).get(ref);
+  return cause ? { ...answer, state: "Failed", message: `${labelOf(ref)}: ${cause}` } : answer;
+}
+
+async function send(command: RequestCommand, errand: Errand): Promise<RawResponse> {
+  const { destination, method, url: path } = command;
+  const { body, contentType, fallbackType } = payloadOf(command);
+  const response = await errand.send({ destination, method, path, body, contentType });
+  if (response.status !== 415 || !fallbackType) return response;
+  return errand.send({ destination, method, path, body, contentType: fallbackType });
+}
+
+function stateOf(response: RawResponse, command: RequestCommand): Answer["state"] {
+  if (isSuccess(response)) return "Succeeded";
+  return !mayChange(command) || provesNoChange(response, command.method, resourceOf(command)) ? "Failed" : "Unknown";
+}
+
+/** A body that is not all there, or not as it came, is marked `truncated`. Redaction leaves its own mark. */
+function contentOf(response: RawResponse, command: RequestCommand): Omit<Answer, "state"> {
+  const { status: code, body } = response;
+  if (code < 100 || code > 999) return { message: `the answer has the impossible status ${code}` };
+  const isRefusal = !isSuccess(response);
+  const remark = isRefusal ? undefined : ignoredFieldsOf(response);
+  // An API server answers a write with the object, which is to say with the body.
+  if (command.confidential) {
+    const isWithheldRead = !writes(command) && body.length > 0;
+    const message = isRefusal ? discreetRefusalOf(response) : remark;
+    return { code, ...(message && { message }), ...(isWithheldRead && { truncated: true }) };
+  }
+  const mayQuoteSecret = isRefusal && writes(command) && isSensitiveUrl(command.url);
+  const text = (mayQuoteSecret && discreetStatusOf(response)) || redact(body.toString(), command.url);
+  if (text === undefined) {
+    return { code, truncated: true, message: "the body was withheld: it may hold secrets, and is not whole JSON" };
+  }
+  if (text === "" && isRefusal) return { code, message: STATUS_CODES[code] };
+  const isGarbled = !response.truncated && !isUtf8(body);
+  const message = isGarbled ? "the body is not UTF-8 text, and its other bytes were replaced" : remark;
+  const marks = { ...(message && { message }), ...((response.truncated || isGarbled) && { truncated: true }) };
+  return clipBody({ code, body: text, ...marks }, LIMITS.resultBytes);
 }

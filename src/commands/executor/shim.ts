@@ -1,5 +1,6 @@
 import { Agent } from "node:http";
 import { COMMAND_DEFAULTS } from "../../api/cluster-controller.ts";
+import { queryOf, resourceAt } from "../../api/resource-url.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { TransportError } from "../../kube/errors.ts";
 import { exchange, type RawResponse } from "../../kube/exchange.ts";
@@ -33,8 +34,15 @@ export function kubernetesShim(client: KubeClient, user: string | undefined): Sh
         `the destination ${request.destination} needs a shim, and this daemon has no --remote-shim-endpoint`,
       );
     }
-    return client.request({ ...request, headers: { ...request.headers, ...identity } });
+    return client.request({ ...request, path: strictPathOf(request), headers: { ...request.headers, ...identity } });
   };
+}
+
+/** As kubectl does. Left to itself, an API server drops a misspelt field and stores the rest. */
+function strictPathOf({ method, path }: ShimRequest): string {
+  const takesObject = ["POST", "PUT", "PATCH"].includes(method) && resourceAt(path) !== undefined;
+  if (!takesObject || queryOf(path).has("fieldValidation")) return path;
+  return `${path}${path.includes("?") ? "&" : "?"}fieldValidation=Strict`;
 }
 
 /** Any HTTP/1.1 server on a Unix socket. */

@@ -18,7 +18,7 @@ test.each<[string, (value: string) => unknown]>([
   ["a TokenRequest", (token) => ({ kind: "TokenRequest", status: { token } })],
   ["a TokenReview", (token) => ({ kind: "TokenReview", spec: { token } })],
 ])("%s is redacted at any URL", (_, make) => {
-  expect(redact(json(make("hunter2")), "/elsewhere")).toBe(json(make("REDACTED")));
+  expect(redact(json(make("hunter2")), "/elsewhere")).toBe(json(make("(REDACTED)")));
 });
 
 test.each(["Secret", "PartialObjectMetadata"])("the last applied Secret is removed from a %s", (kind) => {
@@ -26,12 +26,36 @@ test.each(["Secret", "PartialObjectMetadata"])("the last applied Secret is remov
   expect(redact(object({ [LAST_APPLIED]: json(secret("hunter2")) }), "/x")).toBe(object({}));
 });
 
+test("an object that only refers to a Secret keeps what was last applied", () => {
+  const annotations = { [LAST_APPLIED]: json({ kind: "Gateway", ref: { kind: "Secret", name: "tls" } }) };
+  const text = json({ kind: "Gateway", metadata: { annotations } });
+  expect(redact(text, "/x")).toBe(text);
+});
+
+test.each([
+  ["kapp.k14s.io/original", json(secret("hunter2"))],
+  ["objectset.rio.cattle.io/applied", "H4sIAAAAAAAA"],
+])("the copy of a Secret in its annotation %s is redacted", (key, copy) => {
+  const object = (text) => json({ kind: "Secret", metadata: { annotations: { team: "a", [key]: text } } });
+  expect(redact(object(copy), "/x")).toBe(object("(REDACTED)"));
+});
+
+test("long numbers beside a Secret keep their digits", () => {
+  const list = (value) => `[9007199254740993,"a:9007199254740993",0.12345678901234568,${json(secret(value))}]`;
+  expect(redact(list("hunter2"), "/x")).toBe(list("(REDACTED)"));
+});
+
+test("a refusal loses a quoted object that has a Secret inside it", () => {
+  const quoting = (quoted) => json(refusal(`patch: Invalid value: ${json(quoted)}: unknown field "typo"`));
+  expect(redact(quoting(json({ spec: secret("hunter2") })), "/x")).toBe(quoting("(REDACTED)"));
+});
+
 test.each([SECRETS, `${SECRETS}/db?dryRun=All`, "/api/v1/namespaces/default/%73ecrets/db", "/api//v1/secrets"])(
   "a refusal at %s keeps its reason and loses the object that it quotes",
   (url) => {
     const quoting = (quoted) => json(refusal(`patch: Invalid value: ${json(quoted)}: unknown field "typo"`));
-    expect(redact(quoting(json({ data: { key: 'hun"ter2' } })), url)).toBe(quoting("REDACTED"));
-    expect(redact(quoting("map[data:map[key:hunter2]]"), url)).toBe(quoting("REDACTED"));
+    expect(redact(quoting(json({ data: { key: 'hun"ter2' } })), url)).toBe(quoting("(REDACTED)"));
+    expect(redact(quoting("map[data:map[key:hunter2]]"), url)).toBe(quoting("(REDACTED)"));
   },
 );
 
@@ -65,7 +89,7 @@ test("no nesting, indentation or cut lets a Secret's data through", () => {
     expect(redact(text.slice(0, length), "/x") ?? "").not.toContain("hunter2");
     expect(redact(text, "/x")).toBe(
       Array(repeats + 1)
-        .fill(json(document).replace("hunter2", "REDACTED"))
+        .fill(json(document).replace("hunter2", "(REDACTED)"))
         .join("\n"),
     );
   });
