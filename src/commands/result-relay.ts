@@ -1,9 +1,13 @@
+import type { Signed } from "../identity/signature.ts";
 import { Alarm } from "../runtime/alarm.ts";
 import { entry } from "../runtime/collections.ts";
 import { Listeners } from "../runtime/listeners.ts";
+import { isRecord, jsonOrUndefined } from "../runtime/parse.ts";
 import type { TreeLink } from "../tree/context.ts";
 import type { Tree } from "../tree/tree.ts";
 import { type FrameOf, LIMITS } from "../tunnel/protocol.ts";
+import { CrossingAnswers } from "./crossing-answers.ts";
+import type { Parcel } from "./grant.ts";
 
 export type OutcomeGroup = FrameOf<"results">["groups"][number];
 
@@ -28,6 +32,7 @@ export class ResultRelay {
   readonly #tree: Tree;
   readonly #batches = new Map<string, Batch>();
   readonly #awaited = new Map<string, number>();
+  readonly #crossing = new WeakMap<TreeLink, Map<string, CrossingAnswers>>();
   readonly #alarm: Alarm;
 
   constructor(tree: Tree) {
@@ -40,6 +45,17 @@ export class ResultRelay {
       }));
       this.add(origin, run, vouched, hops, link);
     });
+  }
+
+  /** Those of a grant's clusters whose answer is not already on its way from here. */
+  unanswered({ origin, run }: Parcel, grant: Signed, clusters: string[]): string[] {
+    const link = this.#tree.router.nextHop(origin);
+    const crossing = link && this.#crossing.get(link)?.get(origin);
+    if (!crossing || crossing.isEmpty) return clusters;
+    // Unverified, but a false attempt only lets through a grant that its cluster will refuse.
+    const claims = jsonOrUndefined(grant.payload);
+    const attempt = isRecord(claims) ? claims.attempt : undefined;
+    return typeof attempt === "number" ? clusters.filter((name) => !crossing.has(run, attempt, name)) : clusters;
   }
 
   /** This many results will come through here, unless something is lost. */
@@ -93,13 +109,25 @@ export class ResultRelay {
     this.#batches.delete(key);
     const link = batch && router.nextHop(batch.origin);
     if (!batch || !link || link.congested) return;
+    const crossing = this.#crossingOf(link, batch.origin);
     const groups = [...batch.groups.values()]
       .map((group) => ({
         ...group,
-        clusters: [...new Set(group.clusters)].filter((name) => router.maySpeakFor(link, name)),
+        clusters: [...new Set(group.clusters)].filter(
+          (name) => router.maySpeakFor(link, name) && !crossing.has(batch.run, group.attempt, name),
+        ),
       }))
       .filter(({ clusters }) => clusters.length > 0);
-    if (groups.length > 0)
-      link.send({ type: "results", origin: batch.origin, run: batch.run, groups, hops: batch.hops + 1 });
+    if (groups.length === 0) return;
+    crossing.send({ type: "results", origin: batch.origin, run: batch.run, groups, hops: batch.hops + 1 }, batch.bytes);
+  }
+
+  #crossingOf(link: TreeLink, origin: string): CrossingAnswers {
+    const byOrigin = this.#crossing.get(link) ?? new Map<string, CrossingAnswers>();
+    this.#crossing.set(link, byOrigin);
+    const known = byOrigin.get(origin);
+    if (known) return known;
+    for (const [other, { isEmpty }] of byOrigin) if (isEmpty) byOrigin.delete(other);
+    return entry(byOrigin, origin, () => new CrossingAnswers(this.#tree, link, origin));
   }
 }

@@ -13,6 +13,7 @@ type Reply = FrameOf<"reply">;
 type Service = (body: unknown, from: string) => Promise<unknown> | unknown;
 
 const MAX_SERVED_AT_ONCE = 1024;
+const ECHO_SERVICE = "echo";
 
 interface Pending {
   to: string;
@@ -26,6 +27,8 @@ export class Requests {
   readonly #router: Router;
   readonly #services = new Map<string, Service>();
   readonly #pending = new Map<string, Pending>();
+  /** On each link, since when a large frame from one daemon to another has been in the queue. */
+  readonly #queuedAtMs = new WeakMap<TreeLink, Map<string, number>>();
   #serving = 0;
 
   constructor(context: TreeContext, router: Router) {
@@ -34,6 +37,7 @@ export class Requests {
     const receive = (frame: Request | Reply, link: TreeLink): void => {
       if (router.speaksFor(link, frame.from)) this.#route(frame, link);
     };
+    this.serve(ECHO_SERVICE, () => null);
     router.handle("request", receive);
     router.handle("reply", receive);
     context.signal.addEventListener("abort", () => {
@@ -62,6 +66,22 @@ export class Requests {
     });
   }
 
+  /**
+   * Sends a question after all that has left by this link, and calls back on its reply, however late. Even a refusal
+   * shows that what went before is no longer on its way. If the link ends first, it never calls back.
+   */
+  follow(link: TreeLink, to: string, arrived: () => void): void {
+    const { clock, identity, signal } = this.#context;
+    const id = randomUUID();
+    const ask = (): void => {
+      this.#pending.delete(id);
+      if (link.ending || signal.aborted) return;
+      this.#pending.set(id, { to, settle: arrived, cancelTimer: clock.after(TIMEOUTS.requestMs, ask) });
+      link.send({ type: "request", from: identity.name, to, id, service: ECHO_SERVICE, body: "null", hops: 1 });
+    };
+    ask();
+  }
+
   #route(frame: Request | Reply, from?: TreeLink): void {
     const self = this.#context.identity.name;
     if (frame.to === self) {
@@ -70,14 +90,33 @@ export class Requests {
       return;
     }
     const link = frame.hops < LIMITS.hops ? this.#router.nextHop(frame.to, from) : undefined;
-    if (link && !link.congested && this.#router.maySpeakFor(link, frame.from)) {
-      link.send({ ...frame, hops: frame.hops + 1 });
+    const isCongested = link && (link.congested || this.#isBehindOverdue(frame, link));
+    if (link && !isCongested && this.#router.maySpeakFor(link, frame.from)) {
+      this.#send({ ...frame, hops: frame.hops + 1 }, link);
     } else if (frame.type === "request") {
-      const error = link?.congested
+      const error = isCongested
         ? `the link from ${self} towards ${frame.to} is congested`
         : `${self} has no route to ${frame.to}`;
       this.#reply(frame, { error });
     }
+  }
+
+  /** The caller of an earlier large one has given up, and this is most likely its repeat. */
+  #isBehindOverdue(frame: Request | Reply, link: TreeLink): boolean {
+    const sinceMs = isLarge(frame) ? this.#queuedAtMs.get(link)?.get(pairOf(frame)) : undefined;
+    return sinceMs !== undefined && this.#context.clock.monotonicMs() - sinceMs >= TIMEOUTS.requestMs;
+  }
+
+  #send(frame: Request | Reply, link: TreeLink): void {
+    if (!isLarge(frame)) {
+      link.send(frame);
+      return;
+    }
+    const queued = this.#queuedAtMs.get(link) ?? new Map<string, number>();
+    const pair = pairOf(frame);
+    this.#queuedAtMs.set(link, queued);
+    if (!queued.has(pair)) queued.set(pair, this.#context.clock.monotonicMs());
+    link.send(frame, () => queued.delete(pair));
   }
 
   async #answer(request: Request): Promise<void> {
@@ -103,6 +142,14 @@ export class Requests {
     pending?.cancelTimer();
     pending?.settle(reply);
   }
+}
+
+function isLarge({ body = "" }: Request | Reply): boolean {
+  return body.length > LIMITS.promptBytes;
+}
+
+function pairOf({ type, from, to }: Request | Reply): string {
+  return `${type}/${from}/${to}`;
 }
 
 function encode(body: unknown): string {

@@ -140,8 +140,12 @@ export class Router {
   /** While the link is congested only the latest news of each cluster is kept, so no churn below can overload it. */
   #tellParent(): void {
     const parent = this.#parent;
-    for (const part of chunks([...this.#untold], LIMITS.itemsPerFrame)) {
-      if (!parent) return;
+    if (!parent) return;
+    // A withdrawal must not overtake a large frame in that cluster's name, which the parent would then refuse.
+    const speaking = parent.overtakenSpeakers();
+    const due = [...this.#untold].filter(([name]) => this.routes.get(name) || !speaking.has(name));
+    if (due.length < this.#untold.size) this.#retell.within(RETELL_MS);
+    for (const part of chunks(due, LIMITS.itemsPerFrame)) {
       if (parent.congested) {
         this.#retell.within(RETELL_MS);
         return;

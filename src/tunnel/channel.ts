@@ -1,7 +1,9 @@
 import type { Socket } from "node:net";
 import type { TLSSocket } from "node:tls";
+import type { Clock } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/errors.ts";
-import { type Frame, LIMITS, TIMEOUTS } from "./protocol.ts";
+import { type Frame, LANES, LIMITS, TIMEOUTS } from "./protocol.ts";
+import { Window } from "./window.ts";
 import { Inbox, Outbox } from "./wire.ts";
 
 /** Each write costs a pass through TLS and the WebSocket. Nothing can overtake within one. */
@@ -18,6 +20,18 @@ export interface ChannelEvents {
   closed(cause: string): void;
 }
 
+/** What a channel with a queue of its own can do beyond sending in order. */
+export interface Queue {
+  /** How many bytes a stream's next frame may have. None while streams have enough in the queue. */
+  readonly streamRoomBytes: number;
+  /** The peer has offered pacing. */
+  pace(clock: Clock): void;
+  /** As `send`. It calls `left` once nothing can overtake the frame any more. */
+  sendThen(frame: Frame, left: () => void): void;
+  /** The clusters in whose name frames wait that a message would overtake. */
+  overtakenSpeakers(): Set<string>;
+}
+
 /** A secured connection that carries frames in order. The simulation has its own. */
 export interface Channel {
   /** The peer holds this certificate's key. Whether it is the fleet's is for the caller to check. */
@@ -27,6 +41,7 @@ export interface Channel {
   readonly backlogBytes: number;
   /** Part of a large frame has arrived. */
   readonly midFrame?: boolean;
+  readonly queue?: Queue;
   start(events: ChannelEvents): void;
   /** Lifts the limit on frames from a stranger. */
   admit(): void;
@@ -35,7 +50,8 @@ export interface Channel {
   close(): void;
 }
 
-export class SocketChannel implements Channel {
+export class SocketChannel implements Channel, Queue {
+  readonly queue: Queue = this;
   readonly certificate: string | undefined;
   readonly localHost: string | undefined;
   readonly remoteHost: string | undefined;
@@ -43,6 +59,9 @@ export class SocketChannel implements Channel {
   readonly #transport: Socket;
   readonly #inbox = new Inbox();
   readonly #outbox = new Outbox();
+  /** Those to be told that their frame has left. */
+  readonly #left: (() => void)[] = [];
+  #window: Window | undefined;
   #closing = false;
 
   /** `transport` is the socket under the WebSocket. Its bytes count as life long before they make up a TLS record. */
@@ -64,6 +83,12 @@ export class SocketChannel implements Channel {
     return this.#inbox.midFrame;
   }
 
+  /** Streams keep their lane short, so that one never waits behind much of another's data. */
+  get streamRoomBytes(): number {
+    const bytes = Math.min(LIMITS.dataBytes, this.#window?.stepBytes ?? LIMITS.dataBytes);
+    return this.#outbox.bytesIn(LANES.stream) <= bytes ? bytes : 0;
+  }
+
   start(events: ChannelEvents): void {
     if (this.#secured.destroyed) {
       events.closed("the connection was closed");
@@ -77,7 +102,13 @@ export class SocketChannel implements Channel {
     this.#secured.on("data", (bytes: Buffer) => {
       if (this.#closing) return;
       try {
-        for (const frame of this.#inbox.read(bytes)) events.frame(frame);
+        for (const frame of this.#inbox.read(bytes)) {
+          events.frame(frame);
+          if (frame.type !== "heartbeat" || !frame.echo) continue;
+          this.#window?.echoed();
+          this.#pump();
+          events.drained?.();
+        }
       } catch (error) {
         events.malformed(error);
       }
@@ -90,31 +121,61 @@ export class SocketChannel implements Channel {
 
   send(frame: Frame): void {
     if (this.#closing) return;
+    if (frame.type === "bye") this.#stopPacing();
     this.#outbox.push(frame);
     this.#pump();
+  }
+
+  sendThen(frame: Frame, left: () => void): void {
+    if (this.#closing) return;
+    this.#outbox.push(frame);
+    this.#outbox.whenLeft(() => this.#left.push(left));
+    this.#pump();
+  }
+
+  pace(clock: Clock): void {
+    this.#window = new Window(clock);
+    this.#outbox.paced = true;
+  }
+
+  overtakenSpeakers(): Set<string> {
+    return this.#outbox.overtakenSpeakers();
   }
 
   close(): void {
     if (this.#closing) return;
     this.#closing = true;
-    this.#pump();
+    this.#stopPacing();
     const timer = setTimeout(() => this.#secured.destroy(), TIMEOUTS.closeMs).unref();
     this.#secured.once("close", () => clearTimeout(timer));
   }
 
+  /** No echo will be read any more, and what the socket takes may still arrive. */
+  #stopPacing(): void {
+    this.#window = undefined;
+    this.#pump();
+  }
+
   /** Hands the socket only what it can take now, so that an urgent frame can still go first. */
   #pump(): void {
-    while (this.#secured.writable && !this.#secured.writableNeedDrain) {
-      if (this.#outbox.bytes === 0) {
-        if (this.#closing) this.#secured.end();
-        return;
-      }
+    for (let more = true; more && this.#secured.writable && !this.#secured.writableNeedDrain; ) {
       this.#secured.cork();
-      for (let count = 0; count < FRAGMENTS_PER_WRITE; count++) {
-        const fragment = this.#outbox.shift();
-        if (fragment) this.#secured.write(fragment);
-      }
+      for (let count = 0; more && count < FRAGMENTS_PER_WRITE; count++) more = this.#writeFragment();
       this.#secured.uncork();
     }
+    if (this.#closing && this.#outbox.bytes === 0 && this.#secured.writable) this.#secured.end();
+    // Only now, since they may send.
+    for (const left of this.#left.splice(0)) left();
+  }
+
+  #writeFragment(): boolean {
+    if (this.#window?.takeAsk()) this.#outbox.push({ type: "heartbeat", ask: true });
+    const window = this.#outbox.bytesIn(LANES.control) > 0 ? undefined : this.#window;
+    if (this.#outbox.bytes === 0 || window?.admits() === false) return false;
+    const fragment = this.#outbox.shift(window?.stepBytes);
+    if (!fragment) return false;
+    window?.sent(fragment.length);
+    this.#secured.write(fragment);
+    return true;
   }
 }

@@ -8,6 +8,7 @@ import {
   type Frame,
   type FrameOf,
   LIMITS,
+  PACING_CAPABILITY,
   PROTOCOL_VERSION,
   ProtocolError,
   TIMEOUTS,
@@ -110,6 +111,21 @@ export class Link<Peer = unknown> {
     return this.#channel.backlogBytes;
   }
 
+  /** Both sides have offered pacing, so small frames may overtake large ones. */
+  get paced(): boolean {
+    return this.hello.capabilities.includes(PACING_CAPABILITY);
+  }
+
+  /** How many bytes a stream's next frame may have. At none, wait for `onDrained`. */
+  get streamRoomBytes(): number {
+    return this.#channel.queue?.streamRoomBytes ?? LIMITS.dataBytes;
+  }
+
+  /** The clusters in whose name frames wait that a message would overtake. */
+  overtakenSpeakers(): Set<string> {
+    return this.#channel.queue?.overtakenSpeakers() ?? new Set();
+  }
+
   /** While true, send nothing that will be asked for again. */
   get congested(): boolean {
     return this.#channel.backlogBytes > LIMITS.congestedBytes;
@@ -126,10 +142,17 @@ export class Link<Peer = unknown> {
     for (const frame of this.#early.splice(0)) this.#receive(frame);
   }
 
-  send(frame: Frame): void {
+  /** Calls `left`, perhaps at once, when no later message can overtake the frame. If the link ends first, it may not. */
+  send(frame: Frame, left?: () => void): void {
     if (this.#ending) return;
     this.#sentAtMs = this.#clock.monotonicMs();
-    this.#channel.send(frame);
+    const { queue } = this.#channel;
+    if (left && queue) {
+      queue.sendThen(frame, left);
+    } else {
+      this.#channel.send(frame);
+      left?.();
+    }
     if (this.#channel.backlogBytes <= LIMITS.queueBytes) return;
     // Not at once: the caller may be walking the very tables that a closing link changes.
     queueMicrotask(() => this.close("Overloaded", `over ${LIMITS.queueBytes} bytes were waiting to be sent`));
@@ -155,7 +178,7 @@ export class Link<Peer = unknown> {
     try {
       if (frame.type === "bye") this.#end({ reason: frame.reason, message: frame.message, notice: frame.notice });
       else if (!this.#hello) this.#greet(frame);
-      else if (frame.type === "heartbeat") return;
+      else if (frame.type === "heartbeat") this.#echo(frame);
       else if (this.#handler) this.#handler(frame);
       else if (this.#early.push(frame) > EARLY_FRAMES) throw new ProtocolError("too many frames followed hello");
     } catch (error) {
@@ -163,9 +186,14 @@ export class Link<Peer = unknown> {
     }
   }
 
+  #echo({ ask }: FrameOf<"heartbeat">): void {
+    if (ask) this.send({ type: "heartbeat", echo: true });
+  }
+
   #greet(frame: Frame): void {
     if (frame.type !== "hello") throw new ProtocolError(`a ${frame.type} frame came before hello`);
     this.#hello = frame;
+    if (this.paced) this.#channel.queue?.pace(this.#clock);
     this.#heartbeatMs = Math.min(this.#heartbeatMs, frame.heartbeatMs);
     this.#cancelTimer();
     this.#tick();

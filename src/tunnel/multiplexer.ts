@@ -2,9 +2,6 @@ import type { Link } from "./link.ts";
 import { type FrameOf, LIMITS, ProtocolError } from "./protocol.ts";
 import { Stream, StreamBroken, type StreamCarrier } from "./stream.ts";
 
-/** Streams leave the link's queue this short, so that a command never waits behind much of their data. */
-const BACKLOG_BYTES = 64 * 1024;
-
 type StreamFrame = FrameOf<"data" | "credit" | "end" | "reset">;
 
 /** The streams of one link. The child numbers those that it opens odd, and the parent even. */
@@ -119,9 +116,10 @@ export class Multiplexer {
     this.#pumping = true;
     try {
       for (const stream of this.#ready) {
-        if (this.#link.backlogBytes >= BACKLOG_BYTES) return;
+        const roomBytes = this.#link.streamRoomBytes;
+        if (roomBytes === 0) return;
         this.#ready.delete(stream);
-        stream.sendNext();
+        stream.sendNext(roomBytes);
       }
     } finally {
       this.#pumping = false;

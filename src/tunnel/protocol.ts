@@ -17,6 +17,9 @@
  * A stream is one `open` on each link of its path. Then each direction has `data` within its `credit`, and an `end`.
  * A `reset` gives up both. Mutual TLS between its two ends runs inside the data.
  *
+ * Where both sides offer `pacing`, each bounds what it has in flight by heartbeats that `ask` for an `echo`. Fragments
+ * may then be short, and large frames take lanes of their own, where small ones overtake them.
+ *
  * A daemon that needs a certificate dials without one. It gets the CA in `hello`, sends one `request` for the
  * service `enrol`, and gets one `reply`.
  *
@@ -33,7 +36,8 @@ import { listOf } from "../runtime/parse.ts";
 export const PROTOCOL_VERSION = 1;
 
 export const STREAMS_CAPABILITY = "streams";
-export const CAPABILITIES = [STREAMS_CAPABILITY];
+export const PACING_CAPABILITY = "pacing";
+export const CAPABILITIES = [STREAMS_CAPABILITY, PACING_CAPABILITY];
 
 const KiB = 1024;
 const MiB = 1024 * KiB;
@@ -46,10 +50,19 @@ export const LIMITS = {
   objectMessageChars: 500,
   /** The characters of a request's or a reply's body. */
   requestChars: 1 * MiB,
-  /** One frame from a peer that has shown no certificate, or of the control or stream lane. */
+  /** One frame from a peer that has shown no certificate, or of the control, stream or medium lane. */
   smallFrameBytes: 64 * KiB,
   /** Frames travel in fragments of this size, so that control frames can overtake. */
   fragmentBytes: 16 * KiB - 4,
+  /** On a paced link, the shortest fragment that is not its frame's last. */
+  leastFragmentBytes: 1 * KiB,
+  /** What a paced link may have in flight: at first and at least, and at most. */
+  leastFlightBytes: 16 * KiB,
+  mostFlightBytes: 64 * MiB,
+  /** On a paced link, a command, result, request or reply that is larger than this lets smaller ones pass. */
+  promptBytes: 4 * KiB,
+  /** And one that is no larger than this passes those that are. Commands do not, since they keep their order. */
+  mediumBytes: 32 * KiB,
   /** One WebSocket message. It holds a few TLS records. */
   messageBytes: 1 * MiB,
   /** Past this backlog a link drops commands and results, which the origin asks for again. */
@@ -102,6 +115,8 @@ export const TIMEOUTS = {
   /** For a `bye` to leave before the socket is cut. */
   closeMs: 1000,
   requestMs: 20_000,
+  /** How long a paced link lets its bytes queue on the way, beyond one round trip. */
+  queueingMs: 500,
   /** A link is dead after this many heartbeat intervals without a byte. */
   missedHeartbeats: 3,
   shortestHeartbeatMs: 50,
@@ -142,7 +157,12 @@ const hello = z.object({
   ca: certificateSchema.optional(),
 });
 
-const heartbeat = z.object({ type: z.literal("heartbeat") });
+const heartbeat = z.object({
+  type: z.literal("heartbeat"),
+  /** Wants an echo at once, which shows that every fragment before it has arrived. */
+  ask: z.boolean().optional(),
+  echo: z.boolean().optional(),
+});
 
 /** The last frame. To a revoked peer it carries the notice that says so. */
 const bye = z.object({ type: z.literal("bye"), reason: word, message: sentence, notice: signedSchema.optional() });
@@ -328,8 +348,11 @@ export type FrameType = keyof typeof FRAMES;
 export type FrameOf<T extends FrameType> = z.infer<(typeof FRAMES)[T]>;
 export type Frame = FrameOf<FrameType>;
 
-/** A lower lane overtakes a higher one. Within a lane order holds, so a route always precedes its results. */
-export const LANES = { control: 0, message: 1, stream: 2 } as const;
+/**
+ * Control overtakes all, and messages overtake the rest, which take turns. Within a lane order holds, and nothing
+ * overtakes a message but control, so a route always precedes its results. Only a paced link has the last three.
+ */
+export const LANES = { control: 0, message: 1, stream: 2, largeCommand: 3, medium: 4, large: 5 } as const;
 
 export function laneOf(frame: Frame): number {
   // A daemon that stops says so after the results that it has just finished.
@@ -338,6 +361,25 @@ export function laneOf(frame: Frame): number {
   const urgent =
     frame.type === "hello" || frame.type === "heartbeat" || frame.type === "beacon" || frame.type === "credit";
   return urgent ? LANES.control : LANES.message;
+}
+
+export function isLargeCommand(text: string): boolean {
+  return text.length > LIMITS.promptBytes;
+}
+
+/** The lane of a frame of this size on a paced link. */
+export function pacedLaneOf(frame: Frame, bytes: number): number {
+  if (frame.type === "command" && isLargeCommand(frame.command ?? "")) return LANES.largeCommand;
+  const isUnordered = frame.type === "results" || frame.type === "request" || frame.type === "reply";
+  if (!isUnordered || bytes <= LIMITS.promptBytes) return laneOf(frame);
+  return bytes <= LIMITS.mediumBytes ? LANES.medium : LANES.large;
+}
+
+/** The clusters in whose name a frame of the last three lanes travels. */
+export function speakersOf(frame: Frame): string[] {
+  if (frame.type === "results") return frame.groups.flatMap(({ clusters }) => clusters);
+  if (frame.type === "command") return [frame.origin];
+  return "from" in frame ? [frame.from] : [];
 }
 
 /** The peer broke the protocol. Its link is closed, and nothing else is affected. */

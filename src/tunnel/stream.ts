@@ -61,10 +61,10 @@ export class Stream extends Duplex {
   }
 
   /** Sends one frame's worth, so that streams take turns. */
-  sendNext(): void {
+  sendNext(mostBytes: number = LIMITS.dataBytes): void {
     const writing = this.#writing;
     if (!writing || this.#creditBytes < LIMITS.leastDataCostBytes) return;
-    const bytes = writing.bytes.subarray(0, Math.min(this.#creditBytes, LIMITS.dataBytes));
+    const bytes = writing.bytes.subarray(0, Math.min(this.#creditBytes, mostBytes));
     this.#creditBytes -= costOf(bytes.length);
     writing.bytes = writing.bytes.subarray(bytes.length);
     this.#carrier.send({ type: "data", id: this.id, bytes });

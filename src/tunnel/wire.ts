@@ -5,45 +5,104 @@
  */
 import { isUtf8 } from "node:buffer";
 import { isRecord, jsonOrUndefined, parseValue } from "../runtime/parse.ts";
-import { FRAMES, type Frame, type FrameType, LANES, LIMITS, laneOf, ProtocolError } from "./protocol.ts";
+import {
+  FRAMES,
+  type Frame,
+  type FrameType,
+  LANES,
+  LIMITS,
+  laneOf,
+  ProtocolError,
+  pacedLaneOf,
+  speakersOf,
+} from "./protocol.ts";
 
 const HEADER_BYTES = 4;
 const DATA_HEADER_BYTES = 7;
 const NOTHING = Buffer.alloc(0);
 const LANE_COUNT = Object.keys(LANES).length;
+const OVERTAKEN_LANES: number[] = [LANES.largeCommand, LANES.medium, LANES.large];
+const LARGE_FRAME_LANES: number[] = [LANES.message, LANES.largeCommand, LANES.large];
+
+interface Queued {
+  /** What has yet to leave. */
+  rest: Buffer;
+  speakers: string[];
+  isFarewell: boolean;
+  left?: () => void;
+}
 
 /** Frames that wait to be written, lane by lane. */
 export class Outbox {
-  /** Each frame has its fragments' headers in place already. */
-  readonly #lanes = Array.from({ length: LANE_COUNT }, (): Buffer[] => []);
+  /** The peer knows the lanes for large frames. */
+  paced = false;
+  readonly #lanes = Array.from({ length: LANE_COUNT }, () => ({ frames: [] as Queued[], bytes: 0 }));
+  /** The lanes that take turns, the next one first. */
+  readonly #turns: number[] = [LANES.stream, ...OVERTAKEN_LANES];
+  #latest: Queued | undefined;
   #bytes = 0;
 
   get bytes(): number {
     return this.#bytes;
   }
 
-  push(frame: Frame): void {
-    const lane = laneOf(frame);
-    const bytes =
-      frame.type === "data"
-        ? fragmented(lane, dataHeader(frame.id), frame.bytes)
-        : fragmented(lane, NOTHING, Buffer.from(JSON.stringify(frame)));
-    this.#lanes[lane]?.push(bytes);
-    this.#bytes += bytes.length;
+  bytesIn(lane: number): number {
+    return this.#lanes[lane]?.bytes ?? 0;
   }
 
-  /** The next fragment of the most urgent lane. */
-  shift(): Buffer | undefined {
-    const most = HEADER_BYTES + LIMITS.fragmentBytes;
-    for (const frames of this.#lanes) {
-      const frame = frames[0];
-      if (!frame) continue;
-      this.#bytes -= Math.min(frame.length, most);
-      if (frame.length <= most) return frames.shift();
-      frames[0] = frame.subarray(most);
-      return frame.subarray(0, most);
-    }
-    return undefined;
+  /** The clusters in whose name frames wait that a message would overtake. */
+  overtakenSpeakers(): Set<string> {
+    const frames = OVERTAKEN_LANES.flatMap((lane) => this.#lanes[lane]?.frames ?? []);
+    return new Set(frames.flatMap(({ speakers }) => speakers));
+  }
+
+  push(frame: Frame): void {
+    const rest =
+      frame.type === "data" ? Buffer.concat([dataHeader(frame.id), frame.bytes]) : Buffer.from(JSON.stringify(frame));
+    const index = this.paced ? pacedLaneOf(frame, rest.length) : laneOf(frame);
+    const lane = this.#lanes[index];
+    if (!lane) return;
+    const speakers = OVERTAKEN_LANES.includes(index) ? speakersOf(frame) : [];
+    this.#latest = { rest, speakers, isFarewell: frame.type === "bye" };
+    lane.frames.push(this.#latest);
+    lane.bytes += rest.length;
+    this.#bytes += rest.length;
+  }
+
+  /** Calls back as the last fragment is taken of the frame that has just been pushed. */
+  whenLeft(left: () => void): void {
+    if (this.#latest) this.#latest.left = left;
+  }
+
+  /** The next fragment of the most urgent lane. Only a paced peer takes any that are shorter than the limit. */
+  shift(mostBytes: number = LIMITS.fragmentBytes): Buffer | undefined {
+    const index = this.#nextLane();
+    const lane = this.#lanes[index];
+    const frame = lane?.frames[0];
+    if (!lane || !frame) return undefined;
+    const length = Math.min(frame.rest.length, mostBytes, LIMITS.fragmentBytes);
+    const isLast = length === frame.rest.length;
+    const fragment = Buffer.allocUnsafe(HEADER_BYTES + length);
+    fragment.writeUInt8(index, 0);
+    fragment.writeUInt8(isLast ? 1 : 0, 1);
+    fragment.writeUInt16BE(length, 2);
+    frame.rest.copy(fragment, HEADER_BYTES, 0, length);
+    lane.bytes -= length;
+    this.#bytes -= length;
+    frame.rest = isLast ? NOTHING : frame.rest.subarray(length);
+    if (isLast) lane.frames.shift()?.left?.();
+    return fragment;
+  }
+
+  #nextLane(): number {
+    const waits = (lane: number): boolean => this.bytesIn(lane) > 0;
+    if (waits(LANES.control)) return LANES.control;
+    const message = this.#lanes[LANES.message]?.frames[0];
+    if (message && !(message.isFarewell && OVERTAKEN_LANES.some(waits))) return LANES.message;
+    const place = this.#turns.findIndex(waits);
+    const [lane = LANES.stream] = this.#turns.splice(place, 1);
+    this.#turns.push(lane);
+    return lane;
   }
 }
 
@@ -68,14 +127,16 @@ export class Inbox {
       const length = this.#unread.readUInt16BE(2);
       const lane = this.#lanes[index];
       if (!lane) throw new ProtocolError(`a fragment is on the unknown lane ${index}`);
-      if (last ? length > LIMITS.fragmentBytes : length !== LIMITS.fragmentBytes) {
+      if (length > LIMITS.fragmentBytes || (!last && length < LIMITS.leastFragmentBytes)) {
         throw new ProtocolError(`a fragment has the wrong length, ${length} bytes`);
       }
-      const limit = index === LANES.message ? this.frameBytes : LIMITS.smallFrameBytes;
+      const limit = LARGE_FRAME_LANES.includes(index) ? this.frameBytes : LIMITS.smallFrameBytes;
       if (lane.bytes + length > limit) throw new ProtocolError(`a frame is over the limit of ${limit} bytes`);
       if (this.#unread.length < HEADER_BYTES + length) return;
       const end = HEADER_BYTES + length;
-      lane.parts.push(this.#unread.subarray(HEADER_BYTES, end));
+      const part = this.#unread.subarray(HEADER_BYTES, end);
+      // A short part that stays is copied, or it would hold a whole TLS record.
+      lane.parts.push(last || length === LIMITS.fragmentBytes ? part : Buffer.from(part));
       lane.bytes += length;
       // Even an empty view would keep all the bytes that came with it.
       this.#unread = end < this.#unread.length ? this.#unread.subarray(end) : NOTHING;
@@ -91,22 +152,6 @@ function dataHeader(id: number): Buffer {
   const header = Buffer.alloc(DATA_HEADER_BYTES);
   header.writeUIntBE(id, 1, DATA_HEADER_BYTES - 1);
   return header;
-}
-
-/** All the fragments of a frame that is `head` and then `body`, made with a single copy. */
-function fragmented(lane: number, head: Buffer, body: Buffer): Buffer {
-  const total = head.length + body.length;
-  const bytes = Buffer.allocUnsafe(total + HEADER_BYTES * Math.ceil(total / LIMITS.fragmentBytes));
-  for (let done = 0, at = 0; done < total; ) {
-    const length = Math.min(LIMITS.fragmentBytes, total - done);
-    at = bytes.writeUInt8(lane, at);
-    at = bytes.writeUInt8(done + length === total ? 1 : 0, at);
-    at = bytes.writeUInt16BE(length, at);
-    if (done === 0) at += head.copy(bytes, at);
-    at += body.copy(bytes, at, Math.max(0, done - head.length), done + length - head.length);
-    done += length;
-  }
-  return bytes;
 }
 
 function decodeFrame(parts: Buffer[]): Frame | undefined {

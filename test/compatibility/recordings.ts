@@ -7,7 +7,7 @@ import { FleetTrust } from "../../src/identity/trust.ts";
 import { type Clock, systemClock } from "../../src/runtime/clock.ts";
 import { decodeDocument, encodeDocument } from "../../src/state/document.ts";
 import { whereaboutsFormat } from "../../src/tree/surroundings.ts";
-import type { Frame } from "../../src/tunnel/protocol.ts";
+import { type Frame, LANES } from "../../src/tunnel/protocol.ts";
 import { Inbox } from "../../src/tunnel/wire.ts";
 import { CHECKOUT } from "../support/executable.ts";
 import { scratchDir } from "../support/scratch.ts";
@@ -47,7 +47,7 @@ function documentsIn(objects): Record<string, string> {
 export function framesOf(conversation: Fragment[]): Said[] {
   const ends = new Map<number, { inbox: Inbox; lanes: Buffer[][] }>();
   return conversation.flatMap(({ channel, from, atMs, header, text, base64 = "" }) => {
-    const end = ends.get(channel) ?? { inbox: new Inbox(), lanes: [[], [], []] };
+    const end = ends.get(channel) ?? { inbox: new Inbox(), lanes: Object.values(LANES).map((): Buffer[] => []) };
     ends.set(channel, end);
     const bytes = Buffer.concat([Buffer.from(header, "hex"), Buffer.from(text ?? base64, text ? "utf8" : "base64")]);
     const lane = end.lanes[bytes[0]];

@@ -26,6 +26,8 @@ interface EmbeddedDaemon {
   requests: ShimRequest[];
   /** Gives its shim's status code, which is otherwise 200. */
   answer?: (request: ShimRequest) => number | Promise<number>;
+  /** Gives its shim's body, which is otherwise "ok". */
+  body?: (request: ShimRequest) => string;
   logs: Record<string, unknown>[];
   stop(): Promise<void>;
   /** After `stop`, starts it again with the same state and address. What it gives takes its place in the fleet. */
@@ -106,7 +108,7 @@ class EmbeddedFleet {
       return {
         status: (await this.daemons.get(name)?.answer?.(request)) ?? 200,
         headers: {},
-        body: Buffer.from("ok"),
+        body: Buffer.from(this.daemons.get(name)?.body?.(request) ?? "ok"),
         truncated: false,
       };
     };
@@ -134,7 +136,7 @@ export function embeddedFleet(members: Record<string, EmbeddedMember>): Embedded
   beforeEach(() => {
     for (const daemon of fleet.daemons.values()) {
       daemon.requests.length = daemon.logs.length = 0;
-      daemon.answer = undefined;
+      daemon.answer = daemon.body = undefined;
     }
   });
   afterAll(() => fleet.close());

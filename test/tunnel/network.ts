@@ -21,6 +21,12 @@ export class Network {
   blackHoles: (string | undefined)[] = [];
   /** Towards the site, for each connection. */
   bytesPerSecond: number | undefined;
+  /** From the site, for each connection. */
+  upBytesPerSecond: number | undefined;
+  /** If set, only connections to these addresses are slowed and counted. */
+  thinTowards: (string | undefined)[] | undefined;
+  /** What has crossed, in all those connections. */
+  readonly bytes = { up: 0, down: 0 };
   /** Drops a connection that is silent for this long in either direction. */
   idleMs: number | undefined;
   readonly #sockets = new Set<Socket>();
@@ -39,14 +45,19 @@ export class Network {
 
   heal() {
     this.blackHoles = [];
-    this.bytesPerSecond = this.idleMs = undefined;
+    this.bytesPerSecond = this.upBytesPerSecond = this.idleMs = undefined;
     // A real network would now deliver their retransmissions. These dials would wait out their whole time-out.
     for (const socket of this.#swallowed.splice(0)) socket.destroy();
   }
 
+  /** Ends every connection, and loses what was on its way. */
+  cut() {
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
   close() {
     this.#server.close();
-    for (const socket of this.#sockets) socket.destroy();
+    this.cut();
   }
 
   #tunnel(target: string, client: Socket) {
@@ -59,8 +70,8 @@ export class Network {
       client.write("HTTP/1.1 200 Connection established\r\n\r\n");
     });
     server.once("close", () => this.connections.delete(connection));
-    void this.#carry(target, client, server, () => undefined);
-    void this.#carry(target, server, client, () => this.bytesPerSecond);
+    void this.#carry(target, client, server, "up");
+    void this.#carry(target, server, client, "down");
   }
 
   #hold(socket: Socket) {
@@ -68,7 +79,7 @@ export class Network {
     return socket.on("error", () => {}).on("close", () => this.#sockets.delete(socket));
   }
 
-  async #carry(target: string, from: Socket, to: Socket, rate: () => number | undefined) {
+  async #carry(target: string, from: Socket, to: Socket, way: "up" | "down") {
     let idle: NodeJS.Timeout | undefined;
     try {
       for await (const bytes of from) {
@@ -76,8 +87,10 @@ export class Network {
         if (this.idleMs) idle = setTimeout(() => this.idleMs && from.destroy(), this.idleMs);
         for (let at = 0; at < bytes.length && !this.blackHoles.includes(target); at += THROTTLE_STEP_BYTES) {
           const part = bytes.subarray(at, at + THROTTLE_STEP_BYTES);
-          const bytesPerSecond = rate();
+          const isThin = this.thinTowards?.includes(target) ?? true;
+          const bytesPerSecond = isThin && (way === "up" ? this.upBytesPerSecond : this.bytesPerSecond);
           if (bytesPerSecond && to.writable) await sleep((part.length / bytesPerSecond) * 1000);
+          if (isThin && to.writable) this.bytes[way] += part.length;
           to.write(part);
         }
       }

@@ -74,6 +74,19 @@ test("a control frame overtakes a large frame that has begun to leave", () => {
   expect([...inbox.read(drain(outbox))]).toEqual([large, request("later")]);
 });
 
+test("on a paced link smaller frames pass larger ones, and a farewell passes none", () => {
+  const [large, medium, small] = [requestOf(200_000), requestOf(20_000), requestOf(200)];
+  const farewell: Frame = { type: "bye", reason: "Shutdown", message: "" };
+  const outbox = Object.assign(new Outbox(), { paced: true });
+  const inbox = admitted();
+  const received: Frame[] = [];
+  for (const frame of [large, medium, small, farewell]) outbox.push(frame);
+  expect(outbox.overtakenSpeakers()).toEqual(new Set(["a"]));
+  while (outbox.bytes > 0) received.push(...inbox.read(outbox.shift(4096)));
+  expect(received).toEqual([small, medium, large, farewell]);
+  expect(outbox.overtakenSpeakers()).toEqual(new Set());
+});
+
 test("the frames and fields of a later release are ignored", () => {
   const hello = { type: "hello", version: 7, capabilities: ["teleport"], heartbeatMs: 1000 };
   const bytes = bytesOf({ ...hello, novel: 1 }, { type: "teleport" }, { type: "constructor" }, request("after"));
