@@ -18,6 +18,7 @@ import { plotOf } from "./plot.ts";
 import { MAX_CLUSTERS } from "./rig.ts";
 import { scale } from "./scale/scale.ts";
 import { tableOf } from "./table.ts";
+import { thinLink } from "./thin-link.ts";
 
 const BENCHMARKS: Record<string, Benchmark> = {
   collector,
@@ -29,6 +30,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   "offload-scale": offloadScale,
   peering,
   scale,
+  "thin-link": thinLink,
   // It fails without root.
   offload,
 };
