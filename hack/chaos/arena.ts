@@ -1,12 +1,14 @@
-import { cp } from "node:fs/promises";
+import { cp, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ROOT } from "../../src/api/cluster.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
 import type { ControlPlane } from "../../src/playground/control-plane.ts";
 import { type DaemonSpec, LocalFleet } from "../../src/playground/local-fleet.ts";
+import { releasedExecutable } from "../released.ts";
 import { launchCluster, type Site } from "../site.ts";
 import { Dice } from "./dice.ts";
-import { PLACES, SPARED } from "./layout.ts";
+import { PLACES, REMOTE, SPARED } from "./layout.ts";
+import { Line } from "./line.ts";
 import { RecordingShim } from "./shim.ts";
 
 /** A fifth of the default, so that outages of seconds are enough for fail-over and for the return home. */
@@ -20,12 +22,14 @@ export interface Arena {
   client: KubeClient;
   fleet: LocalFleet;
   shims: Map<string, RecordingShim>;
+  /** By cluster: the way of the root's daemon to its API server, and of each remote member to its parents. */
+  lines: Map<string, Line>;
 }
 
-export async function launchArena(site: Site, seed: number): Promise<Arena> {
+export async function launchArena(site: Site, seed: number, release?: string): Promise<Arena> {
   const { dir, signal, own } = site;
   const { env } = process;
-  const executable = await copyBuild(join(dir, "build"));
+  const executable = await (release ? releasedExecutable(release) : copyBuild(join(dir, "build")));
   const { plane, kubeconfig, client } = await launchCluster(site, ROOT);
 
   const shims = new Map<string, RecordingShim>();
@@ -42,10 +46,23 @@ export async function launchArena(site: Site, seed: number): Promise<Arena> {
       ...([ROOT, ...SPARED].includes(name) && { env: { NODE_OPTIONS: `--import=${MEMORY_PROBE.href}` } }),
     };
   }
+
+  const lines = new Map<string, Line>();
+  const openLine = (name: string, port?: number): Promise<string> => {
+    const line = own(new Line(port));
+    lines.set(name, line);
+    return line.listen();
+  };
+  for (const name of REMOTE) specs[name] = { ...specs[name], env: { HTTP_PROXY: `http://${await openLine(name)}` } };
+  const server = `https://${await openLine(ROOT, Number(new URL(plane.server).port))}`;
+  const rootKubeconfig = join(dir, "root-daemon.kubeconfig");
+  await writeFile(rootKubeconfig, (await readFile(kubeconfig, "utf8")).replace(plane.server, server), { mode: 0o600 });
+  specs[ROOT] = { ...specs[ROOT], kubeconfig: rootKubeconfig };
+
   const flags = [`--heartbeat-interval=${HEARTBEAT}`];
   const fleet = own(new LocalFleet({ executable, dir, kubeconfig, env, flags, signal }));
   await fleet.add(specs);
-  return { plane, client, fleet, shims };
+  return { plane, client, fleet, shims, lines };
 }
 
 /** Daemons restart all through the run, and must not pick up a build that was made meanwhile. */

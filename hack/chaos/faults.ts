@@ -2,7 +2,8 @@ import { ROOT } from "../../src/api/cluster.ts";
 import { sleep, systemClock } from "../../src/runtime/clock.ts";
 import type { Arena } from "./arena.ts";
 import type { Dice } from "./dice.ts";
-import { NAMES, ROOT_MORTAL_FRACTION, SPARED } from "./layout.ts";
+import { NAMES, REMOTE, ROOT_MORTAL_FRACTION, SPARED } from "./layout.ts";
+import type { Line } from "./line.ts";
 
 export const API_SERVER = "the API server";
 
@@ -12,14 +13,20 @@ const OUTAGE_MS = [200, 12_000] as const;
 /** A target is left alone for this long after an outage. */
 const RESPITE_MS = 3000;
 const AMBUSH_PATIENCE_MS = 2000;
-const TARGETS = [...NAMES, ROOT, ROOT, API_SERVER, API_SERVER];
+const THIN = { bytesPerSecond: 8000, flapMs: 5000 };
+/** The clusters that have a line, by the name of that line as a target. */
+const LINES = new Map([ROOT, ...REMOTE].map((name) => [`the line of ${name}`, name]));
+const TARGETS = [...NAMES, ROOT, ROOT, API_SERVER, API_SERVER, ...LINES.keys(), ...LINES.keys()];
 
 interface Fault {
   /** From the start of the run. */
   atMs: number;
   target: string;
-  /** An ambush is a kill that waits for the moment when the cluster's shim holds a write unanswered. */
-  kind: "kill" | "ambush" | "freeze";
+  /**
+   * An ambush is a kill that waits for the moment when the cluster's shim holds a write unanswered. A cut keeps the
+   * root from its API server, which users still reach. A thin line is slow, and is reset again and again.
+   */
+  kind: "kill" | "ambush" | "freeze" | "cut" | "thin";
   forMs: number;
 }
 
@@ -38,7 +45,9 @@ export function planFaults(dice: Dice, durationMs: number): Fault[] {
     const freeMs = atMs + forMs + RESPITE_MS;
     const isSpared = SPARED.includes(target) || (target === ROOT && freeMs > durationMs * ROOT_MORTAL_FRACTION);
     const deaths: Fault["kind"][] = target === API_SERVER ? ["kill"] : ["kill", "ambush"];
-    faults.push({ atMs, target, kind: isSpared ? "freeze" : dice.pick([...deaths, "freeze" as const]), forMs });
+    const ofProcess = isSpared ? "freeze" : dice.pick([...deaths, "freeze" as const]);
+    const ofLine = LINES.get(target) === ROOT ? "cut" : "thin";
+    faults.push({ atMs, target, kind: LINES.has(target) ? ofLine : ofProcess, forMs });
     freeAtMs.set(target, freeMs);
   }
   return faults;
@@ -65,7 +74,9 @@ export async function inflict(arena: Arena, plan: readonly Fault[], signal: Abor
 }
 
 /** Gives the way to undo it. */
-async function strike({ plane, fleet }: Arena, { target, kind }: Fault): Promise<() => unknown> {
+async function strike({ plane, fleet, lines }: Arena, { target, kind }: Fault): Promise<() => unknown> {
+  const line = lines.get(LINES.get(target) ?? "");
+  if (line) return kind === "cut" ? cut(line) : thin(line);
   const daemon = target === API_SERVER ? undefined : fleet.daemon(target);
   if (daemon?.exit) throw new Error(`the daemon of ${target} ended by itself; see ${daemon.logFile}`);
   if (kind === "freeze") {
@@ -75,4 +86,21 @@ async function strike({ plane, fleet }: Arena, { target, kind }: Fault): Promise
   }
   await (daemon ? daemon.stop("SIGKILL") : plane.stop());
   return () => (daemon ? daemon.spawn() : plane.start());
+}
+
+function cut(line: Line): () => void {
+  line.isCut = true;
+  line.reset();
+  return () => {
+    line.isCut = false;
+  };
+}
+
+function thin(line: Line): () => void {
+  line.bytesPerSecond = THIN.bytesPerSecond;
+  const flapping = setInterval(() => line.reset(), THIN.flapMs).unref();
+  return () => {
+    clearInterval(flapping);
+    line.bytesPerSecond = undefined;
+  };
 }

@@ -27,5 +27,8 @@ export const NAMES = PLACES.map(({ name }) => name);
 /** Frozen like the rest but never killed, so that a leak has time to show: two relays, and a leaf of each store. */
 export const SPARED = ["north", "east-hub", "south-shop-1", "west-shop-2"];
 
+/** A relay and a leaf whose way up is sometimes thin, and whose shims sometimes answer at length. */
+export const REMOTE = ["south-hub", "east-depot"];
+
 /** The root is killed only in this first part of the run. Memory is judged on the rest. */
 export const ROOT_MORTAL_FRACTION = 0.3;

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { formatDuration, parseDuration } from "../../src/runtime/duration.ts";
 import { messageOf } from "../../src/runtime/errors.ts";
+import { RELEASES } from "../released.ts";
 import type { Site } from "../site.ts";
 import { report } from "./report.ts";
 import { type Settings, trial } from "./trial.ts";
@@ -68,9 +69,9 @@ function seedOf(text: string): number {
   throw new InvalidArgumentError("It must be a whole number of up to 15 digits.");
 }
 
-const { duration, seed } = new Command("npm run chaos --")
+const { duration, seed, release } = new Command("npm run chaos --")
   .description(
-    "Kills and freezes real daemons and the root's API server under a flow of writes, and audits each write.",
+    "Breaks real daemons, their links and the root's API server under a flow of writes and rollouts, and audits each write.",
   )
   .addOption(
     new Option("--duration <time>", "how long the faults go on")
@@ -78,8 +79,11 @@ const { duration, seed } = new Command("npm run chaos --")
       .default(DURATION_MS.default, formatDuration(DURATION_MS.default)),
   )
   .option("--seed <n>", "decides the faults and the writes; random by default", seedOf)
+  .addOption(
+    new Option("--release <version>", "tries that release, and not this checkout").choices(Object.keys(RELEASES)),
+  )
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
   .parse()
-  .opts<{ duration: number; seed?: number }>();
+  .opts<{ duration: number; seed?: number; release?: string }>();
 
-process.exitCode = await main({ durationMs: duration, seed: seed ?? randomInt(1_000_000) });
+process.exitCode = await main({ durationMs: duration, seed: seed ?? randomInt(1_000_000), release });

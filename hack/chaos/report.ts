@@ -4,6 +4,7 @@ import { tableOf } from "../bench/table.ts";
 import { audit, BREACHES, type History } from "./audit.ts";
 import { API_SERVER } from "./faults.ts";
 import type { Trend } from "./memory.ts";
+import type { Write } from "./writes.ts";
 
 const VIOLATIONS_SHOWN = 20;
 
@@ -39,25 +40,37 @@ export function report(findings: Findings): { text: string; passed: boolean } {
 }
 
 function faultLines({ outages }: History): string[] {
-  const groups = groupBy(outages, ({ target }) =>
+  const { length: cuts } = outages.filter(({ kind }) => kind === "cut");
+  const { length: thinnings } = outages.filter(({ kind }) => kind === "thin");
+  const ofProcesses = outages.filter(({ kind }) => kind !== "cut" && kind !== "thin");
+  const groups = groupBy(ofProcesses, ({ target }) =>
     target === API_SERVER ? target : target === ROOT ? "the root" : "members",
   );
-  return [...groups].map(([targets, faults]) => {
+  const lines = [...groups].map(([targets, faults]) => {
     const freezes = faults.filter(({ kind }) => kind === "freeze").length;
     return `Faults of ${targets}: ${faults.length - freezes} killed, ${freezes} frozen.`;
   });
+  return [
+    ...lines,
+    `Faults of lines: ${cuts} cut between the root and its API server, ${thinnings} thin and flapping.`,
+  ];
 }
 
 function writeLines({ writes, arrivals }: History): string[] {
   const results = writes.flatMap(({ number, end }) =>
-    Object.entries(end?.results ?? {}).map(([cluster, { state }]) => ({ number, cluster, state })),
+    Object.entries(end?.results ?? {}).map(([cluster, result]) => ({ number, cluster, ...result })),
   );
   const states = [...groupBy(results, ({ state }) => state)].map(([state, all]) => `${all.length} ${state}`);
   const unknown = results.filter(({ state }) => state === "Unknown");
   const ran = unknown.filter(({ number, cluster }) => arrivals[cluster]?.some(({ write }) => write === number));
+  const total = (count: (write: Write) => unknown): number =>
+    writes.reduce((sum, write) => sum + Number(count(write)), 0);
+  const superseded = results.filter(({ supersededBy }) => supersededBy).length;
   return [
     `Writes: ${writes.length} commands, for ${writes.flatMap(({ selected }) => selected).length} clusters in all.`,
-    `Results: ${states.join(", ")}. The shims refuse some writes on purpose.`,
+    `Rollouts: ${total(({ rollout }) => Boolean(rollout))}, resumed after ${total(({ halts }) => halts)} halts.`,
+    `Retries of ended commands: ${total(({ retries, halts }) => retries - halts)}, ${total(({ forced }) => Boolean(forced))} of them forced.`,
+    `Results: ${states.join(", ")}. Of the Failed, ${superseded} were superseded, and the shims refused the rest on purpose.`,
     `Of ${unknown.length} Unknown, ${ran.length} had run and ${unknown.length - ran.length} had not.`,
   ];
 }

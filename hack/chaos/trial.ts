@@ -18,12 +18,14 @@ const HEAL_TIMEOUT_MS = 180_000;
 export interface Settings {
   durationMs: number;
   seed: number;
+  /** In place of this checkout's build. */
+  release?: string | undefined;
 }
 
 /** Starts a fleet, breaks it under a flow of writes, lets it heal, and gives all that was seen. */
-export async function trial(site: Site, { durationMs, seed }: Settings): Promise<Findings> {
+export async function trial(site: Site, { durationMs, seed, release }: Settings): Promise<Findings> {
   const { signal, say } = site;
-  const arena = await launchArena(site, seed);
+  const arena = await launchArena(site, seed, release);
   const writes = new Writes(arena.client, new Dice(`${seed}/writes`), signal);
   if ((await heal(arena, writes, signal)) === undefined) throw new Error("the fleet did not come online");
   say(`${PLACES.length} daemons are online. The faults begin.`);

@@ -1,6 +1,7 @@
-import { type ClusterController, clusterControllers } from "../../src/api/cluster-controller.ts";
+import { type ClusterController, clusterControllers, RETRY_ANNOTATION } from "../../src/api/cluster-controller.ts";
 import { findCondition } from "../../src/api/meta.ts";
-import type { Result } from "../../src/api/result.ts";
+import { RETRIED_BY_DEFAULT, type Result } from "../../src/api/result.ts";
+import type { Rollout } from "../../src/api/rollout.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
 import { isConflict, isNotFound, isTransient } from "../../src/kube/errors.ts";
 import type { Objects } from "../../src/kube/objects.ts";
@@ -10,6 +11,10 @@ import { NAMES, PLACES, REGIONS } from "./layout.ts";
 import { urlOf } from "./shim.ts";
 
 const GAP_MS = [0, 1000] as const;
+const SHARED_OBJECTS = ["a", "b", "c"];
+/** Of all writes, those to a shared object. Of these, the rollouts and the retried. And so on. */
+const FRACTIONS = { shared: 0.6, rollout: 0.3, retried: 0.4, suspended: 0.3, forced: 0.5 };
+const SUSPENSION_MS = 5000;
 const RETRY_MS = 250;
 /** Longer than any freeze. A create that was given up could land after its object was collected, and run anew. */
 const REQUEST_TIMEOUT_MS = 120_000;
@@ -21,18 +26,36 @@ export interface Write {
   selector: string;
   /** Worked out here, and not by the code under test. */
   selected: string[];
+  object: string;
+  rollout?: Rollout;
   createdAtMs: number;
+  /** How often it was retried, to resume it after a halt or once it had ended. */
+  retries: number;
+  halts: number;
+  /** From this attempt on it has a new place: after the write numbered `after`, and before that numbered `before`. */
+  forced?: { attempt: number; after: number; before?: number };
   /** Once it is Complete. */
   end?: { seenAtMs: number; results: Record<string, Result> };
+}
+
+/** A command that is not yet collected, and what its author still means to do with it. */
+interface Open {
+  write: Write;
+  storedAtMs?: number;
+  suspends: boolean;
+  resumeAtMs?: number;
+  retries: "plainly" | "by force" | undefined;
 }
 
 /** The flow of write commands, and what the root said became of each. */
 export class Writes {
   readonly all: Write[] = [];
-  readonly #open = new Map<string, Write>();
+  readonly #open = new Map<string, Open>();
   readonly #objects: Objects<ClusterController>;
   readonly #dice: Dice;
   readonly #signal: AbortSignal;
+  /** The number of the latest write that the root is known to have taken up. */
+  #latestTaken = -1;
 
   constructor(client: KubeClient, dice: Dice, signal: AbortSignal) {
     this.#objects = client.resource(clusterControllers).within({ timeoutMs: REQUEST_TIMEOUT_MS });
@@ -48,27 +71,80 @@ export class Writes {
   async flow(durationMs: number): Promise<void> {
     const endMs = systemClock.monotonicMs() + durationMs;
     while (systemClock.monotonicMs() < endMs) {
-      const number = this.all.length;
-      // The order of the names says nothing of the order of creation.
-      const name = `write-${this.#dice.between(100, 999)}-${number}`;
-      const write = { number, name, ...selection(this.#dice), createdAtMs: systemClock.wallMs() };
-      this.all.push(write);
-      this.#open.set(name, write);
-      const spec = { clusterSelector: write.selector, method: "POST" as const, url: urlOf(number), body: "{}" };
+      const open = compose(this.all.length, this.#dice);
+      const { number, name, selector, object, rollout } = open.write;
+      this.all.push(open.write);
+      this.#open.set(name, open);
+      const spec = {
+        clusterSelector: selector,
+        method: "PUT" as const,
+        url: urlOf(number, object),
+        body: "{}",
+        rollout,
+      };
       await this.#insist(() => this.#objects.create({ metadata: { name }, spec }));
+      open.storedAtMs = systemClock.wallMs();
       await sleep(systemClock, this.#dice.between(...GAP_MS), this.#signal);
     }
   }
 
-  /** Notes the results of those that are Complete, and deletes them, so that the root has nothing more to keep. */
+  /** Does what each command's author would. Those that are over are deleted, so that the root has nothing to keep. */
   async collect(): Promise<void> {
-    for (const { metadata, status } of (await this.#insist(() => this.#objects.list())) ?? []) {
-      const write = this.#open.get(metadata.name);
-      if (!write || findCondition(status?.conditions, "Complete")?.status !== "True") continue;
-      write.end = { seenAtMs: systemClock.wallMs(), results: status?.results ?? {} };
+    for (const object of (await this.#insist(() => this.#objects.list())) ?? []) {
+      const open = this.#open.get(object.metadata.name);
+      if (open) await (object.status ? this.#attend(open, object) : this.#label(open));
+    }
+  }
+
+  async #attend(open: Open, { metadata, status = {} }: ClusterController): Promise<void> {
+    const { write } = open;
+    const retry = metadata.annotations?.[RETRY_ANNOTATION];
+    if (status.observedGeneration !== metadata.generation || status.run?.retry !== retry) return;
+    this.#latestTaken = Math.max(this.#latestTaken, write.number);
+    if (write.forced) write.forced.before ??= this.all.length;
+    const results = status.results ?? {};
+
+    if (findCondition(status.conditions, "Complete")?.status === "True") {
+      const { retries } = open;
+      open.retries = undefined;
+      if (retries && !open.resumeAtMs && Object.values(results).some(({ state }) => state === "Failed")) {
+        if (retries === "plainly") return this.#retry(write);
+        write.forced = { attempt: (status.run?.attempt ?? 0) + 1, after: this.#latestTaken };
+        return this.#retry(write, `:${RETRIED_BY_DEFAULT}:force`);
+      }
+      write.end = { seenAtMs: systemClock.wallMs(), results };
       this.#open.delete(write.name);
       await this.#insist(() => this.#objects.delete(write.name));
+    } else if (open.resumeAtMs) {
+      if (systemClock.wallMs() < open.resumeAtMs) return;
+      open.resumeAtMs = undefined;
+      await this.#patch(write, { spec: { suspend: false } });
+    } else if (status.phase === "Halted") {
+      write.halts++;
+      await this.#retry(write);
+    } else if (open.suspends) {
+      open.suspends = false;
+      open.resumeAtMs = systemClock.wallMs() + SUSPENSION_MS;
+      await this.#patch(write, { spec: { suspend: true } });
     }
+  }
+
+  /**
+   * Gives a command that the root has not yet seen a later version than the next one. Their creation times then say
+   * which came first, unless both were made in the same second.
+   */
+  async #label({ write, storedAtMs }: Open): Promise<void> {
+    const next = this.all[write.number + 1];
+    if (!next || !storedAtMs || Math.floor(storedAtMs / 1000) >= Math.floor(next.createdAtMs / 1000)) return;
+    await this.#patch(write, { metadata: { labels: { seen: "true" } } });
+  }
+
+  #retry(write: Write, manner = ""): Promise<void> {
+    return this.#patch(write, { metadata: { annotations: { [RETRY_ANNOTATION]: `${++write.retries}${manner}` } } });
+  }
+
+  async #patch({ name }: Write, change: object): Promise<void> {
+    await this.#insist(() => this.#objects.patch(name, change));
   }
 
   /** Waits out the API server's outages. A conflict means that an earlier try has landed. */
@@ -85,6 +161,32 @@ export class Writes {
       await sleep(systemClock, RETRY_MS, this.#signal);
     }
   }
+}
+
+function compose(number: number, dice: Dice): Open {
+  const is = (what: keyof typeof FRACTIONS): boolean => dice.fraction() < FRACTIONS[what];
+  // The order of the names says nothing of the order of creation.
+  const name = `write-${dice.between(100, 999)}-${number}`;
+  const isShared = is("shared");
+  const object = isShared ? dice.pick(SHARED_OBJECTS) : name;
+  const rollout =
+    isShared && is("rollout")
+      ? { batchSize: dice.pick(["25%", "50%"]), pauseSeconds: dice.between(0, 3), maxFailures: dice.between(0, 1) }
+      : undefined;
+  return {
+    write: {
+      number,
+      name,
+      ...selection(dice),
+      object,
+      rollout,
+      createdAtMs: systemClock.wallMs(),
+      retries: 0,
+      halts: 0,
+    },
+    suspends: rollout !== undefined && is("suspended"),
+    retries: isShared && is("retried") ? (is("forced") ? "by force" : "plainly") : undefined,
+  };
 }
 
 function selection(dice: Dice): Pick<Write, "selector" | "selected"> {

@@ -7,13 +7,17 @@ import { memoryTrend } from "../../hack/chaos/memory.ts";
 import { report } from "../../hack/chaos/report.ts";
 
 const MIB = 2 ** 20;
-const ran = (write) => ({ write, code: 201, body: "ok" });
+const ran = (write, attempt = 0) => ({ write, attempt, code: 201, body: "ok" });
 const killed = (fromMs) => ({ target: "paris", kind: "kill", fromMs });
 
 /** Two writes that went well in paris, and were not meant for austin. */
 function findings(change = (_findings) => {}) {
   const writes = [0, 1].map((number) => ({
     number,
+    name: `w${number}`,
+    object: `o${number}`,
+    retries: 0,
+    halts: 0,
     selected: ["paris"],
     createdAtMs: 100,
     end: { seenAtMs: 200, results: { paris: { state: "Succeeded", code: 201, body: "ok" } } },
@@ -39,6 +43,66 @@ test.for([
 ])("%s fails a chaos run as %s", ([, breach, change]) => {
   expect(audit(findings(change))).toMatchObject([{ breach }]);
   expect(report(findings(change)).passed).toBe(false);
+});
+
+/** Both writes are to one object, and the first is a rollout, which the second has superseded. */
+const overlapping = () =>
+  findings((all) => {
+    const [first, second] = all.writes;
+    Object.assign(first, { object: second.object, rollout: { batchSize: 1 } });
+    first.end.results.paris = { state: "Failed", supersededBy: second.name };
+    all.arrivals.paris.shift();
+  });
+
+const runLate =
+  (attempt, forced?) =>
+  ({ writes, arrivals }) => {
+    Object.assign(writes[0], { retries: attempt, forced });
+    writes[0].end.results.paris = { state: "Succeeded", code: 201, body: "ok", attempt };
+    arrivals.paris.push(ran(0, attempt));
+  };
+
+function refuseSecond({ writes, arrivals }) {
+  arrivals.paris[0].code = 409;
+  Object.assign(writes[1].end.results.paris, { state: "Failed", code: 409 });
+}
+
+const force = { attempt: 1, after: 1, before: 2 };
+
+test.for([
+  ["a superseded wave", [], []],
+  ["a wave that runs over a later write", ["undone"], [runLate(0)]],
+  ["a retry that runs over a later write", ["undone"], [runLate(1)]],
+  ["a forced retry that does so", [], [runLate(1, force)]],
+  ["a retry that was forced before the later write", ["undone"], [runLate(1, { ...force, after: 0, before: 1 })]],
+  ["a wave that runs after a later write was refused", [], [refuseSecond, runLate(0)]],
+  ["superseded by a write that was refused", ["untruthful"], [refuseSecond]],
+  [
+    "superseded by a write to another object",
+    ["untruthful"],
+    [({ writes }) => Object.assign(writes[1], { object: "x" })],
+  ],
+  ["superseded, though it ran", ["untruthful"], [({ arrivals }) => arrivals.paris.unshift(ran(0))]],
+  [
+    "superseded, though it was forced",
+    ["untruthful"],
+    [
+      ({ writes: [first] }) => {
+        Object.assign(first, { retries: 1, forced: force });
+        first.end.results.paris.attempt = 1;
+      },
+    ],
+  ],
+  [
+    "a retry that repeats a success",
+    ["doubled"],
+    [runLate(1, force), ({ arrivals }) => arrivals.paris.unshift(ran(0))],
+  ],
+])("the audit of %s finds %j", ([, breaches, changes]) => {
+  const all = overlapping();
+  for (const change of changes) change(all);
+  expect(audit(all).map(({ breach }) => breach)).toEqual(breaches);
+  expect(report(all).passed).toBe(breaches.length === 0);
 });
 
 test("Unknown is excused only by a kill during the life of the command", () => {
