@@ -62,6 +62,27 @@ function onUplink(what: string, field: "cutUntilMs" | "slowUntilMs"): Fault {
   };
 }
 
+/** Leaves the link to the site's parent a few kilobytes a second, and may reset its connections again and again. */
+const thin: Fault = ({ world: { dice, timeline }, network }, { name, tree }, forMs) => {
+  const parent = tree?.router.parent?.peer.member.name;
+  if (!parent) return;
+  const bytesPerSecond = dice.spread(2000, 16_000);
+  for (const wire of [network.wire(name, parent), network.wire(parent, name)]) {
+    wire.bytesPerSecond = bytesPerSecond;
+    wire.thinUntilMs = Math.max(wire.thinUntilMs, timeline.nowMs + forMs);
+  }
+  const flapMs = dice.chance(0.7) ? dice.between(4000, 20_000) : forMs;
+  for (let atMs = flapMs; atMs < forMs; atMs += flapMs) timeline.after(atMs, () => network.reset(name, parent));
+  return `thin ${parent}/${name} to ${bytesPerSecond} B/s, for ${flapMs} ms at a time`;
+};
+
+/** An origin's daemon loses its API server, which users still reach. */
+const outage: Fault = ({ world, sites }, _site, forMs) => {
+  const { name, objects } = world.dice.pick(sites.filter((site) => site.objects));
+  objects.cutOff(forMs);
+  return `cut ${name} off from its API`;
+};
+
 const move: Fault = ({ world, membership, sites }, { name }) => {
   if (name === ROOT || !sites[0].isRunning) return;
   const paths = sites.map((site) => membership.pathOf(site.name));
@@ -72,7 +93,17 @@ const move: Fault = ({ world, membership, sites }, { name }) => {
   return `move ${name} to ${home.join("/")}`;
 };
 
-const FAULTS = [stop, stop, freeze, partition, onUplink("cut", "cutUntilMs"), onUplink("delay", "slowUntilMs"), move];
+const FAULTS = [
+  stop,
+  stop,
+  freeze,
+  partition,
+  onUplink("cut", "cutUntilMs"),
+  onUplink("delay", "slowUntilMs"),
+  thin,
+  outage,
+  move,
+];
 
 export function strike(stage: Stage): void {
   const { world, sites } = stage;

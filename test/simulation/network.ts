@@ -3,6 +3,7 @@ import type { Channel, ChannelEvents } from "../../src/tunnel/channel.ts";
 import type { Dial } from "../../src/tunnel/dial.ts";
 import { type Frame, LANES, LIMITS, laneOf, TIMEOUTS } from "../../src/tunnel/protocol.ts";
 import { parseFrame } from "../../src/tunnel/wire.ts";
+import { ThinLine, TRICKLE_MS } from "./thin-line.ts";
 import type { Process } from "./timeline.ts";
 import type { World } from "./world.ts";
 
@@ -20,6 +21,9 @@ interface Wire {
   latencyMs: number;
   cutUntilMs: number;
   slowUntilMs: number;
+  thinUntilMs: number;
+  /** While it is thin. */
+  bytesPerSecond?: number;
 }
 
 export function addressOf(name: string): string {
@@ -39,14 +43,35 @@ export class Network {
   }
 
   wire(from: string, to: string): Wire {
-    const make = () => ({ latencyMs: this.#world.dice.spread(1, MOST_LATENCY_MS), cutUntilMs: 0, slowUntilMs: 0 });
+    const make = () => ({
+      latencyMs: this.#world.dice.spread(1, MOST_LATENCY_MS),
+      cutUntilMs: 0,
+      slowUntilMs: 0,
+      thinUntilMs: 0,
+    });
     return entry(this.#wires, `${from}>${to}`, make);
   }
 
   /** From when on nothing between the two is held back. */
   clearAtMs(a: string, b: string): number {
     const wires = [this.wire(a, b), this.wire(b, a)];
-    return Math.max(...wires.map(({ cutUntilMs, slowUntilMs }) => Math.max(cutUntilMs, slowUntilMs + MOST_DELAY_MS)));
+    return Math.max(
+      ...wires.flatMap((wire) => [wire.cutUntilMs, wire.slowUntilMs + MOST_DELAY_MS, wire.thinUntilMs + TRICKLE_MS]),
+    );
+  }
+
+  hasThinLink(name: string): boolean {
+    const { nowMs } = this.#world.timeline;
+    return [...this.#wires].some(([key, { thinUntilMs }]) => nowMs < thinUntilMs && key.startsWith(`${name}>`));
+  }
+
+  /** Breaks every connection between the two, as a modem does when it dials again. */
+  reset(a: string, b: string): void {
+    for (const channel of [...this.#channels.values()].flat()) {
+      if (channel.remoteHost !== a || channel.peer.remoteHost !== b) continue;
+      channel.hangUp();
+      channel.peer.hangUp();
+    }
   }
 
   listen(endpoint: Endpoint, accept: (channel: Channel) => void): void {
@@ -101,40 +126,46 @@ export class Network {
 
   #open(id: string, local: Endpoint, remote: Endpoint): MemoryChannel {
     const wire = this.wire(local.name, remote.name);
-    const channel = new MemoryChannel(this.#world, id, local, remote, () => this.#transitMs(wire));
+    const channel = new MemoryChannel(this.#world, id, local, remote, wire, () => this.#transitMs(wire));
     entry(this.#channels, local.process, () => []).push(channel);
     return channel;
   }
 }
 
-/** A frame as text, or without text the end of the connection. */
-interface Packet {
-  text?: string;
-}
+/** A frame as text, some bytes that complete none, or the end of the connection. */
+type Packet = { text: string } | { midFrame: boolean } | { end: true };
 
 class MemoryChannel implements Channel {
   readonly certificate: string | undefined;
   /** The same at both ends, which lets the checks match a child's link with its parent's. */
   readonly localHost: string;
   readonly remoteHost: string;
-  readonly backlogBytes = 0;
+  midFrame = false;
   peer: MemoryChannel;
   readonly #world: World;
   readonly #local: Endpoint;
+  readonly #wire: Wire;
   readonly #transitMs: () => number;
   readonly #inFlight: (Packet & { lane: number })[] = [];
   readonly #unread: Packet[] = [];
   #lastArrivalMs = 0;
   #events: ChannelEvents | undefined;
+  #thinLine: ThinLine | undefined;
   #closed = false;
+  #hungUp = false;
 
-  constructor(world: World, id: string, local: Endpoint, remote: Endpoint, transitMs: () => number) {
+  constructor(world: World, id: string, local: Endpoint, remote: Endpoint, wire: Wire, transitMs: () => number) {
     this.certificate = remote.certificate();
     this.localHost = id;
     this.remoteHost = remote.name;
     this.#world = world;
     this.#local = local;
+    this.#wire = wire;
     this.#transitMs = transitMs;
+  }
+
+  get backlogBytes(): number {
+    return this.#thinLine?.backlogBytes ?? 0;
   }
 
   start(events: ChannelEvents): void {
@@ -152,20 +183,46 @@ class MemoryChannel implements Channel {
       this.#world.violate(`protocol: ${name} accused ${this.remoteHost}: ${frame.message}`);
     }
     if ("hops" in frame && frame.hops >= LIMITS.hops) this.#world.violate(`loop: a ${frame.type} ran out of hops`);
-    this.#transmit(laneOf(frame), JSON.stringify(frame));
+    if (this.#thinLine?.isBusy || this.#bytesPerSecond()) this.#sendSlowly(frame);
+    else this.#transmit(laneOf(frame), { text: JSON.stringify(frame) });
   }
 
   close(): void {
-    if (!this.#closed) this.#transmit(LANES.message);
+    this.hangUp();
     this.#closed = true;
   }
 
-  #transmit(lane: number, text?: string): void {
+  /** What has not left yet is lost. */
+  hangUp(): void {
+    if (!this.#hungUp && this.peer.midFrame) this.#world.seen.add("a transfer that was cut");
+    this.#transmit(LANES.message, { end: true });
+    this.#hungUp = true;
+  }
+
+  #bytesPerSecond(): number | undefined {
+    return !this.#hungUp && this.#world.timeline.nowMs < this.#wire.thinUntilMs ? this.#wire.bytesPerSecond : undefined;
+  }
+
+  #sendSlowly(frame: Frame): void {
+    this.#thinLine ??= new ThinLine({
+      process: this.#local.process,
+      bytesPerSecond: () => this.#bytesPerSecond(),
+      sent: (frames, midFrame) => {
+        this.#transmit(LANES.message, { midFrame });
+        for (const whole of frames) this.#transmit(laneOf(whole), { text: JSON.stringify(whole) });
+        if (!this.#closed) this.#events?.drained?.();
+      },
+    });
+    this.#thinLine.push(frame);
+  }
+
+  #transmit(lane: number, packet: Packet): void {
+    if (this.#hungUp) return;
     const { timeline, dice } = this.#world;
     // Sometimes the frames ahead have not left the outbox yet, and an urgent one passes them.
     const overtakes = lane === LANES.control && dice.chance(0.2);
     const place = overtakes ? this.#inFlight.findLastIndex((other) => other.lane === lane) + 1 : this.#inFlight.length;
-    this.#inFlight.splice(place, 0, { lane, text });
+    this.#inFlight.splice(place, 0, { lane, ...packet });
     this.#lastArrivalMs = Math.max(this.#lastArrivalMs, timeline.nowMs + this.#transitMs());
     timeline.after(this.#lastArrivalMs - timeline.nowMs, () => this.peer.#arrive(this.#inFlight.shift()));
   }
@@ -178,11 +235,12 @@ class MemoryChannel implements Channel {
   }
 
   #read(): void {
-    const { text } = this.#unread.shift();
+    const packet = this.#unread.shift();
     if (this.#closed) return;
+    if ("midFrame" in packet) this.midFrame = packet.midFrame;
     this.#events.alive();
-    if (text === undefined) this.#events.closed("the connection was closed");
-    else this.#events.frame(parseFrame(text));
+    if ("end" in packet) this.#events.closed("the connection was closed");
+    if ("text" in packet) this.#events.frame(parseFrame(packet.text));
   }
 }
 

@@ -17,8 +17,7 @@ const CHECK_EVERY_MS = 1000;
 interface Report {
   /** The first promise that was broken, if any was. */
   violation: string | undefined;
-  /** The state of each result at the end. */
-  states: string[];
+  seen: ReadonlySet<string>;
 }
 
 /** Plays a random tree through a storm of faults and writes, and then lets it recover. The seed decides everything. */
@@ -29,7 +28,7 @@ export async function simulate(seed: number, print?: (line: string) => void): Pr
   const byName = new Map<string, Site>();
   const membership = new Membership(byName);
   const routing = new RoutingChecks(world, network, byName);
-  const writes = new Writes(world);
+  const writes = new Writes(world, network, byName);
   const hooks: SiteHooks = {
     perform: (site) => writes.performAt(site),
     fleetOf: (site) => membership.fleetOf(site),
@@ -40,7 +39,10 @@ export async function simulate(seed: number, print?: (line: string) => void): Pr
   const [root, middle] = sites;
   for (const site of sites) {
     byName.set(site.name, site);
-    if (site === root || site === middle) site.objects = new CommandObjects(world);
+    if (site === root || site === middle) {
+      site.objects = new CommandObjects(world);
+      writes.watch(site);
+    }
     if (site !== root && dice.chance(0.3)) site.skewMs = dice.pick([-1, 1]) * dice.spread(1000, 86_400_000);
     world.trace?.(site.name, `has the home ${site.firstPath.join("/")}, and its clock is off by ${site.skewMs} ms`);
     timeline.after(dice.between(0, 1000), () => void site.start());
@@ -80,12 +82,12 @@ export async function simulate(seed: number, print?: (line: string) => void): Pr
 
   const unrest = () => routing.unrest(membership) ?? writes.unrest();
   await settle(unrest);
-  if (world.violation) return { violation: world.violation, states: [] };
+  if (world.violation) return { violation: world.violation, seen: world.seen };
   const unreached = writes.probe(root, [...byName.keys()]);
   await settle(unrest);
   if (unreached().length > 0) world.violate(`lost: a write to a calm fleet never ran on ${unreached()}`);
-  const states = world.violation ? [] : writes.checkResults();
-  return { violation: world.violation, states };
+  if (!world.violation) writes.checkResults();
+  return { violation: world.violation, seen: world.seen };
 }
 
 /** Home paths, with each parent before its children. */

@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { RESULT_STATES } from "../../src/api/result.ts";
 import { Ledger } from "../../src/commands/executor/ledger.ts";
+import { Marks } from "../../src/commands/executor/marks.ts";
 import { chunks } from "../../src/runtime/collections.ts";
 import { RouteTable } from "../../src/tree/route-table.ts";
 import { simulate } from "./simulate.ts";
@@ -13,7 +14,7 @@ const firstSeeds = (count) => Array.from({ length: count }, (_, index) => index 
 async function* play(seeds, print?) {
   for (const seed of seeds) {
     const replay = `replay it with: SEED=${seed} npx vitest run test/simulation`;
-    const report = await simulate(seed, print).catch((error) => ({ violation: `crash: ${error.stack}`, states: [] }));
+    const report = await simulate(seed, print).catch((error) => ({ violation: `crash: ${error.stack}`, seen: [] }));
     yield { ...report, replay };
     // A simulation never waits for real I/O, so the test runner gets its turn here.
     await setImmediate();
@@ -40,7 +41,7 @@ if (SEED) {
     expectNoViolation([Number(SEED)], (line) => process.stdout.write(`${line}\n`)));
 } else {
   test.for([...chunks(firstSeeds(Number(SEEDS)), 25)].map((seeds) => [seeds[0], seeds.at(-1), seeds]))(
-    "seeds %i to %i form no loop, converge, and run each write at most once, in order, with a true result",
+    "seeds %i to %i form no loop, converge, and run each write at most once, in order, never over a later one, with a true result",
     ([, , seeds]) => expectNoViolation(seeds),
   );
 
@@ -58,10 +59,22 @@ if (SEED) {
       expect(await traceOf(7)).toEqual(first);
     });
 
-    test("its storms bring about every kind of result", async () => {
+    test("its storms bring about every kind of result, and all that the checks are about", async () => {
+      const expected = new Set([
+        ...RESULT_STATES,
+        "supersession",
+        "supersession across origins",
+        "a halt",
+        "a forced retry",
+        "a relist out of order",
+        "a transfer that was cut",
+      ]);
       const seen = new Set();
-      for await (const { states } of play(firstSeeds(15))) for (const state of states) seen.add(state);
-      expect(seen).toEqual(new Set(RESULT_STATES));
+      for await (const report of play(firstSeeds(100))) {
+        for (const kind of report.seen) seen.add(kind);
+        if (seen.size === expected.size) break;
+      }
+      expect(seen).toEqual(expected);
     });
 
     test("it finds a stale route when route tables ignore epochs", async () => {
@@ -77,6 +90,19 @@ if (SEED) {
       vi.spyOn(Ledger.prototype, "recall").mockResolvedValue(undefined);
       vi.spyOn(Ledger.prototype, "begin").mockResolvedValue(undefined);
       await expectViolation(/^ran twice/);
+    });
+
+    test("it finds a write that undid a later one when clusters forget each object's last write", async () => {
+      vi.spyOn(Marks.prototype, "after").mockReturnValue([]);
+      await expectViolation(/^undone/);
+    });
+
+    test("it finds a write that was wrongly superseded when clusters take all objects for one", async () => {
+      const { add } = Marks.prototype;
+      vi.spyOn(Marks.prototype, "add").mockImplementation(function ({ write, touches }) {
+        add.call(this, { write, touches: touches.map(() => ({ path: "/objects/a" })).concat(touches) });
+      });
+      await expectViolation(/^wrongly superseded.*unrelated/);
     });
   });
 }

@@ -35,6 +35,8 @@ export class Site {
   /** Where it joined. */
   readonly firstPath: HomePath;
   skewMs = 0;
+  /** When its daemon last ended. */
+  stoppedAtMs: number | undefined;
   /** An origin has them. */
   objects: CommandObjects | undefined;
   process: Process;
@@ -75,7 +77,14 @@ export class Site {
     const notices = await openNotices(trust, store, saver);
     const time = new FleetTime(process);
     const provenTimeMs = () => (name === ROOT ? process.wallMs() : (time.latest?.timeMs ?? 0));
-    const ledger = await Ledger.open({ ...runtime, store, provenTimeMs, pinTime: async () => {} });
+    const ledger = await Ledger.open({ ...runtime, store, provenTimeMs, pinTime: async () => {} }).catch((error) =>
+      say({ cause: error.message }, "cannot start"),
+    );
+    if (!ledger) {
+      // It exits, and its supervisor starts it again.
+      process.state = "dead";
+      return void this.#world.timeline.after(1000, () => void this.start());
+    }
 
     const tree = this.#startTree({ ...runtime, identity, notices, time, heartbeatMs: HEARTBEAT_MS }, saver);
     this.tree = tree;
@@ -97,6 +106,7 @@ export class Site {
     this.tree = undefined;
     if (how === "SIGTERM") await this.#shutDown();
     this.process.state = "dead";
+    this.stoppedAtMs = this.#world.timeline.nowMs;
     if (how !== "power cut") this.#network.hangUp(this.process);
   }
 

@@ -29,6 +29,7 @@ export class CommandObjects {
   readonly #objects = new Map<string, ClusterController>();
   readonly #history: ClusterController[] = [];
   #version = 0;
+  #cutOffUntilMs = 0;
 
   constructor(world: World) {
     this.#world = world;
@@ -54,6 +55,20 @@ export class CommandObjects {
     this.#put(name, { ...rest, metadata: { ...metadata, annotations: { ...metadata.annotations, [key]: value } } });
   }
 
+  label(name: string): void {
+    const { metadata, ...rest } = this.get(name);
+    this.#put(name, { ...rest, metadata: { ...metadata, labels: { seen: "true" } } });
+  }
+
+  /** The daemon's calls fail and its watch ends. Afterwards it lists anew. */
+  cutOff(forMs: number): void {
+    this.#cutOffUntilMs = Math.max(this.#cutOffUntilMs, this.#world.timeline.nowMs + forMs);
+  }
+
+  get #isCutOff(): boolean {
+    return this.#world.timeline.nowMs < this.#cutOffUntilMs;
+  }
+
   delete(name: string): void {
     this.#objects.delete(name);
     this.onWrite.emit(name, undefined, ++this.#version);
@@ -65,7 +80,7 @@ export class CommandObjects {
     const cache = new Map(
       [...this.#objects].sort(([a], [b]) => (a < b ? -1 : 1)).map(([name, object]) => [name, outlineOf(object)]),
     );
-    const versions = new Map<string, number>();
+    const versions = new Map([...this.#objects].map(([name, object]) => [name, versionOf(object)]));
     const onChange = new Listeners<Parameters<CommandListener>>();
     const observe = (name: string, object: ClusterController | undefined, version: number) => {
       if (version <= (versions.get(name) ?? 0)) return;
@@ -75,14 +90,38 @@ export class CommandObjects {
       else cache.delete(name);
       onChange.emit(name, cache.get(name), previous);
     };
+    let listedVersion = 0;
+    let isWatching = true;
+    const relist = () => {
+      if (this.#isCutOff) return void process.after(dice.between(500, 5000), relist);
+      isWatching = true;
+      const changed = [...this.#objects.values()].filter((o) => versionOf(o) > (versions.get(o.metadata.name) ?? 0));
+      changed.sort((a, b) => versionOf(a) - versionOf(b));
+      const made = changed.filter((o) => !cache.has(o.metadata.name)).map((o) => o.metadata.creationTimestamp);
+      if (made.some((at, index) => at < made[index - 1])) this.#world.seen.add("a relist out of order");
+      for (const name of [...cache.keys()]) if (!this.get(name)) observe(name, undefined, this.#version);
+      for (const object of changed) observe(object.metadata.name, object, versionOf(object));
+      listedVersion = this.#version;
+    };
+    const watched = (...change: Parameters<typeof observe>) => {
+      if (!isWatching || change[2] <= listedVersion) return;
+      if (!this.#isCutOff) return observe(...change);
+      isWatching = false;
+      relist();
+    };
     let watchedAtMs = 0;
     this.onWrite.add((...change) => {
       if (process.state === "dead") return;
       watchedAtMs = Math.max(watchedAtMs, timeline.nowMs + dice.spread(1, 300));
-      process.after(watchedAtMs - timeline.nowMs, () => observe(...change));
+      process.after(watchedAtMs - timeline.nowMs, () => watched(...change));
     });
+    const call = <T>(effect: () => T) =>
+      this.#world.call(process, () => {
+        if (this.#isCutOff) throw new Error("the API server cannot be reached");
+        return effect();
+      });
     const swap = async ({ metadata: { name, resourceVersion } }: ClusterController, write: () => void) => {
-      const [object, version] = await this.#world.call(process, () => {
+      const [object, version] = await call(() => {
         if (!this.get(name)) throw new ApiError(404, "NotFound", `${name} was deleted`);
         if (this.get(name).metadata.resourceVersion !== resourceVersion) {
           throw new ApiError(409, "Conflict", `${name} has changed`);
@@ -99,14 +138,14 @@ export class CommandObjects {
       saveRecord: (object, record) => swap(object, () => this.annotate(object.metadata.name, RUN_ANNOTATION, record)),
       saveStatus: (object, status) => swap(object, () => this.#put(object.metadata.name, { ...object, status })),
       previousVersion: ({ metadata: { name, resourceVersion } }) =>
-        this.#world.call(process, () =>
+        call(() =>
           this.#history.findLast(
             ({ metadata }) => metadata.name === name && Number(metadata.resourceVersion) < Number(resourceVersion),
           ),
         ),
       warn: () => {},
       delete: (metadata) => swap({ metadata }, () => this.delete(metadata.name)),
-      slices: () => this.#world.call(process, () => []),
+      slices: () => call(() => []),
       saveSlice: async () => this.#world.violate("the results of so small a fleet outgrew the status"),
       deleteSlices: async () => {},
     };
@@ -119,4 +158,8 @@ export class CommandObjects {
     this.#history.push(stored);
     this.onWrite.emit(name, stored, this.#version);
   }
+}
+
+function versionOf({ metadata }: ClusterController): number {
+  return Number(metadata.resourceVersion);
 }

@@ -11,6 +11,8 @@ export class World {
   violation: string | undefined;
   /** While true, disks and API servers fail now and then. */
   stormy = false;
+  /** The kinds of thing that have come about, to show that the checks had something to check. */
+  readonly seen = new Set<string>();
   readonly trace: ((who: string, what: string) => void) | undefined;
 
   constructor(seed: number, print?: (line: string) => void) {
