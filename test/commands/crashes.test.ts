@@ -224,7 +224,8 @@ describe("a command", () => {
     const suspended = await fleet.submit(post("away", "/suspended"));
     const deleted = await fleet.submit(post("away", "/deleted"));
     const skipped = await fleet.command(post("away", "/skipped", { whenOffline: "Skip" }));
-    expect(skipped.status).toMatchObject({ phase: "Succeeded", skipped: 1 });
+    expect(skipped.status).toMatchObject({ phase: "Failed", skipped: 1 });
+    expect(findCondition(skipped.status?.conditions, "Succeeded")?.reason).toBe("RanNowhere");
     const last = await fleet.submit(post("away", "/last"));
     await deleted.delete();
     await suspended.edit({ suspend: true });
