@@ -20,6 +20,9 @@ export const MIRROR_ANNOTATION = `${GROUP}/mirror`;
 /** Set on a Cluster that was made again without its labels. Adding any label, or removing this, confirms it. */
 export const LABELS_LOST_ANNOTATION = `${GROUP}/labels-lost`;
 
+/** The condition of a mirror's own cluster while it does not reach the root, and so hears of no change. */
+export const CUT_OFF = "CutOff";
+
 const spec = z.object({
   parent: clusterName
     .optional()
@@ -40,7 +43,7 @@ export const clusterStatusSchema = z.object({
   conditions: conditionsSchema
     .optional()
     .describe(
-      "Ready says since when and why it is offline. ClockSkew, DuplicateIdentity, LabelsLost and MoveRefused appear while they hold.",
+      "Ready says since when and why it is offline. ClockSkew, CutOff, DuplicateIdentity, LabelsLost and MoveRefused appear while they hold.",
     ),
 });
 

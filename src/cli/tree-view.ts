@@ -47,6 +47,7 @@ export function treeLines(members: readonly Member[], nowMs: number, selected?: 
 function notesOf(member: Member, nowMs: number): string {
   const { notes, offlineSince } = troublesOf(member);
   const age = offlineSince && formatDuration(Math.max(1000, nowMs - Date.parse(offlineSince)));
-  const story = [...(member.adoptedBy ? [`adopted by ${member.adoptedBy}`] : []), ...notes].join("; ");
+  const before = member.lastPhase ? [`last known as ${member.lastPhase}`] : [];
+  const story = [...before, ...(member.adoptedBy ? [`adopted by ${member.adoptedBy}`] : []), ...notes].join("; ");
   return age ? `offline for ${age}: ${story}` : story;
 }

@@ -9,6 +9,7 @@ import { sleep } from "../runtime/clock.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { type Member, memberOf } from "../views/member.ts";
+import { readUpkeep } from "../views/upkeep.ts";
 import { summaryOf } from "./commands.ts";
 import { Feed } from "./feed.ts";
 import type { CommandSummary, Pulse, Topic } from "./protocol.ts";
@@ -31,7 +32,7 @@ export class Observer {
   readonly #alarm: Alarm;
   #fleetSize = 0;
 
-  constructor(client: KubeClient, context: string, runtime: Runtime) {
+  constructor(client: KubeClient, { context, namespace }: { context: string; namespace: string }, runtime: Runtime) {
     this.#pulse = { context, revisions: { tree: 0, commands: 0, sharing: 0 } };
     this.#alarm = new Alarm(runtime.clock, runtime.signal, () => this.#tell());
     const feed = <T extends KubeObject, Kept>(
@@ -49,6 +50,7 @@ export class Observer {
     this.peerings = feed("sharing", peerings, (object) => object);
     this.reservations = feed("sharing", reservations, (object) => object);
     void this.#probeForEver(runtime);
+    void this.#followUpkeep(client, namespace, runtime);
   }
 
   get pulse(): Pulse {
@@ -67,6 +69,15 @@ export class Observer {
     this.#changed.clear();
     this.#fleetSize = this.clusters.values().length;
     this.onPulse.emit();
+  }
+
+  async #followUpkeep(client: KubeClient, namespace: string, { clock, signal }: Runtime): Promise<void> {
+    while (!signal.aborted) {
+      // The probes tell of an API server that does not answer.
+      this.#pulse.upkeep = await readUpkeep(client, namespace).catch(() => undefined);
+      this.onPulse.emit();
+      await sleep(clock, PROBE_EVERY_MS, signal);
+    }
   }
 
   async #probeForEver({ clock, signal }: Runtime): Promise<void> {

@@ -16,6 +16,8 @@ export interface Pulse {
   context: string;
   /** Why the API server cannot be asked. What is shown is then from before. */
   outage?: string | undefined;
+  /** Whether a daemon is keeping the clusters' states true, and if that is not sure, a sentence that says why. */
+  upkeep?: { state: "kept" | "unkept" | "unknown"; message?: string } | undefined;
   /** Each rises when its topic changes. It is 0 until there is something to show. */
   revisions: Record<Topic, number>;
 }

@@ -39,6 +39,8 @@ export interface DashboardOptions {
   client: KubeClient;
   /** The name of the kubeconfig's context. */
   context: string;
+  /** The daemon's. */
+  namespace: string;
   /** 0 takes any that is free. */
   port: number;
   /** The secret that lets a browser in. It must be safe in a URL and in a cookie. */
@@ -47,7 +49,7 @@ export interface DashboardOptions {
 
 /** Serves the page on loopback until the signal aborts. Gives its URL, which holds the token. */
 export async function serveDashboard(
-  { client, context, port, token }: DashboardOptions,
+  { client, context, namespace, port, token }: DashboardOptions,
   runtime: Runtime,
 ): Promise<string> {
   const files = new Map<string, { type: string; bytes: Buffer }>();
@@ -60,7 +62,7 @@ export async function serveDashboard(
     throw new FatalError(`the dashboard cannot listen: ${messageOf(error)}; choose another --port`);
   });
   runtime.signal.addEventListener("abort", () => server.close().closeAllConnections());
-  const observer = new Observer(client, context, runtime);
+  const observer = new Observer(client, { context, namespace }, runtime);
   const routes = routesOf(client, observer);
   const access = new Access(token);
 

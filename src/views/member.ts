@@ -9,6 +9,8 @@ import { briefResources } from "./resources.ts";
 /** A cluster as `tree` and the dashboard show it. */
 export interface Member extends Selectable {
   phase: string;
+  /** What its Cluster says, where no daemon is keeping that true. */
+  lastPhase?: string;
   /** The home parent that the root accepted. */
   home?: string;
   /** The parent that carries its traffic while it is away from home. */
@@ -38,6 +40,12 @@ export function memberOf(cluster: Cluster): Member {
     ...(labelsLost && { labelsLost }),
     conditions: status?.conditions ?? [],
   };
+}
+
+/** A cluster as it is known while no daemon keeps its state. Only a revocation is sure to hold still. */
+export function asUnkept(member: Member): Member {
+  if (member.phase === "Revoked" || member.phase === "Unknown") return member;
+  return { ...member, phase: "Unknown", lastPhase: member.phase };
 }
 
 export function freeOf(member: Member): string {

@@ -143,3 +143,10 @@ test("when a relay is killed its child moves, with a line to its home, and then 
   await expect.poll(order).toEqual(before.order);
   expect(await page.locator("path.home").count()).toBe(0);
 });
+
+test("when the root's daemon is killed, it says that nothing keeps the states", async () => {
+  const { shows } = await open(dashboard.url);
+  await shows(/Live.*6 online/s);
+  await fleet.daemon("root").stop("SIGKILL");
+  await shows(/Not live.*No root daemon is keeping these states/s);
+});

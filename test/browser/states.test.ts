@@ -69,7 +69,7 @@ test("it says that it is loading until the answer comes", async () => {
   const allowed = new Promise((resolve) => (answer = resolve));
   await page.route("**/api/tree*", (route) => allowed.then(() => route.continue()));
   await page.reload();
-  await shows(/Live.*Loading…/s);
+  await shows(/Connected.*Loading…/s);
   answer();
   await shows("No clusters");
 });
@@ -125,7 +125,7 @@ test("it tries again after a refused stream and after a failed request", async (
   await shows("320 online");
   await page.route("**/events", (route) => route.fulfill({ status: 502 }), { times: 1 });
   await page.reload();
-  await shows(/Live.*320 online/s);
+  await shows(/Connected.*320 online/s);
   await page.route("**/api/tree*", (route) => route.fulfill({ status: 502, body: "a hiccup" }));
   await page.getByLabel("Selector").fill("store-7");
   await shows("cannot be brought up to date (a hiccup)");
@@ -138,21 +138,21 @@ test("it keeps its picture, and says so, while the API is out of reach", async (
   const through = await startDashboard(proxy.kubeconfig);
   onTestFinished(async () => void (await through.close()));
   const { shows } = await open(through.url);
-  await shows(/Live.*320 online/s);
+  await shows(/Connected.*320 online/s);
   await proxy.close();
   await shows(/Disconnected.*The cluster's API cannot be read.*320 online/s);
 });
 
 test("it says when its process has gone, and carries on when that is back and its new address was opened", async () => {
   const { page, shows } = await open(dashboard.url);
-  await shows(/Live.*320 online/s);
+  await shows(/Connected.*320 online/s);
   await dashboard.close();
   await shows(/Disconnected.*process does not answer.*320 online/s);
   await addClusters(["root/newcomer"]);
   dashboard = await startDashboard(plane.kubeconfig, [`--port=${new URL(dashboard.url).port}`]);
   await shows(/no longer lets this browser in.*320 online/s);
   await page.context().request.get(dashboard.url);
-  await shows(/Live.*321 online/s);
+  await shows(/Connected.*321 online/s);
 });
 
 test("without the token it says what to do, and with it the address bar keeps only the view", async () => {

@@ -4,7 +4,7 @@ import { pino } from "pino";
 import { clusters } from "../../api/cluster.ts";
 import { serveDashboard } from "../../dashboard/server.ts";
 import { aborted, systemClock } from "../../runtime/clock.ts";
-import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
+import { addContextFlags, type Context, type ContextFlags, inContext, namespaceOption } from "../context.ts";
 import { examples } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";
 
@@ -12,21 +12,22 @@ export function define(command: Command): void {
   command
     .summary("show the fleet, live, in a browser")
     .description("Serves a read-only page on loopback, with your own kubeconfig, and prints its secret address.")
-    .option("--port <number>", "the port on 127.0.0.1; by default, any that is free", portNumber);
+    .option("--port <number>", "the port on 127.0.0.1; by default, any that is free", portNumber)
+    .addOption(namespaceOption());
   addContextFlags(command)
     .addHelpText("after", examples({ "The fleet of the root's context": "dashboard --context root --port 8280" }))
-    .action((flags: ContextFlags & { port?: number }) =>
-      inContext(flags, (context) => serve(context, flags.port ?? 0)),
+    .action((flags: ContextFlags & { port?: number; namespace: string }) =>
+      inContext(flags, (context) => serve(context, flags.port ?? 0, flags.namespace)),
     );
 }
 
-async function serve({ client, name }: Context, port: number): Promise<void> {
+async function serve({ client, name }: Context, port: number, namespace: string): Promise<void> {
   // A wrong context is better told here than in the browser.
   await client.resource(clusters).pages({ limit: 1 }).next();
   const stop = new AbortController();
   const runtime = { clock: systemClock, log: pino({ enabled: false }), signal: stop.signal, random: Math.random };
   const token = randomBytes(32).toString("base64url");
-  print([await serveDashboard({ client, context: name, port, token }, runtime)]);
+  print([await serveDashboard({ client, context: name, namespace, port, token }, runtime)]);
   note(`Showing context ${name}. Keep that address to yourself: its token lets a browser in. Ctrl-C stops it.`);
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
   await aborted(stop.signal);

@@ -3,15 +3,20 @@ import { isStale, subtreeSums } from "../../advertise/subtree-sums.ts";
 import { clusters } from "../../api/cluster.ts";
 import { compileSelector, type Selector } from "../../api/selector.ts";
 import { UsageError } from "../../runtime/errors.ts";
-import { memberOf } from "../../views/member.ts";
+import { asUnkept, memberOf } from "../../views/member.ts";
 import { count, nameList } from "../../views/names.ts";
+import { readUpkeep } from "../../views/upkeep.ts";
 import { type LabelFlags, labelsOption, SELECTOR_HELP, selectorSpec } from "../arguments.ts";
-import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
+import { addContextFlags, type Context, type ContextFlags, inContext, namespaceOption } from "../context.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
 import { NO_MATCH, selectAmong } from "../selection.ts";
 import { examples } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";
 import { treeLines } from "../tree-view.ts";
+
+interface TreeFlags extends ContextFlags, OutputFlags, LabelFlags {
+  namespace: string;
+}
 
 export function define(command: Command): void {
   command
@@ -23,13 +28,14 @@ export function define(command: Command): void {
     .argument("[SELECTOR]", SELECTOR_HELP)
     .allowExcessArguments()
     .addOption(labelsOption())
-    .addOption(outputOption());
+    .addOption(outputOption())
+    .addOption(namespaceOption());
   addContextFlags(command)
     .addHelpText(
       "after",
       examples({ "The whole fleet": "tree", "What a selector matches": "tree 'eu/**' -l tier=edge" }),
     )
-    .action((text: string | undefined, flags: ContextFlags & OutputFlags & LabelFlags) => {
+    .action((text: string | undefined, flags: TreeFlags) => {
       if (command.args.length > 1) {
         throw new UsageError(
           "tree takes one selector; quote it, as in '*' or 'eu, us', so that the shell leaves it alone",
@@ -41,19 +47,31 @@ export function define(command: Command): void {
     });
 }
 
-async function showTree(context: Context, selector: Selector | undefined, { output }: OutputFlags): Promise<void> {
-  const members = (await context.client.resource(clusters).list()).map(memberOf);
-  if (members.length === 0) throw new Error(`context ${context.name} has no Cluster objects; is its daemon running?`);
+async function showTree(
+  context: Context,
+  selector: Selector | undefined,
+  { output, namespace }: TreeFlags,
+): Promise<void> {
+  const stored = (await context.client.resource(clusters).list()).map(memberOf);
+  if (stored.length === 0) throw new Error(`context ${context.name} has no Cluster objects; is its daemon running?`);
+  const upkeep = await readUpkeep(context.client, namespace);
+  const members = upkeep.state === "unkept" ? stored.map(asUnkept) : stored;
   const selection = selector && selectAmong(selector, members);
   const matched = selection?.matched ?? members;
   const selected = selector && new Set(matched.map(({ name }) => name));
   if (output) {
     const sums = subtreeSums(members, selected);
-    const data = matched.map((member) => ({ ...member, stale: isStale(member), subtree: sums.get(member.name) }));
+    const data = matched.map((member) => ({
+      ...member,
+      stale: isStale(member),
+      subtree: sums.get(member.name),
+      upkeep,
+    }));
     printData(data, output);
   } else if (matched.length > 0) {
     print(treeLines(members, Date.now(), selected));
   }
+  if (upkeep.state !== "kept") note(upkeep.message);
   if (!selection) return;
 
   note(`The selector matches ${matched.length} of ${count(members.length, "cluster")}.`);

@@ -1,6 +1,6 @@
 import { type JSX, render } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { Topic } from "../protocol.ts";
+import type { Pulse, Topic } from "../protocol.ts";
 import { Commands } from "./commands.tsx";
 import { Fleet } from "./fleet.tsx";
 import { type Connection, useConnection, useRoute } from "./live.ts";
@@ -20,6 +20,7 @@ function App(): JSX.Element {
   const versionOf = (topic: Topic): string | undefined =>
     pulse?.revisions[topic] ? `${life}/${pulse.revisions[topic]}` : undefined;
   const trouble = troubleOf(connection);
+  const [state, word] = trouble ? ["Offline", "Disconnected"] : livenessOf(pulse);
   if (connection.isRefused && !pulse)
     return <Placeholder title="This browser has not been let in">{WAY_IN}</Placeholder>;
 
@@ -35,14 +36,19 @@ function App(): JSX.Element {
           ))}
         </nav>
         <span class="context">{pulse && `context ${pulse.context}`}</span>
-        <Badge state={trouble ? "Offline" : pulse ? "Online" : "Pending"}>
-          {trouble ? "Disconnected" : pulse ? "Live" : "Connecting"}
-        </Badge>
+        <span title={pulse?.upkeep?.message}>
+          <Badge state={state}>{word}</Badge>
+        </span>
         <ThemeSwitch />
       </header>
       {trouble && (
         <p class="banner" role="alert">
           {trouble} What you see may be out of date. Trying again…
+        </p>
+      )}
+      {!trouble && pulse?.upkeep?.state === "unkept" && (
+        <p class="banner" role="alert">
+          {pulse.upkeep.message} What you see is what was last known.
         </p>
       )}
       {/* It stays mounted, to keep what was typed and unfolded. */}
@@ -51,6 +57,13 @@ function App(): JSX.Element {
       {tab === "sharing" && <Sharing version={versionOf("sharing")} />}
     </>
   );
+}
+
+/** Only a daemon that is known to run makes the picture live. */
+function livenessOf(pulse: Pulse | undefined): [state: string, word: string] {
+  if (!pulse) return ["Pending", "Connecting"];
+  if (pulse.upkeep?.state === "kept") return ["Online", "Live"];
+  return pulse.upkeep?.state === "unkept" ? ["Unknown", "Not live"] : ["Pending", "Connected"];
 }
 
 function troubleOf({ isLost, isRefused, pulse }: Connection): string | undefined {

@@ -13,6 +13,7 @@ import { WorkQueue } from "../../kube/queue.ts";
 import { parseJson, parseValue } from "../../runtime/parse.ts";
 import type { Tree } from "../tree.ts";
 import type { Directory } from "./directory.ts";
+import { Isolation } from "./isolation.ts";
 import { LABELS_LOST_MARK } from "./lost-labels.ts";
 import { ROSTER_SERVICE, type RosterEntry, type RosterPage, rosterPageSchema } from "./roster.ts";
 
@@ -34,6 +35,7 @@ export class Mirror {
   readonly #tree: Tree;
   readonly #directory: Directory;
   readonly #queue: WorkQueue;
+  readonly #isolation: Isolation;
   /** Undefined until a whole roster has come. Till then the stored objects are the best there is. */
   #roster: Map<string, RosterEntry> | undefined;
   #arriving = new Map<string, RosterEntry>();
@@ -47,6 +49,7 @@ export class Mirror {
     this.#directory = directory;
     const reconcile = (name: string): Promise<void> => this.#reconcile(name);
     this.#queue = new WorkQueue({ ...tree, name: "mirror", concurrency: 4, rate: WRITE_RATE, reconcile });
+    this.#isolation = new Isolation(tree, () => this.#queue.add(tree.identity.name));
     directory.cache.onChange((name) => this.#review(name));
     tree.requests.serve(ROSTER_SERVICE, (body) => {
       const signed = parseValue(signedSchema, body, "a roster");
@@ -101,6 +104,7 @@ export class Mirror {
   async #reconcile(name: string): Promise<void> {
     const wanted = this.#wanted(name);
     let stored = this.#directory.get(name);
+    if (!this.#roster) return this.#showIsolation(stored);
     if (!wanted) {
       if (stored) await this.#directory.objects.delete(name, { uid: stored.metadata.uid });
       return;
@@ -113,9 +117,16 @@ export class Mirror {
     }
   }
 
+  /** For a daemon that has been cut off since it started. Its first roster takes the condition away. */
+  async #showIsolation(own: Cluster | undefined): Promise<void> {
+    const status = own?.status && this.#isolation.shownIn(own.status, own.status);
+    if (own && status !== own.status) await this.#directory.saveStatus({ ...own, status });
+  }
+
   #wanted(name: string): Cluster | undefined {
     const entry = this.#roster?.get(name);
     if (!entry) return undefined;
+    const isOwn = name === this.#tree.identity.name;
     const annotations = {
       [MIRROR_ANNOTATION]: this.#tree.identity.name,
       [JOINED_ANNOTATION]: entry.joined ?? "0",
@@ -124,7 +135,7 @@ export class Mirror {
     return {
       metadata: { name, labels: entry.labels ?? {}, annotations },
       spec: entry.spec ?? {},
-      status: entry.status,
+      status: isOwn ? this.#isolation.shownIn(entry.status, this.#directory.get(name)?.status) : entry.status,
     };
   }
 }
