@@ -253,8 +253,8 @@ describe("a command", () => {
 
   test("whose failures are in ResultSlices is retried just there, by a root that has restarted", async () => {
     const large = (name, code) => fleet.shim(name).answer({ code, body: name.padEnd(240_000, ".") });
-    large("paris", 500);
-    large("lyon", 500);
+    large("paris", 429);
+    large("lyon", 429);
     large("away", 200);
     const first = await fleet.command(post("paris, lyon, away", "/large"));
     expect(Object.keys(first.status?.results ?? {})).toHaveLength(1);
