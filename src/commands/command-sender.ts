@@ -91,7 +91,8 @@ export class CommandSender {
     if (rest.length > 0) this.#hold(key, { ...parcel, grants: rest }, hops);
     else this.#drop(key);
     this.#queued.add(digest);
-    this.#link.send(frame, () => this.#left(digest));
+    this.#link.send(frame);
+    this.#link.whenLeft(frame, () => this.#left(digest));
     return true;
   }
 }

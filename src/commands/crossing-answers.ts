@@ -47,16 +47,14 @@ export class CrossingAnswers {
 
   send(frame: FrameOf<"results">, bytes: number): void {
     const isPrompt = bytes <= LIMITS.promptBytes && this.isEmpty && this.#link.backlogBytes === 0;
-    if (isPrompt || this.#keys.size >= MAX_TRACKED) {
-      this.#link.send(frame);
-      return;
-    }
+    this.#link.send(frame);
+    if (isPrompt || this.#keys.size >= MAX_TRACKED) return;
     const keys = frame.groups.flatMap(({ attempt, clusters }) =>
       clusters.map((name) => keyOf(frame.run, attempt, name)),
     );
     const sentAtMs = this.#tree.clock.monotonicMs();
     for (const key of keys) this.#keys.add(key);
-    this.#link.send(frame, () => {
+    this.#link.whenLeft(frame, () => {
       this.#left.push({ keys, sentAtMs });
       this.#ask.within(ASK_AFTER_MS);
     });

@@ -108,15 +108,13 @@ export class Requests {
   }
 
   #send(frame: Request | Reply, link: TreeLink): void {
-    if (!isLarge(frame)) {
-      link.send(frame);
-      return;
-    }
+    link.send(frame);
+    if (!isLarge(frame)) return;
     const queued = this.#queuedAtMs.get(link) ?? new Map<string, number>();
     const pair = pairOf(frame);
     this.#queuedAtMs.set(link, queued);
     if (!queued.has(pair)) queued.set(pair, this.#context.clock.monotonicMs());
-    link.send(frame, () => queued.delete(pair));
+    link.whenLeft(frame, () => queued.delete(pair));
   }
 
   async #answer(request: Request): Promise<void> {

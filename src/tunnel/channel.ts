@@ -26,8 +26,8 @@ export interface Queue {
   readonly streamRoomBytes: number;
   /** The peer has offered pacing. */
   pace(clock: Clock): void;
-  /** As `send`. It calls `left` once nothing can overtake the frame any more. */
-  sendThen(frame: Frame, left: () => void): void;
+  /** Calls back, perhaps at once, when this message is no longer in the queue. */
+  whenLeft(frame: Frame, left: () => void): void;
   /** The clusters in whose name frames wait that a message would overtake. */
   overtakenSpeakers(): Set<string>;
 }
@@ -126,11 +126,8 @@ export class SocketChannel implements Channel, Queue {
     this.#pump();
   }
 
-  sendThen(frame: Frame, left: () => void): void {
-    if (this.#closing) return;
-    this.#outbox.push(frame);
-    this.#outbox.whenLeft(() => this.#left.push(left));
-    this.#pump();
+  whenLeft(frame: Frame, left: () => void): void {
+    if (!this.#outbox.whenLeft(frame, () => this.#left.push(left))) left();
   }
 
   pace(clock: Clock): void {

@@ -142,20 +142,19 @@ export class Link<Peer = unknown> {
     for (const frame of this.#early.splice(0)) this.#receive(frame);
   }
 
-  /** Calls `left`, perhaps at once, when no later message can overtake the frame. If the link ends first, it may not. */
-  send(frame: Frame, left?: () => void): void {
+  send(frame: Frame): void {
     if (this.#ending) return;
     this.#sentAtMs = this.#clock.monotonicMs();
-    const { queue } = this.#channel;
-    if (left && queue) {
-      queue.sendThen(frame, left);
-    } else {
-      this.#channel.send(frame);
-      left?.();
-    }
+    this.#channel.send(frame);
     if (this.#channel.backlogBytes <= LIMITS.queueBytes) return;
     // Not at once: the caller may be walking the very tables that a closing link changes.
     queueMicrotask(() => this.close("Overloaded", `over ${LIMITS.queueBytes} bytes were waiting to be sent`));
+  }
+
+  /** Calls back, perhaps at once, when no message can overtake this one any more. If the link ends first, it may not. */
+  whenLeft(frame: Frame, left: () => void): void {
+    if (this.#channel.queue) this.#channel.queue.whenLeft(frame, left);
+    else left();
   }
 
   close(reason: string, message: string, notice?: Signed): void {

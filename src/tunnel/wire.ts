@@ -39,7 +39,7 @@ export class Outbox {
   readonly #lanes = Array.from({ length: LANE_COUNT }, () => ({ frames: [] as Queued[], bytes: 0 }));
   /** The lanes that take turns, the next one first. */
   readonly #turns: number[] = [LANES.stream, ...OVERTAKEN_LANES];
-  #latest: Queued | undefined;
+  readonly #queued = new WeakMap<Frame, Queued>();
   #bytes = 0;
 
   get bytes(): number {
@@ -63,15 +63,19 @@ export class Outbox {
     const lane = this.#lanes[index];
     if (!lane) return;
     const speakers = OVERTAKEN_LANES.includes(index) ? speakersOf(frame) : [];
-    this.#latest = { rest, speakers, isFarewell: frame.type === "bye" };
-    lane.frames.push(this.#latest);
+    const queued = { rest, speakers, isFarewell: frame.type === "bye" };
+    if (index !== LANES.stream) this.#queued.set(frame, queued);
+    lane.frames.push(queued);
     lane.bytes += rest.length;
     this.#bytes += rest.length;
   }
 
-  /** Calls back as the last fragment is taken of the frame that has just been pushed. */
-  whenLeft(left: () => void): void {
-    if (this.#latest) this.#latest.left = left;
+  /** Calls back as the last fragment of this message is taken. False, and no call, if it is not waiting here. */
+  whenLeft(frame: Frame, left: () => void): boolean {
+    const queued = this.#queued.get(frame);
+    if (!queued || queued.rest.length === 0) return false;
+    queued.left = left;
+    return true;
   }
 
   /** The next fragment of the most urgent lane. Only a paced peer takes any that are shorter than the limit. */
