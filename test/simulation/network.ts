@@ -140,6 +140,7 @@ class MemoryChannel implements Channel {
   /** The same at both ends, which lets the checks match a child's link with its parent's. */
   readonly localHost: string;
   readonly remoteHost: string;
+  readonly queue: ThinLine;
   midFrame = false;
   peer: MemoryChannel;
   readonly #world: World;
@@ -150,7 +151,6 @@ class MemoryChannel implements Channel {
   readonly #unread: Packet[] = [];
   #lastArrivalMs = 0;
   #events: ChannelEvents | undefined;
-  #thinLine: ThinLine | undefined;
   #closed = false;
   #hungUp = false;
 
@@ -162,10 +162,11 @@ class MemoryChannel implements Channel {
     this.#local = local;
     this.#wire = wire;
     this.#transitMs = transitMs;
+    this.queue = this.#openThinLine();
   }
 
   get backlogBytes(): number {
-    return this.#thinLine?.backlogBytes ?? 0;
+    return this.queue.backlogBytes;
   }
 
   start(events: ChannelEvents): void {
@@ -183,7 +184,7 @@ class MemoryChannel implements Channel {
       this.#world.violate(`protocol: ${name} accused ${this.remoteHost}: ${frame.message}`);
     }
     if ("hops" in frame && frame.hops >= LIMITS.hops) this.#world.violate(`loop: a ${frame.type} ran out of hops`);
-    if (this.#thinLine?.isBusy || this.#bytesPerSecond()) this.#sendSlowly(frame);
+    if (this.queue.isBusy || this.#bytesPerSecond()) this.queue.push(frame);
     else this.#transmit(laneOf(frame), { text: JSON.stringify(frame) });
   }
 
@@ -203,8 +204,8 @@ class MemoryChannel implements Channel {
     return !this.#hungUp && this.#world.timeline.nowMs < this.#wire.thinUntilMs ? this.#wire.bytesPerSecond : undefined;
   }
 
-  #sendSlowly(frame: Frame): void {
-    this.#thinLine ??= new ThinLine({
+  #openThinLine(): ThinLine {
+    return new ThinLine({
       process: this.#local.process,
       bytesPerSecond: () => this.#bytesPerSecond(),
       sent: (frames, midFrame) => {
@@ -213,7 +214,6 @@ class MemoryChannel implements Channel {
         if (!this.#closed) this.#events?.drained?.();
       },
     });
-    this.#thinLine.push(frame);
   }
 
   #transmit(lane: number, packet: Packet): void {

@@ -1,3 +1,4 @@
+import type { Queue } from "../../src/tunnel/channel.ts";
 import { type Frame, LIMITS } from "../../src/tunnel/protocol.ts";
 import { Inbox, Outbox } from "../../src/tunnel/wire.ts";
 import type { Process } from "./timeline.ts";
@@ -14,10 +15,12 @@ interface ThinLineOptions {
 }
 
 /** The frames that wait for a slow wire. They leave the real outbox, so its lanes decide which goes first. */
-export class ThinLine {
+export class ThinLine implements Queue {
+  readonly streamRoomBytes = LIMITS.dataBytes;
   readonly #options: ThinLineOptions;
   readonly #outbox = new Outbox();
   readonly #inbox = new Inbox();
+  readonly #left: (() => void)[] = [];
   #isBusy = false;
 
   constructor(options: ThinLineOptions) {
@@ -38,6 +41,18 @@ export class ThinLine {
     if (!this.#isBusy) this.#pump();
   }
 
+  pace(): void {
+    this.#outbox.paced = true;
+  }
+
+  whenLeft(frame: Frame, left: () => void): void {
+    if (!this.#outbox.whenLeft(frame, () => this.#left.push(left))) left();
+  }
+
+  overtakenSpeakers(): Set<string> {
+    return this.#outbox.overtakenSpeakers();
+  }
+
   #pump(rest?: Buffer): void {
     const { process, bytesPerSecond, sent } = this.#options;
     const bytes = rest?.length ? rest : this.#outbox.shift();
@@ -49,5 +64,6 @@ export class ThinLine {
       sent([...this.#inbox.read(bytes.subarray(0, count))], this.#inbox.midFrame);
       this.#pump(bytes.subarray(count));
     });
+    for (const left of this.#left.splice(0)) left();
   }
 }
