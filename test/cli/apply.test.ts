@@ -12,7 +12,7 @@ import { shellWord } from "../../src/runtime/shell.ts";
 import { executable } from "../support/executable.ts";
 import { sharedFleet } from "../support/fleet.ts";
 import { scratchDir } from "../support/scratch.ts";
-import { startProgram } from "./interactive.ts";
+import { startCli, startProgram } from "./interactive.ts";
 
 const configMap = (name, value = "1") =>
   `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: ${name}}\ndata: {a: "${value}"}\n`;
@@ -103,6 +103,7 @@ describe("on a fleet", () => {
     });
     expect(await again(configMap("Bad_Name"))).toMatchObject({ code: 1, stdout: expect.stringContaining("Bad_Name") });
     expect(await again(configMap("ci"))).toMatchObject({ code: 0, stdout: expect.stringContaining("Created") });
+    await expect.poll(ofFirst).toEqual([]);
     await inParis("delete configmap ci");
     expect(await again(configMap("ci"))).toMatchObject({ code: 0, stdout: expect.stringContaining("Created") });
 
@@ -128,10 +129,36 @@ describe("on a fleet", () => {
   });
 
   test("a body that would fill etcd's object travels in a Secret", async () => {
-    const input = "<".repeat(261_000);
+    const input = "<".repeat(261_950);
     const { code } = await fleet.cli("run a POST / --body-file - --wait-timeout 30s".split(" "), { input });
     expect(code).toBe(0);
     expect(fleet.shim("a").requests.map(({ body }) => body.length)).toEqual([input.length]);
+  });
+
+  test("a superseded write is no failure to retry, unless it is forced", async () => {
+    const value = () => inParis("get configmap raced -o jsonpath={.data.a}");
+    await apply("paris -f - --name old --suspend", configMap("raced", "old"));
+    await apply("paris -f - --name new", configMap("raced", "new"));
+    await fleet.client.resource(clusterControllers).patch("old", { spec: { suspend: false } });
+    expect(await fleet.cli(["results", "old", "--wait"])).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/^paris: Superseded\n.*by new/),
+      stderr: expect.stringMatching(/^(?!.*retry).*old: 1 superseded\n/s),
+    });
+    expect(await fleet.cli(["retry", "old"])).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/Passing over paris.*Nothing to retry/s),
+    });
+    expect(await value()).toBe("new");
+
+    const forced = startCli(["retry", "old", "--force"], {
+      kubeconfig: fleet.controlPlane().kubeconfig,
+      terminal: true,
+    });
+    await forced.shows("overwrite what new wrote?");
+    forced.type("y\n");
+    expect(await forced.ended).toMatchObject({ code: 0 });
+    expect(await value()).toBe("old");
   });
 
   test("an origin that is not the root is named", async () => {

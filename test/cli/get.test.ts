@@ -1,11 +1,13 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { Discovery } from "../../src/cli/get/discovery.ts";
 import { reader } from "../../src/cli/get/reader.ts";
 import { fullName, resolveType } from "../../src/cli/get/resources.ts";
+import { run } from "../../src/playground/child.ts";
 import { eventually } from "../support/eventually.ts";
+import { executable } from "../support/executable.ts";
 import { sharedFleet } from "../support/fleet.ts";
 import { scratchDir } from "../support/scratch.ts";
 
@@ -159,6 +161,13 @@ describe.concurrent("kubeconfig", () => {
     writeFileSync(join(dir, "config"), stringify(config));
     return { dir, flag: `--kubeconfig=${join(dir, "config")}` };
   };
+
+  test("leaves its file to its owner alone", async () => {
+    const path = join(scratchDir("private"), "config");
+    const words = [process.execPath, executable(), "kubeconfig", "paris", "-k", fleet.controlPlane().kubeconfig];
+    expect(await run(["sh", "-c", 'umask 022; "$@" > "$0"', path, ...words])).toMatchObject({ code: 0 });
+    expect(statSync(path).mode & 0o777).toBe(0o600);
+  });
 
   test("takes stock kubectl to each cluster, from any directory", async () => {
     const { dir, flag } = withUser({ tokenFile: "token" });

@@ -3,9 +3,10 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { clusterControllers } from "../../src/api/cluster-controller.ts";
+import { executable } from "../support/executable.ts";
 import { sharedFleet } from "../support/fleet.ts";
 import { scratchDir } from "../support/scratch.ts";
-import { startCli, startShell } from "./interactive.ts";
+import { startCli, startProgram, startShell } from "./interactive.ts";
 
 // The tests that stop or expel a daemon come last.
 const fleet = sharedFleet({ eu: {}, paris: { parent: "eu", labels: { tier: "edge" } }, us: {} });
@@ -145,6 +146,32 @@ describe("run", () => {
     await running.ended;
     expect(writes()).toEqual([0, 0, 0]);
     expect((await fleet.cluster("us")).spec.revoked).toBeUndefined();
+  });
+
+  test("in the background it stops at its question, until it is brought forward", async () => {
+    const words = [process.execPath, executable(), "run", "eu,us", "POST", "/"];
+    const running = startProgram(
+      ["bash", "-c", 'set -m; "$@" >/dev/null 2>&1 & wait; echo held; fg', "bash", ...words],
+      {
+        kubeconfig: fleet.controlPlane().kubeconfig,
+        terminal: true,
+      },
+    );
+    await running.shows(/Write to 2 clusters\?.*held/s);
+    expect(writes()).toEqual([0, 0, 0]);
+    running.type("y\n");
+    expect(await running.ended).toMatchObject({ code: 0 });
+    expect(writes()).toEqual([1, 0, 1]);
+  });
+
+  test("names the command that it is queued behind", async () => {
+    const release = fleet.shim("us").hold();
+    await fleet.cli(["run", "us", "POST", "/ahead", "--name", "ahead", "--no-wait"]);
+    const running = start(["run", "us", "POST", "/behind", "--name", "behind"]);
+    await running.shows("0/1 done; queued behind ahead");
+    expect((await fleet.cli(["results", "behind"])).stdout).toMatch(/^us: Pending\n +queued behind ahead/);
+    release();
+    expect(await running.ended).toMatchObject({ code: 0 });
   });
 
   test("gives a script the name of its command, which goes after a week unless the script chose it", async () => {
