@@ -12,7 +12,7 @@ import { hasLongNumber, type Manifest, manifestJson } from "../api/manifests.ts"
 import { decodeFully, withoutQuery } from "../api/request-url.ts";
 import { MAX_MANIFEST_TEXT_BYTES } from "../commands/origin/content.ts";
 import { sizeProblem } from "../commands/origin/size.ts";
-import { ApiError, isNotFound, TransportError } from "../kube/errors.ts";
+import { ApiError, isNotFound, isTransient } from "../kube/errors.ts";
 import { messageOf, UsageError } from "../runtime/errors.ts";
 import type { Context } from "./context.ts";
 import { MIB } from "./input.ts";
@@ -110,8 +110,7 @@ export async function createWithCarrier(
   });
   const created = await create().catch(async (error: unknown) => {
     // Without a clear refusal, the command may exist and need its Secret.
-    const mayExist = error instanceof TransportError || (error instanceof ApiError && error.status >= 500);
-    if (!mayExist) await store.delete(name).catch(() => false);
+    if (!isTransient(error)) await store.delete(name).catch(() => false);
     throw error;
   });
   const { apiVersion, kind } = clusterControllers;

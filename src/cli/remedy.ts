@@ -18,7 +18,7 @@ const OF_THE_CLUSTER = /admission ?(webhook|policy)|immutable|forbidden|already 
 
 /** Undefined where the same command may well succeed next time. */
 export function remedyFor(result: Standing, spec: CommandSpec): Remedy | undefined {
-  const { state, message, supersededBy, objects = [] } = result;
+  const { state, code, message, supersededBy, objects = [] } = result;
   if (supersededBy) return { cause: "laterWrite", advice: `${supersededBy} came later, and its change stands` };
   if (message === VERDICTS.notKnown.message) {
     return { cause: "membership", advice: "there is no such cluster; `clustercontroller tree` lists them" };
@@ -27,6 +27,9 @@ export function remedyFor(result: Standing, spec: CommandSpec): Remedy | undefin
     return { cause: "membership", advice: "it is revoked; leave it out of the selector" };
   }
   if (state !== "Failed") return undefined;
+  if (spec.method === "POST" && code !== undefined && code < 300) {
+    return { cause: "request", advice: "it was created, and did not become ready; mend it there, or delete it first" };
+  }
   const troubled = objects.filter((object) => !isApplied(object));
   const remedies = (troubled.length > 0 ? troubled : [result]).map((refusal) => remedyForRefusal(refusal, spec));
   if (remedies.includes(undefined)) return undefined;

@@ -46,7 +46,7 @@ export function resultView(results: ReadonlyMap<string, Standing>, { brief, writ
       if (cut.length > 0) lines.push(`... ${count(cut.length, "more line")}`);
       const { objects = [] } = result;
       lines.push(...objectLines(objects, limit(BRIEF.objects, objects.length)));
-      if (result.truncated) lines.push(`... the ${result.objects ? "list" : "body"} was too large, and was cut`);
+      if (result.truncated) lines.push(`... ${whatIsMissing(result)}`);
       blocks.push([
         `${nameList(names, limit(BRIEF.names, names.length))}: ${headingOf(result)}`,
         ...lines.map((line) => {
@@ -58,4 +58,10 @@ export function resultView(results: ReadonlyMap<string, Standing>, { brief, writ
     if (hidden.length > 0) blocks.push([`${nameList(hidden, BRIEF.names)}: ${state}, with other results`]);
   }
   return { lines: blocks.flatMap((block, index) => (index === 0 ? block : ["", ...block])), shortened };
+}
+
+/** A body that was withheld, or is not text, is marked as truncated too. */
+function whatIsMissing({ objects, body, message }: Standing): string {
+  if (objects) return "the list was too large, and was cut";
+  return body && !message ? "the body was too large, and was cut" : "this is not the whole body";
 }

@@ -224,7 +224,7 @@ describe("on a fleet", () => {
 
   test("following stops at a halt, and retry resumes it even with nothing to run again", async () => {
     const requests = () => ["a", "b", "c"].map((name) => fleet.shim(name).requests.length);
-    fleet.shim("a").answer({ code: 500 });
+    fleet.shim("a").answer({ code: 429 });
     expect(await fleet.cli("run a,b,c POST / --batch-size 1 --name waves".split(" "))).toMatchObject({
       code: 1,
       stderr: expect.stringMatching(/halted in wave 1.*resume it: +clustercontroller retry waves/s),

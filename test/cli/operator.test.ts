@@ -209,7 +209,7 @@ test("results has every result, those in ResultSlices too", async () => {
 });
 
 test("retry runs a write again only where it failed", async () => {
-  fleet.shim("us").answer({ code: 500 });
+  fleet.shim("us").answer({ code: 429 });
   await fleet.cli(["run", "eu, us", "POST", "/", "--name", "flaky"]);
   expect(Object.keys(await json(["results", "flaky", "--state", "failed"]))).toEqual(["us"]);
   fleet.shim("us").answer({ code: 201 });

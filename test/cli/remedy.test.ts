@@ -11,6 +11,7 @@ test.each([
   [{ code: 409 }, { ...post, method: "PATCH" }, undefined],
   [{ state: "Expired" }, post, undefined],
   [objects({ code: 422 }, { code: 500 }), apply, undefined],
+  [{ code: 201 }, post, "request"],
   [{ code: 400 }, post, "request"],
   [objects({ outcome: "Created" }, { code: 422 }), apply, "request"],
   [{ code: 400, body: 'admission webhook "a" denied the request' }, post, "cluster"],

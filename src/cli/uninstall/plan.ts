@@ -19,6 +19,7 @@ import { CA_CONFIG_MAP } from "../../identity/fingerprint.ts";
 import { IDENTITY_DOCUMENT, KEY_DOCUMENT } from "../../identity/stored-identity.ts";
 import { TOKEN_SELECTOR } from "../../identity/token.ts";
 import { PURPOSE_LABEL } from "../../kube/kept-objects.ts";
+import { soleLeaseName } from "../../kube/presence.ts";
 import { mutatingWebhooks, WEBHOOK_NAME } from "../../offload/endpoint/webhook.ts";
 import { NODE_SELECTOR } from "../../offload/source/virtual-nodes.ts";
 import {
@@ -108,6 +109,9 @@ export async function planRemoval(
       await inventory.named(PUBLISHED, [GATEWAY_CONFIG_MAP], namespace),
       await inventory.listOurs([clusterSummaries]),
       await inventory.named([leases], [LEASE], namespace),
+      within(namespace, await inventory.list([leases])).filter(({ object }) =>
+        object.metadata.name.startsWith(soleLeaseName("")),
+      ),
     ),
   ]);
 }

@@ -89,7 +89,7 @@ async function signInLease(
 }
 
 /**
- * A lone daemon outside the cluster holds no Lease. So this writes on its Advertisement what is true if it has
+ * A lone daemon outside the cluster is in no election. So this writes on its Advertisement what is true if it has
  * stopped, and throws if that is corrected. It harms no pod and no peer.
  */
 export async function probeForDaemon(
