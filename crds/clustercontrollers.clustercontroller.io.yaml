@@ -441,7 +441,7 @@ spec:
                             - name
                             - outcome
                       truncated:
-                        description: True if the body or the list of objects was cut.
+                        description: True if the body or the list of objects was cut or withheld, or the body is not UTF-8.
                         type: boolean
                       message:
                         description: What went wrong, where there is no answer to show.

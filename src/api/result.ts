@@ -34,7 +34,10 @@ export const resultSchema = z.object({
     .array(objectResultSchema)
     .optional()
     .describe("What became of each manifest, in the order of applying. If they do not all fit, failures are kept."),
-  truncated: z.boolean().optional().describe("True if the body or the list of objects was cut."),
+  truncated: z
+    .boolean()
+    .optional()
+    .describe("True if the body or the list of objects was cut or withheld, or the body is not UTF-8."),
   message: z.string().optional().describe("What went wrong, where there is no answer to show."),
   supersededBy: z
     .string()

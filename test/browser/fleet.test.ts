@@ -92,7 +92,7 @@ test("it follows the system's theme, and remembers another", async () => {
 test("a rollout shows its waves and its outcomes, and a body stays text", async () => {
   const { page, shows, screenshot } = await open(`${dashboard.url}#/commands`);
   await shows("No commands");
-  fleet.shim("eu").answer({ code: 500, body: MARKUP });
+  fleet.shim("eu").answer({ code: 429, body: MARKUP });
   const release = fleet.shim("boston").hold();
   const spec = { clusterSelector: "boston, eu, paris, us", method: "POST" as const, url: "/prices", body: "swordfish" };
   await fleet.submit({ ...spec, timeoutSeconds: 120, rollout: { batchSize: 2, maxFailures: 1 } }, { name: "prices" });
@@ -102,7 +102,7 @@ test("a rollout shows its waves and its outcomes, and a body stays text", async 
   release();
   await shows(/Wave 2 of 2\s+Wave 1\s+1 succeeded, 1 failed\s+Wave 2\s+2 succeeded/, "article");
   await shows(
-    /Failed \(500 .*\) in 1 cluster\s+eu\s.*Succeeded \(200 OK\) in 3 clusters\s+boston, paris, us/s,
+    /Failed \(429 .*\) in 1 cluster\s+eu\s.*Succeeded \(200 OK\) in 3 clusters\s+boston, paris, us/s,
     "article",
   );
   expect(await page.locator("pre").first().innerText()).toBe(MARKUP);

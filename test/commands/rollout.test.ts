@@ -42,7 +42,7 @@ test("waves go by name, and each waits for the one before", async () => {
 });
 
 test("a change that fails in the first wave never reaches the second, blocks no other write, and resumes on retry", async () => {
-  fleet.daemon("s02").answer = ({ path }) => (path === "/bad" ? 500 : 200);
+  fleet.daemon("s02").answer = ({ path }) => (path === "/bad" ? 429 : 200);
   const command = await rollOut("/bad", { batchSize: 3 });
   await until(command, { phase: "Halted", failed: 1, succeeded: 2, pending: 17 });
   await settle();
@@ -56,7 +56,7 @@ test("a change that fails in the first wave never reaches the second, blocks no 
 });
 
 test("failures within maxFailures do not halt it", async () => {
-  for (const name of ["s01", "s09"]) fleet.daemon(name).answer = () => 500;
+  for (const name of ["s01", "s09"]) fleet.daemon(name).answer = () => 429;
   const { status } = await (await rollOut("/tolerant", { batchSize: 5, maxFailures: "10%" })).complete();
   expect(status).toMatchObject({ phase: "Failed", succeeded: 18, failed: 2 });
 });
@@ -72,7 +72,7 @@ test("with 5% offline it finishes for the rest, and those catch up on their retu
 
 test("a cluster that returns does not catch up while the rollout is halted", async () => {
   await switchOff("s01");
-  fleet.daemon("s02").answer = ({ path }) => (path === "/halted" ? 500 : 200);
+  fleet.daemon("s02").answer = ({ path }) => (path === "/halted" ? 429 : 200);
   const command = await rollOut("/halted", { batchSize: 1 });
   await until(command, { phase: "Halted" });
   await fleet.daemon("s01").start();

@@ -74,7 +74,7 @@ describe("Events", () => {
   });
 
   test("a halted rollout and a revocation show too, and a root that restarts tells nothing again", async () => {
-    fleet.daemon("eu").answer = () => 500;
+    fleet.daemon("eu").answer = () => 429;
     const rollout = { batchSize: 1 };
     const command = await fleet.submit({ clusterSelector: "eu,paris", method: "POST", url: "/x", rollout });
     await fleet.client.resource(clusters).patch("us", { spec: { revoked: true } });

@@ -12,7 +12,6 @@ export interface Place {
   origin: Site;
   kind: "request" | "force";
   turn: number;
-  createdTurn: number;
   askedAtMs: number;
   /** When the origin stored a record of it. */
   takenAtMs?: number;
@@ -27,7 +26,6 @@ export class Places {
   /** By command, those that its origin has yet to take up. */
   readonly #waiting = new Map<string, Place[]>();
   readonly #attempts = new Map<string, number>();
-  readonly #createdTurns = new Map<string, number>();
   #turn = 0;
   /** The most that an origin's time was off while it had a write to take up. */
   #clockErrorMs = 0;
@@ -37,15 +35,7 @@ export class Places {
   }
 
   add(origin: Site, command: string, kind: Place["kind"], isShownBy: Place["isShownBy"]): Place {
-    const createdTurn = entry(this.#createdTurns, command, () => this.#turn);
-    const place: Place = {
-      createdTurn,
-      origin,
-      kind,
-      turn: this.#turn++,
-      askedAtMs: this.#world.timeline.nowMs,
-      isShownBy,
-    };
+    const place: Place = { origin, kind, turn: this.#turn++, askedAtMs: this.#world.timeline.nowMs, isShownBy };
     entry(this.#waiting, command, () => []).push(place);
     const keepChecking = () => {
       this.#checkClock(origin);
@@ -73,9 +63,7 @@ export class Places {
 
   /** True if `a` is before `b` beyond doubt. Two origins have nothing to go by but their clocks. */
   precedes(a: Place, b: Place): boolean {
-    if (a.origin !== b.origin) return a.takenAtMs + 2 * this.#clockErrorMs < b.askedAtMs;
-    // An edit may keep the place that its object had, so against other objects only its creation counts.
-    return a.turn < (a.createdTurn === b.createdTurn ? b.turn : b.createdTurn);
+    return a.origin === b.origin ? a.turn < b.turn : a.takenAtMs + 2 * this.#clockErrorMs < b.askedAtMs;
   }
 
   #checkClock({ tree }: Site): void {

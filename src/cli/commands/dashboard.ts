@@ -5,6 +5,7 @@ import { clusters } from "../../api/cluster.ts";
 import { serveDashboard } from "../../dashboard/server.ts";
 import { aborted, systemClock } from "../../runtime/clock.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext, namespaceOption } from "../context.ts";
+import { makeStdoutPrivate } from "../private-output.ts";
 import { examples } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";
 
@@ -27,6 +28,7 @@ async function serve({ client, name }: Context, port: number, namespace: string)
   const stop = new AbortController();
   const runtime = { clock: systemClock, log: pino({ enabled: false }), signal: stop.signal, random: Math.random };
   const token = randomBytes(32).toString("base64url");
+  makeStdoutPrivate();
   print([await serveDashboard({ client, context: name, namespace, port, token }, runtime)]);
   note(`Showing context ${name}. Keep that address to yourself: its token lets a browser in. Ctrl-C stops it.`);
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());

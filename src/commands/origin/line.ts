@@ -4,10 +4,17 @@ import { groupBy } from "../../runtime/collections.ts";
 import { requestDigestOf } from "./plan.ts";
 import type { Archive } from "./ports.ts";
 import { annotationOf, asksForForce, recordedSeq } from "./resume.ts";
+import { isForced, retryOf } from "./retry.ts";
 
 const LOOK_UPS_AT_ONCE = 8;
 /** How many of an object's earlier versions are read, at most, to find where it began. */
 const MAX_STEPS_BACK = 32;
+
+interface Beginning {
+  version: bigint;
+  /** The object asked something else before, so its creation time says nothing. */
+  isEdit?: boolean;
+}
 
 /**
  * Writes that are yet to be recorded or resumed, oldest first. They go one by one, so none overtakes another.
@@ -18,7 +25,8 @@ const MAX_STEPS_BACK = 32;
 export class WriteLine {
   readonly #archive: Archive;
   readonly #wake: (name: string) => void;
-  readonly #placed = new Set<string>();
+  /** With the request for which each was placed. */
+  readonly #placed = new Map<string, string>();
   readonly #arrived = new Set<string>();
   #placing: Promise<void> | undefined;
   #seq = 0;
@@ -33,8 +41,12 @@ export class WriteLine {
     return this.#placed.size + this.#arrived.size === 0;
   }
 
-  join(name: string): void {
-    if (!this.#placed.has(name)) this.#arrived.add(name);
+  /** An edit or a forced retry makes it a new write, which goes behind those that were made before that. */
+  join(object: ClusterController): void {
+    const { name } = object.metadata;
+    if (this.#placed.get(name) === requestOf(object)) return;
+    this.#arrived.add(name);
+    if (this.#placed.delete(name)) this.#wakeFirst();
   }
 
   leave(name: string): void {
@@ -50,7 +62,7 @@ export class WriteLine {
       });
       await this.#placing;
     }
-    const [first] = this.#placed;
+    const [first] = this.#placed.keys();
     return name === first || !(this.#placed.has(name) || this.#arrived.has(name));
   }
 
@@ -68,33 +80,42 @@ export class WriteLine {
   async #place(): Promise<void> {
     const objects = [...this.#arrived].flatMap((name) => this.#archive.get(name)?.unfinished ?? []);
     const unrecorded = objects.filter((object) => placeOf(object) === undefined);
-    const versions = new Map<ClusterController, bigint>();
+    const versions = new Map<ClusterController, Beginning>();
     await pLimit(LOOK_UPS_AT_ONCE).map(unrecorded.length > 1 ? unrecorded : [], async (object) => {
-      versions.set(object, await this.#versionOfRequest(object));
+      versions.set(object, await this.#beginningOf(object));
     });
-    for (const { metadata } of inOrderMade(objects, (object) => versions.get(object) ?? versionOf(object))) {
-      if (this.#arrived.delete(metadata.name)) this.#placed.add(metadata.name);
+    for (const object of inOrderMade(objects, (of) => versions.get(of) ?? { version: versionOf(of) })) {
+      const { name } = object.metadata;
+      const latest = this.#archive.get(name)?.unfinished;
+      // One that was edited during the look-ups is placed with those that arrived meanwhile.
+      if (!latest || requestOf(latest) !== requestOf(object)) continue;
+      if (this.#arrived.delete(name)) this.#placed.set(name, requestOf(object));
     }
     this.#wakeFirst();
   }
 
   /** The version at which the object first asked what it asks now, as far back as the API server remembers. */
-  async #versionOfRequest(object: ClusterController): Promise<bigint> {
-    const request = (of: ClusterController): string =>
-      `${of.metadata.uid}/${requestDigestOf(of.spec)}/${asksForForce(of)}`;
+  async #beginningOf(object: ClusterController): Promise<Beginning> {
     let earliest = object;
     for (let step = 0; step < MAX_STEPS_BACK; step++) {
       const earlier = await this.#archive.previousVersion(earliest);
-      if (!earlier || request(earlier) !== request(object)) break;
+      if (!earlier || earlier.metadata.uid !== object.metadata.uid) break;
+      if (requestOf(earlier) !== requestOf(object)) return { version: versionOf(earliest), isEdit: true };
       earliest = earlier;
     }
-    return versionOf(earliest);
+    return { version: versionOf(earliest) };
   }
 
   #wakeFirst(): void {
-    const [next] = this.#placed.size > 0 ? this.#placed : this.#arrived;
+    const [next] = this.#placed.size > 0 ? this.#placed.keys() : this.#arrived;
     if (next !== undefined) this.#wake(next);
   }
+}
+
+/** Changes whenever the object becomes a new write. */
+function requestOf(object: ClusterController): string {
+  const retry = retryOf(object);
+  return `${object.metadata.uid}/${requestDigestOf(object.spec)}/${isForced(retry) ? retry : ""}`;
 }
 
 /** The place that a recorded write takes again, unless a forced retry gives it a new one. */
@@ -109,13 +130,14 @@ function versionOf({ metadata }: ClusterController): bigint {
 /** Recorded runs first, then the rest as they were made. */
 function inOrderMade(
   objects: readonly ClusterController[],
-  version: (object: ClusterController) => bigint,
+  beginning: (object: ClusterController) => Beginning,
 ): ClusterController[] {
+  const version = (object: ClusterController): bigint => beginning(object).version;
   const created = ({ metadata }: ClusterController): number => Date.parse(metadata.creationTimestamp ?? "");
   const places = new Map(objects.map((object) => [object, placeOf(object)]));
   const kinds = groupBy(objects, (object) => {
     if (places.get(object) !== undefined) return "recorded";
-    return object.status?.run || annotationOf(object, RUN_ANNOTATION) ? "edited" : "new";
+    return beginning(object).isEdit || object.status?.run || annotationOf(object, RUN_ANNOTATION) ? "edited" : "new";
   });
   const recorded = (kinds.get("recorded") ?? []).sort((a, b) => (places.get(a) ?? 0) - (places.get(b) ?? 0));
   // Creation times have only whole seconds, and an edit has no time at all. Versions decide there.

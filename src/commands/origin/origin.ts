@@ -101,7 +101,7 @@ export class Origin {
     this.#line.saw(command?.seq);
     const object = command?.unfinished;
     if (!object) this.#line.leave(name);
-    else if (writes(commandOf(object.spec)) && !this.#holdsItsPlace(object)) this.#line.join(name);
+    else if (writes(commandOf(object.spec)) && !this.#holdsItsPlace(object)) this.#line.join(object);
     if (object || this.#active.has(name)) this.#queue.add(name);
   }
 
@@ -160,7 +160,7 @@ export class Origin {
     this.#dispatcher.consider(waitedFor);
 
     const latest = this.#archive.get(name)?.unfinished;
-    // If it was edited meanwhile, it keeps its place in the line, and the next turn writes the status.
+    // If it was edited meanwhile, it stays in the line, and the next turn writes the status.
     if (
       !latest ||
       latest.metadata.uid !== object.metadata.uid ||
