@@ -26,6 +26,9 @@ const LARGE_URL = "/api/v1/namespaces/default/configmaps/large";
 /** As the command line sets it, so the root has to know when to delete each. */
 const TTL_SECONDS = 7 * 24 * 3600;
 
+/** V8 gives back the heap that a burst of work took when it next finds itself idle, which can take it 110 s. */
+const IDLE_PERIODS = 2.5;
+
 type Commands = Objects<ClusterController>;
 
 export const history: Benchmark = {
@@ -114,8 +117,9 @@ async function startAndSettle({ signal, say, idleSeconds }: Context, root: Daemo
   await runOnce(commands, { clusterSelector: ROOT, method: "POST", url, body }, signal);
   const first = { firstResultMs: systemClock.monotonicMs() - startMs, rootCpuMs: cpuMs(root.pid) };
 
-  say(`Letting the root settle for ${idleSeconds} s.`);
-  await sleep(systemClock, idleSeconds * 1000, signal);
+  const seconds = IDLE_PERIODS * idleSeconds;
+  say(`Letting the root settle for ${seconds} s.`);
+  await sleep(systemClock, seconds * 1000, signal);
   signal.throwIfAborted();
   const memory = { peakMebibytes: peakResidentBytes(root.pid) / MIB, settledMebibytes: residentBytes(root.pid) / MIB };
   await root.stop();
