@@ -9,6 +9,15 @@ export const SENDER_LABEL = `${GROUP}/sender`;
 export const DELEGATE_LABEL = `${GROUP}/delegate`;
 /** Holds a DelegatePod until its pod has ended, so that its source never starts a second one too soon. */
 export const DELEGATE_FINALIZER = `${GROUP}/delegate`;
+/**
+ * Lets a delegate outlive the deletion of its CRD. A source that knows of this sets `offered`, and the target then turns
+ * that to `spared`. An object cannot be deleted twice, so `cut` is what ends a spared one.
+ */
+export const LIFELINE_ANNOTATION = `${GROUP}/lifeline`;
+
+export function lifelineOf({ metadata }: KubeObject): string | undefined {
+  return metadata.annotations?.[LIFELINE_ANNOTATION];
+}
 /** On the ClusterSummary: the public key that a DelegatePod's files are sealed to. */
 export const SEALING_KEY_ANNOTATION = `${GROUP}/sealing-key`;
 

@@ -2,6 +2,9 @@ import * as z from "zod";
 
 export const LAST_APPLIED_ANNOTATION = "kubectl.kubernetes.io/last-applied-configuration";
 
+/** On an object that was put back after its CRD was deleted: the UID that it had before. */
+export const FIRST_UID_ANNOTATION = "clustercontroller.io/first-uid";
+
 interface OwnerReference {
   apiVersion: string;
   kind: string;
@@ -40,6 +43,10 @@ export interface Resource<T extends KubeObject = KubeObject> {
   namespaced: boolean;
   /** Never set. It carries T to the client's methods. */
   objectType?: T;
+}
+
+export function firstUidOf({ metadata }: KubeObject): string {
+  return metadata.annotations?.[FIRST_UID_ANNOTATION] ?? metadata.uid ?? "";
 }
 
 export function apiPathOf(apiVersion: string): string {

@@ -1,9 +1,8 @@
-import { namespaces } from "../api/core.ts";
 import type { Shim } from "../commands/executor/shim.ts";
 import { KubeClient } from "../kube/client.ts";
 import type { Connection } from "../kube/connection.ts";
 import { inClusterConnection, loadKubeconfig } from "../kube/credentials.ts";
-import { isConflict, isForbidden } from "../kube/errors.ts";
+import { ensureNamespace } from "../kube/namespace.ts";
 import { FatalError, UsageError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -82,14 +81,4 @@ async function run(options: DaemonOptions, runtime: Runtime, embedding: Embeddin
 function connectionOf({ kube }: DaemonOptions): Connection | undefined {
   if (!kube) return undefined;
   return kube.path === undefined ? inClusterConnection() : loadKubeconfig({ path: kube.path, context: kube.context });
-}
-
-async function ensureNamespace(client: KubeClient, name: string): Promise<void> {
-  const objects = client.resource(namespaces);
-  try {
-    if (!(await objects.get(name))) await objects.create({ metadata: { name } });
-  } catch (error) {
-    // A daemon with narrow rights lives in a namespace that was made for it.
-    if (!isConflict(error) && !isForbidden(error)) throw error;
-  }
 }

@@ -1,7 +1,7 @@
 import { ApiService } from "../gateway/api-service.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import { unpublish } from "../gateway/publication.ts";
-import { openGatewayServer } from "../gateway/server.ts";
+import { GATEWAY_SECRET, openGatewayServer } from "../gateway/server.ts";
 import type { ApiTransport } from "../tree/api-transport.ts";
 import type { Directory } from "../tree/membership/directory.ts";
 import type { Streams } from "../tree/streams.ts";
@@ -10,11 +10,12 @@ import type { Setting } from "./setting.ts";
 
 /** Opens the gateway's port, if it has one. What it gives starts the gateway, and the `api` service of every daemon. */
 export async function prepareGateway(
-  { options: { gateway, namespace }, runtime, client }: Setting,
+  { options: { gateway, namespace }, runtime, client, safekeeping }: Setting,
   directory: Directory | undefined,
   hasSource: (user: string) => boolean,
 ): Promise<(tree: Tree, streams: Streams, transport: ApiTransport) => void> {
   const server = gateway && client && (await openGatewayServer(gateway, { client, namespace }, runtime));
+  if (server && !gateway.files) await safekeeping.keepSecret(GATEWAY_SECRET);
   if (client && !gateway) void unpublish(client, namespace, runtime);
   return (tree, streams, transport) => {
     const service = new ApiService(tree, streams, client, hasSource);

@@ -12,7 +12,6 @@ import { fleetOf } from "../tree/membership/fleet.ts";
 import { Mirror, otherKeeper } from "../tree/membership/mirror.ts";
 import { awaitWitnesses } from "../tree/membership/witnesses.ts";
 import type { Tree } from "../tree/tree.ts";
-import { installCrds } from "./crds.ts";
 import { kindsByPart } from "./kinds.ts";
 import type { Setting } from "./setting.ts";
 
@@ -32,7 +31,7 @@ export async function prepareModules(setting: Setting): Promise<Modules> {
     throw new FatalError("the root cannot run: another product installed the CRD clusters.clustercontroller.io");
   }
   const isOrigin =
-    client && directory && wantsCommands && (await hasKinds(setting, client, "commands", kindsByPart(options).origin));
+    client && directory && wantsCommands && (await hasKinds(setting, "commands", kindsByPart(options).origin));
   const secrets = client && secretsOf(client, options);
   const archive = isOrigin ? await openArchive(client, runtime) : undefined;
 
@@ -51,7 +50,7 @@ export async function prepareModules(setting: Setting): Promise<Modules> {
 
 async function openDirectory(setting: Setting, client: KubeClient): Promise<Directory | undefined> {
   const { options, runtime } = setting;
-  if (!(await hasKinds(setting, client, "commands", kindsByPart(options).directory))) return undefined;
+  if (!(await hasKinds(setting, "commands", kindsByPart(options).directory))) return undefined;
   const keeper =
     options.name === ROOT
       ? undefined
@@ -69,15 +68,9 @@ async function openDirectory(setting: Setting, client: KubeClient): Promise<Dire
 }
 
 /** Installs them. False, with a message, if another product has. */
-export async function hasKinds(
-  { options, runtime }: Setting,
-  client: KubeClient,
-  module: string,
-  kinds: Kind[],
-): Promise<boolean> {
-  const { foreign } = await keepTrying("install the CRDs", runtime, () =>
-    installCrds(client, kinds, { ...runtime, install: options.installCrds }),
-  );
+export async function hasKinds({ crds, runtime }: Setting, module: string, kinds: Kind[]): Promise<boolean> {
+  if (!crds) return false;
+  const { foreign } = await keepTrying("install the CRDs", runtime, () => crds.install(kinds));
   if (foreign.length > 0)
     runtime.log.warn({ module, crds: foreign }, "a module is off: another product installed its CRDs");
   return foreign.length === 0;

@@ -1,5 +1,5 @@
 import type { KubeClient } from "../kube/client.ts";
-import { openEndpoint } from "../offload/endpoint/endpoint.ts";
+import { ENDPOINT_SECRET, openEndpoint } from "../offload/endpoint/endpoint.ts";
 import { receivePods, sendPods } from "../offload/offload.ts";
 import { SourceIndex } from "../offload/target/source-index.ts";
 import { messageOf } from "../runtime/errors.ts";
@@ -13,10 +13,14 @@ interface Offload {
 }
 
 /** The offload module starts in the background, so that a right which it lacks never keeps the daemon out of the tree. */
-export async function prepareOffload({ options, runtime, store }: Setting, client: KubeClient): Promise<Offload> {
+export async function prepareOffload(
+  { options, runtime, store, safekeeping }: Setting,
+  client: KubeClient,
+): Promise<Offload> {
   const { name: clusterName, namespace } = options;
   const sources = new SourceIndex(client, runtime);
   const endpoint = options.offload && (await openEndpoint(options.offload, { client, namespace }, runtime));
+  if (endpoint) await safekeeping.keepSecret(ENDPOINT_SECRET);
   const report = (error: unknown): void => {
     if (!runtime.signal.aborted)
       runtime.log.error({ module: "offload", cause: messageOf(error) }, "a module cannot start");

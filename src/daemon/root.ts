@@ -29,10 +29,15 @@ export async function prepareRoot(setting: Setting, { directory }: Modules): Pro
   const { clock } = runtime;
   await keepTrying("read the daemon's state", runtime, () => readIdentity(setting));
 
-  const { openAuthority } = await import("../identity/ca-secret.ts");
+  const { CA_SECRET, openAuthority, publishAuthority } = await import("../identity/ca-secret.ts");
   const authority = await keepTrying("open the fleet's CA", runtime, () =>
     openAuthority(client, { namespace, secretName: options.caSecret, nowMs: clock.wallMs() }),
   );
+  await setting.safekeeping.keepSecret(options.caSecret ?? CA_SECRET, {
+    // A Secret of the user's may have a controller, which should be the one to make it again.
+    graceMs: options.caSecret === undefined ? undefined : 2 * heartbeatMs,
+    andThen: () => publishAuthority(client, namespace, authority),
+  });
   const { trust, sign: signAsRoot } = authority;
   // Whoever has the CA is the root, so its own key need not outlive the process.
   const key = generateKey();

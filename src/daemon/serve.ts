@@ -17,6 +17,7 @@ import type { Store } from "../state/store.ts";
 import { ApiTransport } from "../tree/api-transport.ts";
 import { Streams } from "../tree/streams.ts";
 import { Listener } from "../tunnel/listener.ts";
+import { CrdKeeper } from "./crd-keeper.ts";
 import type { Embedding } from "./daemon.ts";
 import { prepareGateway } from "./gateway.ts";
 import { keepLeaderLabel } from "./leader-label.ts";
@@ -25,6 +26,7 @@ import { prepareModules } from "./modules.ts";
 import { measureTree } from "./monitoring/tree-metrics.ts";
 import type { DaemonOptions } from "./options.ts";
 import { prepareRoot } from "./root.ts";
+import { Safekeeping } from "./safekeeping.ts";
 import type { Setting } from "./setting.ts";
 import { prepareSharing } from "./sharing.ts";
 
@@ -52,7 +54,11 @@ export async function serve(
   let listener: Listener | undefined;
   try {
     const client = connection && new KubeClient(connection, runtime);
-    const setting: Setting = { options, runtime, client, store: await openStore(options, client) };
+    const safekeeping = new Safekeeping(options, client, runtime);
+    const store = safekeeping.keepDocuments(await openStore(options, client));
+    const crds = client && new CrdKeeper(options, client, runtime);
+    if (client) client.kindGuard = crds;
+    const setting: Setting = { options, runtime, client, store, safekeeping, crds };
     if (client && options.podName) keepLeaderLabel(client, options.namespace, options.podName, runtime);
     const sharing = await prepareSharing(setting);
     if (options.standalone) {
@@ -98,7 +104,8 @@ export async function serve(
     listener?.close();
     // The lease is lost, and a successor may be at work already.
     if (!shutdown.aborted) return;
-    await Promise.race([obedience.drain().then(role.flush), sleep(clock, DRAIN_MS, life.signal)]);
+    const drained = Promise.all([obedience.drain().then(role.flush), safekeeping.flush()]);
+    await Promise.race([drained, sleep(clock, DRAIN_MS, life.signal)]);
   } finally {
     outer.signal.removeEventListener("abort", end);
     listener?.close();

@@ -7,7 +7,9 @@ import type { Directory } from "../tree/membership/directory.ts";
 import type { Streams } from "../tree/streams.ts";
 import type { Tree } from "../tree/tree.ts";
 import { isWildcard, joinHostPort } from "../tunnel/address.ts";
+import type { CrdKeeper } from "./crd-keeper.ts";
 import type { DaemonOptions } from "./options.ts";
+import type { Safekeeping } from "./safekeeping.ts";
 
 /** What one active life of the daemon has to work with. */
 export interface Setting {
@@ -16,6 +18,8 @@ export interface Setting {
   /** Undefined for a daemon with only a shim. */
   client: KubeClient | undefined;
   store: Store;
+  safekeeping: Safekeeping;
+  crds: CrdKeeper | undefined;
 }
 
 /** What a daemon that is not standalone has, once it has started. */

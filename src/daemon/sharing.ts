@@ -24,7 +24,7 @@ interface Sharing {
 export async function prepareSharing(setting: Setting): Promise<Sharing> {
   const { options, runtime, client } = setting;
   const runs = async (module: ModuleName, kinds: Kind[]): Promise<boolean> =>
-    !!client && options.modules.has(module) && (await hasKinds(setting, client, module, kinds));
+    !!client && options.modules.has(module) && (await hasKinds(setting, module, kinds));
   const needed = kindsByPart(options);
   const [advertises, summarises, offloads, peers] = await Promise.all([
     runs("advertise", needed.agent),

@@ -17,7 +17,7 @@ import { WHEREABOUTS_DOCUMENT, whereaboutsFormat } from "../tree/surroundings.ts
 import type { DaemonOptions } from "./options.ts";
 import type { Setting } from "./setting.ts";
 
-type Storage = Omit<Setting, "runtime">;
+type Storage = Pick<Setting, "options" | "client" | "store">;
 
 /** How a member would start: with its identity, or by joining with a token. */
 export type MemberState = { caFingerprint: string } & (

@@ -7,7 +7,7 @@ import { type HttpsServer, openHttpsServer, ownCertificate } from "../tunnel/htt
 import { type CertificateFiles, suppliedCertificate } from "./certificate.ts";
 import { publish } from "./publication.ts";
 
-const SECRET = "clustercontroller-gateway-serving";
+export const GATEWAY_SECRET = "clustercontroller-gateway-serving";
 const REPUBLISH_MS = 60_000;
 
 export interface GatewayOptions {
@@ -31,7 +31,9 @@ export async function openGatewayServer(
   const { clock, log } = runtime;
   const isGuess = !advertise && isWildcard(listen.host);
   const host = advertise ? bareHost(advertise.url) : isGuess ? hostname() : (listen.host ?? "");
-  const certificates = files ? suppliedCertificate(files) : ownCertificate(client, namespace, SECRET, host, clock);
+  const certificates = files
+    ? suppliedCertificate(files)
+    : ownCertificate(client, namespace, GATEWAY_SECRET, host, clock);
   const { port, ca, serve } = await openHttpsServer(
     { name: "the gateway", flag: "--gateway-listen", listen, certificates },
     runtime,

@@ -21,7 +21,7 @@ export async function openAuthority(client: KubeClient, source: CaSource & { now
   const { namespace, nowMs } = source;
   const authority =
     (await readAuthority(client, source)) ?? (await authorityIn(await createCa(client, namespace, nowMs)));
-  await publish(client, namespace, certificatePem(authority.trust.caCertificate));
+  await publishAuthority(client, namespace, authority);
   return authority;
 }
 
@@ -83,7 +83,8 @@ async function createCa(client: KubeClient, namespace: string, nowMs: number): P
   });
 }
 
-async function publish(client: KubeClient, namespace: string, pem: string): Promise<void> {
+export async function publishAuthority(client: KubeClient, namespace: string, { trust }: Authority): Promise<void> {
+  const pem = certificatePem(trust.caCertificate);
   const objects = client.resource(configMaps, namespace);
   if ((await objects.get(CA_CONFIG_MAP))?.data?.["ca.crt"] === pem) return;
   await objects.apply({

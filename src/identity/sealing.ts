@@ -18,6 +18,7 @@ import { type Format, readOrCreate } from "../state/document.ts";
 import type { Store } from "../state/store.ts";
 import { keyPem } from "./signature.ts";
 
+export const SEALING_DOCUMENT = "sealing";
 const PREFIX = "1.";
 const KEY_BYTES = 32;
 const TAG_BYTES = 16;
@@ -33,7 +34,7 @@ export const sealingKeyFormat: Format<{ privateKey: string }> = {
 
 /** This daemon's key, made on first use. */
 export async function openSealingKey(store: Store): Promise<KeyObject> {
-  return createPrivateKey((await readOrCreate(store, "sealing", sealingKeyFormat, newSealingKey)).privateKey);
+  return createPrivateKey((await readOrCreate(store, SEALING_DOCUMENT, sealingKeyFormat, newSealingKey)).privateKey);
 }
 
 export function newSealingKey(): { privateKey: string } {

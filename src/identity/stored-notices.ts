@@ -8,7 +8,7 @@ import { Notices } from "./notices.ts";
 import { type Signed, signedSchema } from "./signature.ts";
 import type { Trust } from "./trust.ts";
 
-const FAMILY = "notices";
+export const NOTICES_FAMILY = "notices";
 /** Even at the deepest home path and the longest names, a page stays well under a Secret's 1 MiB. */
 const PAGE = 250;
 
@@ -31,7 +31,7 @@ export async function readNotices(trust: Trust, store: Store): Promise<StoredNot
   const notices = new Notices(trust);
   const pages = new Map<string, Signed[]>();
   let last = { index: 0, notices: [] as Signed[] };
-  for await (const [name, text] of store.scan(FAMILY)) {
+  for await (const [name, text] of store.scan(NOTICES_FAMILY)) {
     const page = decodeDocument(noticesFormat, text, store.locate(name));
     try {
       notices.add(page);
@@ -39,7 +39,7 @@ export async function readNotices(trust: Trust, store: Store): Promise<StoredNot
       throw new FatalError(`${store.locate(name)} is from another fleet; delete it (${messageOf(error)})`);
     }
     pages.set(name, page);
-    const index = Number(name.slice(FAMILY.length + 1));
+    const index = Number(name.slice(NOTICES_FAMILY.length + 1));
     if (index >= last.index) last = { index, notices: page };
   }
   return { notices, pages, last };
@@ -56,12 +56,12 @@ export async function openNotices(trust: Trust, store: Store, saver: Saver, watc
     let index = open.index;
     for (const page of chunks([...open.notices, ...added], PAGE)) {
       open = { index: index++, notices: page };
-      const name = `${FAMILY}-${open.index}`;
+      const name = `${NOTICES_FAMILY}-${open.index}`;
       pages.set(name, page);
       saver.save(name, encodeDocument(noticesFormat, page));
     }
   });
-  watch?.(FAMILY, (name, stored = "") => {
+  watch?.(NOTICES_FAMILY, (name, stored = "") => {
     const page = pages.get(name);
     const text = page && encodeDocument(noticesFormat, page);
     if (text && stored.length < text.length) saver.save(name, text);

@@ -7,6 +7,7 @@ import { VERSION } from "../runtime/version.ts";
 import type { Connection, ConnectionOptions } from "./connection.ts";
 import { apiErrorOf, retryAfterMs, TransportError } from "./errors.ts";
 import { type RawResponse, readResponse, send, transportErrorOf } from "./exchange.ts";
+import type { KindGuard } from "./kind-guard.ts";
 import { Objects } from "./objects.ts";
 import { Scope, unlessAborted } from "./scope.ts";
 
@@ -32,6 +33,8 @@ export interface KubeRequest<Body = string | Buffer> {
  */
 export class KubeClient {
   readonly connection: Connection;
+  /** If set, the informers on this client ask it before they believe a deletion. */
+  kindGuard: KindGuard | undefined;
   readonly #origin: RequestOptions;
   readonly #pathPrefix: string;
   readonly #lifetime: Scope;

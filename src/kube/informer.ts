@@ -6,7 +6,8 @@ import { type Logger, quietWarnings, type Warn } from "../runtime/log.ts";
 import { backoffMs } from "../runtime/retry.ts";
 import type { Troubles } from "../runtime/troubles.ts";
 import { Cache, type Change, type Entry } from "./cache.ts";
-import { ApiError, isTransient } from "./errors.ts";
+import { ApiError, isNotFound, isTransient } from "./errors.ts";
+import type { Vouch } from "./kind-guard.ts";
 import { type Objects, type Selectors, withoutManagedFields } from "./objects.ts";
 import { Scope, unlessAborted } from "./scope.ts";
 
@@ -58,6 +59,11 @@ export class Informer<T extends KubeObject, Kept = T> {
   readonly #firstList: Promise<void>;
   #resolveFirstList: (() => void) | undefined;
   #synced = false;
+  #vouch: Vouch | undefined;
+  /** The keys of the objects whose deletion has been vouched for, and is not over. */
+  readonly #leaving = new Set<string>();
+  /** Objects that were cut down are no use to a guard, which could put them back. */
+  readonly #held = (): KubeObject[] => (this.#options.keep ? [] : (this.values() as unknown as KubeObject[]));
 
   constructor(objects: Objects<T>, options: InformerOptions<T, Kept>) {
     this.#objects = objects.within({ signal: options.signal });
@@ -109,6 +115,7 @@ export class Informer<T extends KubeObject, Kept = T> {
 
   /** Takes in the answer to a write of ours, so that the next reconcile does not act on what was there before. */
   observe(object: T): void {
+    if (this.#vouch && object.metadata.deletionTimestamp && !this.#leaving.has(keyOf(object))) return;
     this.#deliver(this.#cache.written(this.#entryOf(object)));
   }
 
@@ -131,6 +138,7 @@ export class Informer<T extends KubeObject, Kept = T> {
           text: `cannot follow ${resource}: ${messageOf(error)}`,
           isOutage: isTransient(error),
         });
+        if (isNotFound(error)) await this.#vouch?.().catch(() => {});
         const refusal = error instanceof ApiError ? error : undefined;
         retryAfterMs = Math.min(refusal?.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
         if (refusal?.status === 410) log.debug({ resource }, "the watch fell behind; listing again");
@@ -145,11 +153,14 @@ export class Informer<T extends KubeObject, Kept = T> {
   async #list(): Promise<string> {
     const entries: Entry<Kept>[] = [];
     let version = "";
+    this.#vouch = await this.#objects.kindGuard?.begin(this.#objects.resource, this.#held);
+    this.#leaving.clear();
     this.#cache.beginList();
     for await (const page of this.#objects.pages(this.#selectors)) {
       for (const item of page.items) entries.push(this.#entryOf(item));
       version = page.resourceVersion;
     }
+    await this.#vouch?.();
     const changes = this.#cache.finishList(entries, BigInt(version));
     this.#synced = true;
     this.#resolveFirstList?.();
@@ -171,6 +182,7 @@ export class Informer<T extends KubeObject, Kept = T> {
       const options = { ...this.#selectors, resourceVersion: from, timeoutSeconds, signal: scope.signal, onOpen };
       for await (const { type, object } of this.#objects.watch(options)) {
         version = object.metadata.resourceVersion ?? version;
+        if (this.#vouch) await this.#vet(this.#vouch, object, type === "DELETED");
         if (type === "BOOKMARK") this.#deliver(this.#cache.bookmark(BigInt(version)));
         else if (type === "DELETED") this.#deliver(this.#cache.deleted(keyOf(object), BigInt(version)));
         else this.#deliver(this.#cache.watched(this.#entryOf(object)));
@@ -181,6 +193,14 @@ export class Informer<T extends KubeObject, Kept = T> {
     // A server that shuts down ends its watches cleanly too, but early. If it is late, this process was paused.
     const tookMs = this.#clock.monotonicMs() - startedAtMs;
     return tookMs >= timeoutMs - MAX_UNDERRUN_MS && tookMs <= allowedMs ? version : undefined;
+  }
+
+  async #vet(vouch: Vouch, object: T, isGone: boolean): Promise<void> {
+    if (!isGone && !object.metadata.deletionTimestamp) return;
+    const key = keyOf(object);
+    if (!this.#leaving.has(key)) await vouch();
+    if (isGone) this.#leaving.delete(key);
+    else this.#leaving.add(key);
   }
 
   #entryOf(object: T): Entry<Kept> {

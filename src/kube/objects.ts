@@ -1,6 +1,7 @@
 import { apiPathOf, type KubeObject, type Resource } from "../api/meta.ts";
 import type { KubeClient, KubeRequest } from "./client.ts";
 import { isNotFound } from "./errors.ts";
+import type { KindGuard } from "./kind-guard.ts";
 import { type Page, pagesOf } from "./pages.ts";
 import { type WatchEvent, watchEvents } from "./watch.ts";
 
@@ -41,6 +42,10 @@ export class Objects<T extends KubeObject> {
     this.#client = client;
     this.#namespace = namespace;
     this.#bounds = bounds;
+  }
+
+  get kindGuard(): KindGuard | undefined {
+    return this.#client.kindGuard;
   }
 
   /** The same objects, with a signal or a time-out for each request. */

@@ -27,7 +27,7 @@ export class SecretStore implements Store {
   }
 
   async read(name: string): Promise<string | undefined> {
-    const secret = await this.#secrets.get(PREFIX + name);
+    const secret = await this.#secrets.get(secretNameOf(name));
     return secret && textOf(secret);
   }
 
@@ -51,7 +51,7 @@ export class SecretStore implements Store {
   }
 
   async delete(name: string): Promise<void> {
-    await this.#secrets.delete(PREFIX + name);
+    await this.#secrets.delete(secretNameOf(name));
   }
 
   async *scan(family: string): AsyncIterable<[string, string]> {
@@ -71,13 +71,20 @@ export class SecretStore implements Store {
 
   #secret(name: string, text: string): Secret {
     const labels = { [OWN_LABEL]: "state", [FAMILY_LABEL]: familyOf(name) };
-    return { metadata: { name: PREFIX + name, namespace: this.#namespace, labels }, data: secretData({ [KEY]: text }) };
+    return {
+      metadata: { name: secretNameOf(name), namespace: this.#namespace, labels },
+      data: secretData({ [KEY]: text }),
+    };
   }
 
   #classify(error: unknown): unknown {
     if (!(error instanceof ApiError) || isTransient(error) || error.status === 401) return error;
     return new StoreRefusal(`cannot write Secrets in namespace ${this.#namespace}: ${error.message}`);
   }
+}
+
+export function secretNameOf(name: string): string {
+  return PREFIX + name;
 }
 
 /** A Secret that lost its key reads as damaged, not as absent. */

@@ -48,9 +48,11 @@ function rolesOf(names) {
 
 beforeAll(async () => {
   const replica = { listen: true, wait: false, flags: ["--leader-election"] };
-  await fleet.start({ root: replica });
+  // Without peering, so that they leave its CRDs missing.
+  const root = { ...replica, flags: [...replica.flags, "--modules=commands,gateway,advertise,offload"] };
+  await fleet.start({ root });
   const { kubeconfig } = fleet.controlPlane();
-  await fleet.start({ "root-b": { ...replica, clusterName: "root", kubeconfig, token: null } });
+  await fleet.start({ "root-b": { ...root, clusterName: "root", kubeconfig, token: null } });
   await rolesOf(ROOTS);
 
   // In a namespace of the root's API server, which spares starting another.
@@ -160,10 +162,10 @@ describe("a new replica, as a rolling update starts it,", () => {
   });
 
   test("is not ready while a CRD that it may not install is missing", async () => {
-    await fleet.kubectl(["delete", "crd", "advertisementpolicies.clustercontroller.io"]);
-    const served = () => fleet.client.json({ method: "GET", path: "/apis/clustercontroller.io/v1alpha1" });
-    await expect.poll(async () => JSON.stringify(await served())).not.toContain("advertisementpolicies");
-    await expectUnready(replicaOf("root", "--no-install-crds"), /does not serve AdvertisementPolicy/);
+    await expectUnready(
+      replicaOf("root", "--no-install-crds", "--modules=peering"),
+      /does not serve .*AdvertisementPolicy/,
+    );
   });
 
   test("is ready with another parent or proxy only if its fleet answers there", async () => {

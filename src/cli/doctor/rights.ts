@@ -113,6 +113,13 @@ export function needsOf(options: DaemonOptions): Need[] {
     ],
   };
   const optional: typeof required = {
+    "putting back deleted state": options.stateDir === undefined && [can("watch", "", "secrets", own)],
+    "surviving a deleted CRD": [
+      can("get", "apiextensions.k8s.io", "customresourcedefinitions", { names: kindsOf(options).map(crdNameOf) }),
+      modules.has("offload") && can("create", ADMIRALTY, "targets clustertargets sources clustersources"),
+      peers && can("create", OURS, "peerings advertisementpolicies"),
+      isRoot && modules.has("peering") && can("create", OURS, "reservations"),
+    ],
     "noticing a second daemon": !options.leaderElection && [
       can("get list watch create update", COORDINATION, "leases", own),
     ],

@@ -9,7 +9,7 @@ import type { KubeletEndpoint } from "../source/virtual-nodes.ts";
 import { KubeletApi } from "./kubelet-api.ts";
 import { answerReview, WEBHOOK_PATH, webhookRegistrar } from "./webhook.ts";
 
-const SECRET = "clustercontroller-offload-serving";
+export const ENDPOINT_SECRET = "clustercontroller-offload-serving";
 const REGISTER_EVERY_MS = 60_000;
 
 export interface EndpointOptions {
@@ -29,7 +29,7 @@ export async function openEndpoint(
   { client, namespace }: { client: KubeClient; namespace: string },
   runtime: Runtime,
 ): Promise<Endpoint> {
-  const certificates = ownCertificate(client, namespace, SECRET, host, runtime.clock);
+  const certificates = ownCertificate(client, namespace, ENDPOINT_SECRET, host, runtime.clock);
   const server = await openHttpsServer(
     { name: "the offload endpoint", flag: "--offload-listen", listen, certificates },
     runtime,

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type DelegatePod, hasRunItsCourse } from "../../api/delegate-pod.ts";
+import { type DelegatePod, hasRunItsCourse, lifelineOf } from "../../api/delegate-pod.ts";
 import { isFinished, type Pod, type PodStatus } from "../../api/workloads.ts";
 import { keyOf } from "../../kube/informer.ts";
 import { timestamp } from "../../runtime/clock.ts";
@@ -59,7 +59,9 @@ export class BoundPods {
     const { phase, message = "", pod: remote } = delegate.status ?? {};
     const { deletionTimestamp, deletionGracePeriodSeconds } = given.metadata;
     if (deletionTimestamp) await delegator.withdraw(destination.remote, delegate, deletionGracePeriodSeconds);
-    const isLeaving = phase === "Evicted" || (!!delegate.metadata.deletionTimestamp && !hasRunItsCourse(delegate));
+    // The target may yet spare one that has a lifeline, and says Evicted if it does not.
+    const isDoomed = !!delegate.metadata.deletionTimestamp && lifelineOf(delegate) !== "offered";
+    const isLeaving = phase === "Evicted" || (isDoomed && !hasRunItsCourse(delegate));
     // Before its status is shown, or a crash would leave a pod that was told to stop looking as if it had finished.
     if (isLeaving && !deletionTimestamp && !isFinished(given))
       return this.#evict(given, "the target is deleting its delegate");

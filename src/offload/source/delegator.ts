@@ -2,12 +2,14 @@ import {
   DELEGATE_FINALIZER,
   type DelegatePod,
   delegatePods,
+  LIFELINE_ANNOTATION,
   SEALING_KEY_ANNOTATION,
   SENDER_LABEL,
   type SealedFiles,
 } from "../../api/delegate-pod.ts";
 import type { Labels } from "../../api/label-selector.ts";
 import type { Pod } from "../../api/workloads.ts";
+import { endDelegate } from "../../kube/delegate-lifeline.ts";
 import { ApiError, isConflict, isForbidden, isNotFound, isTransient } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/informer.ts";
 import type { WatchedFiles } from "../../kube/watched-files.ts";
@@ -63,6 +65,7 @@ export class Delegator {
           namespace,
           name: delegateNameOf(pod, node),
           labels: { [SENDER_LABEL]: remote.sender },
+          annotations: { [LIFELINE_ANNOTATION]: "offered" },
           finalizers: [DELEGATE_FINALIZER],
         },
         spec: { user: remote.user ?? "", ...(isLocal && { local: true }), source: { name, uid }, template, files },
@@ -83,19 +86,19 @@ export class Delegator {
   }
 
   async withdraw(remote: Remote, delegate: DelegatePod, gracePeriodSeconds?: number): Promise<void> {
-    const { namespace, name, uid, deletionTimestamp } = delegate.metadata;
+    const { namespace, deletionTimestamp } = delegate.metadata;
     if (deletionTimestamp) return;
     const isOwnGrace =
       gracePeriodSeconds === undefined ||
       gracePeriodSeconds === delegate.spec.template.spec.terminationGracePeriodSeconds;
     if (!isOwnGrace) await this.#patch(remote, delegate, { gracePeriodSeconds });
-    await remote.client.resource(delegatePods, namespace).delete(name, { uid });
+    await endDelegate(remote.client.resource(delegatePods, namespace), delegate);
   }
 
   /** A conflict if it has changed. News that it was scheduled after all could otherwise bind the pod to a doomed delegate. */
-  async withdrawUnchanged(remote: Remote, { metadata }: DelegatePod): Promise<void> {
-    const { namespace, name, uid, resourceVersion } = metadata;
-    await remote.client.resource(delegatePods, namespace).delete(name, { uid, resourceVersion });
+  async withdrawUnchanged(remote: Remote, delegate: DelegatePod): Promise<void> {
+    const objects = remote.client.resource(delegatePods, delegate.metadata.namespace);
+    await endDelegate(objects, delegate, { ifUnchanged: true });
   }
 
   /**
@@ -108,7 +111,10 @@ export class Delegator {
     if (target.metadata.namespace !== undefined || takesNamespace(target, namespace)) return true;
     if (!isUsable(destination)) return false;
     try {
-      return !(await destination.remote.client.resource(delegatePods, namespace).delete(delegateNameOf(pod, node)));
+      const objects = destination.remote.client.resource(delegatePods, namespace);
+      const delegate = await objects.get(delegateNameOf(pod, node));
+      if (delegate) await endDelegate(objects, delegate);
+      return !delegate;
     } catch (error) {
       // No Source lets us in there, so the target ends the delegate itself.
       if (isForbidden(error)) return true;

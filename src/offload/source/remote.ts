@@ -2,6 +2,7 @@ import { type ClusterSummary, clusterSummaries, SUMMARY_NAME } from "../../api/c
 import { type DelegatePod, delegatePods, SENDER_LABEL } from "../../api/delegate-pod.ts";
 import { KubeClient } from "../../kube/client.ts";
 import type { Connection } from "../../kube/connection.ts";
+import { asMeant } from "../../kube/delegate-lifeline.ts";
 import { ApiError } from "../../kube/errors.ts";
 import { Informer } from "../../kube/informer.ts";
 import { Scope } from "../../kube/scope.ts";
@@ -147,7 +148,7 @@ export class Remote {
     // An informer would keep a refusal to itself.
     await objects.within({ timeoutMs: PROBE_TIMEOUT_MS }).pages({ labelSelector, limit: 1 }).next();
     if (this.#caches.has(namespace)) return this.#caches.get(namespace)?.whenSynced();
-    const cache = new Informer(objects, { ...this.#runtime, labelSelector });
+    const cache = new Informer(objects, { ...this.#runtime, labelSelector, keep: asMeant });
     this.#caches.set(namespace, cache);
     cache.onChange((_key, current, previous) => {
       const delegate = current ?? previous;

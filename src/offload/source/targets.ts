@@ -4,6 +4,7 @@ import { condition } from "../../api/meta.ts";
 import { clusterTargets, TARGET_FINALIZER, targets } from "../../api/target.ts";
 import { nodeNameOf } from "../../api/virtual-node.ts";
 import { type Pod, pods } from "../../api/workloads.ts";
+import { endDelegate } from "../../kube/delegate-lifeline.ts";
 import type { Events } from "../../kube/events.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Objects } from "../../kube/objects.ts";
@@ -139,11 +140,10 @@ export class Targets {
     const isPending = left.length > 0 || remote?.isCreating;
     let trouble = health?.ready ? undefined : (health?.message ?? "it has not answered");
     try {
-      for (const { metadata } of left.filter((delegate) => remote?.isUsable && !delegate.metadata.deletionTimestamp)) {
-        await remote?.client
-          .resource(delegatePods, metadata.namespace)
-          .within({ timeoutMs: FAREWELL_MS })
-          .delete(metadata.name);
+      for (const delegate of left.filter(({ metadata }) => !metadata.deletionTimestamp)) {
+        if (!remote?.isUsable) break;
+        const objects = remote.client.resource(delegatePods, delegate.metadata.namespace);
+        await endDelegate(objects.within({ timeoutMs: FAREWELL_MS }), delegate);
       }
     } catch (error) {
       trouble = messageOf(error);

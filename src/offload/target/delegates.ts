@@ -11,6 +11,7 @@ import type { KubeObject } from "../../api/meta.ts";
 import type { Allowance } from "../../api/source.ts";
 import { type Pod, pods } from "../../api/workloads.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { asMeant, endDelegate } from "../../kube/delegate-lifeline.ts";
 import { ApiError, isConflict, isNotFound, isTransient } from "../../kube/errors.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Objects } from "../../kube/objects.ts";
@@ -53,7 +54,7 @@ export class Delegates {
     this.#options = options;
     this.#clock = runtime.clock;
     this.#objects = client.resource(delegatePods);
-    this.cache = new Informer(this.#objects, runtime);
+    this.cache = new Informer(this.#objects, { ...runtime, keep: asMeant });
     this.pods = new Informer(client.resource(pods), { ...runtime, labelSelector: DELEGATE_LABEL });
     this.#quota = new Quota(client, this.cache, this.pods);
     this.#queue = new WorkQueue({
@@ -89,7 +90,7 @@ export class Delegates {
     const allowance = this.#allowanceOf(delegate);
     const hadPod = delegate.status?.phase === "Accepted" || delegate.status?.phase === "Evicted";
     if ((pod || hadPod) && allowance instanceof Refusal) {
-      await this.#delegatesOf(delegate).delete(delegate.metadata.name, { uid: delegate.metadata.uid });
+      await endDelegate(this.#delegatesOf(delegate), delegate);
     } else if (pod) {
       await this.#show(delegate, statusOf(pod, delegate));
       await this.#options.copies.sync(key, delegate);

@@ -6,6 +6,7 @@ import { sources } from "../../api/source.ts";
 import { isFinished, type Pod } from "../../api/workloads.ts";
 import { type Amounts, addTo, amountsOf, exceeding, resourceListOf } from "../../kube/amounts.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { asMeant, endDelegate } from "../../kube/delegate-lifeline.ts";
 import { KeptObjects, type Wanted } from "../../kube/kept-objects.ts";
 import { podRequests } from "../../kube/pod-requests.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -64,7 +65,10 @@ export class Admittance {
     const lists = await Promise.all(
       namespaces.map((namespace) => this.#client.resource(delegatePods, namespace).list()),
     );
-    return lists.flat().filter(({ spec }) => spec.user === user);
+    return lists
+      .flat()
+      .filter(({ spec }) => spec.user === user)
+      .map(asMeant);
   }
 
   /** Evicts the newest of the consumer's pods, until the rest fit in what it still has. */
@@ -78,7 +82,7 @@ export class Admittance {
       if (metadata.deletionTimestamp || status?.phase !== "Accepted" || isFinished(pod)) continue;
       const total = addTo(new Map(kept), podRequests(pod));
       if (exceeding(total, limit).length === 0) kept = total;
-      else await this.#client.resource(delegatePods, metadata.namespace).delete(metadata.name, { uid: metadata.uid });
+      else await endDelegate(this.#client.resource(delegatePods, metadata.namespace), delegate);
     }
   }
 }

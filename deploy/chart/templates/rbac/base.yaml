@@ -57,14 +57,17 @@ rules:
     resources: [clusters/status]
     verbs: [update]
   {{- end }}
-  {{- if and .Values.installCRDs (or $s.isRoot (without $modules "gateway")) }}
+  {{- if or $s.isRoot (without $modules "gateway") }}
+  {{- if .Values.installCRDs }}
   # RBAC cannot limit a create by name.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [create]
+  {{- end }}
+  # Only the CRD tells whether its objects are being deleted for its sake.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    verbs: [get, update]
+    verbs: [get{{ if .Values.installCRDs }}, update{{ end }}]
     resourceNames:
       {{- if $keepsClusters }}
       - clusters.clustercontroller.io

@@ -2,12 +2,13 @@
 {{- if has "offload" .Values.modules }}
 {{- include "clustercontroller.grant" (dict "top" . "name" "offload") }}
 rules:
+  # It creates these only to put them back, when their CRD has been deleted.
   - apiGroups: [multicluster.admiralty.io]
     resources: [targets, clustertargets]
-    verbs: [get, list, watch, update]
+    verbs: [get, list, watch, create, update]
   - apiGroups: [multicluster.admiralty.io]
     resources: [sources, clustersources]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, create]
   - apiGroups: [multicluster.admiralty.io]
     resources: [targets/status, clustertargets/status, sources/status, clustersources/status]
     verbs: [update]

@@ -4,24 +4,24 @@
 rules:
   - apiGroups: [clustercontroller.io]
     resources: [peerings]
-    verbs: [get, list, watch, update]
+    verbs: [get, list, watch, create, update]
   {{- if $s.isRoot }}
   # The broker. The root may be a provider itself.
   - apiGroups: [clustercontroller.io]
     resources: [reservations]
-    verbs: [get, list, watch, update]
+    verbs: [get, list, watch, create, update]
   - apiGroups: [clustercontroller.io]
     resources: [reservations/status]
     verbs: [update]
   - apiGroups: [clustercontroller.io]
     resources: [peerings]
-    verbs: [create, delete]
+    verbs: [delete]
   {{- end }}
   {{- if $s.peers }}
   {{- /* It builds on the rights of advertise and offload, which run too. */}}
   - apiGroups: [clustercontroller.io]
     resources: [advertisementpolicies]
-    verbs: [list, watch]
+    verbs: [get, list, watch, create]
   - apiGroups: [clustercontroller.io]
     resources: [peerings/status, advertisementpolicies/status]
     verbs: [update]
