@@ -276,6 +276,7 @@ rules:
       - get
       - list
       - watch
+      - create
       - update
   - apiGroups:
       - multicluster.admiralty.io
@@ -286,6 +287,7 @@ rules:
       - get
       - list
       - watch
+      - create
   - apiGroups:
       - multicluster.admiralty.io
     resources:
@@ -474,6 +476,7 @@ rules:
       - get
       - list
       - watch
+      - create
       - update
   - apiGroups:
       - clustercontroller.io
@@ -483,6 +486,7 @@ rules:
       - get
       - list
       - watch
+      - create
       - update
   - apiGroups:
       - clustercontroller.io
@@ -495,15 +499,16 @@ rules:
     resources:
       - peerings
     verbs:
-      - create
       - delete
   - apiGroups:
       - clustercontroller.io
     resources:
       - advertisementpolicies
     verbs:
+      - get
       - list
       - watch
+      - create
   - apiGroups:
       - clustercontroller.io
     resources:
