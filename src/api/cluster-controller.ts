@@ -35,6 +35,15 @@ export const RETRY_ANNOTATION = `${GROUP}/retry`;
 /** On a Secret that the command line made to carry one command's manifests or body. The origin deletes it. */
 export const CARRIER_LABEL = `${GROUP}/manifests`;
 
+/** Whether the command line made the command's Secret, so that nobody will mend it or put it back. */
+export function hasCarrier({ manifestsFrom, bodyFrom }: CommandSpec): boolean {
+  return isCarrierName((manifestsFrom ?? bodyFrom)?.secretKeyRef.name ?? "");
+}
+
+export function isCarrierName(name: string): boolean {
+  return /^(manifests|body)-[0-9a-f]{8}$/.test(name);
+}
+
 export function isWrite(method: Method): boolean {
   return method !== "GET" && method !== "HEAD" && method !== "OPTIONS";
 }

@@ -10,7 +10,9 @@ import {
 import { type Secret, secrets } from "../api/core.ts";
 import { hasLongNumber, type Manifest, manifestJson } from "../api/manifests.ts";
 import { decodeFully, withoutQuery } from "../api/request-url.ts";
+import { type Command, commandProblem } from "../commands/command.ts";
 import { MAX_MANIFEST_TEXT_BYTES } from "../commands/origin/content.ts";
+import { commandOf, type Filling } from "../commands/origin/plan.ts";
 import { sizeProblem } from "../commands/origin/size.ts";
 import { ApiError, isNotFound, isTransient } from "../kube/errors.ts";
 import { messageOf, UsageError } from "../runtime/errors.ts";
@@ -44,6 +46,7 @@ export function withManifests({ metadata, spec }: ClusterController, manifests: 
   }
   if (bytes > MAX_MANIFEST_TEXT_BYTES) throw tooLarge(bytes, "as JSON", MAX_MANIFEST_TEXT_BYTES);
   const inline = { metadata, spec: { ...spec, manifests } };
+  refuseUnsendable(commandOf({ ...spec, manifests: [] }), { manifests: manifests.map(manifestJson) });
   // A long number would be rounded by whoever reads the command.
   if (bytes <= MAX_INLINE_BYTES && !holdsSecret(text) && !hasLongNumber(text) && !sizeProblem(inline)) {
     return { command: inline };
@@ -58,14 +61,16 @@ export function withManifests({ metadata, spec }: ClusterController, manifests: 
 /** A cluster keeps back its answer to a body from a Secret, so a large one stays in the command for as long as it fits. */
 export function withBody({ metadata, spec }: ClusterController, body: string | undefined, namespace: string): Packed {
   const inline = { metadata, spec: { ...spec, body } };
+  refuseUnsendable(commandOf(inline.spec));
   if (!body || !(writesSecret(spec) || holdsSecret(body) || sizeProblem(inline))) return { command: inline };
   const { carrier, source } = carrierOf("body", Buffer.from(body), namespace);
   return { command: { metadata, spec: { ...spec, bodyFrom: source } }, carrier };
 }
 
-/** Whether the command line made the command's Secret, so that nobody will mend it or put it back. */
-export function hasCarrier({ manifestsFrom, bodyFrom }: CommandSpec): boolean {
-  return /^(manifests|body)-[0-9a-f]{8}$/.test((manifestsFrom ?? bodyFrom)?.secretKeyRef.name ?? "");
+/** The origin would refuse it too, but a carrier cannot be mended. */
+function refuseUnsendable(command: Command, filling?: Filling): void {
+  const problem = commandProblem({ ...command, ...filling });
+  if (problem) throw new UsageError(problem);
 }
 
 function holdsSecret(text: string): boolean {

@@ -135,12 +135,13 @@ function retryHints(
   if (status?.phase !== "Halted") {
     return canHelp && !hasLostContent(spec, status?.pending ?? 0) ? [`  try again:  ${hint(retry)}`] : [];
   }
+  const reason = findCondition(status.conditions, "Complete")?.reason;
+  const stop = `  stop it:    ${hint(`kubectl delete ccs ${name}`)}`;
+  // It goes on by itself once its Secret is mended.
+  if (reason === "SecretInvalid") return [stop];
   // Retrying a failure that will repeat would only halt it again.
-  const isStuck = failures.length > 0 && !canHelp && findCondition(status.conditions, "Complete")?.reason === "Halted";
-  return [
-    isStuck ? `  go on:      ${hint(`${retry} --state Expired,Skipped`)}` : `  resume it:  ${hint(retry)}`,
-    `  stop it:    ${hint(`kubectl delete ccs ${name}`)}`,
-  ];
+  const isStuck = failures.length > 0 && !canHelp && reason === "Halted";
+  return [isStuck ? `  go on:      ${hint(`${retry} --state Expired,Skipped`)}` : `  resume it:  ${hint(retry)}`, stop];
 }
 
 /** The `get` that reads the same through the gateway, where an answer may be of any size. */

@@ -9,7 +9,7 @@ import { createWithCarrier, type Packed } from "./carrier.ts";
 import type { CommandFlags } from "./command-flags.ts";
 import type { Context } from "./context.ts";
 import { follow, noteHowToFollow } from "./follow.ts";
-import { createCommand } from "./naming.ts";
+import { besideRealApply, createCommand } from "./naming.ts";
 import { originNotice } from "./origin-notice.ts";
 import { printData } from "./output.ts";
 import { confirm, isInteractive } from "./question.ts";
@@ -25,9 +25,10 @@ export interface Submission extends Packed {
 /** Asks if it should, creates the command, follows it and prints its results. Gives the exit code. */
 export async function submit(
   context: Context,
-  { command, carrier, summary = requestLine(command) }: Submission,
+  { command: asked, carrier, summary = requestLine(asked) }: Submission,
   flags: CommandFlags,
 ): Promise<number> {
+  const command = await besideRealApply(context, asked);
   const { name } = command.metadata;
   const problem = sizeProblem(command);
   if (problem) throw new UsageError(problem);

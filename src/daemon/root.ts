@@ -1,6 +1,6 @@
 import { createPublicKey } from "node:crypto";
 import { ROOT } from "../api/cluster.ts";
-import { secrets } from "../api/core.ts";
+import { configMaps, secrets } from "../api/core.ts";
 import { Identity } from "../identity/identity.ts";
 import { generateKey, keyPem, signerOf } from "../identity/signature.ts";
 import { openNotices } from "../identity/stored-notices.ts";
@@ -12,6 +12,7 @@ import { ENROL_SERVICE } from "../tree/enrolment.ts";
 import { FleetTime } from "../tree/fleet-time.ts";
 import { Admission } from "../tree/membership/admission.ts";
 import { ClusterReconciler } from "../tree/membership/cluster-reconciler.ts";
+import { Founding } from "../tree/membership/founding.ts";
 import { Register } from "../tree/membership/register.ts";
 import { RosterFeeds } from "../tree/membership/roster.ts";
 import { LOCATE_SERVICE } from "../tree/surroundings.ts";
@@ -65,7 +66,8 @@ export async function prepareRoot(setting: Setting, { directory }: Modules): Pro
         listening: listeningAt(options, port),
       },
     );
-    const register = new Register({ tree, directory, signAsRoot, flush: () => saver.flush() });
+    const founding = new Founding(client.resource(configMaps, namespace));
+    const register = new Register({ tree, directory, signAsRoot, founding, flush: () => saver.flush() });
     const tokens = client.resource(secrets, namespace);
     const events = new Events(client, runtime);
     const admission = new Admission({

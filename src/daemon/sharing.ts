@@ -38,7 +38,7 @@ export async function prepareSharing(setting: Setting): Promise<Sharing> {
   return {
     hasSource: (user) => offload?.hasSource(user) ?? false,
     start(inTree) {
-      const { outlet, figures } = (inTree && relayFigures(inTree, client !== undefined)) ?? {};
+      const { outlet, figures } = (inTree && relayFigures(inTree)) ?? {};
       // The root may still have figures from when the module was on.
       if (!advertises) outlet?.publish({});
       if (client && peers) runPeering(setting, client, { inTree, figures, hasItsBasis: advertises && offloads });
@@ -58,10 +58,10 @@ export async function prepareSharing(setting: Setting): Promise<Sharing> {
 }
 
 /** Every daemon relays the figures of others, and the root stores them, whatever their own modules. */
-function relayFigures({ tree, directory }: InTree, hasApi: boolean): { outlet?: Outlet; figures?: FleetFigures } {
+function relayFigures({ tree, directory }: InTree): { outlet: Outlet; figures?: FleetFigures } {
   const relay = new ReportRelay(tree);
   return {
     ...(tree.identity.isRoot && directory && { figures: new FleetFigures(tree, directory, relay) }),
-    ...(hasApi && { outlet: new Reporter(tree, relay) }),
+    outlet: new Reporter(tree, relay),
   };
 }

@@ -6,7 +6,7 @@ import type { Meter } from "../runtime/meter.ts";
 import { VERSION } from "../runtime/version.ts";
 import type { Connection, ConnectionOptions } from "./connection.ts";
 import { apiErrorOf, retryAfterMs, TransportError } from "./errors.ts";
-import { type RawResponse, readResponse, send, transportErrorOf } from "./exchange.ts";
+import { type RawResponse, readResponse, readText, send, transportErrorOf } from "./exchange.ts";
 import type { KindGuard } from "./kind-guard.ts";
 import { Objects } from "./objects.ts";
 import { Scope, unlessAborted } from "./scope.ts";
@@ -57,13 +57,13 @@ export class KubeClient {
   }
 
   /** Gives the answer whatever its status. Throws only TransportError. */
-  async request(request: KubeRequest): Promise<RawResponse> {
-    const scope = new Scope(this.#lifetime.signal, request.signal);
-    try {
-      return await readResponse(await this.#send(request, scope), scope.signal, request.maxBodyBytes);
-    } finally {
-      scope.close();
-    }
+  request(request: KubeRequest): Promise<RawResponse> {
+    return this.#exchange(request, readResponse);
+  }
+
+  /** The same as text, which leaves far less memory behind where many large answers follow each other. */
+  text(request: KubeRequest): Promise<RawResponse<string>> {
+    return this.#exchange(request, readText);
   }
 
   /** Sends and receives JSON. Any status but 2xx is an ApiError. */
@@ -74,10 +74,11 @@ export class KubeClient {
   }
 
   /** Reads an answer as `json` does, for a caller that needs its headers or its size too. */
-  parse<T>(request: KubeRequest<unknown>, response: RawResponse): T {
-    if (response.status < 200 || response.status > 299) throw apiErrorOf(response);
+  parse<T>(request: KubeRequest<unknown>, response: RawResponse<Buffer | string>): T {
+    if (response.status < 200 || response.status > 299)
+      throw apiErrorOf({ ...response, body: Buffer.from(response.body) });
     const answer = `the answer to ${request.method} ${request.path}`;
-    if (response.truncated) throw new Error(`${answer} is over the limit of ${response.body.length} bytes`);
+    if (response.truncated) throw new Error(`${answer} is over the limit of ${Buffer.byteLength(response.body)} bytes`);
     try {
       return JSON.parse(response.body.toString());
     } catch {
@@ -102,6 +103,18 @@ export class KubeClient {
   close(): void {
     this.#lifetime.abort(new Error("the Kubernetes client is closed"));
     this.connection.close();
+  }
+
+  async #exchange<T>(
+    request: KubeRequest,
+    read: (response: IncomingMessage, signal: AbortSignal, maxBodyBytes?: number) => Promise<T>,
+  ): Promise<T> {
+    const scope = new Scope(this.#lifetime.signal, request.signal);
+    try {
+      return await read(await this.#send(request, scope), scope.signal, request.maxBodyBytes);
+    } finally {
+      scope.close();
+    }
   }
 
   async #send(request: KubeRequest, scope: Scope): Promise<IncomingMessage> {

@@ -1,6 +1,7 @@
 import http, { type IncomingHttpHeaders, type IncomingMessage, type RequestOptions } from "node:http";
 import https from "node:https";
 import type { Socket } from "node:net";
+import { StringDecoder } from "node:string_decoder";
 import { TLSSocket } from "node:tls";
 import { systemClock } from "../runtime/clock.ts";
 import { codeOf, messageOf } from "../runtime/errors.ts";
@@ -9,10 +10,10 @@ import { DeadlineExceeded, Scope } from "./scope.ts";
 
 const DEFAULT_MAX_BODY_BYTES = 128 * 1024 * 1024;
 
-export interface RawResponse {
+export interface RawResponse<Body = Buffer> {
   status: number;
   headers: IncomingHttpHeaders;
-  body: Buffer;
+  body: Body;
   /** The body was longer than `maxBodyBytes`, and this is its start. */
   truncated: boolean;
 }
@@ -86,10 +87,37 @@ export async function readResponse(
   maxBodyBytes = DEFAULT_MAX_BODY_BYTES,
 ): Promise<RawResponse> {
   const chunks: Buffer[] = [];
+  const head = await readChunks(response, signal, maxBodyBytes, (chunk) => chunks.push(chunk));
+  return { ...head, body: Buffer.concat(chunks) };
+}
+
+/**
+ * The same, as text. Each chunk is decoded as it comes, and so freed young. Buffers that are kept until a page is
+ * whole wait for a full collection, and malloc never gives back the 40 MiB that they spread over in a long list.
+ */
+export async function readText(
+  response: IncomingMessage,
+  signal: AbortSignal,
+  maxBodyBytes = DEFAULT_MAX_BODY_BYTES,
+): Promise<RawResponse<string>> {
+  const decoder = new StringDecoder();
+  let text = "";
+  const head = await readChunks(response, signal, maxBodyBytes, (chunk) => {
+    text += decoder.write(chunk);
+  });
+  return { ...head, body: text + decoder.end() };
+}
+
+async function readChunks(
+  response: IncomingMessage,
+  signal: AbortSignal,
+  maxBodyBytes: number,
+  take: (chunk: Buffer) => void,
+): Promise<Omit<RawResponse, "body">> {
   let bytes = 0;
   try {
     for await (const chunk of response as AsyncIterable<Buffer>) {
-      chunks.push(chunk);
+      take(chunk.subarray(0, maxBodyBytes - bytes));
       bytes += chunk.length;
       if (bytes > maxBodyBytes) break;
     }
@@ -100,12 +128,7 @@ export async function readResponse(
       maybeSent: true,
     });
   }
-  return {
-    status: response.statusCode ?? 0,
-    headers: response.headers,
-    body: Buffer.concat(chunks, Math.min(bytes, maxBodyBytes)),
-    truncated: bytes > maxBodyBytes,
-  };
+  return { status: response.statusCode ?? 0, headers: response.headers, truncated: bytes > maxBodyBytes };
 }
 
 /** An abort shows up as some socket error or other, so the signal's own reason wins. */

@@ -35,7 +35,7 @@ export async function* pagesOf<T>(
   let hasJustExpired = false;
   for (;;) {
     const request = { ...requestFor(limit, token), ...(limit > 1 && { maxBodyBytes: MAX_BYTES }) };
-    const response = await client.request(request).catch((error: unknown) => {
+    const response = await client.text(request).catch((error: unknown) => {
       if (limit > 1 && error instanceof TransportError && error.timedOut && error.maybeSent) return undefined;
       throw error;
     });
@@ -59,17 +59,18 @@ export async function* pagesOf<T>(
     hasJustExpired = false;
     token = metadata?.continue;
     resourceVersion ??= metadata?.resourceVersion ?? "";
-    const fitting = items?.length ? Math.floor((items.length * TARGET_BYTES) / response.body.length) : limit;
+    const bytes = Buffer.byteLength(response.body);
+    const fitting = items?.length ? Math.floor((items.length * TARGET_BYTES) / bytes) : limit;
     limit = Math.max(1, Math.min(fitting, limit * MAX_GROWTH, ceiling));
     yield { items: items ?? [], resourceVersion };
     if (!token) return;
   }
 }
 
-function offeredToken(response: RawResponse): string | undefined {
+function offeredToken(response: RawResponse<string>): string | undefined {
   try {
-    return (JSON.parse(response.body.toString()) as List<never>).metadata?.continue;
+    return (JSON.parse(response.body) as List<never>).metadata?.continue;
   } catch {
-    throw apiErrorOf(response);
+    throw apiErrorOf({ ...response, body: Buffer.from(response.body) });
   }
 }

@@ -98,8 +98,8 @@ describe("on a fleet", () => {
       (await carriers()).filter(({ metadata }) => metadata.name === first.spec.manifestsFrom.secretKeyRef.name);
     expect(await ofFirst()).toMatchObject([{ metadata: { ownerReferences: [{ uid: first.metadata.uid }] } }]);
     expect(await again(secret("ci"), " --dry-run")).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining("a dry run"),
+      code: 0,
+      stderr: expect.stringContaining("ci-dry-run"),
     });
     expect(await again(configMap("Bad_Name"))).toMatchObject({ code: 1, stdout: expect.stringContaining("Bad_Name") });
     expect(await again(configMap("ci"))).toMatchObject({ code: 0, stdout: expect.stringContaining("Created") });
@@ -159,6 +159,36 @@ describe("on a fleet", () => {
     forced.type("y\n");
     expect(await forced.ended).toMatchObject({ code: 0 });
     expect(await value()).toBe("old");
+    expect(await fleet.cli(["retry", "new", "--force"])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("nothing to force: new does not run again in paris"),
+    });
+  });
+
+  test("neither a mistyped selector nor a dry run replaces an apply of the same name", async () => {
+    await apply("paris -f - --name kept --suspend", configMap("kept"));
+    const { uid } = (await stored("kept")).metadata;
+    for (const selector of ["*,!pariss", "stoer-*"]) {
+      const { stderr } = await apply(`${selector} -f - --name kept`, configMap("kept"));
+      expect(stderr).toContain("the earlier kept is left as it is");
+    }
+    const checked = await apply("paris -f - --name kept --dry-run", configMap("kept"));
+    expect(checked).toMatchObject({ code: 0, stderr: expect.stringContaining("kept-dry-run: 1 succeeded") });
+    expect((await stored("kept")).metadata.uid).toBe(uid);
+  });
+
+  test("a command whose carrier is gone says so when it is widened, and a placeholder never gets one", async () => {
+    await apply("paris -f - --name spent", secret("spent"));
+    const carrier = (await stored("spent")).spec.manifestsFrom.secretKeyRef.name;
+    await expect.poll(() => fleet.kubectl(["get", "secrets", "-n", DEFAULT_NAMESPACE])).not.toContain(carrier);
+    await fleet.client.resource(clusterControllers).patch("spent", { spec: { clusterSelector: "paris,root" } });
+    expect(await fleet.cli(["results", "spent", "--wait"])).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/^(?!.*retry).*no longer kept; run or apply it anew/s),
+    });
+    const redacted = 'apiVersion: v1\nkind: Secret\nmetadata: {name: a}\ndata: {a: "(REDACTED)"}';
+    expect(await apply("paris -f - --name redacted", redacted)).toMatchObject({ code: 2 });
+    expect(await stored("redacted")).toBeUndefined();
   });
 
   test("an origin that is not the root is named", async () => {

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { hasCarrier, withBody, withManifests } from "../../src/cli/carrier.ts";
+import { hasCarrier } from "../../src/api/cluster-controller.ts";
+import { withBody, withManifests } from "../../src/cli/carrier.ts";
 
 const NS = "/api/v1/namespaces";
 

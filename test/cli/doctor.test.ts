@@ -260,9 +260,12 @@ describe("at home, it names", () => {
     await expectTroubles(doctor(rootFlags()), /^warn crds: from a newer release.*reservations/);
     await mark("-");
     await expectTroubles(doctor(rootFlags()), /^warn crds: installed by another product.*reservations/);
+    // A running root would put it back.
+    await fleet.daemon("root").stop();
     await fleet.kubectl(["delete", "crd", crd]);
     await expectTroubles(doctor(rootFlags()));
     await expectTroubles(doctor(unmanaged), /^fail crds: missing.*reservations.*clustercontroller crds/);
+    await fleet.daemon("root").start();
   });
 });
 

@@ -82,7 +82,7 @@ test("deleted CRDs come back with their objects, and nothing is removed on their
 
   for (const site of [paris, root]) {
     const crds = site.of(customResourceDefinitions);
-    const names = (await crds.list()).map(({ metadata }) => metadata.name).filter((name) => !/^reserv/.test(name));
+    const names = (await crds.list()).map(({ metadata }) => metadata.name);
     expect(names.length).toBeGreaterThan(KINDS.length - 2);
     for (const name of names) await crds.delete(name);
     await eventually(

@@ -97,9 +97,16 @@ test("a revocation holds though its Cluster is deleted before the root has acted
   await untilExpelled(fleet, "lyon");
 });
 
-test("a root that starts with its own Cluster gone knows that it had one", async () => {
+test("a root that starts with every Cluster gone knows that it had one", async () => {
   await fleet.daemon("root").stop();
-  await objects().delete("root");
+  await fleet.kubectl(["delete", "ccl", "--all"]);
   await fleet.daemon("root").start();
   await untilLost("root");
+});
+
+test("every cluster has lost its labels once the CRD was deleted and installed again", async () => {
+  await fleet.kubectl(["label", "ccl", "root", "paris", "env=prod"]);
+  await fleet.kubectl(["delete", "crd", "clusters.clustercontroller.io", "--wait=false"]);
+  for (const name of ["root", "eu", "paris"]) await untilLost(name);
+  expect(await notProd()).toEqual([]);
 });

@@ -34,7 +34,7 @@ export function define(command: Command, finish: Finish): void {
     )
     .argument("<NAME>", "a ClusterController", commandName)
     .addOption(stateOption("the states to retry", [...RETRIED_BY_DEFAULT, "Unknown"]))
-    .option("--force", "make it the latest write, so that it overwrites what later commands wrote")
+    .option("--force", "also run it where it was superseded, over what later commands wrote")
     .option("--no-wait", "return at once")
     .addOption(waitTimeoutOption())
     .option("-y, --yes", "do not ask before a write to several clusters")
@@ -77,7 +77,10 @@ async function retry(context: Context, name: string, flags: RetryFlags): Promise
   const held = phase === "Halted" ? pending : 0;
   const { hopeful, futile } = await prospects(context, command, inState, flags);
   const view = { output: flags.output, brief: Boolean(process.stdout.isTTY) };
+  const done = flags.force ? namesOf(results.filter(([, { state }]) => state === "Succeeded")) : [];
+  const notAgain = `does not run again in ${nameList(done, 12)}, where it has succeeded, though a later write may have changed that; to write everywhere, run or apply it anew`;
   if (hopeful.length + held === 0) {
+    if (done.length > 0) throw new Error(`there is nothing to force: ${name} ${notAgain}`);
     note(
       futile.length > 0
         ? `Nothing to retry: ${nameList(namesOf(futile), 12)} would fail in the same way. --state Failed tries all the same.`
@@ -91,6 +94,7 @@ async function retry(context: Context, name: string, flags: RetryFlags): Promise
   const plan = [
     ...(names.length > 0 ? [`Retrying on ${nameList(names, 12)}`, ...adviceLines(futile, command.spec)] : []),
     ...(held > 0 ? [`Resuming the rollout, with ${count(held, "cluster")} still to go`] : []),
+    ...(done.length > 0 ? [`warning: it ${notAgain}`] : []),
   ];
   note(...plan);
   const reach = names.length + held;

@@ -3,7 +3,9 @@ import { unescape as percentDecode } from "node:querystring";
 import { parseDocument } from "yaml";
 import * as z from "zod";
 import { COMMAND_DEFAULTS } from "../../api/cluster-controller.ts";
+import { hasLongNumber } from "../../api/manifests.ts";
 import { withoutQuery } from "../../api/request-url.ts";
+import { queryOf } from "../../api/resource-url.ts";
 import type { ObjectResult } from "../../api/result.ts";
 import { entry } from "../../runtime/collections.ts";
 import { digestOf } from "../../runtime/digest.ts";
@@ -46,11 +48,28 @@ export function footprintOf(command: Command): Touch[] {
 /** The part of its footprint that a write had its way with, or may have had. */
 export function imprintOf(command: Command, footprint: readonly Touch[], answer: Answer): Touch[] {
   if ("manifests" in command) return withoutRefused(footprint, answer);
-  if (answer.state === "Failed" && !(command.method === "DELETE" && answer.code === 404)) return [];
+  const [first] = footprint;
+  const isDelete = command.method === "DELETE";
+  const body = (): Record<string, unknown> => fieldsOf(answer.body ?? "");
+  if (answer.state === "Failed") {
+    // A 404 that names nothing is for a mistyped URL, and says nothing of the object.
+    const wasAbsent = isDelete && answer.code === 404 && (first?.path !== undefined || namesAnObject(body()));
+    return wasAbsent ? [...footprint] : [];
+  }
+  const deleted = isDelete && first?.plural && !first.name && isSelective(command.url) && body().items;
+  if (Array.isArray(deleted)) return deleted.filter(isRecord).map((item) => ({ ...first, name: refOf(item).name }));
   return footprint.map((touch) => {
-    const name = touch.isUnnamed && refOf(fieldsOf(answer.body ?? "")).name;
+    const name = touch.isUnnamed && refOf(body()).name;
     return name ? { ...touch, name: bounded(name) } : touch;
   });
+}
+
+function namesAnObject({ details }: Record<string, unknown>): boolean {
+  return isRecord(details) && Boolean(details.name);
+}
+
+function isSelective(url: string): boolean {
+  return Boolean(queryOf(url).get("labelSelector") || queryOf(url).get("fieldSelector"));
 }
 
 /** False only if the two surely share nothing. It is exact once each kind has its plural. */
@@ -82,9 +101,16 @@ function mayBeClusterScoped({ kind, plural, namespace }: Touch): boolean {
 }
 
 function touchOfManifest(json: string, command: ApplyCommand): Touch {
-  const { apiVersion, kind, namespace = command.namespace, name } = refOf(fieldsOf(json));
+  const fields = fieldsOf(json);
+  const { apiVersion, kind, namespace = command.namespace, name } = refOf(fields);
+  // An API server sorts the keys of a command's manifests, and a Secret keeps them as they were written.
+  const canonical = hasLongNumber(json) ? json : JSON.stringify(fields, withSortedKeys);
   const group = groupOf(apiVersion.includes("/") ? apiVersion.split("/")[0] : "");
-  return { group, apiVersion, kind, namespace, name, digest: digestOf(json).slice(0, 16) };
+  return { group, apiVersion, kind, namespace, name, digest: digestOf(canonical).slice(0, 16) };
+}
+
+function withSortedKeys(_key: string, value: unknown): unknown {
+  return isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 }
 
 /** Events are the one kind that two groups serve. */
@@ -104,6 +130,7 @@ function touchesOfRequest({ destination, method, url, body }: RequestCommand): T
   const [plural = "", name, subresource] = segments.slice(isInNamespace ? 2 : 0);
   // What goes through a pod's or a service's proxy does not change that object.
   if (subresource === "proxy") return byPath;
+  if (subresource === "token") return [];
   const collection = { group: bounded(groupOf(inGroup)), plural, namespace: (isInNamespace && segments[1]) || "" };
   if (name !== undefined) {
     return [{ ...collection, name }, ...(method === "DELETE" && !subresource ? contentsOf(collection, name) : [])];
@@ -130,7 +157,7 @@ function isDryRun({ destination, method, url, body }: RequestCommand): boolean {
     const { dryRun } = documentOf(body);
     return Array.isArray(dryRun) && dryRun.includes("All");
   }
-  return new URLSearchParams(url.slice(withoutQuery(url).length)).getAll("dryRun").includes("All");
+  return queryOf(url).getAll("dryRun").includes("All");
 }
 
 /** Empty for a body that the API server will refuse. */

@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
 import { gunzipSync } from "node:zlib";
-import type { SecretKeyRef } from "../../api/cluster-controller.ts";
+import { isCarrierName, type SecretKeyRef } from "../../api/cluster-controller.ts";
 import { ManifestError, manifestJson, parseManifests } from "../../api/manifests.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { type Filling, filled, InvalidCommand, type Plan } from "./plan.ts";
@@ -31,6 +31,10 @@ export async function readContent(
   } catch (error) {
     if (error instanceof InvalidCommand) throw error;
     return missing(`cannot read ${placeOf(source)}: ${messageOf(error)}`);
+  }
+  if (!value && isCarrierName(source.name)) {
+    const message = `its content was in the Secret ${source.name}, which is no longer kept; run or apply it anew`;
+    return { obstacle: { reason: "SecretInvalid", message } };
   }
   if (!value) return missing(`waiting for ${placeOf(source)} in the namespace ${secrets?.namespace}`);
   const fingerprint = fingerprintOf(value);

@@ -12,7 +12,7 @@ export interface Outline {
   runId: string | undefined;
   seq: number | undefined;
   hasSlices: boolean;
-  /** The Secret that it reads, and whether a retry or a mended spec could still need that. */
+  /** The Secret that it reads, and whether a retry could still need that. */
   secret: { name: string; isNeeded: boolean } | undefined;
   deleteAtMs: number | undefined;
   /** Absent once it has finished. */
@@ -26,7 +26,7 @@ export function outlineOf(object: ClusterController): Outline {
   const ttlSeconds = spec.ttlSecondsAfterFinished;
   const source = sourceOf(spec);
   const ranEverywhere = status?.phase === "Succeeded" && !status.skipped;
-  const isSpent = isFinished && (ranEverywhere || spec.dryRun === true);
+  const isSpent = isFinished && (ranEverywhere || !status?.selected || spec.dryRun === true);
   return {
     name: metadata.name,
     uid: metadata.uid ?? "",

@@ -1,3 +1,4 @@
+import { firstUidOf } from "../../api/meta.ts";
 import { peerings, type Reservation } from "../../api/peering.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { WorkQueue } from "../../kube/queue.ts";
@@ -16,8 +17,9 @@ export interface Providers {
 }
 
 /** The UID keeps it apart from the Peering of an earlier Reservation with the same name. */
-export function peeringNameOf({ metadata }: Reservation): string {
-  return `reservation-${metadata.name.slice(0, 200).replace(/[.-]+$/, "")}-${metadata.uid?.slice(0, 8)}`;
+export function peeringNameOf(reservation: Reservation): string {
+  const stem = reservation.metadata.name.slice(0, 200).replace(/[.-]+$/, "");
+  return `reservation-${stem}-${firstUidOf(reservation).slice(0, 8)}`;
 }
 
 /**

@@ -1,4 +1,5 @@
 import { GROUP } from "../../api/kind.ts";
+import { firstUidOf } from "../../api/meta.ts";
 import { type Peering, peerings, RESERVATION_LABEL, type Reservation } from "../../api/peering.ts";
 import type { Objects } from "../../kube/objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
@@ -35,7 +36,7 @@ export class Tender {
     const reconcile = (name: string): Promise<void> => this.#tend(name);
     this.#queue = new WorkQueue({ ...runtime, name: "reservations", concurrency: 16, reconcile });
     book.cache.onChange((name, current, previous) => {
-      if (previous && current?.metadata.uid !== previous.metadata.uid) this.#sweeper.cleanUpAfter(previous);
+      if (previous && (current && firstUidOf(current)) !== firstUidOf(previous)) this.#sweeper.cleanUpAfter(previous);
       this.#queue.add(name);
     });
     options.directory.cache.onChange((cluster, current, previous) => {
@@ -68,8 +69,8 @@ export class Tender {
     const wanted = peeringFor(reservation, status.booked);
     const { change, waitMs } = await this.#step(reservation, status.provider, wanted, overInMs <= 0);
     // It went while its Peering was being made, and the sweep for that may have come too early.
-    if (this.#book.cache.get(name)?.metadata.uid !== reservation.metadata.uid)
-      return this.#sweeper.cleanUpAfter(reservation);
+    const latest = this.#book.cache.get(name);
+    if ((latest && firstUidOf(latest)) !== firstUidOf(reservation)) return this.#sweeper.cleanUpAfter(reservation);
     if (waitMs !== undefined)
       this.#queue.addAfter(name, Math.min(waitMs, ...[closesInMs, overInMs].filter((inMs) => inMs > 0)));
     const saved = await this.#book.save(reservation, { ...status, ...change });
@@ -124,7 +125,7 @@ async function follow(remote: Objects<Peering>, wanted: Peering, provider: strin
 }
 
 function peeringFor(reservation: Reservation, { requester, ...terms }: NonNullable<Status["booked"]>): Peering {
-  const labels = { [RESERVATION_LABEL]: reservation.metadata.uid ?? "" };
+  const labels = { [RESERVATION_LABEL]: firstUidOf(reservation) };
   const spec = { cluster: requester, ...terms, expiresAt: reservation.status?.expiresAt };
   return { metadata: { name: peeringNameOf(reservation), labels }, spec };
 }

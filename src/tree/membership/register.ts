@@ -13,7 +13,7 @@ interface RegisterOptions {
   tree: Tree;
   directory: Directory;
   signAsRoot: Signer;
-  founding?: Founding;
+  founding: Founding;
   /** Resolves once the notices so far are stored. */
   flush(): Promise<void>;
 }
@@ -111,10 +111,10 @@ export class Register {
   /** A member's certificate shows that it was here before. The root makes its own, so that shows nothing. */
   async #enterRoot(existing: Cluster | undefined, entry: Registration): Promise<Cluster> {
     const { founding, tree } = this.#options;
-    const wasHeld = this.#isFounded || (await founding?.isNoted());
+    const wasHeld = this.#isFounded || (await founding.isNoted());
     const cluster = await this.enter(ROOT, existing, entry, { wasHeld });
     this.#isFounded = true;
-    await founding?.note().catch((error: unknown) => {
+    await founding.note().catch((error: unknown) => {
       tree.log.warn({ cause: messageOf(error) }, "cannot note that the root has registered");
     });
     return cluster;

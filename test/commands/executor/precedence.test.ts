@@ -83,6 +83,8 @@ describe("whichever of two writes is the older", () => {
     ["two kinds", apply(map("a")), request("PUT", "/api/v1/namespaces/shop/secrets/a")],
     ["two groups", WEB, request("PUT", "/apis/other.example/v1/namespaces/shop/deployments/web")],
     ["the same Namespace in two applications", apply(SHOP, map("a")), apply(SHOP, map("b"))],
+    ["the same Namespace with its keys in another order", apply(SHOP), apply({ v: 1, metadata: SHOP.metadata, ...SHOP })],
+    ["a ServiceAccount and a token for it", request("PUT", "/api/v1/namespaces/a/serviceaccounts/s"), request("POST", "/api/v1/namespaces/a/serviceaccounts/s/token")],
     ["a Namespace's labels and its contents", apply(map("a")), request("PATCH", "/api/v1/namespaces/shop")],
     ["another Namespace's DELETE", apply(map("a")), request("DELETE", "/api/v1/namespaces/other")],
     ["a Namespace's DELETE and a cluster-scoped kind that names it", apply(role("a", "shop")), request("DELETE", "/api/v1/namespaces/shop")],
@@ -113,7 +115,17 @@ describe("what a write marks", () => {
     ["PUT", "Failed", 409, []],
     ["PUT", "Failed", undefined, []],
   ])("a %s that is %s with %s marks %j", ([method, state, code, names]) => {
-    expect(marked(request(method, `${MAPS}/a`), { state, code })).toEqual(names);
+    expect(marked(request(method, `${MAPS}/a`), { state, code, body: '{"details":{"name":"a"}}' })).toEqual(names);
+  });
+
+  test("a DELETE of a mistyped URL marks nothing, and one by label marks what it deleted, if that is known", () => {
+    expect(marked(request("DELETE", `${MAPS}/a`), { state: "Failed", code: 404, body: '{"details":{}}' })).toEqual([]);
+    const byLabel = request("DELETE", `${MAPS}?labelSelector=team`);
+    const body = JSON.stringify({ items: [map("a"), map("b")] });
+    expect(marked(byLabel, { state: "Succeeded", body })).toEqual(["a", "b"]);
+    expect(marked(byLabel, { state: "Succeeded", body: '{"items":[]}' })).toEqual([]);
+    expect(marked(byLabel, { state: "Succeeded", body: body.slice(0, 30) })).toEqual([undefined]);
+    expect(marked(request("DELETE", MAPS), { state: "Succeeded", body })).toEqual([undefined]);
   });
 
   test("manifests mark all but what was refused or never sent, and what a cut answer leaves out", () => {
