@@ -21,10 +21,20 @@ export function nearestName(typed: string, names: readonly string[]): string | u
   return near.length === 1 ? near[0] : undefined;
 }
 
-/** Whether a label's key or value looks like a slip for another. Words that differ in a number are different words. */
+/** A number, or a lone letter at the end, as in us-east-1c. Words that differ in those are different words. */
+function serialOf(word: string): string {
+  return word.match(/\d|(?<![a-z])[a-z]$/g)?.join("") ?? "";
+}
+
+/** As prod is short for production. But gpu-broken is not long for gpu. */
+function isShortFor(short: string, long: string): boolean {
+  return long.startsWith(short) && /^[a-z]+$/.test(long.slice(short.length));
+}
+
+/** Whether a label's key or value looks like a slip for another. */
 export function isSlipFor(typed: string, meant: string): boolean {
   const [a, b] = [typed.toLowerCase(), meant.toLowerCase()];
   if (a === b || a.endsWith(`/${b}`) || b.endsWith(`/${a}`)) return true;
-  const isAlike = Math.min(a.length, b.length) >= 3 && (a.startsWith(b) || b.startsWith(a) || isOneEditFrom(a, b));
-  return isAlike && a.replace(/\D/g, "") === b.replace(/\D/g, "");
+  const isAlike = Math.min(a.length, b.length) >= 3 && (isShortFor(a, b) || isShortFor(b, a) || isOneEditFrom(a, b));
+  return isAlike && serialOf(a) === serialOf(b);
 }

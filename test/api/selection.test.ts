@@ -62,3 +62,13 @@ test("exact names need no scan of the fleet", () => {
   const { matched } = selection("paris, till-{1..3}, !till-2, !eu", "env!=test", unscannable);
   expect(names(matched)).toEqual(["paris", "till-1", "till-3"]);
 });
+
+test.for([
+  ["!maintenance", { "maintenance-window": "night" }],
+  ["!gpu-broken", { gpu: "true" }],
+  ["zone!=us-east-1c", { zone: "us-east-1a" }],
+  ["ring!=ring-c", { ring: "ring-a" }],
+])("the standing guard %s is no slip for %j", ([labels, present]) => {
+  const { problem, matched } = selection("*", labels, candidatesOf([cluster("root/a", { labels: present })]));
+  expect([problem, matched.length]).toEqual([undefined, 1]);
+});
