@@ -6,6 +6,7 @@ import { KubeClient } from "../kube/client.ts";
 import { isForbidden, isNotFound } from "../kube/errors.ts";
 import { CLUSTER_ANNOTATION, ELECTION_LEASE, sightLease } from "../kube/presence.ts";
 import { Scope } from "../kube/scope.ts";
+import { chore } from "../runtime/chore.ts";
 import { sleep } from "../runtime/clock.ts";
 import { FatalError, messageOf } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
@@ -31,7 +32,9 @@ export async function runAlone(
   try {
     if (options.stateDir !== undefined) await lockDirectory(options.stateDir, options.name, locks.signal);
     lease = client && (await takeLease(options, client, { ...runtime, signal: term.signal }, locks.signal));
-    lease?.keep((error) => term.abort(error));
+    const giveWay = (error: FatalError): void => term.abort(error);
+    lease?.keep(giveWay);
+    if (client && lease) watchForLeader(options, client, { ...runtime, signal: term.signal }, giveWay);
     await work(term.signal);
     if (!runtime.signal.aborted) term.signal.throwIfAborted();
   } catch (error) {
@@ -73,6 +76,22 @@ function takeLease(
       return undefined;
     }
   });
+}
+
+/** A replica takes the lead if this daemon is frozen or cut off for long enough, and does not look back. */
+function watchForLeader(
+  options: DaemonOptions,
+  client: KubeClient,
+  runtime: Runtime,
+  giveWay: (error: FatalError) => void,
+): void {
+  const reader = new KubeClient(client.connection, runtime);
+  const look = (): Promise<void> =>
+    refuseLeader(options, reader, runtime).catch((error: unknown) => {
+      if (error instanceof FatalError) giveWay(error);
+      else runtime.log.debug({ cause: messageOf(error) }, "cannot look for a leader");
+    });
+  void chore("look for a leader", options.heartbeatMs, runtime, look).repeat();
 }
 
 /** A leader renews every few seconds, so its Lease soon either changes or runs out. */

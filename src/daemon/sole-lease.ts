@@ -18,15 +18,18 @@ import { chore } from "../runtime/chore.ts";
 import { sleep } from "../runtime/clock.ts";
 import { FatalError, messageOf } from "../runtime/errors.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import { Troubles } from "../runtime/troubles.ts";
 import { holderOf, lock, lockScope } from "./local-lock.ts";
 import type { DaemonOptions } from "./options.ts";
 
-const KNOCK_ANNOTATION = `${GROUP}/knock`;
+export const KNOCK_ANNOTATION = `${GROUP}/knock`;
 const SCOPE_ANNOTATION = `${GROUP}/machine`;
 const PROCESS_ANNOTATION = `${GROUP}/process`;
 const HEARTBEATS_PER_RENEWAL = 4;
 const RENEWALS_PER_DURATION = 3;
-const KNOCK_MS = 2000;
+export const KNOCK_MS = 2000;
+/** Often enough to answer a knock in time. */
+const UNWATCHED_POLL_MS = KNOCK_MS / 4;
 const POLL_MS = 100;
 const RELEASE_MS = 1000;
 
@@ -93,10 +96,16 @@ export class SoleLease {
       else await this.#write(sighting?.lease);
     };
     const queue = new WorkQueue({ ...runtime, name: "lease", rate: { perSecond: 5, burst: 10 }, reconcile });
-    const cache = new Informer(this.#leases, { ...runtime, fieldSelector: `metadata.name=${this.#name}` });
-    cache.onChange((_key, lease) => {
+    const notice = (lease: Lease | undefined): void => {
       if (!this.#isOurs(lease) || lease?.metadata.annotations?.[KNOCK_ANNOTATION]) queue.add(this.#name);
-    });
+    };
+    const troubles = new Troubles(runtime.clock);
+    const cache = new Informer(this.#leases, { ...runtime, troubles, fieldSelector: `metadata.name=${this.#name}` });
+    cache.onChange((_key, lease) => notice(lease));
+    const pollIfRefused = async (): Promise<void> => {
+      if (troubles.lasting(0).some(({ isOutage }) => !isOutage)) notice(await this.#leases.get(this.#name));
+    };
+    void chore("read the Lease", UNWATCHED_POLL_MS, runtime, pollIfRefused).repeat();
     if (this.#renewMs) void chore("renew the Lease", this.#renewMs, runtime, reconcile).repeat();
   }
 

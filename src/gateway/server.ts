@@ -1,13 +1,15 @@
 import { hostname } from "node:os";
+import { configMaps } from "../api/core.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { chore } from "../runtime/chore.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { bareHost, isWildcard, joinHostPort, type ListenAddress } from "../tunnel/address.ts";
 import { type HttpsServer, openHttpsServer, ownCertificate } from "../tunnel/https-server.ts";
 import { type CertificateFiles, suppliedCertificate } from "./certificate.ts";
-import { publish } from "./publication.ts";
+import { GATEWAY_CONFIG_MAP, publish } from "./publication.ts";
 
 export const GATEWAY_SECRET = "clustercontroller-gateway-serving";
+const LOOK_MS = 5000;
 const REPUBLISH_MS = 60_000;
 
 export interface GatewayOptions {
@@ -48,6 +50,11 @@ export async function openGatewayServer(
   );
   await republish.run();
   void republish.repeat();
+  // Polled, so that it needs no right to watch.
+  const putBack = async (): Promise<void> => {
+    if (!(await client.resource(configMaps, namespace).get(GATEWAY_CONFIG_MAP))) await republish.run();
+  };
+  void chore("look for the gateway's address", LOOK_MS, runtime, putBack).repeat();
   return {
     prefix: new URL(url).pathname.replace(/\/$/, ""),
     serve,

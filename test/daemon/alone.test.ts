@@ -1,8 +1,14 @@
+import { pino } from "pino";
 import { expect, onTestFinished, test } from "vitest";
 import { configMaps, DEFAULT_NAMESPACE } from "../../src/api/core.ts";
 import { leases } from "../../src/api/lease.ts";
+import { bindingTo, roleBindings, roles, userSubject } from "../../src/api/rbac.ts";
+import { KNOCK_ANNOTATION, SoleLease } from "../../src/daemon/sole-lease.ts";
+import { KubeClient } from "../../src/kube/client.ts";
 import { readPresence, soleLeaseName } from "../../src/kube/presence.ts";
 import { DaemonProcess } from "../../src/playground/daemon-process.ts";
+import { systemClock } from "../../src/runtime/clock.ts";
+import { eventually } from "../support/eventually.ts";
 import { executable } from "../support/executable.ts";
 import { sharedFleet } from "../support/fleet.ts";
 import { scratchDir } from "../support/scratch.ts";
@@ -63,6 +69,54 @@ test("from another machine, a live daemon is left alone and a dead one is succee
   await expectRefused(again("root"), `process ${root.pid} on `);
   await root.stop("SIGKILL");
   await moveElsewhere();
+  await root.start();
+});
+
+test("a holder that may not watch its Lease still answers a knock", async () => {
+  const metadata = { name: "unwatched" };
+  const rules = [{ apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["get", "create", "update"] }];
+  await fleet.client.resource(roles, DEFAULT_NAMESPACE).create({ metadata, rules });
+  const binding = bindingTo("Role", metadata.name, [userSubject(metadata.name)]);
+  await fleet.client.resource(roleBindings, DEFAULT_NAMESPACE).create({ metadata, ...binding });
+  const { connection } = fleet.client;
+  const requestOptions = async () => {
+    const options = await connection.requestOptions();
+    return { ...options, headers: { ...options.headers, "impersonate-user": metadata.name } };
+  };
+  const client = new KubeClient({ server: connection.server, requestOptions, refused() {}, close() {} });
+  const end = new AbortController();
+  onTestFinished(() => end.abort());
+  const runtime = { clock: systemClock, log: pino({ enabled: false }), signal: end.signal, random: Math.random };
+  const options = { name: "oslo", namespace: DEFAULT_NAMESPACE, modules: new Set(), heartbeatMs: 60_000 };
+  const lease = new SoleLease(options, client, runtime);
+  await eventually(() => lease.acquire(end.signal));
+  lease.keep(() => {});
+  const name = soleLeaseName("oslo");
+  await held().patch(name, { metadata: { annotations: { [KNOCK_ANNOTATION]: "another" } } });
+  await expect.poll(async () => (await held().get(name)).metadata.annotations[KNOCK_ANNOTATION]).toBeUndefined();
+});
+
+test("the gateway's address is put back", async () => {
+  const objects = fleet.client.resource(configMaps, DEFAULT_NAMESPACE);
+  await objects.delete("clustercontroller-gateway");
+  await expect.poll(() => objects.get("clustercontroller-gateway")).toBeDefined();
+});
+
+test("a daemon that wakes to find that a replica leads gives way", async () => {
+  const root = fleet.daemon("root");
+  root.flags.push("--heartbeat-interval=500ms");
+  await root.restart();
+  const replica = again("root", "--leader-election");
+  await expect.poll(() => replica.logs()).toContain("standing by");
+  process.kill(root.pid, "SIGSTOP");
+  try {
+    await moveElsewhere();
+    await expect.poll(() => replica.logs()).toContain('"leading"');
+  } finally {
+    process.kill(root.pid, "SIGCONT");
+  }
+  await expectRefused(root, "the leader");
+  await replica.stop();
   await root.start();
 });
 

@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { apiWrites } from "../../hack/bench/api-writes.ts";
 import { advertisements, OWN_ADVERTISEMENT } from "../../src/api/advertisement.ts";
+import { leases } from "../../src/api/lease.ts";
+import { soleLeaseName } from "../../src/kube/presence.ts";
 import { mutatingWebhooks, WEBHOOK_NAME } from "../../src/offload/endpoint/webhook.ts";
 import { type Clock, systemClock } from "../../src/runtime/clock.ts";
 import { embeddedFleet } from "../support/embedded-fleet.ts";
@@ -26,7 +28,15 @@ const clock: Clock = {
 const fleet = embeddedFleet({ root: { clock, flags: { gatewayListen: "127.0.0.1:0", offloadListen: "127.0.0.1:0" } } });
 const webhook = () => fleet.client.resource(mutatingWebhooks).get(WEBHOOK_NAME);
 
-test("an idle root with all modules writes nothing to its API", async () => {
+/** `apiWrites` counts no Lease. The API server's own is in kube-system. */
+async function otherLeases() {
+  const { items } = await fleet.client.json({ method: "GET", path: `/apis/${leases.apiVersion}/leases` });
+  return items.filter(
+    ({ metadata }) => metadata.namespace !== "kube-system" && metadata.name !== soleLeaseName("root"),
+  );
+}
+
+test("an idle root with all modules writes nothing to its API but its Lease", async () => {
   await eventually(async () => {
     expect((await fleet.client.resource(advertisements).get(OWN_ADVERTISEMENT))?.status?.published).toBe(true);
     expect(await webhook()).toBeDefined();
@@ -34,9 +44,11 @@ test("an idle root with all modules writes nothing to its API", async () => {
   // The start's last writes may still be under way, but a chore that writes would spoil every try.
   await eventually(async () => {
     const before = await apiWrites(fleet.client);
+    const leasesBefore = await otherLeases();
     const untilMs = skippedMs + 20_000;
     await eventually(() => expect(skippedMs).toBeGreaterThan(untilMs));
     expect(await apiWrites(fleet.client)).toBe(before);
+    expect(await otherLeases()).toEqual(leasesBefore);
   });
 });
 
