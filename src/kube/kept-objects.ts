@@ -6,7 +6,7 @@ import type { KubeClient } from "./client.ts";
 import { Informer, keyOf } from "./informer.ts";
 
 export const PURPOSE_LABEL = `${GROUP}/purpose`;
-const OWNER_ANNOTATION = `${GROUP}/kept-for`;
+export const OWNER_ANNOTATION = `${GROUP}/kept-for`;
 
 export interface Wanted {
   resource: Resource;

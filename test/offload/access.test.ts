@@ -285,9 +285,19 @@ describe.concurrent("access", () => {
     const objects = paris.of(sources, "bound");
     const { metadata } = await objects.create({ metadata: { name: "oslo" }, spec: { serviceAccountName: "oslo" } });
     await untilReason(objects, "oslo", "Bound");
-    expect((await paris.of(serviceAccounts, "bound").get("oslo")).metadata.ownerReferences).toMatchObject([
-      { uid: metadata.uid },
-    ]);
+    const accounts = paris.of(serviceAccounts, "bound");
+    const made = (await accounts.get("oslo")).metadata;
+    expect(made.ownerReferences).toBeUndefined();
+    // As 0.1.0 left it.
+    const ownerReferences = [{ apiVersion: sources.apiVersion, kind: sources.kind, name: "oslo", uid: metadata.uid }];
+    await accounts.patch("oslo", { metadata: { labels: null, annotations: null, ownerReferences } });
+    await objects.patch("oslo", { metadata: { labels: { touched: "yes" } } });
+    await eventually(async () => expect((await accounts.get("oslo")).metadata.ownerReferences).toBeUndefined());
+    expect((await accounts.get("oslo")).metadata).toMatchObject({ uid: made.uid, labels: made.labels });
+    await accounts.create({ metadata: { name: "own" } });
+    await objects.create({ metadata: { name: "own" }, spec: { serviceAccountName: "own" } });
+    await untilReason(objects, "own", "Bound");
+    await objects.delete("own");
     const subjects = [{ kind: "ServiceAccount", name: "oslo", namespace: "bound" }];
     const kept = [
       [paris.of(roleBindings, "bound"), `${SOURCE_ROLE}:oslo`, SOURCE_ROLE],
@@ -307,6 +317,8 @@ describe.concurrent("access", () => {
     }
     await objects.delete("oslo");
     for (const [bindings, name] of kept) await eventually(async () => expect(await bindings.get(name)).toBeUndefined());
+    expect(await accounts.get("oslo")).toBeUndefined();
+    expect(await accounts.get("own")).toBeDefined();
   });
 
   test("nobody can grant through a Source what they could not grant themselves", async () => {

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from "node:util";
-import { serviceAccounts } from "../../api/core.ts";
 import { condition } from "../../api/meta.ts";
 import { bindingTo, clusterRoleBindings, roleBindings, userSubject } from "../../api/rbac.ts";
 import { type ClusterSource, clusterSources, type Source, serviceAccountOf, sources } from "../../api/source.ts";
@@ -11,6 +10,7 @@ import { timestamp } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { SOURCE_ROLE, SUMMARY_VIEWER_ROLE } from "./policies.ts";
+import { SourceAccounts } from "./source-accounts.ts";
 import type { SourceIndex } from "./source-index.ts";
 
 /** Service accounts are not watched, so one that was deleted comes back within this long. */
@@ -25,11 +25,13 @@ export class SourceBindings {
   readonly #runtime: Runtime;
   readonly #queue: WorkQueue;
   readonly #kept: KeptObjects;
+  readonly #accounts: SourceAccounts;
 
   constructor(client: KubeClient, index: SourceIndex, runtime: Runtime) {
     this.#client = client;
     this.#index = index;
     this.#runtime = runtime;
+    this.#accounts = new SourceAccounts(client, runtime);
     this.#queue = new WorkQueue({
       ...runtime,
       name: "sources",
@@ -51,7 +53,12 @@ export class SourceBindings {
     await this.#index.whenSynced();
     const source = key.includes("/") ? this.#index.sources.get(key) : this.#index.clusterSources.get(key);
     if (!source || source.metadata.deletionTimestamp) {
-      await this.#kept.keep(key, []);
+      // The bindings go last, since after a restart they are what leads here.
+      try {
+        await this.#accounts.remove(key);
+      } finally {
+        await this.#kept.keep(key, []);
+      }
       return;
     }
     try {
@@ -64,16 +71,11 @@ export class SourceBindings {
     await this.#show(source, "True", "Bound", "its roles are bound");
   }
 
-  /** One that we make goes with the Source. One that was there stays. */
   async #ensureAccount(key: string, source: AnySource): Promise<void> {
     const account = serviceAccountOf(source);
     if (!account) return;
     this.#queue.addAfter(key, RESYNC_MS);
-    const objects = this.#client.resource(serviceAccounts, account.namespace);
-    if (await objects.get(account.name)) return;
-    const { name, namespace, uid = "" } = source.metadata;
-    const { apiVersion, kind } = namespace === undefined ? clusterSources : sources;
-    await objects.create({ metadata: { ...account, ownerReferences: [{ apiVersion, kind, name, uid }] } });
+    await this.#accounts.ensure(source, account);
   }
 
   async #show(source: AnySource, holds: "True" | "False", reason: string, message: string): Promise<void> {

@@ -41,7 +41,7 @@ rules:
   # A Source's account and bindings. The daemon holds every right that it hands out, so it needs no bind or escalate.
   - apiGroups: [""]
     resources: [serviceaccounts]
-    verbs: [get, create]
+    verbs: [get, list, create, patch, delete]
   - apiGroups: [""]
     resources: [pods/log, pods/exec, pods/attach, pods/portforward]
     verbs: [get, create]
