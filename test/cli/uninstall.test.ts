@@ -252,11 +252,30 @@ test("a reinstall gets its fleet back and readmits nobody, and a gateway that is
   await eventually(async () => expect(await published()).toEqual([]));
 });
 
-test("a daemon that showed no sign is found out by what it puts back, and keeps its keys", async () => {
+test("a daemon that publishes nothing answers a knock on its Lease", async () => {
   const daemon = fleet.daemon("paris");
   daemon.flags.push("--modules=offload");
   await daemon.restart();
   const result = await uninstall("paris", "--purge", "--yes");
+  expect(result).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/still runs .*clustercontroller-daemon-paris/),
+  });
+  expect(result.stderr).not.toContain("removing");
+});
+
+test("a daemon that is refused a Lease is found out by what it puts back, and keeps its keys", async () => {
+  const daemon = fleet.daemon("paris");
+  await daemon.stop();
+  await paris.of(leases, DEFAULT_NAMESPACE).delete("clustercontroller-daemon-paris");
+  const resource = { apiVersion: "v1", kind: "ResourceQuota", plural: "resourcequotas", namespaced: true };
+  const quotas = paris.of(resource, DEFAULT_NAMESPACE);
+  const hard = { "count/leases.coordination.k8s.io": "0" };
+  await quotas.create({ metadata: { name: "no-leases" }, spec: { hard } });
+  await quotas.patch("no-leases", { status: { hard, used: hard } }, { subresource: "status" });
+  await daemon.start();
+  const result = await uninstall("paris", "--purge", "--yes");
+  await quotas.delete("no-leases");
   expect(result).toMatchObject({ code: 1, stderr: expect.stringMatching(/a daemon still runs .* was put back/) });
   expect(await paris.of(secrets, DEFAULT_NAMESPACE).get("clustercontroller-identity")).toBeDefined();
   await expect.poll(() => paris.of(serviceAccounts, "batch").get("ci")).toBeDefined();

@@ -14,7 +14,7 @@ import { aftermathOf } from "../uninstall/aftermath.ts";
 import { type Found, Inventory, titleOf } from "../uninstall/inventory.ts";
 import { planPurge, planRemoval, wholePlan } from "../uninstall/plan.ts";
 import { carryOut } from "../uninstall/removal.ts";
-import { probeForDaemon, signOfDaemon, type Waiting } from "../uninstall/running.ts";
+import { knockForDaemon, probeForDaemon, signOfDaemon, type Waiting } from "../uninstall/running.ts";
 import { planData, planLines, referenceTo } from "../uninstall/view.ts";
 
 interface UninstallFlags extends ContextFlags, OutputFlags {
@@ -95,6 +95,7 @@ async function removeAll({ client }: Context, inventory: Inventory, flags: Unins
   const { namespace } = flags;
   const options = { client, ...waitingOf(flags) };
   await probeForDaemon(inventory, options);
+  await knockForDaemon(inventory, namespace, options);
   const left = await carryOut((formerNodes) => planRemoval(inventory, namespace, formerNodes), options);
   if (!flags.purge) return left;
   return [...left, ...(await carryOut(async () => planPurge(await Inventory.open(client), namespace), options))];

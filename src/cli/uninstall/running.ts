@@ -5,7 +5,9 @@ import { type Lease, leases } from "../../api/lease.ts";
 import type { KubeObject, Resource } from "../../api/meta.ts";
 import { isFinished, pods } from "../../api/workloads.ts";
 import { LEASE } from "../../daemon/election.ts";
+import { KNOCK_ANNOTATION, KNOCK_MS } from "../../daemon/sole-lease.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { soleLeaseName } from "../../kube/presence.ts";
 import { type Clock, sleep } from "../../runtime/clock.ts";
 import { shellWord } from "../../runtime/shell.ts";
 import type { Context } from "../context.ts";
@@ -105,5 +107,26 @@ export async function probeForDaemon(
     const now = await objects.get(OWN_ADVERTISEMENT);
     if (now && now.status?.message !== PROBE.message)
       throw new StillRunning(`it keeps the Advertisement ${OWN_ADVERTISEMENT} up to date`);
+  }
+}
+
+/** A daemon without leader election may never renew its Lease unasked, but it answers a knock. Throws if one does. */
+export async function knockForDaemon(
+  inventory: Inventory,
+  namespace: string,
+  { client, clock, signal }: { client: KubeClient; clock: Clock; signal: AbortSignal },
+): Promise<void> {
+  const objects = client.resource(leases, namespace);
+  for (const { object } of await inventory.list([leases])) {
+    const { name, namespace: its } = object.metadata;
+    if (its !== namespace || !name.startsWith(soleLeaseName("")) || !object.spec?.holderIdentity) continue;
+    const knocked = await objects.patch(name, { metadata: { annotations: { [KNOCK_ANNOTATION]: "uninstall" } } });
+    for (const untilMs = clock.monotonicMs() + KNOCK_MS; clock.monotonicMs() < untilMs; ) {
+      await sleep(clock, LEASE_POLL_MS, signal);
+      const { holderIdentity, renewTime } = (await objects.get(name))?.spec ?? {};
+      if (!holderIdentity) break;
+      if (renewTime !== knocked.spec?.renewTime)
+        throw new StillRunning(`${holderIdentity} renewed the Lease ${namespace}/${name} just now`);
+    }
   }
 }
