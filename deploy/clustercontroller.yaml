@@ -377,7 +377,10 @@ rules:
       - serviceaccounts
     verbs:
       - get
+      - list
       - create
+      - patch
+      - delete
   - apiGroups:
       - ""
     resources:
