@@ -301,7 +301,6 @@ test("a purge leaves only the namespace, and what is Helm's or another product's
   expect((await traces(paris)).sort()).toEqual([
     `CustomResourceDefinition ${foreign}`,
     "Namespace clustercontroller-system",
-    "ServiceAccount batch/ci",
   ]);
   expect(await paris.of(sources, "batch").get("ci")).toBeDefined();
   expect((await root.of(clusterTargets).list()).map(keyOf)).toEqual(["charted"]);
