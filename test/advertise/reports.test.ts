@@ -17,6 +17,12 @@ const fleet = embeddedFleet({
   lyon: { parent: "eu", flags },
   odd: { flags },
 });
+// A member with no API withdraws its figures, which would undo those of the tests' stand-ins.
+let hasStandIns = true;
+const { publish: publishFigures } = Reporter.prototype;
+Reporter.prototype.publish = function (given) {
+  if (!hasStandIns || Object.keys(given).length > 0) publishFigures.call(this, given);
+};
 let paris: Reporter;
 let lyon: Reporter;
 
@@ -167,13 +173,14 @@ test("busy clusters stay within the root's budget of writes, each gets its turn,
   expect(writes).toBeLessThanOrEqual(WRITE_BUDGET.burst + WRITE_BUDGET.perSecond * seconds);
 });
 
-test("a daemon that starts without the advertise module withdraws its figures, from however far down", async () => {
+test("a daemon that starts without the advertise module, or with no API, withdraws its figures, from however far down", async () => {
   const hasFigures = async (name: string) =>
     Object.keys((await statusOf(name)) ?? {}).some((field) => ["clusterID", "resources", "cost"].includes(field));
   expect([await hasFigures("root"), await hasFigures("lyon")]).toEqual([true, true]);
   await Promise.all(["root", "lyon"].map((name) => fleet.daemon(name).stop()));
+  hasStandIns = false;
   await fleet.daemon("root").start({ modules: "commands" });
-  await fleet.daemon("lyon").start({ modules: "none", kubeConfig: fleet.plane.kubeconfig, namespace: "lyon" });
+  await fleet.daemon("lyon").start();
   for (const name of ["root", "lyon"]) await expect.poll(() => hasFigures(name)).toBe(false);
   expect(await hasFigures("paris")).toBe(true);
 });

@@ -56,6 +56,7 @@ export class Origin {
   readonly #byRunId = new Map<string, Publisher>();
   /** The UIDs of the commands that were unfinished at the start. */
   readonly #foundAtStart: Set<string>;
+  readonly #startedAtMs: number;
 
   /** The archive must have synced. */
   constructor(tree: Tree, { archive, secrets, fleet, commands, results }: OriginOptions) {
@@ -63,6 +64,7 @@ export class Origin {
     this.#archive = archive;
     this.#secrets = secrets;
     this.#fleet = fleet;
+    this.#startedAtMs = tree.clock.monotonicMs();
     this.#foundAtStart = new Set(archive.all().flatMap(({ uid, unfinished }) => (unfinished ? uid : [])));
     this.#queue = new WorkQueue({
       ...tree,
@@ -115,8 +117,14 @@ export class Origin {
   async #reconcile(name: string): Promise<void> {
     const object = this.#archive.get(name)?.unfinished;
     if (!object) this.#finish(name);
-    else if (!this.#fleet.complete) this.#queue.addAfter(name, GATHER_MS);
+    else if (!this.#fleet.complete || this.#awaitsTime()) this.#queue.addAfter(name, GATHER_MS);
     else await this.#pursue(object).catch((error: unknown) => this.#invalidate(object, error));
+  }
+
+  /** A write's place is a time, and a site's own clock may be years off. One that is cut off has to go by it all the same. */
+  #awaitsTime(): boolean {
+    const { identity, time, clock, heartbeatMs } = this.#tree;
+    return !identity.isRoot && !time.known && clock.monotonicMs() < this.#startedAtMs + 2 * heartbeatMs;
   }
 
   async #pursue(object: ClusterController): Promise<void> {

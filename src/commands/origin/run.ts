@@ -3,6 +3,7 @@ import type { Rollout } from "../../api/rollout.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import type { Fleet } from "../../tree/membership/fleet.ts";
+import { GRANT_LIFETIME_MS } from "../grant.ts";
 import type { OutcomeGroup } from "../result-relay.ts";
 import { supersederOf } from "../supersession.ts";
 import { Batches } from "./batches.ts";
@@ -164,6 +165,11 @@ export class Run {
   /** Gives a result to each cluster that will not get one of its own, and releases those whose turn has come. */
   advance(world: World): void {
     const { fleet, nowMs, isReachable } = world;
+    // The clock was put right, and the deadline would otherwise be late by all that it was ahead.
+    if (this.#record.startedAtMs > nowMs + GRANT_LIFETIME_MS) {
+      this.#record.startedAtMs = nowMs;
+      this.#batches.touch();
+    }
     const verdicts = groupBy(this.#pending, (cluster) => {
       const { release, verdict } = this.#batches.get(cluster) ?? {};
       const granted = this.#mayHaveRun(cluster);
@@ -194,7 +200,7 @@ export class Run {
     const silent = unanswered.filter(isOffline).length;
     const inFlight = unanswered.length - silent;
     // After a restart this is later than the truth, so a pause is never cut short.
-    if (inFlight === 0 && this.wave > 0) this.#waveEndedAtMs ??= nowMs;
+    if (inFlight === 0 && this.wave > 0) this.#waveEndedAtMs = Math.min(this.#waveEndedAtMs ?? nowMs, nowMs);
     const failures = this.#setbacks() - (this.#record.forgiven ?? 0);
     const answered = [...this.results.byCluster.values()].filter((result) => result.wave !== undefined).length;
     const waiting = held.filter((cluster) => !isOffline(cluster));
