@@ -11,6 +11,7 @@ const ROWS = [
   ["dashboard", "playground"],
   ["daemon", "views"],
   ["commands", "gateway", "advertise", "peering", "offload"],
+  ["apply", "messaging"],
   ["tree"],
   ["tunnel"],
   ["identity"],

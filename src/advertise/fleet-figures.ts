@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Figures } from "../api/resources.ts";
 import { WorkQueue } from "../kube/queue.ts";
+import type { Report, ReportRelay } from "../messaging/report-relay.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { quietWarnings, type Warn } from "../runtime/log.ts";
 import type { Directory } from "../tree/membership/directory.ts";
 import type { Tree } from "../tree/tree.ts";
-import type { Report, ReportRelay } from "./report-relay.ts";
 import { flatten, unflatten, type Values, withChanges } from "./values.ts";
 
 /** However many clusters are busy, their figures cost the root's API server no more than this. Each waits its turn. */

@@ -1,11 +1,11 @@
 import type { Figures } from "../api/resources.ts";
+import type { Receipt, ReportRelay } from "../messaging/report-relay.ts";
 import { Alarm } from "../runtime/alarm.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import { quietWarnings, type Warn } from "../runtime/log.ts";
 import { backoffMs } from "../runtime/retry.ts";
 import type { Tree } from "../tree/tree.ts";
 import { reportKey } from "../tunnel/protocol.ts";
-import type { Receipt, ReportRelay } from "./report-relay.ts";
 import { changesBetween, flatten, MAX_VALUES, type Values } from "./values.ts";
 
 /** A root that is at its budget of writes answers late. Waiting for it is what slows a busy fleet's reports down. */

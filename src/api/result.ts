@@ -93,3 +93,7 @@ export function storedResults(
   }
   return results;
 }
+
+export function isApplied({ outcome }: ObjectResult): boolean {
+  return outcome === "Created" || outcome === "Configured" || outcome === "Unchanged";
+}

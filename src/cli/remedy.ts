@@ -1,8 +1,8 @@
 /** Whether a retry can help a result, and what would where it cannot. */
 import type { CommandSpec } from "../api/cluster-controller.ts";
 import { hasCarrier } from "../api/cluster-controller.ts";
+import { isApplied } from "../api/result.ts";
 import { VERDICTS } from "../commands/origin/verdict.ts";
-import { isApplied } from "../commands/stored-size.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { nameList } from "../views/names.ts";
 import type { Standing } from "../views/results.ts";

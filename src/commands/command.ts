@@ -4,9 +4,8 @@ import { COMMAND_DEFAULTS, isWrite, METHODS } from "../api/cluster-controller.ts
 import { parseDocuments } from "../api/manifests.ts";
 import { urlProblem, withoutQuery } from "../api/request-url.ts";
 import { queryOf, type ResourceUrl, resourceAt } from "../api/resource-url.ts";
+import { manifestsProblem } from "../apply/manifest.ts";
 import { jsonOrUndefined } from "../runtime/parse.ts";
-import { LIMITS } from "../tunnel/protocol.ts";
-import { manifestsProblem } from "./manifest.ts";
 import { holdsPlaceholder, mentionsPlaceholder, setsPlaceholder } from "./placeholder.ts";
 
 export const MAX_BODY_BYTES = 1024 * 1024;
@@ -103,9 +102,4 @@ function suspectDocuments(text: string): unknown[] {
 export function outlineOf(command: Command): object {
   if ("manifests" in command) return { manifests: command.manifests.length, dryRun: command.dryRun };
   return { method: command.method, path: withoutQuery(command.url) };
-}
-
-/** Only a command full of characters that JSON must escape twice over can fail this. */
-export function fitsInAFrame(text: string): boolean {
-  return Buffer.byteLength(JSON.stringify(text)) <= LIMITS.commandBytes;
 }

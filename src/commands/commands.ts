@@ -1,10 +1,10 @@
+import { CommandRelay } from "../messaging/command-relay.ts";
+import { ResultRelay } from "../messaging/result-relay.ts";
 import type { Tree } from "../tree/tree.ts";
-import { CommandRelay } from "./command-relay.ts";
 import { pruneStoredAnswers } from "./executor/answer-pruner.ts";
 import { Executor, type Perform } from "./executor/executor.ts";
 import type { Ledger } from "./executor/ledger.ts";
 import { confirmedTimeMs, serveTime } from "./origin-time.ts";
-import { ResultRelay } from "./result-relay.ts";
 import { storedAmong } from "./stored-answers.ts";
 
 export interface Obedience {

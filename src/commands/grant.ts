@@ -3,6 +3,7 @@ import { ROOT } from "../api/cluster.ts";
 import { isWithin } from "../identity/member.ts";
 import type { Signed } from "../identity/signature.ts";
 import { Untrusted } from "../identity/trust.ts";
+import type { Parcel } from "../messaging/parcel.ts";
 import { parseJson } from "../runtime/parse.ts";
 import type { TreeContext } from "../tree/context.ts";
 import { LIMITS, timeMsSchema } from "../tunnel/protocol.ts";
@@ -33,17 +34,6 @@ export const grantSchema = z.object({
   seq: z.int().min(0).optional(),
 });
 export type Grant = z.infer<typeof grantSchema>;
-
-/** A command on its way, with the grants for some of its clusters. Only the signed parts are believed. */
-export interface Parcel {
-  origin: string;
-  run: string;
-  certificate: string;
-  /** Whoever made the parcel has checked it against the command. */
-  digest: string;
-  command: string;
-  grants: { grant: Signed; clusters: string[] }[];
-}
 
 /** The grant, if this cluster must obey it. Throws, naming the cause, if not. Its expiry is for the caller to judge. */
 export function openGrant({ identity, notices, time }: TreeContext, parcel: Parcel, signed: Signed): Grant {

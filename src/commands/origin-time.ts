@@ -2,9 +2,10 @@ import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { signedSchema } from "../identity/signature.ts";
 import { Untrusted } from "../identity/trust.ts";
+import type { Parcel } from "../messaging/parcel.ts";
 import { parseJson, parseValue } from "../runtime/parse.ts";
 import type { Tree } from "../tree/tree.ts";
-import type { Grant, Parcel } from "./grant.ts";
+import type { Grant } from "./grant.ts";
 
 const TIME_SERVICE = "time";
 /** Up to here this machine's clock and the beacon vouch for each other, if the grant is good by both. */

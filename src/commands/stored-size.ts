@@ -1,4 +1,4 @@
-import type { ObjectResult } from "../api/result.ts";
+import { isApplied, type ObjectResult } from "../api/result.ts";
 
 /** The bytes that a value takes in etcd. Go's JSON spends six on each of these characters, where ours spends fewer. */
 export function storedBytes(json: string): number {
@@ -19,10 +19,6 @@ export function clipBody<T extends { body?: string | undefined; truncated?: bool
   }
   if (body.length === result.body.length) return result;
   return { ...result, body: body.replace(/[\ud800-\udbff]$/, ""), truncated: true };
-}
-
-export function isApplied({ outcome }: ObjectResult): boolean {
-  return outcome === "Created" || outcome === "Configured" || outcome === "Unchanged";
 }
 
 /** The same for its objects. Failures are the last to go, and those that stay keep their order. */

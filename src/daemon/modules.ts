@@ -1,7 +1,7 @@
 import { ROOT } from "../api/cluster.ts";
 import type { Kind } from "../api/kind.ts";
 import type { Obedience } from "../commands/commands.ts";
-import { openArchive } from "../commands/origin/kubernetes.ts";
+import { openCommandStore } from "../commands/origin/kubernetes.ts";
 import { Origin } from "../commands/origin/origin.ts";
 import { secretsOf } from "../commands/origin/secrets.ts";
 import type { KubeClient } from "../kube/client.ts";
@@ -33,7 +33,7 @@ export async function prepareModules(setting: Setting): Promise<Modules> {
   const isOrigin =
     client && directory && wantsCommands && (await hasKinds(setting, "commands", kindsByPart(options).origin));
   const secrets = client && secretsOf(client, options);
-  const archive = isOrigin ? await openArchive(client, runtime) : undefined;
+  const store = isOrigin ? await openCommandStore(client, runtime) : undefined;
 
   return {
     directory,
@@ -43,7 +43,7 @@ export async function prepareModules(setting: Setting): Promise<Modules> {
       const hasWitnesses = isRoot ? awaitWitnesses(tree, directory) : undefined;
       const isComplete = (): boolean =>
         mirror?.complete ?? (directory.get(ROOT) !== undefined && hasWitnesses?.() === true);
-      if (archive) new Origin(tree, { ...obedience, archive, secrets, fleet: fleetOf(directory, isComplete) });
+      if (store) new Origin(tree, { ...obedience, store, secrets, fleet: fleetOf(directory, isComplete) });
     },
   };
 }

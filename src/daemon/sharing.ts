@@ -1,12 +1,12 @@
 import { Agent } from "../advertise/agent.ts";
 import { Collector } from "../advertise/collector.ts";
 import { FleetFigures } from "../advertise/fleet-figures.ts";
-import { ReportRelay } from "../advertise/report-relay.ts";
 import { type Outlet, Reporter } from "../advertise/reporter.ts";
 import { keepSummary } from "../advertise/summary.ts";
 import type { Kind } from "../api/kind.ts";
 import { peerings } from "../api/peering.ts";
 import { Informer } from "../kube/informer.ts";
+import { ReportRelay } from "../messaging/report-relay.ts";
 import type { ModuleName } from "./flags.ts";
 import { kindsByPart } from "./kinds.ts";
 import { hasKinds } from "./modules.ts";

@@ -25,7 +25,7 @@ const verdictSchema = advertisementStatusSchema.pick({
   user: true,
   sealingKey: true,
 });
-export type Verdict = z.infer<typeof verdictSchema>;
+export type OfferVerdict = z.infer<typeof verdictSchema>;
 
 export const answerMessageSchema = z.object({
   done: z.object({ error: z.string().optional() }).optional(),
@@ -33,7 +33,7 @@ export const answerMessageSchema = z.object({
   verdict: verdictSchema.nullable().optional(),
 });
 
-export function verdictOf(status: unknown): Verdict {
+export function verdictOf(status: unknown): OfferVerdict {
   return verdictSchema.safeParse(status ?? {}).data ?? {};
 }
 

@@ -14,9 +14,9 @@ export interface TreeContext extends Runtime {
 }
 
 /** The daemon at the other end of a link. A parent is one that we dialled, at `address`. */
-export type Remote = { role: "child"; member: Member } | { role: "parent"; member: Member; address: string };
+export type LinkPeer = { role: "child"; member: Member } | { role: "parent"; member: Member; address: string };
 
-export type TreeLink = Link<Remote>;
+export type TreeLink = Link<LinkPeer>;
 
 /** The tree's waits, in heartbeat intervals, so that one flag scales them all. */
 export const INTERVALS = {

@@ -31,11 +31,11 @@ export const enrolmentSchema = z.object({
 });
 export type Enrolment = z.infer<typeof enrolmentSchema>;
 
-const verdictSchema = z.union([
+const rulingSchema = z.union([
   z.object({ certificate: certificateSchema, ancestors: listOf(peerSchema, MAX_DEPTH) }),
   z.object({ refused: z.string().max(2048), notice: signedSchema.optional() }),
 ]);
-export type Verdict = z.infer<typeof verdictSchema>;
+export type Ruling = z.infer<typeof rulingSchema>;
 
 export interface Applicant {
   name: string;
@@ -46,7 +46,7 @@ export interface Applicant {
 }
 
 /** Asks for a certificate over a channel that was dialled without one. Nothing is sent until the fleet is checked. */
-export async function enrol(channel: Channel, applicant: Applicant): Promise<Verdict> {
+export async function enrol(channel: Channel, applicant: Applicant): Promise<Ruling> {
   const { name, clock } = applicant;
   const link = await Link.open(channel, undefined, { heartbeatMs: TIMEOUTS.longestHeartbeatMs }, clock);
   const cancelTimer = clock.after(TIMEOUTS.requestMs * 1.5, () => link.close("Timeout", "the root did not answer"));
@@ -63,7 +63,7 @@ export async function enrol(channel: Channel, applicant: Applicant): Promise<Ver
       const enrolment = JSON.stringify(applicant.enrolment(via));
       link.send({ type: "request", from: name, to: ROOT, id: "", service: ENROL_SERVICE, body: enrolment, hops: 0 });
     });
-    return parseJson(verdictSchema, body, "the root's answer");
+    return parseJson(rulingSchema, body, "the root's answer");
   } finally {
     cancelTimer();
     link.close("Left", "the enrolment is over");

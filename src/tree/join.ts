@@ -10,7 +10,7 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { encodeDocument, readOrCreate } from "../state/document.ts";
 import type { Store } from "../state/store.ts";
 import type { Dial } from "../tunnel/dial.ts";
-import { type Applicant, enrol, type Petition, type Verdict } from "./enrolment.ts";
+import { type Applicant, enrol, type Petition, type Ruling } from "./enrolment.ts";
 import { STAGGER_MS } from "./parent-dialer.ts";
 import type { Whereabouts } from "./parents.ts";
 import { race } from "./race.ts";
@@ -61,13 +61,13 @@ export async function join(options: JoinOptions, runtime: Runtime): Promise<Join
     },
   };
   return keepTrying("join the fleet", runtime, async () => {
-    const verdict = await askAnyParent(options, applicant, runtime);
-    if ("refused" in verdict) throw new FatalError(`the root refused the join: ${verdict.refused}`);
-    const member = trust?.identify(verdict.certificate);
+    const ruling = await askAnyParent(options, applicant, runtime);
+    if ("refused" in ruling) throw new FatalError(`the root refused the join: ${ruling.refused}`);
+    const member = trust?.identify(ruling.certificate);
     if (!trust || member?.name !== name || member.key !== fingerprintOf(key)) {
       throw new Error("the certificate that came back is not for this cluster");
     }
-    const { certificate, ancestors } = verdict;
+    const { certificate, ancestors } = ruling;
     return {
       identity: { name, privateKey: keyPem(key), certificate, caCertificate: trust.caCertificate, tokenId: token.id },
       whereabouts: { configured, ancestors, neighbours: [] },
@@ -75,9 +75,9 @@ export async function join(options: JoinOptions, runtime: Runtime): Promise<Join
   });
 }
 
-async function askAnyParent(options: JoinOptions, applicant: Applicant, runtime: Runtime): Promise<Verdict> {
+async function askAnyParent(options: JoinOptions, applicant: Applicant, runtime: Runtime): Promise<Ruling> {
   const failures: { address: string; error: unknown }[] = [];
-  const verdict = await race(
+  const ruling = await race(
     options.parents,
     {
       staggerMs: STAGGER_MS,
@@ -87,7 +87,7 @@ async function askAnyParent(options: JoinOptions, applicant: Applicant, runtime:
     },
     runtime,
   );
-  if (verdict) return verdict;
+  if (ruling) return ruling;
   throw (
     failures.find(({ error }) => error instanceof FatalError)?.error ??
     new Error(failures.map(({ address, error }) => `${address}: ${messageOf(error)}`).join("; "))

@@ -4,7 +4,7 @@ import { quietWarnings, type Warn } from "../runtime/log.ts";
 import type { Channel } from "../tunnel/channel.ts";
 import type { Dial } from "../tunnel/dial.ts";
 import { type Ending, Link, LinkRefused } from "../tunnel/link.ts";
-import { INTERVALS, type Remote, type TreeContext, type TreeLink } from "./context.ts";
+import { INTERVALS, type LinkPeer, type TreeContext, type TreeLink } from "./context.ts";
 import type { Candidate } from "./parents.ts";
 import { race } from "./race.ts";
 import type { Router } from "./router.ts";
@@ -70,7 +70,7 @@ export class ParentDialer {
       throw new Error(member.message);
     }
     channel.admit();
-    const remote: Remote = { role: "parent", member, address };
+    const remote: LinkPeer = { role: "parent", member, address };
     return Link.open(channel, remote, { heartbeatMs, notices: notices.version }, clock);
   }
 

@@ -6,7 +6,7 @@ import type { Channel } from "../tunnel/channel.ts";
 import { Link } from "../tunnel/link.ts";
 import { type FrameOf, LIMITS, TIMEOUTS } from "../tunnel/protocol.ts";
 import type { Beacons } from "./beacons.ts";
-import type { Remote, TreeContext, TreeLink } from "./context.ts";
+import type { LinkPeer, TreeContext, TreeLink } from "./context.ts";
 import { ENROL_SERVICE, type Enrolment, enrolmentSchema } from "./enrolment.ts";
 import type { Requests } from "./requests.ts";
 import type { Router } from "./router.ts";
@@ -50,7 +50,7 @@ export class Reception {
     channel.admit();
     const { reachesRoot } = this.#parts.beacons;
     const greeting = { heartbeatMs, notices: notices.version, reachesRoot, timeMs: time.nowMs() };
-    const link = await Link.open<Remote>(channel, { role: "child", member }, greeting, clock);
+    const link = await Link.open<LinkPeer>(channel, { role: "child", member }, greeting, clock);
     if (path.join() !== identity.member.path.join()) link.close("Moved", "the parent has a new home path");
     if (!link.ending) this.#track(link);
     this.#parts.router.add(link);
@@ -110,9 +110,9 @@ export class Reception {
       if ((byAddress.get(address) ?? 0) >= REFUSED_JOINS_PER_MINUTE && !this.#isRenewal(enrolment)) {
         return { error: `over ${REFUSED_JOINS_PER_MINUTE} joins from this address were refused in a minute` };
       }
-      const verdict = await this.#parts.requests.call(ROOT, ENROL_SERVICE, enrolment);
-      if (isRecord(verdict) && "refused" in verdict) byAddress.set(address, (byAddress.get(address) ?? 0) + 1);
-      return { body: JSON.stringify(verdict) };
+      const ruling = await this.#parts.requests.call(ROOT, ENROL_SERVICE, enrolment);
+      if (isRecord(ruling) && "refused" in ruling) byAddress.set(address, (byAddress.get(address) ?? 0) + 1);
+      return { body: JSON.stringify(ruling) };
     } catch (error) {
       return { error: messageOf(error) };
     }

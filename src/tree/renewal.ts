@@ -4,7 +4,7 @@ import { quietWarnings, type Warn } from "../runtime/log.ts";
 import { backoffMs } from "../runtime/retry.ts";
 import type { Dial } from "../tunnel/dial.ts";
 import { INTERVALS, type TreeContext } from "./context.ts";
-import { enrol, type Petition, type Verdict } from "./enrolment.ts";
+import { enrol, type Petition, type Ruling } from "./enrolment.ts";
 import { STAGGER_MS } from "./parent-dialer.ts";
 import { race } from "./race.ts";
 import type { Surroundings } from "./surroundings.ts";
@@ -57,20 +57,20 @@ export class Renewal {
     if (!this.#isDue()) return;
     this.#busy = true;
     try {
-      const verdict = await this.#ask();
-      if (verdict && "refused" in verdict) {
-        if (verdict.notice) notices.add([verdict.notice]);
-        throw new Error(verdict.refused);
+      const ruling = await this.#ask();
+      if (ruling && "refused" in ruling) {
+        if (ruling.notice) notices.add([ruling.notice]);
+        throw new Error(ruling.refused);
       }
-      if (verdict) {
+      if (ruling) {
         const { issuedAtMs } = identity.member;
         // One of ours that was issued in the future is from a root whose clock has since been put right.
-        if (identity.trust.identify(verdict.certificate).issuedAtMs < issuedAtMs && issuedAtMs <= time.nowMs()) {
+        if (identity.trust.identify(ruling.certificate).issuedAtMs < issuedAtMs && issuedAtMs <= time.nowMs()) {
           throw new Error("the certificate that came back is older than the one in use");
         }
         this.#saidToBeOutdated = false;
-        identity.renew(verdict.certificate);
-        this.#surroundings.learnAncestors(verdict.ancestors);
+        identity.renew(ruling.certificate);
+        this.#surroundings.learnAncestors(ruling.ancestors);
         log.info({ path: identity.member.path.join("/") }, "renewed the certificate");
       }
     } catch (error) {
@@ -83,7 +83,7 @@ export class Renewal {
   }
 
   /** Each attempt starts one candidate further on, so that no single relay can stand in the way. */
-  #ask(): Promise<Verdict | undefined> {
+  #ask(): Promise<Ruling | undefined> {
     const { clock, identity } = this.#context;
     const { name, certificate, trust } = identity;
     const candidates = this.#surroundings.candidates();

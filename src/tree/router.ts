@@ -5,7 +5,7 @@ import type { Ending } from "../tunnel/link.ts";
 import { type Frame, type FrameOf, type FrameType, LIMITS, ProtocolError } from "../tunnel/protocol.ts";
 import { openAnnouncement } from "./announcement.ts";
 import type { TreeContext, TreeLink } from "./context.ts";
-import { Intake } from "./intake.ts";
+import { FrameQueue } from "./frame-queue.ts";
 import { isNews, type RouteChange, RouteTable } from "./route-table.ts";
 
 const RETELL_MS = 200;
@@ -23,7 +23,7 @@ export class Router {
   readonly #context: TreeContext;
   readonly #handlers = new Map<FrameType, Handler>();
   readonly #retell: Alarm;
-  readonly #intake: Intake;
+  readonly #intake: FrameQueue;
   #parent: TreeLink | undefined;
   /** The clusters that the parent has yet to hear of, each with the reason to give if it is gone. */
   #untold = new Map<string, string>();
@@ -32,7 +32,7 @@ export class Router {
     const { identity, notices } = context;
     this.#context = context;
     this.#retell = new Alarm(context.clock, context.signal, () => this.#tellParent());
-    this.#intake = new Intake(context, (frame, link) => this.#handlers.get(frame.type)?.(frame, link));
+    this.#intake = new FrameQueue(context, (frame, link) => this.#handlers.get(frame.type)?.(frame, link));
     this.routes = new RouteTable({
       self: () => identity.member,
       peerOf: (link) => link.peer.member,

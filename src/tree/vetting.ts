@@ -1,7 +1,7 @@
 import type { Member } from "../identity/member.ts";
 import { messageOf } from "../runtime/errors.ts";
 import type { Ending } from "../tunnel/link.ts";
-import type { Remote, TreeContext } from "./context.ts";
+import type { LinkPeer, TreeContext } from "./context.ts";
 
 /** Who is at the other end, or why we will not deal with them. The message is for both ends to log. */
 export function vetMember(context: TreeContext, certificate: string | undefined, role: string): Member | Ending {
@@ -22,7 +22,7 @@ export function vetMember(context: TreeContext, certificate: string | undefined,
 }
 
 /** As `vetMember`, for a link, which must also lead upward. */
-export function vet(context: TreeContext, certificate: string | undefined, role: Remote["role"]): Member | Ending {
+export function vet(context: TreeContext, certificate: string | undefined, role: LinkPeer["role"]): Member | Ending {
   const { identity } = context;
   const member = vetMember(context, certificate, role);
   if ("reason" in member) return member;

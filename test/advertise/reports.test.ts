@@ -1,11 +1,11 @@
 import { afterEach, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { WRITE_BUDGET } from "../../src/advertise/fleet-figures.ts";
-import { ReportRelay } from "../../src/advertise/report-relay.ts";
 import { Reporter } from "../../src/advertise/reporter.ts";
 import { isNewsworthy } from "../../src/advertise/usage.ts";
 import { type Changes, MAX_VALUES } from "../../src/advertise/values.ts";
 import { clusters } from "../../src/api/cluster.ts";
 import { amountsOf } from "../../src/kube/amounts.ts";
+import { ReportRelay } from "../../src/messaging/report-relay.ts";
 import { embeddedFleet } from "../support/embedded-fleet.ts";
 import { eventually } from "../support/eventually.ts";
 

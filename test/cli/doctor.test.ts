@@ -241,12 +241,15 @@ describe("at home, it names", () => {
   });
 
   test("missing RBAC, for the chosen modules only", async () => {
+    const second = /^warn rights: for noticing a second daemon/;
     const flags = [kubeconfigAs("nobody"), "--standalone", emptyState(), "--no-install-crds"];
     await expectTroubles(
       doctor([...flags, "--modules=advertise"]),
       /^fail rights: for advertise, the daemon may not get namespaces \(kube-system\); list\/watch nodes, pods;/,
+      /^warn rights: for surviving a deleted CRD/,
+      second,
     );
-    await expectTroubles(doctor([...flags, "--modules=none"]));
+    await expectTroubles(doctor([...flags, "--modules=none"]), second);
   });
 
   test("CRDs that are older, newer, foreign or missing", async () => {

@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import type { Command } from "../../src/commands/command.ts";
-import { applyManifests } from "../../src/commands/executor/apply.ts";
-import { Errand } from "../../src/commands/executor/errand.ts";
+import { DeadlineClient } from "../../src/commands/executor/deadline-client.ts";
+import { applyManifests } from "../../src/commands/executor/manifests.ts";
 import { sendRequest } from "../../src/commands/executor/request.ts";
 import { kubernetesShim } from "../../src/commands/executor/shim.ts";
 import { KubeClient } from "../../src/kube/client.ts";
@@ -65,11 +65,11 @@ test.each([
 /** Runs a command as a member does, with no origin to check it first. */
 function perform(fields, client = fleet.client) {
   const manner = { timeoutSeconds: 20, idempotencyKey: "key", signal: new AbortController().signal };
-  const errand = new Errand({ shim: kubernetesShim(client, undefined), clock: systemClock, ...manner });
+  const timed = new DeadlineClient({ shim: kubernetesShim(client, undefined), clock: systemClock, ...manner });
   const body = typeof fields.body === "object" ? JSON.stringify(fields.body) : fields.body;
   const defaults = { destination: "api", namespace: "default", forceConflicts: false, dryRun: false };
   const command: Command = { ...defaults, timeoutSeconds: 20, ...fields, body };
-  return "manifests" in command ? applyManifests(command, errand, () => {}) : sendRequest(command, errand, () => {});
+  return "manifests" in command ? applyManifests(command, timed, () => {}) : sendRequest(command, timed, () => {});
 }
 
 const read = (path) => fleet.client.json<Record<string, unknown>>({ method: "GET", path });

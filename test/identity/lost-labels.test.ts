@@ -104,9 +104,14 @@ test("a root that starts with every Cluster gone knows that it had one", async (
   await untilLost("root");
 });
 
-test("every cluster has lost its labels once the CRD was deleted and installed again", async () => {
+test("no cluster loses its labels when the CRD is deleted under a running root", async () => {
   await fleet.kubectl(["label", "ccl", "root", "paris", "env=prod"]);
+  const before = (await fleet.cluster("paris")).metadata.uid;
   await fleet.kubectl(["delete", "crd", "clusters.clustercontroller.io", "--wait=false"]);
-  for (const name of ["root", "eu", "paris"]) await untilLost(name);
-  expect(await notProd()).toEqual([]);
+  await eventually(async () => {
+    const { metadata } = await fleet.cluster("paris");
+    expect(metadata.uid).not.toBe(before);
+    expect(metadata.labels).toMatchObject({ env: "prod" });
+  });
+  expect(await notProd()).not.toContain("paris");
 });

@@ -91,7 +91,7 @@ export class Site {
     const obedience = obeyAndRelay(tree, ledger, this.#hooks.perform(this));
     this.#hooks.started(this);
     if (this.objects) {
-      new Origin(tree, { ...obedience, archive: this.objects.archiveFor(process), fleet: this.#hooks.fleetOf(this) });
+      new Origin(tree, { ...obedience, store: this.objects.storeFor(process), fleet: this.#hooks.fleetOf(this) });
     }
     this.#network.listen({ name, process, certificate: () => identity.certificate }, (channel) => {
       tree.reception.accept(channel).catch((error) => say({ cause: error.message }, "a handshake failed"));

@@ -1,6 +1,6 @@
 import { type ClusterController, RUN_ANNOTATION } from "../../src/api/cluster-controller.ts";
 import { outlineOf } from "../../src/commands/origin/outline.ts";
-import type { Archive, CommandListener } from "../../src/commands/origin/ports.ts";
+import type { CommandListener, CommandStore } from "../../src/commands/origin/ports.ts";
 import { ApiError } from "../../src/kube/errors.ts";
 import { timestamp } from "../../src/runtime/clock.ts";
 import { Listeners } from "../../src/runtime/listeners.ts";
@@ -75,7 +75,7 @@ export class CommandObjects {
   }
 
   /** As an informer shows them: a little late, but with the daemon's own writes at once. */
-  archiveFor(process: Process): Archive {
+  storeFor(process: Process): CommandStore {
     const { timeline, dice } = this.#world;
     const cache = new Map(
       [...this.#objects].sort(([a], [b]) => (a < b ? -1 : 1)).map(([name, object]) => [name, outlineOf(object)]),

@@ -1,5 +1,6 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Signed } from "../../identity/signature.ts";
+import type { Parcel } from "../../messaging/parcel.ts";
 import { entry } from "../../runtime/collections.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { quietWarnings, type Warn } from "../../runtime/log.ts";
@@ -8,7 +9,7 @@ import { StoreRefusal } from "../../state/store.ts";
 import type { TreeContext } from "../../tree/context.ts";
 import type { Outcome } from "../../tunnel/protocol.ts";
 import { type Command, commandProblem, commandSchema, outlineOf, writes } from "../command.ts";
-import { GRANT_LIFETIME_MS, type Grant, openGrant, type Parcel } from "../grant.ts";
+import { GRANT_LIFETIME_MS, type Grant, openGrant } from "../grant.ts";
 import { footprintOf, imprintOf, type Touch } from "./footprint.ts";
 import type { Ledger, Recalled } from "./ledger.ts";
 import type { Imprint } from "./marks.ts";

@@ -7,11 +7,11 @@ import { hasLongNumber } from "../../api/manifests.ts";
 import { withoutQuery } from "../../api/request-url.ts";
 import { queryOf } from "../../api/resource-url.ts";
 import type { ObjectResult } from "../../api/result.ts";
+import { fieldsOf, refOf } from "../../apply/manifest.ts";
 import { entry } from "../../runtime/collections.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { isRecord, jsonOrUndefined } from "../../runtime/parse.ts";
 import type { ApplyCommand, Command, RequestCommand } from "../command.ts";
-import { fieldsOf, refOf } from "../manifest.ts";
 import type { Answer } from "./executor.ts";
 
 const MAX_PART_CHARS = 253;

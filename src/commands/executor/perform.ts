@@ -1,8 +1,8 @@
+import { Discovery } from "../../apply/discovery.ts";
 import type { Clock } from "../../runtime/clock.ts";
-import { applyManifests } from "./apply.ts";
-import { Discovery } from "./discovery.ts";
-import { Errand } from "./errand.ts";
+import { DeadlineClient } from "./deadline-client.ts";
 import type { Perform } from "./executor.ts";
+import { applyManifests } from "./manifests.ts";
 import { sendRequest } from "./request.ts";
 import type { Shim } from "./shim.ts";
 
@@ -11,14 +11,20 @@ const DISCOVERY_TIMEOUT_SECONDS = 10;
 
 export function performer(shim: Shim, clock: Clock): Perform {
   const perform: Perform = (command, idempotencyKey, signal, onWritten = () => {}) => {
-    const errand = new Errand({ shim, clock, idempotencyKey, timeoutSeconds: command.timeoutSeconds, signal });
+    const client = new DeadlineClient({ shim, clock, idempotencyKey, timeoutSeconds: command.timeoutSeconds, signal });
     return "manifests" in command
-      ? applyManifests(command, errand, onWritten)
-      : sendRequest(command, errand, onWritten);
+      ? applyManifests(command, client, onWritten)
+      : sendRequest(command, client, onWritten);
   };
   perform.discover = (idempotencyKey, signal) => {
-    const errand = new Errand({ shim, clock, idempotencyKey, timeoutSeconds: DISCOVERY_TIMEOUT_SECONDS, signal });
-    const discovery = new Discovery(errand);
+    const client = new DeadlineClient({
+      shim,
+      clock,
+      idempotencyKey,
+      timeoutSeconds: DISCOVERY_TIMEOUT_SECONDS,
+      signal,
+    });
+    const discovery = new Discovery(client);
     return (ref) => discovery.find(ref, false);
   };
   return perform;

@@ -1,6 +1,7 @@
 /** Keeps an older write from undoing a later one. */
+
+import type { ObjectRef } from "../../apply/manifest.ts";
 import { messageOf } from "../../runtime/errors.ts";
-import type { ObjectRef } from "../manifest.ts";
 import { supersededMessage } from "../supersession.ts";
 import { describeTouch, mayOverlap, type Touch } from "./footprint.ts";
 import type { Imprint, Marks } from "./marks.ts";

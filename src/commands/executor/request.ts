@@ -1,28 +1,33 @@
 import { isUtf8 } from "node:buffer";
 import { STATUS_CODES } from "node:http";
+import { awaitReady } from "../../apply/await-ready.ts";
+import { provesNoChange } from "../../apply/certainty.ts";
+import { isSuccess, mayHaveArrived } from "../../apply/client.ts";
+import { labelOf, refOf } from "../../apply/manifest.ts";
+import { discreetRefusalOf, discreetStatusOf, ignoredFieldsOf } from "../../apply/refusal.ts";
 import type { RawResponse } from "../../kube/exchange.ts";
 import { isRecord, jsonOrUndefined } from "../../runtime/parse.ts";
 import { LIMITS } from "../../tunnel/protocol.ts";
 import { mayChange, type RequestCommand, resourceOf, writes } from "../command.ts";
-import { labelOf, refOf } from "../manifest.ts";
 import { clipBody } from "../stored-size.ts";
-import { awaitReady } from "./await-ready.ts";
-import { provesNoChange } from "./certainty.ts";
-import { type Errand, isSuccess, mayHaveArrived } from "./errand.ts";
+import type { DeadlineClient } from "./deadline-client.ts";
 import type { Answer } from "./executor.ts";
 import { payloadOf } from "./payload.ts";
 import { isSensitiveUrl, redact } from "./redact.ts";
-import { discreetRefusalOf, discreetStatusOf, ignoredFieldsOf } from "./refusal.ts";
 
 /** Runs a command that is one HTTP request. */
-export async function sendRequest(command: RequestCommand, errand: Errand, onWritten: () => void): Promise<Answer> {
+export async function sendRequest(
+  command: RequestCommand,
+  client: DeadlineClient,
+  onWritten: () => void,
+): Promise<Answer> {
   let response: RawResponse;
   try {
-    response = await send(command, errand);
+    response = await send(command, client);
   } catch (error) {
     return {
       state: mayChange(command) && mayHaveArrived(error) ? "Unknown" : "Failed",
-      message: errand.explain(error),
+      message: client.explain(error),
     };
   }
   const answer = { state: stateOf(response, command), ...contentOf(response, command) };
@@ -30,16 +35,16 @@ export async function sendRequest(command: RequestCommand, errand: Errand, onWri
   if (!isRecord(written)) return answer;
   onWritten();
   const ref = refOf(written);
-  const cause = (await awaitReady([ref], errand)).get(ref);
+  const cause = (await awaitReady([ref], client)).get(ref);
   return cause ? { ...answer, state: "Failed", message: `${labelOf(ref)}: ${cause}` } : answer;
 }
 
-async function send(command: RequestCommand, errand: Errand): Promise<RawResponse> {
+async function send(command: RequestCommand, client: DeadlineClient): Promise<RawResponse> {
   const { destination, method, url: path } = command;
   const { body, contentType, fallbackType } = payloadOf(command);
-  const response = await errand.send({ destination, method, path, body, contentType });
+  const response = await client.send({ destination, method, path, body, contentType });
   if (response.status !== 415 || !fallbackType) return response;
-  return errand.send({ destination, method, path, body, contentType: fallbackType });
+  return client.send({ destination, method, path, body, contentType: fallbackType });
 }
 
 function stateOf(response: RawResponse, command: RequestCommand): Answer["state"] {

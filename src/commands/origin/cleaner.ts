@@ -1,7 +1,7 @@
 import { WorkQueue } from "../../kube/queue.ts";
 import type { Tree } from "../../tree/tree.ts";
 import type { Outline } from "./outline.ts";
-import type { Archive, Secrets } from "./ports.ts";
+import type { CommandStore, Secrets } from "./ports.ts";
 
 const SWEEP_EVERY_MS = 3_600_000;
 /** A carrier is made before its command, and a restore may bring it back well before. */
@@ -12,17 +12,17 @@ type Task = "command" | "slices" | "carrier" | "sweep";
 /** Removes what commands leave: themselves when their time is up, their ResultSlices, and the Secrets that carried them. */
 export class Cleaner {
   readonly #tree: Tree;
-  readonly #archive: Archive;
+  readonly #store: CommandStore;
   readonly #secrets: Secrets | undefined;
   readonly #queue: WorkQueue;
 
-  constructor(tree: Tree, archive: Archive, secrets: Secrets | undefined) {
+  constructor(tree: Tree, store: CommandStore, secrets: Secrets | undefined) {
     this.#tree = tree;
-    this.#archive = archive;
+    this.#store = store;
     this.#secrets = secrets;
     const tasks: Record<Task, (subject: string) => Promise<void>> = {
       command: (name) => this.#deleteWhenOld(name),
-      slices: (uid) => archive.deleteSlices(uid),
+      slices: (uid) => store.deleteSlices(uid),
       carrier: (name) => this.#dropCarrier(name),
       sweep: () => this.#sweepCarriers(),
     };
@@ -35,8 +35,8 @@ export class Cleaner {
         return tasks[task](subject);
       },
     });
-    archive.onChange((_name, current, previous) => this.#notice(current, previous));
-    for (const { name, deleteAtMs } of archive.all()) if (deleteAtMs !== undefined) this.#add("command", name);
+    store.onChange((_name, current, previous) => this.#notice(current, previous));
+    for (const { name, deleteAtMs } of store.all()) if (deleteAtMs !== undefined) this.#add("command", name);
     if (secrets) this.#add("sweep");
   }
 
@@ -59,12 +59,12 @@ export class Cleaner {
   }
 
   async #deleteWhenOld(name: string): Promise<void> {
-    const command = this.#archive.get(name);
+    const command = this.#store.get(name);
     if (command?.deleteAtMs === undefined) return;
     const leftMs = command.deleteAtMs - this.#tree.time.nowMs();
     // The fleet's time can jump, and no timer lasts for months.
     if (leftMs > 0) this.#add("command", name, Math.min(leftMs, 24 * SWEEP_EVERY_MS));
-    else await this.#archive.delete(command);
+    else await this.#store.delete(command);
   }
 
   async #dropCarrier(name: string): Promise<void> {
@@ -85,7 +85,7 @@ export class Cleaner {
   /** The Secrets that commands name, and whether any of those may still need each. */
   #secretsNamed(): Map<string, boolean> {
     const named = new Map<string, boolean>();
-    for (const { secret } of this.#archive.all()) {
+    for (const { secret } of this.#store.all()) {
       if (secret) named.set(secret.name, secret.isNeeded || named.get(secret.name) === true);
     }
     return named;

@@ -1,8 +1,9 @@
+import type { Parcel } from "../../messaging/parcel.ts";
 import { Alarm } from "../../runtime/alarm.ts";
 import { chunks, entry, groupBy } from "../../runtime/collections.ts";
 import type { Tree } from "../../tree/tree.ts";
 import { LIMITS } from "../../tunnel/protocol.ts";
-import { GRANT_LIFETIME_MS, type Grant, type Parcel } from "../grant.ts";
+import { GRANT_LIFETIME_MS, type Grant } from "../grant.ts";
 import { MAX_EXTENSION_MS } from "./record.ts";
 import type { Run } from "./run.ts";
 

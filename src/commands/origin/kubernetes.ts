@@ -8,12 +8,12 @@ import { Events } from "../../kube/events.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { outlineOf } from "./outline.ts";
-import type { Archive } from "./ports.ts";
+import type { CommandStore } from "./ports.ts";
 
 const OWNER_LABEL = `${GROUP}/command-uid`;
 
-/** The archive in this cluster's API: ClusterControllers and their ResultSlices. */
-export async function openArchive(client: KubeClient, runtime: Runtime): Promise<Archive> {
+/** The store in this cluster's API: ClusterControllers and their ResultSlices. */
+export async function openCommandStore(client: KubeClient, runtime: Runtime): Promise<CommandStore> {
   const commands = client.resource(clusterControllers);
   const slices = client.resource(resultSlices);
   const cache = new Informer(commands, { ...runtime, keep: outlineOf });

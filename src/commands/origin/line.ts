@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import { type ClusterController, RUN_ANNOTATION } from "../../api/cluster-controller.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import { requestDigestOf } from "./plan.ts";
-import type { Archive } from "./ports.ts";
+import type { CommandStore } from "./ports.ts";
 import { annotationOf, asksForForce, recordedSeq } from "./resume.ts";
 import { isForced, retryOf } from "./retry.ts";
 
@@ -23,7 +23,7 @@ interface Beginning {
  * at once, and only of their latest versions. So those that arrive together are sorted before any of them goes.
  */
 export class WriteLine {
-  readonly #archive: Archive;
+  readonly #store: CommandStore;
   readonly #wake: (name: string) => void;
   /** With the request for which each was placed. */
   readonly #placed = new Map<string, string>();
@@ -32,8 +32,8 @@ export class WriteLine {
   #seq = 0;
 
   /** `wake` is called for a write whose turn has come. */
-  constructor(archive: Archive, wake: (name: string) => void) {
-    this.#archive = archive;
+  constructor(store: CommandStore, wake: (name: string) => void) {
+    this.#store = store;
     this.#wake = wake;
   }
 
@@ -78,7 +78,7 @@ export class WriteLine {
   }
 
   async #place(): Promise<void> {
-    const objects = [...this.#arrived].flatMap((name) => this.#archive.get(name)?.unfinished ?? []);
+    const objects = [...this.#arrived].flatMap((name) => this.#store.get(name)?.unfinished ?? []);
     const unrecorded = objects.filter((object) => placeOf(object) === undefined);
     const versions = new Map<ClusterController, Beginning>();
     await pLimit(LOOK_UPS_AT_ONCE).map(unrecorded.length > 1 ? unrecorded : [], async (object) => {
@@ -86,7 +86,7 @@ export class WriteLine {
     });
     for (const object of inOrderMade(objects, (of) => versions.get(of) ?? { version: versionOf(of) })) {
       const { name } = object.metadata;
-      const latest = this.#archive.get(name)?.unfinished;
+      const latest = this.#store.get(name)?.unfinished;
       // One that was edited during the look-ups is placed with those that arrived meanwhile.
       if (!latest || requestOf(latest) !== requestOf(object)) continue;
       if (this.#arrived.delete(name)) this.#placed.set(name, requestOf(object));
@@ -98,7 +98,7 @@ export class WriteLine {
   async #beginningOf(object: ClusterController): Promise<Beginning> {
     let earliest = object;
     for (let step = 0; step < MAX_STEPS_BACK; step++) {
-      const earlier = await this.#archive.previousVersion(earliest);
+      const earlier = await this.#store.previousVersion(earliest);
       if (!earlier || earlier.metadata.uid !== object.metadata.uid) break;
       if (requestOf(earlier) !== requestOf(object)) return { version: versionOf(earliest), isEdit: true };
       earliest = earlier;

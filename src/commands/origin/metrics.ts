@@ -3,7 +3,7 @@ import { RESULT_STATES } from "../../api/result.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Outline } from "./outline.ts";
-import type { Archive } from "./ports.ts";
+import type { CommandStore } from "./ports.ts";
 import type { Run } from "./run.ts";
 
 /** What an origin reports of its commands. */
@@ -11,13 +11,13 @@ export class OriginMetrics {
   readonly #runtime: Runtime;
   readonly #beganAtMs = new WeakMap<Run, number>();
 
-  constructor(runtime: Runtime, archive: Archive) {
+  constructor(runtime: Runtime, store: CommandStore) {
     this.#runtime = runtime;
     // Prometheus sees no increase in a counter that begins at 1.
     for (const state of RESULT_STATES) runtime.meter?.count("command_results_total", { state }, 0);
     runtime.meter?.count("writes_expired_total", {}, 0);
     runtime.meter?.sample("commands", runtime.signal, () => {
-      const byPhase = groupBy(archive.all(), ({ phase }): string => phase ?? "Running");
+      const byPhase = groupBy(store.all(), ({ phase }): string => phase ?? "Running");
       return COMMAND_PHASES.map((phase) => [{ phase }, byPhase.get(phase)?.length ?? 0]);
     });
   }

@@ -1,11 +1,11 @@
 import { type ClusterController, RUN_ANNOTATION, type SecretKeyRef } from "../../api/cluster-controller.ts";
 import { findCondition } from "../../api/meta.ts";
 import { WorkQueue } from "../../kube/queue.ts";
+import type { CommandRelay } from "../../messaging/command-relay.ts";
+import type { OutcomeGroup, ResultRelay } from "../../messaging/result-relay.ts";
 import type { Fleet } from "../../tree/membership/fleet.ts";
 import type { Tree } from "../../tree/tree.ts";
 import { writes } from "../command.ts";
-import type { CommandRelay } from "../command-relay.ts";
-import type { OutcomeGroup, ResultRelay } from "../result-relay.ts";
 import { serveStoredAnswers } from "../stored-answers.ts";
 import { Cleaner } from "./cleaner.ts";
 import { type Content, readContent } from "./content.ts";
@@ -14,7 +14,7 @@ import { WriteLine } from "./line.ts";
 import { OriginMetrics } from "./metrics.ts";
 import type { Outline } from "./outline.ts";
 import { commandOf, InvalidCommand, type Plan, planOf, requestDigestOf } from "./plan.ts";
-import type { Archive, Secrets } from "./ports.ts";
+import type { CommandStore, Secrets } from "./ports.ts";
 import { Publisher, publishInvalid } from "./publisher.ts";
 import { annotationOf, openRun, refuseIfStale } from "./resume.ts";
 import { isForced, retryOf } from "./retry.ts";
@@ -33,7 +33,7 @@ const SECRET_RECHECK_MS = 1000;
 const QUEUE_RECHECK_MS = 2000;
 
 interface OriginOptions {
-  archive: Archive;
+  store: CommandStore;
   /** Without it, no Secret is ever found. */
   secrets?: Secrets | undefined;
   fleet: Fleet;
@@ -44,7 +44,7 @@ interface OriginOptions {
 /** Runs this cluster's ClusterController objects in its home subtree. */
 export class Origin {
   readonly #tree: Tree;
-  readonly #archive: Archive;
+  readonly #store: CommandStore;
   readonly #secrets: Secrets | undefined;
   readonly #fleet: Fleet;
   readonly #queue: WorkQueue;
@@ -58,28 +58,28 @@ export class Origin {
   readonly #foundAtStart: Set<string>;
   readonly #startedAtMs: number;
 
-  /** The archive must have synced. */
-  constructor(tree: Tree, { archive, secrets, fleet, commands, results }: OriginOptions) {
+  /** The store must have synced. */
+  constructor(tree: Tree, { store, secrets, fleet, commands, results }: OriginOptions) {
     this.#tree = tree;
-    this.#archive = archive;
+    this.#store = store;
     this.#secrets = secrets;
     this.#fleet = fleet;
     this.#startedAtMs = tree.clock.monotonicMs();
-    this.#foundAtStart = new Set(archive.all().flatMap(({ uid, unfinished }) => (unfinished ? uid : [])));
+    this.#foundAtStart = new Set(store.all().flatMap(({ uid, unfinished }) => (unfinished ? uid : [])));
     this.#queue = new WorkQueue({
       ...tree,
       name: "commands",
       concurrency: 8,
       reconcile: (name) => this.#reconcile(name),
     });
-    this.#line = new WriteLine(archive, (name) => this.#queue.add(name));
+    this.#line = new WriteLine(store, (name) => this.#queue.add(name));
     this.#dispatcher = new Dispatcher(tree, {
       isReachable: (cluster) => isReachable(tree, fleet, cluster),
       send: (parcel) => commands.send(parcel),
       needsRelease: (run) => this.#queue.addAfter(run.name, GATHER_MS),
     });
-    this.#metrics = new OriginMetrics(tree, archive);
-    const cleaner = new Cleaner(tree, archive, secrets);
+    this.#metrics = new OriginMetrics(tree, store);
+    const cleaner = new Cleaner(tree, store, secrets);
     results.onResults.add((runId, groups) => this.#collect(runId, groups));
     // A write in the line may be one that is about to be resumed.
     serveStoredAnswers(tree, (cluster, { run }) => this.#byRunId.get(run)?.awaits(cluster) ?? !this.#line.isEmpty);
@@ -90,12 +90,12 @@ export class Origin {
       for (const { run } of this.#active.values())
         if (run.pending.has(cluster)) this.#queue.addAfter(run.name, GATHER_MS);
     });
-    archive.onChange((name, current) => {
+    store.onChange((name, current) => {
       const active = this.#active.get(name);
       if (active?.run.results.sliceCount && current?.uid !== active.uid) cleaner.deleteSlices(active.uid);
       this.#notice(name, current);
     });
-    for (const command of archive.all()) this.#notice(command.name, command);
+    for (const command of store.all()) this.#notice(command.name, command);
   }
 
   #notice(name: string, command: Outline | undefined): void {
@@ -115,7 +115,7 @@ export class Origin {
   }
 
   async #reconcile(name: string): Promise<void> {
-    const object = this.#archive.get(name)?.unfinished;
+    const object = this.#store.get(name)?.unfinished;
     if (!object) this.#finish(name);
     else if (!this.#fleet.complete || this.#awaitsTime()) this.#queue.addAfter(name, GATHER_MS);
     else await this.#pursue(object).catch((error: unknown) => this.#invalidate(object, error));
@@ -142,8 +142,8 @@ export class Origin {
     const content = plan.source && (await this.#contentOf(plan, plan.source, publisher?.run, retry));
     const nextSeq = (): number => this.#line.nextSeq(this.#tree.time.nowMs());
     if (!publisher?.isInStepWith(object)) {
-      const run = await openRun(object, plan, { archive: this.#archive, world: () => this.#world(), nextSeq });
-      publisher = new Publisher(run, object, this.#archive, this.#tree.clock);
+      const run = await openRun(object, plan, { store: this.#store, world: () => this.#world(), nextSeq });
+      publisher = new Publisher(run, object, this.#store, this.#tree.clock);
       this.#retire(name);
       this.#active.set(name, publisher);
       this.#byRunId.set(run.id, publisher);
@@ -167,7 +167,7 @@ export class Origin {
     this.#dispatcher.add(run);
     this.#dispatcher.consider(waitedFor);
 
-    const latest = this.#archive.get(name)?.unfinished;
+    const latest = this.#store.get(name)?.unfinished;
     // If it was edited meanwhile, it stays in the line, and the next turn writes the status.
     if (
       !latest ||
@@ -185,7 +185,7 @@ export class Origin {
   /** How long the run may be left alone if no result comes and nothing changes. */
   #restMs({ name, deadlineMs, waveStep, obstacle }: Run): number {
     const wakeAtMs = waveStep?.step === "pause" ? Math.min(waveStep.untilMs, deadlineMs) : deadlineMs;
-    const shown = findCondition(this.#archive.get(name)?.unfinished?.status?.conditions, "Complete");
+    const shown = findCondition(this.#store.get(name)?.unfinished?.status?.conditions, "Complete");
     const recheckMs = obstacle ? SECRET_RECHECK_MS : shown?.reason === "Queued" ? QUEUE_RECHECK_MS : RECHECK_MS;
     return Math.min(recheckMs, wakeAtMs - this.#tree.time.nowMs());
   }
@@ -206,7 +206,7 @@ export class Origin {
     if (!(error instanceof InvalidCommand)) throw error;
     this.#retire(object.metadata.name);
     this.#line.leave(object.metadata.name);
-    await publishInvalid(this.#archive, object, error, this.#tree.time.nowMs());
+    await publishInvalid(this.#store, object, error, this.#tree.time.nowMs());
   }
 
   #collect(runId: string, groups: readonly OutcomeGroup[]): void {
@@ -221,7 +221,7 @@ export class Origin {
   /** Its final status is stored, or it is gone. */
   #finish(name: string): void {
     const run = this.#active.get(name)?.run;
-    const stored = this.#archive.get(name);
+    const stored = this.#store.get(name);
     if (run && run.id === stored?.runId && run.pending.size === 0) this.#metrics.finished(run, stored);
     this.#retire(name);
     this.#notice(name, stored);

@@ -7,8 +7,9 @@ import {
 } from "../../api/cluster-controller.ts";
 import type { Rollout } from "../../api/rollout.ts";
 import { compileSelector, type Selector, SelectorError } from "../../api/selector.ts";
+import { fitsInAFrame } from "../../messaging/parcel.ts";
 import { digestOf } from "../../runtime/digest.ts";
-import { type ApplyCommand, type Command, commandProblem, fitsInAFrame, writes } from "../command.ts";
+import { type ApplyCommand, type Command, commandProblem, writes } from "../command.ts";
 import { dryRunProblem, dryRunUrl } from "./dry-run.ts";
 
 /** The command cannot run until its object is edited. */

@@ -23,7 +23,7 @@ export interface Secrets {
 export type CommandListener = (name: string, current?: Outline, previous?: Outline) => void;
 
 /** Where an origin finds its commands, and keeps all that must outlive it. Reads see its own writes. */
-export interface Archive {
+export interface CommandStore {
   get(name: string): Outline | undefined;
   all(): Outline[];
   onChange(listener: CommandListener): void;

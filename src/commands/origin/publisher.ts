@@ -6,7 +6,7 @@ import { ApiError } from "../../kube/errors.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { warningsOf } from "./events.ts";
 import { InvalidCommand } from "./plan.ts";
-import type { Archive } from "./ports.ts";
+import type { CommandStore } from "./ports.ts";
 import { encodeRecord } from "./record.ts";
 import { annotationOf, recordedSeq } from "./resume.ts";
 import type { Run } from "./run.ts";
@@ -25,7 +25,7 @@ const REFUSAL_PATIENCE_MS = 30_000;
 export class Publisher {
   readonly run: Run;
   readonly uid: string;
-  readonly #archive: Archive;
+  readonly #store: CommandStore;
   readonly #clock: Clock;
   /** The annotation as this daemon last read or wrote it. */
   #annotation: string | undefined;
@@ -35,10 +35,10 @@ export class Publisher {
   #refusedAtMs: number | undefined;
   #storedResults: ReadonlyMap<string, Result> = new Map();
 
-  constructor(run: Run, object: ClusterController, archive: Archive, clock: Clock) {
+  constructor(run: Run, object: ClusterController, store: CommandStore, clock: Clock) {
     this.run = run;
     this.uid = object.metadata.uid ?? "";
-    this.#archive = archive;
+    this.#store = store;
     this.#clock = clock;
     this.#annotation = annotationOf(object, RUN_ANNOTATION);
     this.#dueMs = clock.monotonicMs() + this.#waitMs;
@@ -70,7 +70,7 @@ export class Publisher {
     const { record, stored } = this.run.snapshot();
     const text = encodeRecord(record);
     try {
-      if (text !== present) await this.#archive.saveRecord(object, text);
+      if (text !== present) await this.#store.saveRecord(object, text);
     } catch (error) {
       if (!(error instanceof ApiError && this.#isRefusedForGood(error))) throw error;
       // A run that has begun is not given up. It waits, and if its deadline comes first the status still says so.
@@ -101,15 +101,15 @@ export class Publisher {
     const results = new Map(run.results.byCluster);
     const overflows = Object.keys(status.results ?? {}).length < run.results.byCluster.size;
     if (overflows || run.results.sliceCount > 0) {
-      await run.results.saveSlices((slice) => this.#archive.saveSlice(object, run.id, slice));
+      await run.results.saveSlices((slice) => this.#store.saveSlice(object, run.id, slice));
       if (status.run) status = { ...status, run: { ...status.run, slices: run.results.sliceCount } };
     }
     if (!isDeepStrictEqual(status, object.status)) {
       const earlier = object.status?.run;
-      if (earlier?.slices && earlier.id !== run.id) await this.#archive.deleteSlices(this.uid, run.id);
+      if (earlier?.slices && earlier.id !== run.id) await this.#store.deleteSlices(this.uid, run.id);
       const warnings = warningsOf(object, status, run);
-      await saveOrWarn(this.#archive, object, status);
-      for (const warning of warnings) this.#archive.warn(object, warning);
+      await saveOrWarn(this.#store, object, status);
+      for (const warning of warnings) this.#store.warn(object, warning);
       this.#waitMs = Math.min(this.#waitMs * 2, PROGRESS.capMs);
       this.#dueMs = this.#clock.monotonicMs() + this.#waitMs;
     }
@@ -120,25 +120,25 @@ export class Publisher {
 
 /** A command that cannot even be told that it is invalid has its Event, and needs nothing more until it is edited. */
 export async function publishInvalid(
-  archive: Archive,
+  store: CommandStore,
   object: ClusterController,
   invalid: InvalidCommand,
   nowMs: number,
 ): Promise<void> {
   try {
-    await saveOrWarn(archive, object, invalidStatus(object, invalid, nowMs));
+    await saveOrWarn(store, object, invalidStatus(object, invalid, nowMs));
   } catch (error) {
     if (!isTooLarge(error)) throw error;
   }
 }
 
-async function saveOrWarn(archive: Archive, object: ClusterController, status: CommandStatus): Promise<void> {
+async function saveOrWarn(store: CommandStore, object: ClusterController, status: CommandStatus): Promise<void> {
   try {
-    await archive.saveStatus(object, status);
+    await store.saveStatus(object, status);
   } catch (error) {
     const why = findCondition(status.conditions, "Succeeded")?.message;
     const message = `etcd has no room for its status, which is ${status.phase}: ${why}`;
-    if (isTooLarge(error)) archive.warn(object, { reason: "TooLarge", message });
+    if (isTooLarge(error)) store.warn(object, { reason: "TooLarge", message });
     throw error;
   }
 }

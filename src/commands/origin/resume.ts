@@ -4,7 +4,7 @@ import { type Result, storedResults } from "../../api/result.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { InvalidCommand, type Plan, requestDigestOf } from "./plan.ts";
-import type { Archive } from "./ports.ts";
+import type { CommandStore } from "./ports.ts";
 import { decodeRecord, MAX_EXTENSION_MS, type RunRecord } from "./record.ts";
 import { Results } from "./results.ts";
 import { isForced, retryOf } from "./retry.ts";
@@ -41,7 +41,7 @@ function recordOf(object: ClusterController): RunRecord | undefined {
 export async function openRun(
   object: ClusterController,
   plan: Plan,
-  { archive, world, nextSeq }: { archive: Archive; world: () => World; nextSeq: () => number },
+  { store, world, nextSeq }: { store: CommandStore; world: () => World; nextSeq: () => number },
 ): Promise<Run> {
   const { metadata, status } = object;
   const record = recordOf(object);
@@ -57,7 +57,7 @@ export async function openRun(
     const start = { seq: nextSeq(), startedAtMs: world().nowMs, selector: "", attempt: 0, retry, batches: [] };
     return new Run({ id, name: metadata.name, digest: plan.requestDigest, ...start }, plan, new Results());
   }
-  const slices = await archive.slices(last.id);
+  const slices = await store.slices(last.id);
   const results = storedResults(status?.run?.id === last.id ? status.results : undefined, slices);
   const resumed = record ?? recordFromStatus(object, plan, results, world(), status?.run?.seq ?? nextSeq());
   return new Run(resumed, plan, new Results(results, slices));

@@ -1,10 +1,10 @@
 import type { Result } from "../../api/result.ts";
 import type { Rollout } from "../../api/rollout.ts";
+import type { OutcomeGroup } from "../../messaging/result-relay.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import type { Fleet } from "../../tree/membership/fleet.ts";
 import { GRANT_LIFETIME_MS } from "../grant.ts";
-import type { OutcomeGroup } from "../result-relay.ts";
 import { supersederOf } from "../supersession.ts";
 import { Batches } from "./batches.ts";
 import { type Content, changedContent, type Obstacle } from "./content.ts";

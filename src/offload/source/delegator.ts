@@ -12,7 +12,7 @@ import type { Pod } from "../../api/workloads.ts";
 import { endDelegate } from "../../kube/delegate-lifeline.ts";
 import { ApiError, isConflict, isForbidden, isNotFound, isTransient } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/informer.ts";
-import type { WatchedFiles } from "../../kube/watched-files.ts";
+import type { WatchedObjects } from "../../kube/watched-objects.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { type FileKind, type Files, fileReferences } from "../files.ts";
 import { FilesTooLarge, seal, sealingContext } from "../sealing.ts";
@@ -34,9 +34,9 @@ export function isUsable(destination: Destination | undefined): destination is U
 
 /** Makes, updates and withdraws the DelegatePods of source pods. */
 export class Delegator {
-  readonly #files: WatchedFiles;
+  readonly #files: WatchedObjects;
 
-  constructor(files: WatchedFiles) {
+  constructor(files: WatchedObjects) {
     this.#files = files;
   }
 

@@ -4,7 +4,7 @@ import type { KubeClient } from "../../kube/client.ts";
 import { isNotFound } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/informer.ts";
 import { WorkQueue } from "../../kube/queue.ts";
-import { WatchedFiles } from "../../kube/watched-files.ts";
+import { WatchedObjects } from "../../kube/watched-objects.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { BoundPods } from "./bound-pods.ts";
 import { Delegator, isUsable } from "./delegator.ts";
@@ -46,7 +46,7 @@ export class Offloader {
       reconcile: (key) => this.#collect(key),
     });
     const pods = new SourcePods(client, runtime);
-    const delegator = new Delegator(new WatchedFiles(client, runtime, (key) => this.#podQueue.add(key)));
+    const delegator = new Delegator(new WatchedObjects(client, runtime, (key) => this.#podQueue.add(key)));
     this.#parts = {
       ...given,
       pods,

@@ -4,7 +4,7 @@ import { sourceIdentity } from "../../api/source.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Connection } from "../../kube/connection.ts";
 import { untrustedConnection } from "../../kube/untrusted-kubeconfig.ts";
-import { WatchedFiles } from "../../kube/watched-files.ts";
+import { WatchedObjects } from "../../kube/watched-objects.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -34,14 +34,14 @@ export class Remotes {
   readonly #options: RemotesOptions;
   readonly #listener: Listener;
   readonly #runtime: Runtime;
-  readonly #secrets: WatchedFiles;
+  readonly #secrets: WatchedObjects;
   readonly #sessions = new Map<string, { settings: string; remote: Remote; wasUsable: boolean }>();
 
   constructor(options: RemotesOptions, listener: Listener, runtime: Runtime) {
     this.#options = options;
     this.#listener = listener;
     this.#runtime = runtime;
-    this.#secrets = new WatchedFiles(options.client, runtime, listener.review);
+    this.#secrets = new WatchedObjects(options.client, runtime, listener.review);
   }
 
   get(node: string): Remote | undefined {

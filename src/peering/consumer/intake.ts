@@ -5,7 +5,7 @@ import type { Member } from "../../identity/member.ts";
 import { sleep } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { messages, type OfferSpec, offerMessageSchema, send, type Verdict, verdictOf } from "../exchange.ts";
+import { messages, type OfferSpec, type OfferVerdict, offerMessageSchema, send, verdictOf } from "../exchange.ts";
 import type { PeeringParts } from "../parts.ts";
 
 /** One sender costs this cluster's API at most five writes a second. */
@@ -15,7 +15,7 @@ const PACE_MS = 200;
 export class Intake {
   readonly #parts: PeeringParts;
   readonly #runtime: Runtime;
-  readonly #senders = new Map<string, { stream: Duplex; path: string; told?: Verdict | null }>();
+  readonly #senders = new Map<string, { stream: Duplex; path: string; told?: OfferVerdict | null }>();
 
   constructor(parts: PeeringParts, runtime: Runtime) {
     this.#parts = parts;

@@ -7,14 +7,14 @@ import type { Objects } from "../../kube/objects.ts";
 import { Scope, unlessAborted } from "../../kube/scope.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { answerMessageSchema, messages, type OfferSpec, send, type Verdict, verdictOf } from "../exchange.ts";
+import { answerMessageSchema, messages, type OfferSpec, type OfferVerdict, send, verdictOf } from "../exchange.ts";
 
 const TIMEOUT_MS = 20_000;
 
 /** Takes offers to one consumer, and watches its answer. */
 export interface Courier {
   /** Null if the consumer holds no offer of ours, and undefined while that is not known. */
-  readonly verdict: Verdict | null | undefined;
+  readonly verdict: OfferVerdict | null | undefined;
   /** Null withdraws the offer. One at a time. */
   deliver(spec: OfferSpec | null): Promise<void>;
   close(): void;
@@ -22,7 +22,7 @@ export interface Courier {
 
 /** Over a stream. The consumer writes the Advertisement itself, under our proven name. */
 export class TreeCourier implements Courier {
-  verdict: Verdict | null | undefined;
+  verdict: OfferVerdict | null | undefined;
   readonly #dial: () => Promise<Duplex>;
   readonly #onChange: () => void;
   readonly #runtime: Runtime;
@@ -114,7 +114,7 @@ export class ApiCourier implements Courier {
     this.#cache.onChange(onChange);
   }
 
-  get verdict(): Verdict | null | undefined {
+  get verdict(): OfferVerdict | null | undefined {
     const stored = this.#cache.get(this.#name);
     if (stored) return this.#isOurs(stored) ? verdictOf(stored.status) : null;
     return this.#cache.synced ? null : undefined;

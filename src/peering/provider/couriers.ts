@@ -2,7 +2,7 @@ import { secretText } from "../../api/core.ts";
 import type { Peering } from "../../api/peering.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { untrustedConnection } from "../../kube/untrusted-kubeconfig.ts";
-import { WatchedFiles } from "../../kube/watched-files.ts";
+import { WatchedObjects } from "../../kube/watched-objects.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Streams } from "../../tree/streams.ts";
@@ -25,13 +25,13 @@ interface CouriersOptions {
 export class Couriers {
   readonly #options: CouriersOptions;
   readonly #runtime: Runtime;
-  readonly #files: WatchedFiles;
+  readonly #files: WatchedObjects;
   readonly #open = new Map<string, { settings: string; courier: Courier }>();
 
   constructor(options: CouriersOptions, runtime: Runtime) {
     this.#options = options;
     this.#runtime = runtime;
-    this.#files = new WatchedFiles(options.client, runtime, options.onChange);
+    this.#files = new WatchedObjects(options.client, runtime, options.onChange);
   }
 
   /** Undefined until its kubeconfig has been read. Throws, naming the cause, if there is no way to the consumer. */

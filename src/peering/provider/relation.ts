@@ -6,7 +6,7 @@ import { timestamp } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { backoffMs } from "../../runtime/retry.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import type { OfferSpec, Verdict } from "../exchange.ts";
+import type { OfferSpec, OfferVerdict } from "../exchange.ts";
 import type { OwnNetwork } from "../own-network.ts";
 import type { Courier } from "./courier.ts";
 import type { ReturnCredential } from "./credential.ts";
@@ -38,7 +38,7 @@ export class Relation {
   readonly credential: ReturnCredential;
   /** Why the consumer may not have the latest offer. */
   trouble: string | undefined;
-  verdict: Verdict | null | undefined;
+  verdict: OfferVerdict | null | undefined;
   podCIDR: string | undefined;
   isWithdrawn = false;
   readonly #options: RelationOptions;

@@ -14,7 +14,7 @@ import type { Objects } from "../../kube/objects.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { quietWarnings, type Warn } from "../../runtime/log.ts";
 import { MalformedInput, parseJson, parseValue } from "../../runtime/parse.ts";
-import { type Enrolment, enrolmentSchema, type Petition, petitionSchema, type Verdict } from "../enrolment.ts";
+import { type Enrolment, enrolmentSchema, type Petition, petitionSchema, type Ruling } from "../enrolment.ts";
 import type { Tree } from "../tree.ts";
 import { type Directory, registrationOf } from "./directory.ts";
 import type { Register } from "./register.ts";
@@ -47,7 +47,7 @@ export class Admission {
     this.#warn = quietWarnings(options.tree.log, options.tree.clock);
   }
 
-  async enrol(body: unknown, from: string): Promise<Verdict> {
+  async enrol(body: unknown, from: string): Promise<Ruling> {
     let name: string | undefined;
     try {
       const enrolment = parseValue(enrolmentSchema, body, "the enrolment");
@@ -65,7 +65,7 @@ export class Admission {
     }
   }
 
-  async #renew({ petition }: Enrolment, certificate: string): Promise<Verdict> {
+  async #renew({ petition }: Enrolment, certificate: string): Promise<Ruling> {
     const { tree, register } = this.#options;
     const member = tree.identity.trust.verify("enrolment", petition, certificate);
     const cluster = tree.notices.isRevoked(member.key) ? undefined : await register.recognise(member);
@@ -75,7 +75,7 @@ export class Admission {
     return this.#certify(cluster, new X509Certificate(Buffer.from(certificate, "base64")).publicKey);
   }
 
-  async #join(enrolment: Enrolment, petition: Petition): Promise<Verdict> {
+  async #join(enrolment: Enrolment, petition: Petition): Promise<Ruling> {
     const { directory, register, tree } = this.#options;
     if (!petition.join) throw new Refusal("there is no join token");
     const publicKey = parsePublicKey(petition.join.publicKey);
@@ -176,7 +176,7 @@ export class Admission {
     return this.#options.directory.subtree(name).some((other) => other !== name);
   }
 
-  async #certify(cluster: Cluster, publicKey: KeyObject): Promise<Verdict> {
+  async #certify(cluster: Cluster, publicKey: KeyObject): Promise<Ruling> {
     const { authority, register, tree, certificateLifetimeMs } = this.#options;
     const path = register.pathOf(cluster);
     const subject = { name: cluster.metadata.name, path, joinedAtMs: registrationOf(cluster)?.joinedAtMs ?? 0 };

@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from "vitest";
 import type { RequestCommand } from "../../../src/commands/command.ts";
 import { commandProblem } from "../../../src/commands/command.ts";
-import { Errand } from "../../../src/commands/executor/errand.ts";
+import { DeadlineClient } from "../../../src/commands/executor/deadline-client.ts";
 import { payloadOf } from "../../../src/commands/executor/payload.ts";
 import { sendRequest } from "../../../src/commands/executor/request.ts";
 import { socketShim } from "../../../src/commands/executor/shim.ts";
@@ -31,7 +31,7 @@ function answerTo(fields: Partial<RequestCommand>, answer) {
     timeoutSeconds: 10,
     signal: new AbortController().signal,
   };
-  return sendRequest(commandOf(fields), new Errand({ shim: socketShim(shim.socket), ...manner }), () => {});
+  return sendRequest(commandOf(fields), new DeadlineClient({ shim: socketShim(shim.socket), ...manner }), () => {});
 }
 
 test.each<[Partial<RequestCommand>, string | undefined]>([

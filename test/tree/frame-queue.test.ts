@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { ANNOUNCEMENTS_PER_TURN, Intake, MAX_WAITING_BYTES } from "../../src/tree/intake.ts";
+import { ANNOUNCEMENTS_PER_TURN, FrameQueue, MAX_WAITING_BYTES } from "../../src/tree/frame-queue.ts";
 
 const routes = (count: number, withdraw = []) => ({ type: "routes", announce: [...Array(count).keys()], withdraw });
 
@@ -13,7 +13,7 @@ function setUp(handle = (_frame) => {}) {
     },
   };
   const handled = [];
-  const intake = new Intake({ clock, signal: new AbortController().signal }, (frame, link) => {
+  const intake = new FrameQueue({ clock, signal: new AbortController().signal }, (frame, link) => {
     handled.push({ link: link.name, ...frame });
     handle(frame);
   });

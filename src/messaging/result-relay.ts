@@ -7,17 +7,17 @@ import type { TreeLink } from "../tree/context.ts";
 import type { Tree } from "../tree/tree.ts";
 import { type FrameOf, LIMITS } from "../tunnel/protocol.ts";
 import { CrossingAnswers } from "./crossing-answers.ts";
-import type { Parcel } from "./grant.ts";
+import type { Parcel } from "./parcel.ts";
 
 export type OutcomeGroup = FrameOf<"results">["groups"][number];
 
 /** How long a result waits for the others of its run. It leaves at once when they are all in. */
 const GATHER_MS = 100;
-/** A batch leaves when it is this large, which keeps its frame well within the limit. */
-const BATCH_BYTES = 1024 * 1024;
+/** A bundle leaves when it is this large, which keeps its frame well within the limit. */
+const BUNDLE_BYTES = 1024 * 1024;
 const TRACKED_RUNS = 1024;
 
-interface Batch {
+interface Bundle {
   origin: string;
   run: string;
   hops: number;
@@ -25,12 +25,12 @@ interface Batch {
   groups: Map<string, OutcomeGroup>;
 }
 
-/** Carries results towards their origin, in batches, with equal ones merged. */
+/** Carries results towards their origin, in bundles, with equal ones merged. */
 export class ResultRelay {
   /** Results of this daemon's own runs. */
   readonly onResults = new Listeners<[run: string, groups: OutcomeGroup[]]>();
   readonly #tree: Tree;
-  readonly #batches = new Map<string, Batch>();
+  readonly #bundles = new Map<string, Bundle>();
   readonly #awaited = new Map<string, number>();
   readonly #crossing = new WeakMap<TreeLink, Map<string, CrossingAnswers>>();
   readonly #alarm: Alarm;
@@ -77,17 +77,17 @@ export class ResultRelay {
     const key = `${origin}/${run}`;
     let awaited = this.#awaited.get(key) ?? 0;
     for (const { clusters, attempt, outcome } of groups) {
-      const batch = entry(this.#batches, key, () => ({ origin, run, hops, bytes: 0, groups: new Map() }));
+      const bundle = entry(this.#bundles, key, () => ({ origin, run, hops, bytes: 0, groups: new Map() }));
       const text = attempt + JSON.stringify(outcome);
-      if (!batch.groups.has(text)) batch.bytes += Buffer.byteLength(text);
-      const merged = entry(batch.groups, text, () => ({ clusters: [], attempt, outcome }));
+      if (!bundle.groups.has(text)) bundle.bytes += Buffer.byteLength(text);
+      const merged = entry(bundle.groups, text, () => ({ clusters: [], attempt, outcome }));
       for (const name of clusters) {
         merged.clusters.push(name);
-        batch.bytes += name.length + 3;
+        bundle.bytes += name.length + 3;
       }
-      batch.hops = Math.max(batch.hops, hops);
+      bundle.hops = Math.max(bundle.hops, hops);
       awaited -= clusters.length;
-      if (batch.bytes >= BATCH_BYTES) this.#send(key);
+      if (bundle.bytes >= BUNDLE_BYTES) this.#send(key);
     }
     if (awaited > 0) {
       this.#awaited.set(key, awaited);
@@ -99,27 +99,30 @@ export class ResultRelay {
   }
 
   flush(): void {
-    for (const key of [...this.#batches.keys()]) this.#send(key);
+    for (const key of [...this.#bundles.keys()]) this.#send(key);
   }
 
   /** What cannot leave now is dropped. The origin grants again, and the ledger answers. */
   #send(key: string): void {
     const { router } = this.#tree;
-    const batch = this.#batches.get(key);
-    this.#batches.delete(key);
-    const link = batch && router.nextHop(batch.origin);
-    if (!batch || !link || link.congested) return;
-    const crossing = this.#crossingOf(link, batch.origin);
-    const groups = [...batch.groups.values()]
+    const bundle = this.#bundles.get(key);
+    this.#bundles.delete(key);
+    const link = bundle && router.nextHop(bundle.origin);
+    if (!bundle || !link || link.congested) return;
+    const crossing = this.#crossingOf(link, bundle.origin);
+    const groups = [...bundle.groups.values()]
       .map((group) => ({
         ...group,
         clusters: [...new Set(group.clusters)].filter(
-          (name) => router.maySpeakFor(link, name) && !crossing.has(batch.run, group.attempt, name),
+          (name) => router.maySpeakFor(link, name) && !crossing.has(bundle.run, group.attempt, name),
         ),
       }))
       .filter(({ clusters }) => clusters.length > 0);
     if (groups.length === 0) return;
-    crossing.send({ type: "results", origin: batch.origin, run: batch.run, groups, hops: batch.hops + 1 }, batch.bytes);
+    crossing.send(
+      { type: "results", origin: bundle.origin, run: bundle.run, groups, hops: bundle.hops + 1 },
+      bundle.bytes,
+    );
   }
 
   #crossingOf(link: TreeLink, origin: string): CrossingAnswers {

@@ -4,10 +4,10 @@ import { digestOf } from "../runtime/digest.ts";
 import type { TreeLink } from "../tree/context.ts";
 import type { Tree } from "../tree/tree.ts";
 import { type FrameOf, LIMITS, ProtocolError } from "../tunnel/protocol.ts";
-import { fitsInAFrame } from "./command.ts";
 import { CommandSender } from "./command-sender.ts";
-import type { Parcel } from "./grant.ts";
 import { KeptCommands } from "./kept-commands.ts";
+import type { Parcel } from "./parcel.ts";
+import { fitsInAFrame } from "./parcel.ts";
 import type { ResultRelay } from "./result-relay.ts";
 
 /** Directed broadcast: one copy of a command down each link that has a granted cluster behind it. */

@@ -22,7 +22,7 @@ interface Watch {
 }
 
 /** Watches single ConfigMaps and Secrets for as long as something uses them, as a kubelet does. It never holds the rest. */
-export class WatchedFiles {
+export class WatchedObjects {
   readonly #client: KubeClient;
   readonly #runtime: Runtime;
   readonly #onChange: (user: string) => void;

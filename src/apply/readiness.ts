@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { parseValue } from "../../runtime/parse.ts";
-import type { ObjectRef } from "../manifest.ts";
+import { parseValue } from "../runtime/parse.ts";
+import type { ObjectRef } from "./manifest.ts";
 
 export type Readiness = { state: "ready" } | { state: "waiting" | "failed"; cause: string };
 

@@ -1,23 +1,18 @@
 import pRetry from "p-retry";
 import { COMMAND_DEFAULTS } from "../../api/cluster-controller.ts";
+import { type ApplyClient, type Call, wasNeverSent } from "../../apply/client.ts";
 import { TransportError } from "../../kube/errors.ts";
 import type { RawResponse } from "../../kube/exchange.ts";
 import { type Clock, sleep } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
-import type { Shim, ShimRequest } from "./shim.ts";
+import type { Shim } from "./shim.ts";
 
 /** An answer must be read whole to be redacted. */
 const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
 /** After a power cut the daemon may be up a moment before its shim or API server. */
 const CONNECT_PATIENCE = { retries: 6, minTimeout: 100, maxTimeout: 1000, randomize: true };
 
-export interface Call extends Pick<ShimRequest, "method" | "path"> {
-  destination?: string;
-  body?: string | undefined;
-  contentType?: string | undefined;
-}
-
-interface ErrandOptions {
+interface DeadlineOptions {
   shim: Shim;
   clock: Clock;
   idempotencyKey: string;
@@ -26,12 +21,12 @@ interface ErrandOptions {
 }
 
 /** The requests that one command makes of the shim. They share its time-out. */
-export class Errand {
-  readonly #options: ErrandOptions;
+export class DeadlineClient implements ApplyClient {
+  readonly #options: DeadlineOptions;
   readonly #endsAtMs: number;
   #calls = 0;
 
-  constructor(options: ErrandOptions) {
+  constructor(options: DeadlineOptions) {
     this.#options = options;
     this.#endsAtMs = options.clock.monotonicMs() + options.timeoutSeconds * 1000;
   }
@@ -51,7 +46,7 @@ export class Errand {
     path,
     body,
     contentType,
-  }: Call): Promise<RawResponse> {
+  }: Call & { destination?: string }): Promise<RawResponse> {
     const { shim, idempotencyKey, signal } = this.#options;
     const call = this.#calls++;
     const request = {
@@ -90,16 +85,4 @@ export class Errand {
   #leftMs(): number {
     return this.#endsAtMs - this.#options.clock.monotonicMs();
   }
-}
-
-export function wasNeverSent(error: unknown): boolean {
-  return error instanceof TransportError && !error.maybeSent;
-}
-
-export function mayHaveArrived(error: unknown): boolean {
-  return error instanceof TransportError && error.maybeSent;
-}
-
-export function isSuccess({ status }: RawResponse): boolean {
-  return status >= 200 && status < 300;
 }

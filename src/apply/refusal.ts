@@ -1,7 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import * as z from "zod";
-import type { RawResponse } from "../../kube/exchange.ts";
-import { jsonOrUndefined } from "../../runtime/parse.ts";
+import type { RawResponse } from "../kube/exchange.ts";
+import { jsonOrUndefined } from "../runtime/parse.ts";
 
 const causeSchema = z.object({ reason: z.string(), message: z.string(), field: z.string() }).partial();
 const statusSchema = z.object({

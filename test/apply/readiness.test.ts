@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readinessOf } from "../../../src/commands/executor/readiness.ts";
+import { readinessOf } from "../../src/apply/readiness.ts";
 
 const stalled = [{ type: "Progressing", status: "False", reason: "ProgressDeadlineExceeded" }];
 const rolling = (partition) => ({ updateStrategy: { type: "RollingUpdate", rollingUpdate: { partition } } });

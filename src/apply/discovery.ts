@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { apiPathOf } from "../../api/meta.ts";
-import { parseJson } from "../../runtime/parse.ts";
-import type { ObjectRef } from "../manifest.ts";
-import { type Errand, isSuccess } from "./errand.ts";
+import { apiPathOf } from "../api/meta.ts";
+import { parseJson } from "../runtime/parse.ts";
+import { type ApplyClient, isSuccess } from "./client.ts";
+import type { ObjectRef } from "./manifest.ts";
 import { refusalOf } from "./refusal.ts";
 
 /** A new CRD is served within a second, or five where there are several API servers. One whose names clash never is. */
@@ -16,12 +16,12 @@ type ServedResource = z.infer<typeof resourceSchema>;
 
 /** Where a cluster serves each kind. It asks for one apiVersion at a time, so a broken aggregated API harms no other. */
 export class Discovery {
-  readonly #errand: Errand;
+  readonly #client: ApplyClient;
   readonly #byApiVersion = new Map<string, ServedResource[]>();
   readonly #awaited = new Set<string>();
 
-  constructor(errand: Errand) {
-    this.#errand = errand;
+  constructor(client: ApplyClient) {
+    this.#client = client;
   }
 
   /** Undefined if the kind is not served. `isNew` waits for it, once. Throws if the cluster cannot say. */
@@ -31,14 +31,14 @@ export class Discovery {
     if (!this.#byApiVersion.has(apiVersion)) await this.#fetch(apiVersion);
     if (!isNew || this.#awaited.has(`${apiVersion}/${kind}`)) return known();
     this.#awaited.add(`${apiVersion}/${kind}`);
-    for (let tries = 0; !known() && tries < NEW_KIND.tries && (await this.#errand.pause(NEW_KIND.everyMs)); tries++) {
+    for (let tries = 0; !known() && tries < NEW_KIND.tries && (await this.#client.pause(NEW_KIND.everyMs)); tries++) {
       await this.#fetch(apiVersion);
     }
     return known();
   }
 
   async #fetch(apiVersion: string): Promise<void> {
-    const response = await this.#errand.send({ method: "GET", path: apiPathOf(apiVersion) });
+    const response = await this.#client.send({ method: "GET", path: apiPathOf(apiVersion) });
     if (response.status === 404) {
       this.#byApiVersion.set(apiVersion, []);
     } else if (isSuccess(response)) {

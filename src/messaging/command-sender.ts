@@ -1,7 +1,7 @@
 import type { TreeLink } from "../tree/context.ts";
 import { type FrameOf, LIMITS } from "../tunnel/protocol.ts";
-import type { Parcel } from "./grant.ts";
 import { KeptCommands } from "./kept-commands.ts";
+import type { Parcel } from "./parcel.ts";
 
 /** Past it, or past a congested link's bytes, grants are dropped, and come again. */
 const MAX_HELD_RUNS = 1024;

@@ -1,6 +1,6 @@
 /** Which answers prove that a write changed nothing. Only those are Failed, since `retry` sends that again. */
-import type { ResourceUrl } from "../../api/resource-url.ts";
-import type { RawResponse } from "../../kube/exchange.ts";
+import type { ResourceUrl } from "../api/resource-url.ts";
+import type { RawResponse } from "../kube/exchange.ts";
 import { statusOf } from "./refusal.ts";
 
 /** Not 302 or 303, with which a server may say that it is done. */

@@ -1,20 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
-import { resourceAt } from "../../api/resource-url.ts";
-import type { ObjectResult } from "../../api/result.ts";
-import { retryAfterMs } from "../../kube/errors.ts";
-import type { RawResponse } from "../../kube/exchange.ts";
-import { FIELD_MANAGER } from "../../kube/objects.ts";
-import { isRecord, jsonOrUndefined } from "../../runtime/parse.ts";
-import { LIMITS } from "../../tunnel/protocol.ts";
-import type { ApplyCommand } from "../command.ts";
-import { fieldsOf, labelOf, type ObjectRef, objectPathOf, refOf } from "../manifest.ts";
-import { clipObjects, isApplied } from "../stored-size.ts";
-import { awaitReady } from "./await-ready.ts";
+import { resourceAt } from "../api/resource-url.ts";
+import { isApplied, type ObjectResult } from "../api/result.ts";
+import { retryAfterMs } from "../kube/errors.ts";
+import type { RawResponse } from "../kube/exchange.ts";
+import { FIELD_MANAGER } from "../kube/objects.ts";
+import { isRecord, jsonOrUndefined } from "../runtime/parse.ts";
 import { provesNoChange } from "./certainty.ts";
+import { type ApplyClient, type Call, isSuccess, mayHaveArrived, wasNeverSent } from "./client.ts";
 import { Discovery } from "./discovery.ts";
-import { type Call, type Errand, isSuccess, mayHaveArrived, wasNeverSent } from "./errand.ts";
-import type { Answer } from "./executor.ts";
+import { fieldsOf, type ObjectRef, objectPathOf, refOf } from "./manifest.ts";
 import { discreetRefusalOf, isForMissingNamespace, refusalOf } from "./refusal.ts";
 
 interface Manifest {
@@ -36,19 +31,25 @@ const crdSchema = z.object({
   }),
 });
 
-/** Runs a command that is a set of manifests. One that fails does not stop the others. */
-export async function applyManifests(command: ApplyCommand, errand: Errand, onWritten: () => void): Promise<Answer> {
-  const applier = new Applier(command, errand);
+export interface ApplyOptions {
+  /** For manifests that name none. */
+  namespace: string;
+  forceConflicts: boolean;
+  dryRun: boolean;
+  /** The manifests came from a Secret, so no result may repeat any of them. */
+  confidential?: boolean | undefined;
+}
+
+/** Applies manifests, each given as JSON text. One that fails does not stop the others. Never throws. */
+export async function applyAll(
+  manifests: readonly string[],
+  options: ApplyOptions,
+  client: ApplyClient,
+): Promise<ObjectResult[]> {
+  const applier = new Applier(options, client);
   const objects: ObjectResult[] = [];
-  for (const manifest of inApplyOrder(command.manifests)) objects.push(await applier.apply(manifest));
-  if (!command.waitForReady || !objects.every(isApplied)) return answerOf(objects);
-  onWritten();
-  const causes = await awaitReady(objects, errand);
-  return answerOf(
-    objects.map((object) =>
-      causes.has(object) ? { ...object, outcome: "Failed", message: causes.get(object) } : object,
-    ),
-  );
+  for (const manifest of inApplyOrder(manifests)) objects.push(await applier.apply(manifest));
+  return objects;
 }
 
 /** Namespaces and CRDs go first, since others need them. */
@@ -57,39 +58,29 @@ function inApplyOrder(manifests: readonly string[]): Manifest[] {
   return manifests.map((json) => ({ json, ref: refOf(fieldsOf(json)) })).sort((a, b) => rank(a) - rank(b));
 }
 
-function answerOf(all: readonly ObjectResult[]): Answer {
-  const objects = all.map((o) => (o.message ? { ...o, message: o.message.slice(0, LIMITS.objectMessageChars) } : o));
-  const troubled = objects.filter((object) => !isApplied(object));
-  const unknown = troubled.find(({ outcome }) => outcome === "Unknown");
-  const first = unknown ?? troubled[0];
-  if (!first) return clipObjects({ state: "Succeeded", objects }, LIMITS.resultBytes);
-  const message = `${troubled.length} of ${objects.length} objects did not succeed; ${labelOf(first)}: ${first.message}`;
-  return clipObjects({ state: unknown ? "Unknown" : "Failed", message, objects }, LIMITS.resultBytes);
-}
-
-/** Applies the manifests of one command, and remembers what the earlier ones mean for the later. */
+/** Applies the manifests of one set, and remembers what the earlier ones mean for the later. */
 class Applier {
-  readonly #command: ApplyCommand;
-  readonly #errand: Errand;
+  readonly #options: ApplyOptions;
+  readonly #client: ApplyClient;
   readonly #discovery: Discovery;
   readonly #newNamespaces = new Set<string>();
-  /** The kinds that this command's CRDs define, by `apiVersion/kind`. */
+  /** The kinds that this set's CRDs define, by `apiVersion/kind`. */
   readonly #defined = new Map<string, { namespaced: boolean }>();
   #isUnreachable = false;
 
-  constructor(command: ApplyCommand, errand: Errand) {
-    this.#command = command;
-    this.#errand = errand;
-    this.#discovery = new Discovery(errand);
+  constructor(options: ApplyOptions, client: ApplyClient) {
+    this.#options = options;
+    this.#client = client;
+    this.#discovery = new Discovery(client);
   }
 
   /** Never throws. */
   async apply(manifest: Manifest): Promise<ObjectResult> {
     let { ref } = manifest;
-    if (this.#errand.isOver) return { ...ref, outcome: "Skipped", message: this.#errand.timeoutMessage };
+    if (this.#client.isOver) return { ...ref, outcome: "Skipped", message: this.#client.timeoutMessage };
     if (this.#isUnreachable) return { ...ref, outcome: "Skipped", message: "the API server could not be reached" };
     try {
-      const { dryRun } = this.#command;
+      const { dryRun } = this.#options;
       const defined = this.#defined.get(`${ref.apiVersion}/${ref.kind}`);
       const served = await this.#discovery.find(ref, defined !== undefined && !dryRun);
       if (!served && defined && dryRun) return { ...this.#placed(ref, defined), ...unchecked("CRD") };
@@ -101,19 +92,19 @@ class Applier {
       return result;
     } catch (error) {
       this.#isUnreachable = wasNeverSent(error);
-      return { ...ref, outcome: "Failed", message: this.#errand.explain(error) };
+      return { ...ref, outcome: "Failed", message: this.#client.explain(error) };
     }
   }
 
   #placed({ apiVersion, kind, namespace, name }: ObjectRef, { namespaced }: { namespaced: boolean }): ObjectRef {
-    return { apiVersion, kind, ...(namespaced && { namespace: namespace ?? this.#command.namespace }), name };
+    return { apiVersion, kind, ...(namespaced && { namespace: namespace ?? this.#options.namespace }), name };
   }
 
   /** Throws only if the object surely has not changed. */
   async #write(manifest: Manifest, ref: ObjectRef, path: string): Promise<Fate> {
-    const { dryRun, forceConflicts, confidential } = this.#command;
+    const { dryRun, forceConflicts, confidential } = this.#options;
     const before = await this.#send({ method: "GET", path });
-    if (this.#errand.isOver) return { outcome: "Skipped", message: this.#errand.timeoutMessage };
+    if (this.#client.isOver) return { outcome: "Skipped", message: this.#client.timeoutMessage };
     let response: RawResponse;
     try {
       response = await this.#send({
@@ -124,7 +115,7 @@ class Applier {
       });
     } catch (error) {
       if (dryRun || !mayHaveArrived(error)) throw error;
-      return { outcome: "Unknown", message: this.#errand.explain(error) };
+      return { outcome: "Unknown", message: this.#client.explain(error) };
     }
     if (response.status === 201) return { outcome: "Created" };
     if (isSuccess(response)) {
@@ -143,9 +134,9 @@ class Applier {
   /** A long list of manifests can meet the API server's flow control, which refuses before it does anything. */
   async #send(call: Call): Promise<RawResponse> {
     for (;;) {
-      const response = await this.#errand.send(call);
+      const response = await this.#client.send(call);
       if (response.status !== 429) return response;
-      if (!(await this.#errand.pause(retryAfterMs(response.headers) || THROTTLED_WAIT_MS))) return response;
+      if (!(await this.#client.pause(retryAfterMs(response.headers) || THROTTLED_WAIT_MS))) return response;
     }
   }
 

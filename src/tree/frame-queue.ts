@@ -20,7 +20,7 @@ interface Waiting {
  * restarted has thousands to verify. Were it to stop greeting links and sending beacons meanwhile, every leaf would
  * take itself for cut off, and dial.
  */
-export class Intake {
+export class FrameQueue {
   readonly #handle: (frame: Frame, link: TreeLink) => void;
   readonly #backlogs = new Map<TreeLink, Waiting[]>();
   readonly #alarm: Alarm;

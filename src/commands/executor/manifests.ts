@@ -1,0 +1,36 @@
+import { isApplied, type ObjectResult } from "../../api/result.ts";
+import { applyAll } from "../../apply/apply.ts";
+import { awaitReady } from "../../apply/await-ready.ts";
+import type { ApplyClient } from "../../apply/client.ts";
+import { labelOf } from "../../apply/manifest.ts";
+import { LIMITS } from "../../tunnel/protocol.ts";
+import type { ApplyCommand } from "../command.ts";
+import { clipObjects } from "../stored-size.ts";
+import type { Answer } from "./executor.ts";
+
+/** Runs a command that is a set of manifests. */
+export async function applyManifests(
+  command: ApplyCommand,
+  client: ApplyClient,
+  onWritten: () => void,
+): Promise<Answer> {
+  const objects = await applyAll(command.manifests, command, client);
+  if (!command.waitForReady || !objects.every(isApplied)) return answerOf(objects);
+  onWritten();
+  const causes = await awaitReady(objects, client);
+  return answerOf(
+    objects.map((object) =>
+      causes.has(object) ? { ...object, outcome: "Failed", message: causes.get(object) } : object,
+    ),
+  );
+}
+
+function answerOf(all: readonly ObjectResult[]): Answer {
+  const objects = all.map((o) => (o.message ? { ...o, message: o.message.slice(0, LIMITS.objectMessageChars) } : o));
+  const troubled = objects.filter((object) => !isApplied(object));
+  const unknown = troubled.find(({ outcome }) => outcome === "Unknown");
+  const first = unknown ?? troubled[0];
+  if (!first) return clipObjects({ state: "Succeeded", objects }, LIMITS.resultBytes);
+  const message = `${troubled.length} of ${objects.length} objects did not succeed; ${labelOf(first)}: ${first.message}`;
+  return clipObjects({ state: unknown ? "Unknown" : "Failed", message, objects }, LIMITS.resultBytes);
+}
