@@ -16,7 +16,12 @@ interface Manifest {
   json: string;
   ref: ObjectRef;
 }
-type Fate = Pick<ObjectResult, "outcome" | "code" | "message">;
+
+export interface AppliedObject extends ObjectResult {
+  /** Where the object is, and what the API server answered that it had stored. */
+  stored?: { path: string; object: Record<string, unknown> };
+}
+type Fate = Pick<AppliedObject, "outcome" | "code" | "message" | "stored">;
 
 const THROTTLED_WAIT_MS = 1000;
 /** The API server reads an apply as YAML, which refuses or rewrites these where JSON lets them stand. */
@@ -45,9 +50,9 @@ export async function applyAll(
   manifests: readonly string[],
   options: ApplyOptions,
   client: ApplyClient,
-): Promise<ObjectResult[]> {
+): Promise<AppliedObject[]> {
   const applier = new Applier(options, client);
-  const objects: ObjectResult[] = [];
+  const objects: AppliedObject[] = [];
   for (const manifest of inApplyOrder(manifests)) objects.push(await applier.apply(manifest));
   return objects;
 }
@@ -75,7 +80,7 @@ class Applier {
   }
 
   /** Never throws. */
-  async apply(manifest: Manifest): Promise<ObjectResult> {
+  async apply(manifest: Manifest): Promise<AppliedObject> {
     let { ref } = manifest;
     if (this.#client.isOver) return { ...ref, outcome: "Skipped", message: this.#client.timeoutMessage };
     if (this.#isUnreachable) return { ...ref, outcome: "Skipped", message: "the API server could not be reached" };
@@ -117,9 +122,10 @@ class Applier {
       if (dryRun || !mayHaveArrived(error)) throw error;
       return { outcome: "Unknown", message: this.#client.explain(error) };
     }
-    if (response.status === 201) return { outcome: "Created" };
     if (isSuccess(response)) {
-      return { outcome: isSuccess(before) && isSameObject(before, response) ? "Unchanged" : "Configured" };
+      const stored = { path, object: fieldsOf(response.body.toString()) };
+      if (response.status === 201) return { outcome: "Created", stored };
+      return { outcome: isSuccess(before) && isSameObject(before, response) ? "Unchanged" : "Configured", stored };
     }
     if (dryRun && isForMissingNamespace(response) && this.#newNamespaces.has(ref.namespace ?? "")) {
       return unchecked("namespace");

@@ -127,12 +127,12 @@ describe("a cluster that joins", () => {
     expect(await ending(daemon)).toMatch(new RegExp(`^2 .*holds the state of cluster ${name}, not of other`));
 
     // In the root's own namespace it would stop sooner, as a second root.
-    const asRoot = [
-      `--kube-config=${fleet.controlPlane().kubeconfig}`,
-      "--tunnel-listen=127.0.0.1:0",
+    const asRoot = [`--kube-config=${fleet.controlPlane().kubeconfig}`, "--tunnel-listen=127.0.0.1:0"];
+    daemon.flags = [
       "--namespace=other",
+      ...flags.filter((flag) => !/^--(cluster-name|parent-cluster)=/.test(flag)),
+      ...asRoot,
     ];
-    daemon.flags = [...flags.filter((flag) => !/^--(cluster-name|parent-cluster)=/.test(flag)), ...asRoot];
     daemon.spawn();
     expect(await ending(daemon)).toMatch(new RegExp(`^2 .*holds the state of cluster ${name}, not of a root`));
 

@@ -105,6 +105,7 @@ test("a root that starts with every Cluster gone knows that it had one", async (
 });
 
 test("no cluster loses its labels when the CRD is deleted under a running root", async () => {
+  await fleet.untilPhase("Online", "eu", "paris");
   await fleet.kubectl(["label", "ccl", "root", "paris", "env=prod"]);
   const before = (await fleet.cluster("paris")).metadata.uid;
   await fleet.kubectl(["delete", "crd", "clusters.clustercontroller.io", "--wait=false"]);

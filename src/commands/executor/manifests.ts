@@ -1,5 +1,5 @@
-import { isApplied, type ObjectResult } from "../../api/result.ts";
-import { applyAll } from "../../apply/apply.ts";
+import { isApplied } from "../../api/result.ts";
+import { type AppliedObject, applyAll } from "../../apply/apply.ts";
 import { awaitReady } from "../../apply/await-ready.ts";
 import type { ApplyClient } from "../../apply/client.ts";
 import { labelOf } from "../../apply/manifest.ts";
@@ -25,8 +25,10 @@ export async function applyManifests(
   );
 }
 
-function answerOf(all: readonly ObjectResult[]): Answer {
-  const objects = all.map((o) => (o.message ? { ...o, message: o.message.slice(0, LIMITS.objectMessageChars) } : o));
+function answerOf(all: readonly AppliedObject[]): Answer {
+  const objects = all.map(({ stored: _stored, ...o }) =>
+    o.message ? { ...o, message: o.message.slice(0, LIMITS.objectMessageChars) } : o,
+  );
   const troubled = objects.filter((object) => !isApplied(object));
   const unknown = troubled.find(({ outcome }) => outcome === "Unknown");
   const first = unknown ?? troubled[0];
