@@ -122,6 +122,16 @@ export class LedgerEntries {
     delete stub.unsaved;
   }
 
+  /** Stores that a write began, if its entry is gone. Memory holds no more of it than that. */
+  async putBack(stub: Stub): Promise<void> {
+    if (stub.unsaved || stub.run === "" || !this.isCurrent(stub)) return;
+    const { origin, run, attempt, issuedAtMs, keepUntilMs } = stub;
+    const outcome = { state: "Unknown", message: "its ledger entry was deleted", atMs: issuedAtMs } as const;
+    const entry = { origin, run, attempt, issuedAtMs, keepUntilMs, instance: "", outcome };
+    const text = encodeDocument(ledgerFormat, entry);
+    if ((await this.#store.create(nameOf(stub), text)) && this.isCurrent(stub)) this.#note(stubOf(entry, text));
+  }
+
   async remove(stub: Stub): Promise<void> {
     if (!this.isCurrent(stub)) return;
     if (stub.unsaved) await this.#saver.cancel(nameOf(stub));

@@ -103,6 +103,12 @@ export class Ledger {
     void this.#upkeep.keepWithinLimit();
   }
 
+  /** For a store that was emptied under the daemon. With its identity back and no ledger, a write could run twice. */
+  async putBack(): Promise<void> {
+    await this.marks.saveAnew();
+    for (const stub of this.#entries.runs().flat()) await this.#entries.putBack(stub);
+  }
+
   largeAnswers(): Stub[] {
     return this.#entries.runs().flatMap((attempts) => attempts.filter(({ bodyBytes }) => bodyBytes > LARGE_BODY_BYTES));
   }

@@ -125,6 +125,12 @@ export class Marks {
     this.#savedChanges = changes;
   }
 
+  /** For a store that has lost them. */
+  saveAnew(): Promise<void> {
+    this.#changes++;
+    return this.save();
+  }
+
   #keepNewest(count: number): void {
     if (this.#byKey.size <= count) return;
     for (const { write, touch } of [...this.#byKey.values()].sort(newestFirst).slice(count)) {

@@ -1,4 +1,4 @@
-import { type ClusterController, RUN_ANNOTATION, type SecretKeyRef } from "../../api/cluster-controller.ts";
+import { type ClusterController, RUN_ANNOTATION } from "../../api/cluster-controller.ts";
 import { findCondition } from "../../api/meta.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import type { CommandRelay } from "../../messaging/command-relay.ts";
@@ -8,12 +8,12 @@ import type { Tree } from "../../tree/tree.ts";
 import { writes } from "../command.ts";
 import { serveStoredAnswers } from "../stored-answers.ts";
 import { Cleaner } from "./cleaner.ts";
-import { type Content, readContent } from "./content.ts";
 import { Dispatcher } from "./dispatcher.ts";
+import { contentFor, SECRET_RECHECK_MS } from "./feed.ts";
 import { WriteLine } from "./line.ts";
 import { OriginMetrics } from "./metrics.ts";
 import type { Outline } from "./outline.ts";
-import { commandOf, InvalidCommand, type Plan, planOf, requestDigestOf } from "./plan.ts";
+import { commandOf, InvalidCommand, planOf, requestDigestOf } from "./plan.ts";
 import type { CommandStore, Secrets } from "./ports.ts";
 import { Publisher, publishInvalid } from "./publisher.ts";
 import { annotationOf, openRun, refuseIfStale } from "./resume.ts";
@@ -27,8 +27,6 @@ const GATHER_MS = 200;
 const WAVE_CHECK_MS = 20;
 /** The fleet's time can jump, so a distant deadline is looked at again this often. */
 const RECHECK_MS = 30_000;
-/** How often a run that its Secret holds up reads it again. A watch would keep every Secret of the namespace in memory. */
-const SECRET_RECHECK_MS = 1000;
 /** How often a write that is queued looks whether it still is. */
 const QUEUE_RECHECK_MS = 2000;
 
@@ -139,7 +137,7 @@ export class Origin {
     }
     if (!(await this.#line.isTurnOf(name))) return;
     const retry = retryOf(object);
-    const content = plan.source && (await this.#contentOf(plan, plan.source, publisher?.run, retry));
+    const content = await contentFor(this.#secrets, plan, publisher?.run, retry);
     const nextSeq = (): number => this.#line.nextSeq(this.#tree.time.nowMs());
     if (!publisher?.isInStepWith(object)) {
       const run = await openRun(object, plan, { store: this.#store, world: () => this.#world(), nextSeq });
@@ -188,18 +186,6 @@ export class Origin {
     const shown = findCondition(this.#store.get(name)?.unfinished?.status?.conditions, "Complete");
     const recheckMs = obstacle ? SECRET_RECHECK_MS : shown?.reason === "Queued" ? QUEUE_RECHECK_MS : RECHECK_MS;
     return Math.min(recheckMs, wakeAtMs - this.#tree.time.nowMs());
-  }
-
-  /** A run keeps the content that it has, whatever becomes of the Secret, until it is retried. */
-  async #contentOf(
-    plan: Plan,
-    source: SecretKeyRef,
-    run: Run | undefined,
-    retry: string | undefined,
-  ): Promise<Content> {
-    const isRetried = retry !== undefined && retry !== run?.retry;
-    if (run?.content && !run.obstacle && !isRetried) return run.content;
-    return readContent(this.#secrets, plan, source, run?.content);
   }
 
   async #invalidate(object: ClusterController, error: unknown): Promise<void> {

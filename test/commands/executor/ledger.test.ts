@@ -89,6 +89,19 @@ function fill(store, excess) {
 describe.for(bothStores())("a ledger in $kind", ({ emptyStore }) => {
   const grant = grantOf("a");
 
+  test("that was emptied is put back, so that after a restart no write runs twice or undoes a later one", async () => {
+    const store = await emptyStore();
+    const ledger = await start(store);
+    await ledger.record(nth(1), SUCCEEDED, imprint(1, "/lost"));
+    for (const name of Object.keys(await entriesOf(store, "ledger"))) await store.delete(name);
+    await ledger.record(nth(2), SUCCEEDED);
+    await ledger.putBack();
+    const restarted = await start(store);
+    expect(await restarted.recall("root", nth(1))).toMatchObject({ state: "Unknown" });
+    expect(await restarted.recall("root", nth(2))).toEqual(SUCCEEDED);
+    expect(marksOf(restarted)).toEqual(["w1 /lost"]);
+  });
+
   test("answers a repeat after a restart, but not for another origin's run of the same ID", async () => {
     const store = await emptyStore();
     await (await start(store)).record(grant, SUCCEEDED);
