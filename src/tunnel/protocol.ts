@@ -28,8 +28,6 @@
  */
 import * as z from "zod";
 import { clusterName, MAX_DEPTH } from "../api/cluster.ts";
-import { MAX_MANIFESTS } from "../api/cluster-controller.ts";
-import { objectResultSchema } from "../api/result.ts";
 import { signedSchema } from "../identity/signature.ts";
 import { listOf } from "../runtime/parse.ts";
 
@@ -46,6 +44,8 @@ export const LIMITS = {
   frameBytes: 8 * MiB,
   /** A command's text, as JSON writes it in a frame. */
   commandBytes: 5 * MiB,
+  /** The objects that one result lists. */
+  objectsPerResult: 1000,
   /** What a result says of one manifest. */
   objectMessageChars: 500,
   /** The characters of a request's or a reply's body. */
@@ -220,11 +220,22 @@ const command = z.object({
   hops,
 });
 
+/** What became of one manifest. A relay closes the link over a word that it does not know, so none may be added. */
+export const objectOutcomeSchema = z.object({
+  apiVersion: z.string(),
+  kind: z.string(),
+  namespace: z.string().optional(),
+  name: z.string(),
+  outcome: z.enum(["Created", "Configured", "Unchanged", "Failed", "Skipped", "Unknown"]),
+  code: z.int().min(100).max(999).optional(),
+  message: z.string().optional(),
+});
+
 export const outcomeSchema = z.object({
   state: z.enum(["Succeeded", "Failed", "Unknown"]),
   code: z.int().min(100).max(999).optional(),
   body: z.string().max(LIMITS.resultBytes).optional(),
-  objects: listOf(objectResultSchema, MAX_MANIFESTS)
+  objects: listOf(objectOutcomeSchema, LIMITS.objectsPerResult)
     .refine((objects) => JSON.stringify(objects).length <= LIMITS.resultBytes, "it is too large")
     .optional(),
   truncated: z.boolean().optional(),
