@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { ROOT } from "../api/cluster.ts";
-import { isWithin } from "../identity/member.ts";
 import type { Signed } from "../identity/signature.ts";
 import { Untrusted } from "../identity/trust.ts";
 import type { Parcel } from "../messaging/parcel.ts";
 import { parseJson } from "../runtime/parse.ts";
+import { hasAuthority } from "../tree/authority.ts";
 import type { TreeContext } from "../tree/context.ts";
 import { LIMITS, timeMsSchema } from "../tunnel/protocol.ts";
 
@@ -46,10 +46,9 @@ export function openGrant({ identity, notices, time }: TreeContext, parcel: Parc
   if (grant.digest !== parcel.digest) throw new Untrusted("the command was altered after it was granted");
   if (!grant.clusters.includes(self.name))
     throw new Untrusted(`the grant was redirected: it does not name ${self.name}`);
-  if (signer.name === ROOT || signer.key === self.key) return grant;
-  if (!isWithin(notices.currentPath(self.path).slice(0, -1), notices.currentPath(signer.path))) {
+  if (!hasAuthority({ identity, notices }, signer))
     throw new Untrusted(`${signer.name} is not a home ancestor of ${self.name}`);
-  }
+  if (signer.name === ROOT || signer.key === self.key) return grant;
   if (notices.isRevoked(signer.key)) throw new Untrusted(`${signer.name} was revoked`);
   if (time.known && signer.expiresAtMs < time.nowMs()) {
     throw new Untrusted(`the certificate of ${signer.name} has expired`);

@@ -1,7 +1,7 @@
 import { createServer, type Server } from "node:http";
 import type { Socket } from "node:net";
 import type { TLSSocket } from "node:tls";
-import { isWithin, type Member } from "../identity/member.ts";
+import type { Member } from "../identity/member.ts";
 import type { User } from "../kube/authentication.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { ApiError } from "../kube/errors.ts";
@@ -10,6 +10,7 @@ import { impersonationHeaders } from "../kube/proxy-headers.ts";
 import { type Call, handleCalls, warningHeader } from "../kube/serving.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { API_IDLE_MS, API_SERVICE, type GatewayUser, type Principal, principalOf } from "../tree/api-transport.ts";
+import { hasAuthority } from "../tree/authority.ts";
 import type { Streams } from "../tree/streams.ts";
 import type { Tree } from "../tree/tree.ts";
 import { ACCESS_GROUPS, Bindings } from "./bindings.ts";
@@ -79,12 +80,12 @@ export class ApiService {
 
   /** Whom to impersonate. It is judged for each request, since a stream may outlive a move. */
   #admit(caller: Member, principal: Principal): User {
-    const { identity, notices } = this.#tree;
+    const { identity } = this.#tree;
     const refusal = (why: string): ApiError =>
       new ApiError(403, "Forbidden", `${caller.name} may not open the API of ${identity.name}: ${why}`);
     switch (principal.kind) {
       case "user":
-        if (!isWithin(notices.currentPath(identity.member.path), notices.currentPath(caller.path))) {
+        if (!hasAuthority(this.#tree, caller)) {
           throw refusal("only the root and a cluster's home ancestors may speak for users");
         }
         return fleetUser(caller.name, principal);
