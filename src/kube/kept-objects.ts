@@ -1,8 +1,8 @@
-import { isDeepStrictEqual } from "node:util";
 import { GROUP } from "../api/kind.ts";
 import type { KubeObject, Resource } from "../api/meta.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { KubeClient } from "./client.ts";
+import { ensureObject } from "./ensure.ts";
 import { Informer, keyOf } from "./informer.ts";
 
 export const PURPOSE_LABEL = `${GROUP}/purpose`;
@@ -77,24 +77,15 @@ export class KeptObjects {
   }
 
   async #ensure(owner: string, { resource, object }: Wanted): Promise<void> {
-    const { client, purpose, neverAdopts } = this.#options;
-    const { metadata, ...fields } = object;
-    const cache = this.#caches.get(resource);
-    const cached = cache?.get(keyOf(object));
-    if (cached && ownerOf(cached) === owner && isDeepStrictEqual({ ...cached, ...fields }, cached)) return;
-    const objects = client.resource<Wanted["object"]>(resource, metadata.namespace);
-    const stored = cached ?? (await objects.get(metadata.name));
-    if (stored && neverAdopts && ownerOf(stored) !== owner) {
-      throw new Error(`there is already a ${resource.kind} ${keyOf(stored)} that the daemon did not make`);
-    }
-    // A binding's role cannot be edited.
-    if (stored && !isDeepStrictEqual(stored.roleRef, object.roleRef)) await objects.delete(metadata.name);
-    const marks = {
-      labels: { ...metadata.labels, [PURPOSE_LABEL]: purpose },
+    const { client, purpose, neverAdopts = false } = this.#options;
+    const metadata = {
+      ...object.metadata,
+      labels: { ...object.metadata.labels, [PURPOSE_LABEL]: purpose },
       annotations: { [OWNER_ANNOTATION]: owner },
     };
-    const saved = await objects.apply({ ...object, metadata: { ...metadata, ...marks } });
-    cache?.observe(saved);
+    const objects = client.resource<Wanted["object"]>(resource, metadata.namespace);
+    const owns = (stored: KubeObject): boolean => ownerOf(stored) === owner;
+    await ensureObject(objects, { ...object, metadata }, { cache: this.#caches.get(resource), owns, neverAdopts });
   }
 }
 
