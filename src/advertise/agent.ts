@@ -9,6 +9,7 @@ import { clusterIdOf } from "../kube/cluster-id.ts";
 import { Informer } from "../kube/informer.ts";
 import type { Objects } from "../kube/objects.ts";
 import { WorkQueue } from "../kube/queue.ts";
+import { writeStatus } from "../kube/status.ts";
 import { Alarm } from "../runtime/alarm.ts";
 import { sleep, timestamp } from "../runtime/clock.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -134,9 +135,7 @@ export class Agent {
         : this.#objects.create({ metadata: { name }, spec }));
       this.#cache.observe(stored);
     }
-    const status = this.#statusOf(stored, snapshot, usage);
-    if (!isDeepStrictEqual(stored.status, status))
-      this.#cache.observe(await this.#objects.updateStatus({ ...stored, status }));
+    await writeStatus(this.#objects, this.#cache, stored, this.#statusOf(stored, snapshot, usage));
   }
 
   #statusOf({ status }: Advertisement, snapshot: Snapshot, usage: Usage | undefined): Advertisement["status"] {

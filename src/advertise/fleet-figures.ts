@@ -83,6 +83,6 @@ export class FleetFigures {
     const held = this.#unstored.get(name) ?? this.#stored.get(name);
     if (!cluster?.status || !held || isDeepStrictEqual(flatten(cluster.status), flatten(held.figures))) return;
     const { clusterID, resources, cost } = held.figures;
-    await this.#directory.saveStatus({ ...cluster, status: { ...cluster.status, clusterID, resources, cost } });
+    await this.#directory.saveStatus(cluster, { ...cluster.status, clusterID, resources, cost });
   }
 }

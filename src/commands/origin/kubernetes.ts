@@ -6,6 +6,7 @@ import type { KubeClient } from "../../kube/client.ts";
 import { ApiError, isConflict, isNotFound } from "../../kube/errors.ts";
 import { Events } from "../../kube/events.ts";
 import { Informer } from "../../kube/informer.ts";
+import { ignoreNotFound, overwriteStatus } from "../../kube/status.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { outlineOf } from "./outline.ts";
 import type { CommandStore } from "./ports.ts";
@@ -45,17 +46,7 @@ export async function openCommandStore(client: KubeClient, runtime: Runtime): Pr
       cache.observe(await commands.patch(name, { metadata }));
     },
 
-    async saveStatus({ metadata: { name, resourceVersion } }, status) {
-      const patch = [
-        { op: "replace", path: "/metadata/resourceVersion", value: resourceVersion },
-        { op: "add", path: "/status", value: status },
-      ];
-      try {
-        cache.observe(await commands.patch(name, patch, { subresource: "status" }));
-      } catch (error) {
-        if (!isNotFound(error)) throw error;
-      }
-    },
+    saveStatus: (object, status) => overwriteStatus(commands, cache, object, status).catch(ignoreNotFound),
 
     warn: (object, { reason, message }) => events.recordChange(object, "Warning", reason, message),
 

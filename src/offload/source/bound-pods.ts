@@ -1,9 +1,7 @@
-import { isDeepStrictEqual } from "node:util";
 import { type DelegatePod, hasRunItsCourse, lifelineOf } from "../../api/delegate-pod.ts";
-import { isFinished, type Pod, type PodStatus } from "../../api/workloads.ts";
+import { isFinished, type Pod } from "../../api/workloads.ts";
 import { keyOf } from "../../kube/informer.ts";
 import { timestamp } from "../../runtime/clock.ts";
-import { withoutNulls } from "../../runtime/parse.ts";
 import { FilesTooLarge } from "../sealing.ts";
 import { isUsable, NotTaken, RECALL_EVERY_MS, type Usable } from "./delegator.ts";
 import type { OffloadParts } from "./parts.ts";
@@ -66,7 +64,7 @@ export class BoundPods {
     if (isLeaving && !deletionTimestamp && !isFinished(given))
       return this.#evict(given, "the target is deleting its delegate");
     const pod = remote
-      ? await this.#show(
+      ? await this.#parts.pods.writeStatus(
           given,
           mirroredStatus(given, remapped(remote, destination.target.spec.podCIDR), timestamp(clock.wallMs())),
         )
@@ -94,15 +92,9 @@ export class BoundPods {
   /** What a kubelet does once the containers have stopped. */
   async #finish(pod: Pod): Promise<void> {
     const { namespace, name, uid, deletionGracePeriodSeconds } = pod.metadata;
-    await this.#show(pod, finalStatus(pod, timestamp(this.#parts.clock.wallMs())));
+    await this.#parts.pods.writeStatus(pod, finalStatus(pod, timestamp(this.#parts.clock.wallMs())));
     if (deletionGracePeriodSeconds !== 0)
       await this.#parts.pods.objectsOf(namespace).delete(name, { uid, gracePeriodSeconds: 0 });
-  }
-
-  async #show(pod: Pod, status: PodStatus): Promise<Pod> {
-    const { pods } = this.#parts;
-    if (isDeepStrictEqual(withoutNulls(pod.status ?? {}), withoutNulls(status))) return pod;
-    return pods.observe(await pods.objectsOf(pod.metadata.namespace).updateStatus({ ...pod, status }));
   }
 }
 

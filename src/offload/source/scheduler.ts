@@ -127,7 +127,7 @@ export class Scheduler {
     const lastTransitionTime = old?.lastTransitionTime ?? timestamp(clock.wallMs());
     const scheduled = { type: "PodScheduled", status: "False", reason: "NoTargetFits", message, lastTransitionTime };
     const status = { ...pod.status, conditions: [...conditions.filter((other) => other !== old), scheduled] };
-    pods.observe(await pods.objectsOf(pod.metadata.namespace).updateStatus({ ...pod, status }));
+    await pods.writeStatus(pod, status);
   }
 }
 

@@ -7,6 +7,7 @@ import { Informer, keyOf } from "../../kube/informer.ts";
 import type { Objects } from "../../kube/objects.ts";
 import { podRequests } from "../../kube/pod-requests.ts";
 import { Scope } from "../../kube/scope.ts";
+import { writeStatus } from "../../kube/status.ts";
 import { entry } from "../../runtime/collections.ts";
 import { Listeners } from "../../runtime/listeners.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -69,6 +70,10 @@ export class SourcePods {
 
   objectsOf(namespace: string | undefined): Objects<Pod> {
     return this.#client.resource(pods, namespace);
+  }
+
+  writeStatus(pod: Pod, status: Pod["status"]): Promise<Pod> {
+    return writeStatus(this.objectsOf(pod.metadata.namespace), this, pod, status);
   }
 
   /** Takes in the answer to a write of ours. */

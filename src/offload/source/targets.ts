@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { type DelegatePod, delegatePods } from "../../api/delegate-pod.ts";
 import { condition } from "../../api/meta.ts";
 import { clusterTargets, TARGET_FINALIZER, targets } from "../../api/target.ts";
@@ -6,9 +5,11 @@ import { nodeNameOf } from "../../api/virtual-node.ts";
 import { type Pod, pods } from "../../api/workloads.ts";
 import { endDelegate } from "../../kube/delegate-lifeline.ts";
 import type { Events } from "../../kube/events.ts";
+import { hasFinalizer, setFinalizer } from "../../kube/finalizers.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Objects } from "../../kube/objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
+import { writeStatus } from "../../kube/status.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { Listeners } from "../../runtime/listeners.ts";
@@ -42,7 +43,7 @@ export class Targets {
   readonly synced: Promise<unknown>;
   readonly #options: TargetsOptions;
   readonly #runtime: Runtime;
-  readonly #caches: Informer<AnyTarget>[];
+  readonly #caches: Record<"targets" | "clusterTargets", Informer<AnyTarget>>;
   readonly #targets = new Map<string, AnyTarget>();
   readonly #leavingSinceMs = new Map<string, number>();
   readonly #remotes: Remotes;
@@ -67,8 +68,12 @@ export class Targets {
       },
       runtime,
     );
-    this.#caches = [targets, clusterTargets].map((kind) => new Informer(client.resource<AnyTarget>(kind), runtime));
-    for (const cache of this.#caches) {
+    this.#caches = {
+      targets: new Informer(client.resource<AnyTarget>(targets), runtime),
+      clusterTargets: new Informer(client.resource<AnyTarget>(clusterTargets), runtime),
+    };
+    const caches = Object.values(this.#caches);
+    for (const cache of caches) {
       cache.onChange((_key, current, previous) => {
         const target = current ?? previous;
         if (!target) return;
@@ -83,7 +88,7 @@ export class Targets {
       this.#queue.add(node);
       if (!this.#targets.has(node) && !(current && previous)) this.onChange.emit();
     });
-    this.synced = Promise.all([...this.#caches, nodes.cache].map((cache) => cache.whenSynced()));
+    this.synced = Promise.all([...caches, nodes.cache].map((cache) => cache.whenSynced()));
     this.synced.catch(() => {});
   }
 
@@ -108,10 +113,8 @@ export class Targets {
       await this.#release(node);
       return;
     }
-    const { finalizers = [], deletionTimestamp } = target.metadata;
-    if (!deletionTimestamp && !finalizers.includes(TARGET_FINALIZER)) {
-      target = await this.#setFinalizers(target, [...finalizers, TARGET_FINALIZER]);
-    }
+    const { deletionTimestamp } = target.metadata;
+    if (!deletionTimestamp) target = await this.#setFinalizer(target, "present");
     let health = this.#remotes.connect(node, target);
     if (deletionTimestamp) return this.#leave(node, target, health);
     this.#queue.addAfter(node, RENEW_EVERY_MS);
@@ -127,8 +130,7 @@ export class Targets {
   /** Its pods get to stop gracefully if the target answers. If it does not, they are released all the same. */
   async #leave(node: string, target: AnyTarget, health: Health | undefined): Promise<void> {
     const { clock, log } = this.#runtime;
-    const { finalizers = [] } = target.metadata;
-    const isHeld = finalizers.includes(TARGET_FINALIZER);
+    const isHeld = hasFinalizer(target, TARGET_FINALIZER);
     if (!isHeld && !this.#options.nodes.get(node)) return;
     const sinceMs = this.#leavingSinceMs.get(node) ?? clock.monotonicMs();
     this.#leavingSinceMs.set(node, sinceMs);
@@ -162,8 +164,7 @@ export class Targets {
       this.#options.events.record(target, "Warning", "DelegatesLeft", isHeld ? message : `${what}; ${cure}`);
     }
     await this.#release(node);
-    const others = finalizers.filter((other) => other !== TARGET_FINALIZER);
-    if (isHeld) await this.#setFinalizers(target, others);
+    await this.#setFinalizer(target, "absent");
   }
 
   /** Nothing will finish deleting the pods of a node that has no Target, so that is done here. */
@@ -193,11 +194,15 @@ export class Targets {
       virtualNode,
       conditions: [condition(target.status?.conditions, next, timestamp(this.#runtime.clock.wallMs()))],
     };
-    if (!isDeepStrictEqual(target.status, status)) await this.#objectsOf(target).updateStatus({ ...target, status });
+    await writeStatus(this.#objectsOf(target), this.#cacheOf(target), target, status);
   }
 
-  #setFinalizers(target: AnyTarget, finalizers: string[]): Promise<AnyTarget> {
-    return this.#objectsOf(target).update({ ...target, metadata: { ...target.metadata, finalizers } });
+  #setFinalizer(target: AnyTarget, wanted: "present" | "absent"): Promise<AnyTarget> {
+    return setFinalizer(this.#objectsOf(target), this.#cacheOf(target), target, TARGET_FINALIZER, wanted);
+  }
+
+  #cacheOf({ metadata }: AnyTarget): Informer<AnyTarget> {
+    return metadata.namespace === undefined ? this.#caches.clusterTargets : this.#caches.targets;
   }
 
   #objectsOf({ metadata }: AnyTarget): Objects<AnyTarget> {

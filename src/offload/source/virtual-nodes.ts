@@ -9,6 +9,7 @@ import { amountsOf, resourceListOf } from "../../kube/amounts.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Objects } from "../../kube/objects.ts";
+import { writeStatus } from "../../kube/status.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { VERSION } from "../../runtime/version.ts";
@@ -62,10 +63,7 @@ export class VirtualNodes {
   async keep(target: AnyTarget, health: Health | undefined, summary: ClusterSummary | undefined): Promise<void> {
     let node = await this.#register(target);
     const status = health && this.#statusOf(node, health, sizeOf(target) ?? summary);
-    if (status && !isDeepStrictEqual(node.status, status)) {
-      node = await this.#objects.updateStatus({ ...node, status });
-      this.cache.observe(node);
-    }
+    if (status) node = await writeStatus(this.#objects, this.cache, node, status);
     await this.#renewLease(node);
   }
 

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import {
   DELEGATE_FINALIZER,
   DELEGATE_LABEL,
@@ -12,10 +11,12 @@ import type { Allowance } from "../../api/source.ts";
 import { type Pod, pods } from "../../api/workloads.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { asMeant, endDelegate } from "../../kube/delegate-lifeline.ts";
-import { ApiError, isConflict, isNotFound, isTransient } from "../../kube/errors.ts";
+import { ApiError, isConflict, isTransient } from "../../kube/errors.ts";
+import { hasFinalizer, setFinalizer } from "../../kube/finalizers.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Objects } from "../../kube/objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
+import { ignoreNotFound, writeStatus } from "../../kube/status.ts";
 import { type Clock, timestamp } from "../../runtime/clock.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Copies } from "./copies.ts";
@@ -137,19 +138,17 @@ export class Delegates {
   }
 
   async #finish(key: string, delegate: DelegatePod, pod: Pod | undefined): Promise<void> {
-    const { name, finalizers = [] } = delegate.metadata;
     if (pod) {
       const isWelcome = !(this.#allowanceOf(delegate) instanceof Refusal);
       await this.#stop(pod, delegate.spec.gracePeriodSeconds, isWelcome);
       await this.#show(delegate, statusOf(pod, delegate));
       return;
     }
-    if (!finalizers.includes(DELEGATE_FINALIZER) || (await this.#hasPod(delegate))) return;
+    if (!hasFinalizer(delegate, DELEGATE_FINALIZER) || (await this.#hasPod(delegate))) return;
     await this.#options.copies.sync(key, undefined);
     // An update could round a large number in the spec, which only its source may change.
-    const { resourceVersion } = delegate.metadata;
-    const metadata = { resourceVersion, finalizers: finalizers.filter((other) => other !== DELEGATE_FINALIZER) };
-    await this.#delegatesOf(delegate).patch(name, { metadata }).catch(ignoreNotFound);
+    const objects = this.#delegatesOf(delegate);
+    await setFinalizer(objects, this.cache, delegate, DELEGATE_FINALIZER, "absent", "patch").catch(ignoreNotFound);
   }
 
   /** Two caches can disagree for a moment, so the API server has the last word before anything is deleted. */
@@ -170,10 +169,7 @@ export class Delegates {
 
   async #show(delegate: DelegatePod, shown: DelegateStatus): Promise<void> {
     const status = withReady(shown, delegate.status, timestamp(this.#clock.wallMs()));
-    if (isDeepStrictEqual(delegate.status, status)) return;
-    await this.#objects
-      .updateStatus({ ...delegate, status })
-      .then((saved) => this.cache.observe(saved), ignoreNotFound);
+    await writeStatus(this.#objects, this.cache, delegate, status).catch(ignoreNotFound);
   }
 
   #podsOf({ metadata }: KubeObject): Objects<Pod> {
@@ -183,8 +179,4 @@ export class Delegates {
   #delegatesOf({ metadata }: KubeObject): Objects<DelegatePod> {
     return this.#options.client.resource(delegatePods, metadata.namespace);
   }
-}
-
-function ignoreNotFound(error: unknown): void {
-  if (!isNotFound(error)) throw error;
 }

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { condition } from "../../api/meta.ts";
 import { bindingTo, clusterRoleBindings, roleBindings, userSubject } from "../../api/rbac.ts";
 import { type ClusterSource, clusterSources, type Source, serviceAccountOf, sources } from "../../api/source.ts";
@@ -6,6 +5,7 @@ import type { KubeClient } from "../../kube/client.ts";
 import { isConflict } from "../../kube/errors.ts";
 import { KeptObjects, type Wanted } from "../../kube/kept-objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
+import { writeStatus } from "../../kube/status.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -83,12 +83,10 @@ export class SourceBindings {
     const status = {
       conditions: [condition(source.status?.conditions, next, timestamp(this.#runtime.clock.wallMs()))],
     };
-    if (isDeepStrictEqual(source.status, status)) return;
     if (source.metadata.namespace === undefined) {
-      const saved = await this.#client.resource(clusterSources).updateStatus({ ...source, status });
-      this.#index.clusterSources.observe(saved);
+      await writeStatus(this.#client.resource(clusterSources), this.#index.clusterSources, source, status);
     } else {
-      this.#index.sources.observe(await this.#client.resource(sources).updateStatus({ ...source, status }));
+      await writeStatus(this.#client.resource(sources), this.#index.sources, source, status);
     }
   }
 }

@@ -1,12 +1,11 @@
-import { isDeepStrictEqual } from "node:util";
 import { condition } from "../../api/meta.ts";
 import { type Reservation, reservations } from "../../api/peering.ts";
 import { amountsOf } from "../../kube/amounts.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Objects } from "../../kube/objects.ts";
+import { writeStatus } from "../../kube/status.ts";
 import { type Clock, timestamp } from "../../runtime/clock.ts";
-import { withoutNulls } from "../../runtime/parse.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Booking } from "./allocation.ts";
 
@@ -38,11 +37,7 @@ export class Book {
     const { phase = "Pending", message = "" } = given;
     const ready = { type: "Ready", status: phase === "Active" ? "True" : "False", reason: phase, message } as const;
     const conditions = [condition(reservation.status?.conditions, ready, timestamp(this.#clock.wallMs()))];
-    const status = withoutNulls({ ...given, conditions });
-    if (isDeepStrictEqual(reservation.status, status)) return reservation;
-    const saved = await this.objects.updateStatus({ ...reservation, status });
-    this.cache.observe(saved);
-    return saved;
+    return writeStatus(this.objects, this.cache, reservation, { ...given, conditions });
   }
 }
 

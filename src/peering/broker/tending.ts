@@ -1,6 +1,7 @@
 import { GROUP } from "../../api/kind.ts";
 import { firstUidOf } from "../../api/meta.ts";
 import { type Peering, peerings, RESERVATION_LABEL, type Reservation } from "../../api/peering.ts";
+import { hasFinalizer, setFinalizer } from "../../kube/finalizers.ts";
 import type { Objects } from "../../kube/objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import { messageOf } from "../../runtime/errors.ts";
@@ -58,9 +59,9 @@ export class Tender {
       : Number.POSITIVE_INFINITY;
     const overInMs = closesInMs + status.booked.graceSeconds * 1000;
 
-    if (!reservation.metadata.finalizers?.includes(RESERVATION_FINALIZER)) {
+    if (!hasFinalizer(reservation, RESERVATION_FINALIZER)) {
       if (hasEnded(status)) return;
-      if (!reservation.metadata.deletionTimestamp) return this.#hold(reservation, true);
+      if (!reservation.metadata.deletionTimestamp) return this.#setFinalizer(reservation, "present");
       // It has no Peering yet, or our finalizer was stripped and another holds it.
       this.#sweeper.cleanUpAfter(reservation);
       await this.#book.save(reservation, { ...status, ...RELEASED });
@@ -74,7 +75,7 @@ export class Tender {
     if (waitMs !== undefined)
       this.#queue.addAfter(name, Math.min(waitMs, ...[closesInMs, overInMs].filter((inMs) => inMs > 0)));
     const saved = await this.#book.save(reservation, { ...status, ...change });
-    if (waitMs === undefined) await this.#hold(saved, false);
+    if (waitMs === undefined) await this.#setFinalizer(saved, "absent");
   }
 
   async #step(
@@ -107,10 +108,8 @@ export class Tender {
     }
   }
 
-  async #hold(reservation: Reservation, holds: boolean): Promise<void> {
-    const others = reservation.metadata.finalizers?.filter((name) => name !== RESERVATION_FINALIZER) ?? [];
-    const metadata = { ...reservation.metadata, finalizers: holds ? [...others, RESERVATION_FINALIZER] : others };
-    await this.#book.objects.update({ ...reservation, metadata });
+  async #setFinalizer(reservation: Reservation, wanted: "present" | "absent"): Promise<void> {
+    await setFinalizer(this.#book.objects, this.#book.cache, reservation, RESERVATION_FINALIZER, wanted);
   }
 }
 

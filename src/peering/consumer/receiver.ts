@@ -1,5 +1,4 @@
 import type { KeyObject } from "node:crypto";
-import { isDeepStrictEqual } from "node:util";
 import { type Advertisement, advertisements } from "../../api/advertisement.ts";
 import { parseCidr } from "../../api/cidr.ts";
 import { secretData, secrets } from "../../api/core.ts";
@@ -13,6 +12,7 @@ import { publicKeyOf, unseal } from "../../identity/sealing.ts";
 import { Informer } from "../../kube/informer.ts";
 import { KeptObjects, type Wanted } from "../../kube/kept-objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
+import { writeStatus } from "../../kube/status.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { withoutNulls } from "../../runtime/parse.ts";
@@ -147,10 +147,7 @@ export class Receiver {
     const status = {
       conditions: [condition(policy.status?.conditions, next, timestamp(this.#runtime.clock.wallMs()))],
     };
-    if (isDeepStrictEqual(policy.status, status)) return;
-    this.#policies.observe(
-      await this.#parts.client.resource(advertisementPolicies).updateStatus({ ...policy, status }),
-    );
+    await writeStatus(this.#parts.client.resource(advertisementPolicies), this.#policies, policy, status);
   }
 
   async #show(
@@ -162,7 +159,7 @@ export class Receiver {
     const { client, clusterName, namespace, advertisements: cache } = this.#parts;
     const { phase, message, remappedPodCIDR } = decision ?? {};
     const returns = Boolean(offer.spec?.offer?.returnServer);
-    const status = withoutNulls({
+    const status = {
       phase,
       message,
       remappedPodCIDR,
@@ -174,9 +171,8 @@ export class Receiver {
         virtualNode: nodeNameOf({ metadata: { name: targetNameOf(offer) } }),
         ...(returns ? { sealingKey: publicKeyOf(this.#sealingKey) } : { user: sourceIdentity(clusterName, namespace) }),
       }),
-    });
-    if (!isDeepStrictEqual(offer.status, status))
-      cache.observe(await client.resource(advertisements).updateStatus({ ...offer, status }));
+    };
+    await writeStatus(client.resource(advertisements), cache, offer, status);
   }
 
   /** It follows the stored decision, so a range is on record before any pod is shown in it. */

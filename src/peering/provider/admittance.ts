@@ -1,5 +1,6 @@
 import { serviceAccounts } from "../../api/core.ts";
 import { type DelegatePod, delegatePods } from "../../api/delegate-pod.ts";
+import { oldestFirst } from "../../api/meta.ts";
 import { PEER_LABEL } from "../../api/peering.ts";
 import { withFullGpu } from "../../api/resources.ts";
 import { sources } from "../../api/source.ts";
@@ -74,9 +75,8 @@ export class Admittance {
   /** Evicts the newest of the consumer's pods, until the rest fit in what it still has. */
   async trim({ user, namespaces, resources }: Terms): Promise<void> {
     const limit = amountsOf(withFullGpu(resourceListOf(resources)));
-    const created = ({ metadata }: DelegatePod): number => Date.parse(metadata.creationTimestamp ?? "");
     let kept: Amounts = new Map();
-    for (const delegate of (await this.delegatesOf(user, namespaces)).sort((a, b) => created(a) - created(b))) {
+    for (const delegate of (await this.delegatesOf(user, namespaces)).sort(oldestFirst)) {
       const { metadata, spec, status } = delegate;
       const pod: Pod = { metadata, spec: spec.template.spec, status: status?.pod };
       if (metadata.deletionTimestamp || status?.phase !== "Accepted" || isFinished(pod)) continue;

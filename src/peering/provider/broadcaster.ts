@@ -1,6 +1,7 @@
 import { type Advertisement, OWN_ADVERTISEMENT } from "../../api/advertisement.ts";
 import type { Peering } from "../../api/peering.ts";
 import type { Amounts } from "../../kube/amounts.ts";
+import { hasFinalizer } from "../../kube/finalizers.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import { Alarm } from "../../runtime/alarm.ts";
 import { timestamp } from "../../runtime/clock.ts";
@@ -23,7 +24,7 @@ import {
   ttlSecondsOf,
 } from "./offer.ts";
 import { Relation } from "./relation.ts";
-import { hasFinalizer, StatusWriter } from "./status.ts";
+import { PEERING_FINALIZER, StatusWriter } from "./status.ts";
 
 /** How long a consumer has to take its pods away itself. After that, or if it cannot be told, we end them. */
 const DRAIN_MS = 60_000;
@@ -131,7 +132,7 @@ export class Broadcaster {
     if (standing.length === 0) return this.#end(peer, over);
     this.#drainingSinceMs.delete(peer);
     this.#untold.delete(peer);
-    const unheld = standing.filter((peering) => !hasFinalizer(peering));
+    const unheld = standing.filter((peering) => !hasFinalizer(peering, PEERING_FINALIZER));
     for (const peering of unheld) {
       // This brings the next turn too.
       await this.#status.hold(peering);

@@ -1,10 +1,10 @@
-import { isDeepStrictEqual } from "node:util";
 import { GROUP } from "../../api/kind.ts";
 import { condition } from "../../api/meta.ts";
 import { type Peering, peerings } from "../../api/peering.ts";
 import { resourceListOf } from "../../kube/amounts.ts";
+import { hasFinalizer, setFinalizer } from "../../kube/finalizers.ts";
+import { writeStatus } from "../../kube/status.ts";
 import { timestamp } from "../../runtime/clock.ts";
-import { withoutNulls } from "../../runtime/parse.ts";
 import type { PeeringParts } from "../parts.ts";
 import type { Terms } from "./admittance.ts";
 import type { Relation } from "./relation.ts";
@@ -18,10 +18,6 @@ type Status = NonNullable<Peering["status"]>;
 /** What a consumer had said at one moment. */
 export type Answer = Pick<Relation, "verdict" | "trouble" | "podCIDR">;
 
-export function hasFinalizer({ metadata }: Peering): boolean {
-  return metadata.finalizers?.includes(PEERING_FINALIZER) ?? false;
-}
-
 /** All that the provider writes on a Peering: its status and its finalizer. */
 export class StatusWriter {
   readonly #parts: PeeringParts;
@@ -34,7 +30,8 @@ export class StatusWriter {
   constructor(parts: PeeringParts) {
     this.#parts = parts;
     const follow = (peering: Peering | undefined): void => {
-      if (peering && (hasFinalizer(peering) || this.isHeld(peering))) this.#held.set(peering.metadata.uid, peering);
+      if (peering && (hasFinalizer(peering, PEERING_FINALIZER) || this.isHeld(peering)))
+        this.#held.set(peering.metadata.uid, peering);
     };
     parts.peerings.values().forEach(follow);
     parts.peerings.onChange((_name, current) => follow(current));
@@ -55,7 +52,7 @@ export class StatusWriter {
   }
 
   async hold(peering: Peering): Promise<void> {
-    this.#parts.peerings.observe(await this.#setFinalizer(peering, [PEERING_FINALIZER]));
+    await this.#setFinalizer(peering, "present");
   }
 
   /** An outage leaves the last answer standing. `problem` is why the consumer's pods cannot be let in. */
@@ -90,9 +87,9 @@ export class StatusWriter {
   async release(peering: Peering): Promise<void> {
     if (!peering.metadata.deletionTimestamp) {
       const shown = await this.#write(peering, { phase: "Expired", message: "it has ended" });
-      if (hasFinalizer(shown)) this.#parts.peerings.observe(await this.#setFinalizer(shown, []));
-    } else if (this.isHeld(peering) && hasFinalizer(peering) && !this.#hasVanished(peering)) {
-      await this.#setFinalizer(peering, []);
+      await this.#setFinalizer(shown, "absent");
+    } else if (this.isHeld(peering) && !this.#hasVanished(peering)) {
+      await this.#setFinalizer(peering, "absent");
     }
     this.#held.delete(peering.metadata.uid);
   }
@@ -101,18 +98,19 @@ export class StatusWriter {
     return this.#parts.peerings.get(metadata.name)?.metadata.uid !== metadata.uid;
   }
 
-  #setFinalizer(peering: Peering, ours: string[]): Promise<Peering> {
-    const others = peering.metadata.finalizers?.filter((name) => name !== PEERING_FINALIZER) ?? [];
-    const metadata = { ...peering.metadata, finalizers: [...others, ...ours] };
-    return this.#parts.client.resource(peerings).update({ ...peering, metadata });
+  #setFinalizer(peering: Peering, wanted: "present" | "absent"): Promise<Peering> {
+    return setFinalizer(
+      this.#parts.client.resource(peerings),
+      this.#parts.peerings,
+      peering,
+      PEERING_FINALIZER,
+      wanted,
+    );
   }
 
-  async #write(peering: Peering, wanted: Status): Promise<Peering> {
-    const status = withoutNulls(wanted);
-    if (isDeepStrictEqual(peering.status, status) || this.#hasVanished(peering)) return peering;
-    const saved = await this.#parts.client.resource(peerings).updateStatus({ ...peering, status });
-    this.#parts.peerings.observe(saved);
-    return saved;
+  async #write(peering: Peering, status: Status): Promise<Peering> {
+    if (this.#hasVanished(peering)) return peering;
+    return writeStatus(this.#parts.client.resource(peerings), this.#parts.peerings, peering, status);
   }
 }
 

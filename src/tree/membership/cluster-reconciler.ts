@@ -115,8 +115,9 @@ export class ClusterReconciler {
     if (isMarked(cluster) && hasLabels(cluster)) cluster = await this.#directory.save(withoutMark(cluster));
     cluster = await this.#obeyEdits(cluster);
     const status = this.#statusOf(cluster);
-    if (!status || isDeepStrictEqual(status, cluster.status)) return;
-    recordStatusChange(this.#events, await this.#directory.saveStatus({ ...cluster, status }), cluster.status);
+    if (!status) return;
+    const saved = await this.#directory.saveStatus(cluster, status);
+    if (saved !== cluster) recordStatusChange(this.#events, saved, cluster.status);
   }
 
   async #obeyEdits(cluster: Cluster): Promise<Cluster> {

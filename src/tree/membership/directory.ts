@@ -3,6 +3,7 @@ import type { HomePath } from "../../identity/member.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Objects } from "../../kube/objects.ts";
+import { writeStatus } from "../../kube/status.ts";
 import { entry, removeFrom } from "../../runtime/collections.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 
@@ -58,15 +59,12 @@ export class Directory {
   /** Creates the object, or updates it by compare-and-swap. */
   async save(cluster: Cluster): Promise<Cluster> {
     const exists = cluster.metadata.resourceVersion !== undefined;
-    return this.#observe(await (exists ? this.objects.update(cluster) : this.objects.create(cluster)));
+    const saved = await (exists ? this.objects.update(cluster) : this.objects.create(cluster));
+    this.cache.observe(saved);
+    return saved;
   }
 
-  async saveStatus(cluster: Cluster): Promise<Cluster> {
-    return this.#observe(await this.objects.updateStatus(cluster));
-  }
-
-  #observe(cluster: Cluster): Cluster {
-    this.cache.observe(cluster);
-    return cluster;
+  saveStatus(cluster: Cluster, status: Cluster["status"]): Promise<Cluster> {
+    return writeStatus(this.objects, this.cache, cluster, status);
   }
 }

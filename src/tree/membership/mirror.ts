@@ -112,15 +112,13 @@ export class Mirror {
     if (!stored || differs(stored, wanted)) {
       stored = await this.#directory.save({ ...wanted, metadata: { ...stored?.metadata, ...wanted.metadata } });
     }
-    if (!isDeepStrictEqual(stored.status, wanted.status)) {
-      await this.#directory.saveStatus({ ...stored, status: wanted.status });
-    }
+    await this.#directory.saveStatus(stored, wanted.status);
   }
 
   /** For a daemon that has been cut off since it started. Its first roster takes the condition away. */
   async #showIsolation(own: Cluster | undefined): Promise<void> {
     const status = own?.status && this.#isolation.shownIn(own.status, own.status);
-    if (own && status !== own.status) await this.#directory.saveStatus({ ...own, status });
+    if (own) await this.#directory.saveStatus(own, status);
   }
 
   #wanted(name: string): Cluster | undefined {
