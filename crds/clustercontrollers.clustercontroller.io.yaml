@@ -260,8 +260,8 @@ spec:
                       minimum: 0
                       maximum: 604800
                     waitForReady:
-                      description: A cluster succeeds only once its Deployments, StatefulSets and DaemonSets have rolled out, and its Jobs
-                        have completed.
+                      description: "A cluster succeeds only once what was written is healthy: workloads have rolled out, Jobs have completed,
+                        and custom resources are Ready."
                       type: boolean
                 suspend:
                   description: While true, no more clusters are told to begin.

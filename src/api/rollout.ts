@@ -33,7 +33,7 @@ export const rolloutSchema = z.object({
     .boolean()
     .optional()
     .describe(
-      "A cluster succeeds only once its Deployments, StatefulSets and DaemonSets have rolled out, and its Jobs have completed.",
+      "A cluster succeeds only once what was written is healthy: workloads have rolled out, Jobs have completed, and custom resources are Ready.",
     ),
 });
 export type Rollout = z.infer<typeof rolloutSchema>;

@@ -6,12 +6,18 @@ export interface Call {
   path: string;
   body?: string | undefined;
   contentType?: string | undefined;
+  /** For a request that must end before the work's own time is up. */
+  timeoutMs?: number | undefined;
+  signal?: AbortSignal | undefined;
 }
 
 /** The way to one cluster's API, for one piece of work. All its requests share one time-out. */
 export interface ApplyClient {
   readonly isOver: boolean;
   readonly timeoutMessage: string;
+  /** Monotonic. */
+  nowMs(): number;
+  leftMs(): number;
   /** Throws if no whole answer came. */
   send(call: Call): Promise<RawResponse>;
   /** Resolves to false if the time is up. */

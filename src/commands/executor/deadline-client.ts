@@ -3,6 +3,7 @@ import { COMMAND_DEFAULTS } from "../../api/cluster-controller.ts";
 import { type ApplyClient, type Call, wasNeverSent } from "../../apply/client.ts";
 import { TransportError } from "../../kube/errors.ts";
 import type { RawResponse } from "../../kube/exchange.ts";
+import { Scope } from "../../kube/scope.ts";
 import { type Clock, sleep } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Shim } from "./shim.ts";
@@ -32,7 +33,7 @@ export class DeadlineClient implements ApplyClient {
   }
 
   get isOver(): boolean {
-    return this.#leftMs() <= 0 || this.#options.signal.aborted;
+    return this.leftMs() <= 0 || this.#options.signal.aborted;
   }
 
   get timeoutMessage(): string {
@@ -46,8 +47,12 @@ export class DeadlineClient implements ApplyClient {
     path,
     body,
     contentType,
+    timeoutMs: ownTimeoutMs = Number.POSITIVE_INFINITY,
+    signal: ownSignal,
   }: Call & { destination?: string }): Promise<RawResponse> {
-    const { shim, idempotencyKey, signal } = this.#options;
+    const { shim, idempotencyKey } = this.#options;
+    const scope = new Scope(this.#options.signal, ownSignal);
+    const { signal } = scope;
     const call = this.#calls++;
     const request = {
       destination,
@@ -61,17 +66,17 @@ export class DeadlineClient implements ApplyClient {
       maxBodyBytes: MAX_ANSWER_BYTES,
       signal,
     };
-    const timeoutMs = (): number => Math.max(1, Math.ceil(this.#leftMs()));
+    const timeoutMs = (): number => Math.max(1, Math.ceil(Math.min(ownTimeoutMs, this.leftMs())));
     return pRetry(() => shim({ ...request, timeoutMs: timeoutMs() }), {
       ...CONNECT_PATIENCE,
       maxRetryTime: timeoutMs(),
       shouldRetry: ({ error }) => wasNeverSent(error) && !signal.aborted,
-    });
+    }).finally(() => scope.close());
   }
 
   /** Resolves to false if the time is up. */
   async pause(delayMs: number): Promise<boolean> {
-    await sleep(this.#options.clock, Math.min(delayMs, this.#leftMs()), this.#options.signal);
+    await sleep(this.#options.clock, Math.min(delayMs, this.leftMs()), this.#options.signal);
     return !this.isOver;
   }
 
@@ -82,7 +87,11 @@ export class DeadlineClient implements ApplyClient {
     return error.timedOut ? this.timeoutMessage : `no answer came: ${error.message}`;
   }
 
-  #leftMs(): number {
-    return this.#endsAtMs - this.#options.clock.monotonicMs();
+  nowMs(): number {
+    return this.#options.clock.monotonicMs();
+  }
+
+  leftMs(): number {
+    return this.#endsAtMs - this.nowMs();
   }
 }

@@ -1,9 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import { STATUS_CODES } from "node:http";
-import { awaitReady } from "../../apply/await-ready.ts";
+import { queryOf, resourceAt } from "../../api/resource-url.ts";
+import { awaitReady, type Written } from "../../apply/await-ready.ts";
 import { provesNoChange } from "../../apply/certainty.ts";
 import { isSuccess, mayHaveArrived } from "../../apply/client.ts";
-import { labelOf, refOf } from "../../apply/manifest.ts";
+import { labelOf, objectPathOf, refOf } from "../../apply/manifest.ts";
 import { discreetRefusalOf, discreetStatusOf, ignoredFieldsOf } from "../../apply/refusal.ts";
 import type { RawResponse } from "../../kube/exchange.ts";
 import { isRecord, jsonOrUndefined } from "../../runtime/parse.ts";
@@ -34,9 +35,29 @@ export async function sendRequest(
   const written = command.waitForReady && isSuccess(response) && jsonOrUndefined(response.body.toString());
   if (!isRecord(written)) return answer;
   onWritten();
+  const target = targetOf(command.url, written);
+  if (!target) return answer;
+  const remarks = answer.message ? [answer.message] : [];
+  const describe = (words: string): string => `${labelOf(target)}: ${words.slice(0, LIMITS.objectMessageChars)}`;
+  const causes = await awaitReady([target], client, {
+    mayQuote: !command.confidential && !isSensitiveUrl(command.url),
+    onNote: (_, note) => remarks.push(describe(note)),
+  });
+  const cause = causes.get(target);
+  if (cause) return { ...answer, state: "Failed", message: describe(cause) };
+  return remarks.length > 0 ? { ...answer, message: remarks.join("; ") } : answer;
+}
+
+/** The object that a write left to wait for. For a write to a subresource such as `/scale`, it is the one above. */
+function targetOf(url: string, written: Record<string, unknown>): Written | undefined {
+  const resource = resourceAt(url);
   const ref = refOf(written);
-  const cause = (await awaitReady([ref], client)).get(ref);
-  return cause ? { ...answer, state: "Failed", message: `${labelOf(ref)}: ${cause}` } : answer;
+  // To take the finalizer off an object is no failure.
+  const isGoing = isRecord(written.metadata) && written.metadata.deletionTimestamp !== undefined;
+  if (!resource || !ref.name || isGoing || queryOf(url).has("dryRun")) return undefined;
+  // A Scale has an apiVersion of its own.
+  const apiVersion = resource.group ? `${resource.group}/${url.split("/")[3]}` : "v1";
+  return { ...ref, stored: { path: objectPathOf({ ...ref, apiVersion }, resource.plural), object: written } };
 }
 
 async function send(command: RequestCommand, client: DeadlineClient): Promise<RawResponse> {
