@@ -33,9 +33,14 @@ export const DEFAULT_NAMESPACE = "clustercontroller-system";
 /** Marks what the daemon keeps for itself. The value says what it is: `ca`, `serving`, `token` or `state`. */
 export const OWN_LABEL = "clustercontroller.io/own";
 
+/** For what the daemon wrote itself. What a user put there goes from `secretBytes` through `decodeText`. */
 export function secretText(secret: Secret, key: string): string | undefined {
+  return secretBytes(secret, key)?.toString();
+}
+
+export function secretBytes(secret: Secret, key: string): Buffer | undefined {
   const value = secret.data && Object.hasOwn(secret.data, key) ? secret.data[key] : undefined;
-  return value === undefined ? undefined : Buffer.from(value, "base64").toString();
+  return value === undefined ? undefined : Buffer.from(value, "base64");
 }
 
 export function secretData(texts: Record<string, string>): Record<string, string> {

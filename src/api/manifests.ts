@@ -1,5 +1,5 @@
-import { isUtf8 } from "node:buffer";
 import { isRecord, jsonOrUndefined } from "../runtime/parse.ts";
+import { plainLines } from "../runtime/text.ts";
 import { MAX_DEPTH, type Parsed, type Refuse, yamlDocuments } from "./yaml-documents.ts";
 import { indentContinuations } from "./yaml-indentation.ts";
 
@@ -33,8 +33,7 @@ export function parseDocuments(text: string, sourceName: string): unknown[] {
 }
 
 function read(text: string, sourceName: string): { found: Parsed[]; refuse: Refuse } {
-  // Files that were joined with cat keep their byte order marks.
-  const plain = text.replace(/(?<=^|[\r\n])\uFEFF/g, "").replace(/\r\n?/g, "\n");
+  const plain = plainLines(text);
   const source = plain.startsWith("{") ? plain : indentContinuations(plain);
   const refuse: Refuse = (offset, problem) => {
     throw new ManifestError(sourceName, source.slice(0, offset).split("\n").length, problem);
@@ -43,19 +42,6 @@ function read(text: string, sourceName: string): { found: Parsed[]; refuse: Refu
   const control = source.search(/[\x00-\x08\x0b\x0c\x0e-\x1f]/);
   if (control >= 0) refuse(control, "it holds a control character; save it as UTF-8 text");
   return { found: documents(source, refuse).filter(({ value }) => value !== null), refuse };
-}
-
-/** A file's text: UTF-8, or after a byte order mark UTF-16, which is what Windows PowerShell's `>` writes. */
-export function decodeManifests(bytes: Buffer, sourceName: string): string {
-  const mark = bytes.toString("hex", 0, 2);
-  if (mark === "fffe" || mark === "feff") {
-    if (bytes.length % 2 !== 0) throw new ManifestError(sourceName, 1, "it is not whole UTF-16; save it as UTF-8");
-    return (mark === "fffe" ? bytes : Buffer.from(bytes).swap16()).toString("utf16le");
-  }
-  if (isUtf8(bytes)) return bytes.toString();
-  const lines = bytes.toString("latin1").split("\n");
-  const line = lines.findIndex((text) => !isUtf8(Buffer.from(text, "latin1"))) + 1;
-  throw new ManifestError(sourceName, line, "it is not UTF-8 text; save it as UTF-8");
 }
 
 /** `JSON.stringify`, except that a bigint keeps all its digits. */

@@ -6,7 +6,8 @@ import { KubeClient } from "../kube/client.ts";
 import { inClusterConnection, type KubeconfigConnection, loadKubeconfig } from "../kube/credentials.ts";
 import { ApiError, isNotFound, TransportError } from "../kube/errors.ts";
 import type { Objects } from "../kube/objects.ts";
-import { UsageError } from "../runtime/errors.ts";
+import { systemClock } from "../runtime/clock.ts";
+import { messageOf, UsageError } from "../runtime/errors.ts";
 import { shellWord } from "../runtime/shell.ts";
 
 export interface ContextFlags {
@@ -53,6 +54,7 @@ export async function inContext<T>(flags: ContextFlags, work: (context: Context)
   const { contextName: name, server } = connection;
   const given = [path && `--kubeconfig ${shellWord(path)}`, flags.context && `--context ${shellWord(flags.context)}`];
   try {
+    if (connection.context.user.exec) await logIn(connection);
     return await work({ client, connection, name, hint: (line) => [line, ...given.filter(Boolean)].join(" ") });
   } catch (error) {
     if (error instanceof TransportError) throw new Error(`cannot reach ${server} (context ${name}): ${error.message}`);
@@ -70,13 +72,22 @@ export async function inContext<T>(flags: ContextFlags, work: (context: Context)
   }
 }
 
+/** Before any request, since a person takes longer than a request may. */
+async function logIn(connection: KubeconfigConnection): Promise<void> {
+  try {
+    await connection.requestOptions();
+  } catch (cause) {
+    throw new TransportError(messageOf(cause), { maybeSent: false, timedOut: false, cause });
+  }
+}
+
 /** As with kubectl, a pod's service account serves where there is no kubeconfig. */
 function connect(path: string | undefined, context: string | undefined): KubeconfigConnection {
   try {
-    return loadKubeconfig({ path, context });
+    return loadKubeconfig({ path, context }, systemClock, "command");
   } catch (error) {
     const chosen = path ?? context ?? process.env.KUBECONFIG;
-    const inPod = chosen ? undefined : inClusterConnection();
+    const inPod = chosen ? undefined : inClusterConnection(process.env, undefined, "command");
     if (!inPod) throw error;
     return inPod;
   }

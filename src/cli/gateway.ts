@@ -6,6 +6,7 @@ import { parseBundle } from "../kube/client-certificate.ts";
 import { isForbidden } from "../kube/errors.ts";
 import type { ResolvedContext } from "../kube/kubeconfig.ts";
 import { messageOf, UsageError } from "../runtime/errors.ts";
+import { decodePem } from "../runtime/text.ts";
 import { type Context, namespaceOption } from "./context.ts";
 
 export interface GatewayFlags {
@@ -74,7 +75,7 @@ async function readPublished({ client }: Context, flags: GatewayFlags): Promise<
 async function readCa(path: string): Promise<string> {
   try {
     // A file may hold a key beside its certificates, and that must not end up in a kubeconfig.
-    const certificates = parseBundle(await readFile(path, "utf8"));
+    const certificates = parseBundle(decodePem(await readFile(path)));
     if (certificates.length === 0) throw new Error("it holds no PEM certificate");
     return certificates.map((certificate) => certificate.toString()).join("");
   } catch (error) {

@@ -1,7 +1,8 @@
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { decodeManifests, type Manifest, ManifestError, parseManifests } from "../api/manifests.ts";
+import { type Manifest, ManifestError, parseManifests } from "../api/manifests.ts";
 import { UsageError } from "../runtime/errors.ts";
+import { decodeText, EncodingError } from "../runtime/text.ts";
 import { inputName, MIB, readInput, STDIN, unreadable } from "./input.ts";
 
 const EXTENSION = /\.(json|yaml|yml)$/;
@@ -22,8 +23,9 @@ export async function readManifests(paths: readonly string[], recursive: boolean
       throw new UsageError(`with ${inputName(file)}, the input is over the limit of ${MAX_INPUT_BYTES / MIB} MiB`);
     }
     try {
-      byFile.push(parseManifests(decodeManifests(bytes, inputName(file)), inputName(file)));
+      byFile.push(parseManifests(decodeText(bytes), inputName(file)));
     } catch (error) {
+      if (error instanceof EncodingError) throw new UsageError(`${inputName(file)}, ${error.message}`);
       throw error instanceof ManifestError ? new UsageError(error.message) : error;
     }
     // An empty pipe usually means that the program before it failed, so the other files are not the whole change.

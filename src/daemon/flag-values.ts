@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { DNS_LABEL } from "../api/cluster.ts";
 import { parseDuration } from "../runtime/duration.ts";
 import { messageOf, UsageError } from "../runtime/errors.ts";
+import { decodeText } from "../runtime/text.ts";
 import { type ListenAddress, parseListenAddress } from "../tunnel/address.ts";
 import { FLAG_DEFAULTS } from "./flags.ts";
 
@@ -63,10 +64,10 @@ export class Flags {
     return address;
   }
 
-  file(flag: string): string | undefined {
+  file(flag: string, decode: (bytes: Buffer) => string = decodeText): string | undefined {
     const path = this.text(flag);
     try {
-      return path === undefined ? undefined : readFileSync(path, "utf8");
+      return path === undefined ? undefined : decode(readFileSync(path));
     } catch (error) {
       throw new UsageError(`cannot read --${flag}: ${messageOf(error)}`);
     }

@@ -2,6 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { ROOT } from "../api/cluster.ts";
 import { type JoinToken, parseToken } from "../identity/token.ts";
 import { UsageError } from "../runtime/errors.ts";
+import { decodePem } from "../runtime/text.ts";
 import { dialUrl } from "../tunnel/address.ts";
 import { type Flags, refuseIf, wrong } from "./flag-values.ts";
 
@@ -61,7 +62,7 @@ export function checkAddress(flag: string, address: string): void {
 }
 
 export function parentCaOf(flags: Flags): string | undefined {
-  const pem = flags.file("parent-ca-file");
+  const pem = flags.file("parent-ca-file", decodePem);
   try {
     if (pem !== undefined) new X509Certificate(pem);
     return pem;

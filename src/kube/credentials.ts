@@ -6,7 +6,8 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { type Clock, systemClock } from "../runtime/clock.ts";
-import { UsageError } from "../runtime/errors.ts";
+import { messageOf, UsageError } from "../runtime/errors.ts";
+import { decodePem, decodeText } from "../runtime/text.ts";
 import { createPool, drainPool, type Pool, type TlsSettings } from "./agent.ts";
 import type { Connection, ConnectionOptions } from "./connection.ts";
 import { type ExecCredential, type ExecPlugin, runExecPlugin } from "./exec-plugin.ts";
@@ -23,8 +24,15 @@ export interface KubeconfigConnection extends Connection {
   to(cluster: ResolvedContext["cluster"]): Connection;
 }
 
+/** Who connects. A command does just as kubectl does. A daemon has nobody to log in, or to mend its HTTPS_PROXY. */
+export type Caller = "command" | "daemon";
+
 /** Chooses as kubectl does: the path, else the files in KUBECONFIG, else the one in the home directory. */
-export function loadKubeconfig(choice: KubeconfigChoice = {}, clock: Clock = systemClock): KubeconfigConnection {
+export function loadKubeconfig(
+  choice: KubeconfigChoice = {},
+  clock: Clock = systemClock,
+  caller: Caller = "daemon",
+): KubeconfigConnection {
   const first = resolveContext(choice);
   let latest = first;
   const reread = (): ResolvedContext => {
@@ -37,13 +45,14 @@ export function loadKubeconfig(choice: KubeconfigChoice = {}, clock: Clock = sys
     }
     return latest;
   };
-  return new ContextConnection(first, reread, clock);
+  return new ContextConnection(first, reread, clock, caller);
 }
 
 /** The pod's service account, or undefined outside a pod. */
 export function inClusterConnection(
   env: NodeJS.ProcessEnv = process.env,
   directory = SERVICE_ACCOUNT_DIRECTORY,
+  caller: Caller = "daemon",
 ): KubeconfigConnection | undefined {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   if (!host || !port) return undefined;
@@ -58,7 +67,7 @@ export function inClusterConnection(
     cluster: { name, server, caFile: join(directory, "ca.crt"), skipTLSVerify: false },
     user: { name, tokenFile },
   };
-  return new ContextConnection(context, () => context, systemClock);
+  return new ContextConnection(context, () => context, systemClock, caller);
 }
 
 class ContextConnection implements KubeconfigConnection {
@@ -67,22 +76,28 @@ class ContextConnection implements KubeconfigConnection {
   readonly contextName: string;
   readonly #reread: () => ResolvedContext;
   readonly #clock: Clock;
+  readonly #caller: Caller;
   #current: { options: ConnectionOptions; staleAtMs: number } | undefined;
   #loading: Promise<ConnectionOptions> | undefined;
   #pooled: { pool: Pool; settings: unknown } | undefined;
   #fromPlugin: ExecCredential | undefined;
   #pluginRun: AbortController | undefined;
 
-  constructor(first: ResolvedContext, reread: () => ResolvedContext, clock: Clock) {
+  constructor(first: ResolvedContext, reread: () => ResolvedContext, clock: Clock, caller: Caller) {
     this.context = first;
     this.server = first.cluster.server;
     this.contextName = first.name;
     this.#reread = reread;
     this.#clock = clock;
+    this.#caller = caller;
   }
 
   to(cluster: ResolvedContext["cluster"]): Connection {
-    return new ContextConnection({ ...this.context, cluster }, () => ({ ...this.#reread(), cluster }), this.#clock);
+    const reread = (): ResolvedContext => ({ ...this.#reread(), cluster });
+    const other = new ContextConnection({ ...this.context, cluster }, reread, this.#clock, this.#caller);
+    // One login serves both, unless the plugin's answer may depend on the server.
+    if (!this.context.user.exec?.provideClusterInfo) other.#fromPlugin = this.#fromPlugin;
+    return other;
   }
 
   async requestOptions(): Promise<ConnectionOptions> {
@@ -126,12 +141,17 @@ class ContextConnection implements KubeconfigConnection {
     if (this.#fromPlugin && this.#pluginGoodForMs() > 0) return this.#fromPlugin;
     const cluster = {
       server: this.server,
+      "proxy-url": this.context.cluster.proxyUrl,
       "tls-server-name": tls.servername,
       "insecure-skip-tls-verify": tls.rejectUnauthorized === false,
       "certificate-authority-data": tls.ca?.toString("base64"),
     };
     this.#pluginRun = new AbortController();
-    this.#fromPlugin = await runExecPlugin(plugin, cluster, this.#pluginRun.signal);
+    this.#fromPlugin = await runExecPlugin(plugin, cluster, {
+      attended: this.#caller === "command",
+      clock: this.#clock,
+      signal: this.#pluginRun.signal,
+    });
     return this.#fromPlugin;
   }
 
@@ -146,7 +166,8 @@ class ContextConnection implements KubeconfigConnection {
     const settings = { proxyUrl, tls };
     if (this.#pooled && isDeepStrictEqual(this.#pooled.settings, settings)) return this.#pooled.pool;
     if (this.#pooled) drainPool(this.#pooled.pool);
-    this.#pooled = { pool: createPool(this.server, proxyUrl, tls), settings };
+    const choice = { proxyUrl, orDirectly: this.#caller === "daemon" };
+    this.#pooled = { pool: createPool(this.server, choice, tls, this.#clock), settings };
     return this.#pooled.pool;
   }
 }
@@ -156,7 +177,9 @@ async function staticCredentials({
   cluster,
   user,
 }: ResolvedContext): Promise<{ tls: TlsSettings; headers: ConnectionOptions["headers"] }> {
-  const token = user.tokenFile ? (await readFile(user.tokenFile, "utf8")).trim() : user.token;
+  const token = user.tokenFile
+    ? decoded(await readFile(user.tokenFile), user.tokenFile, decodeText).trim()
+    : user.token;
   const config = new KubeConfig();
   config.loadFromClusterAndUser(
     // KubeConfig refuses plain HTTP, as `kubectl proxy` serves it, unless told to skip TLS verification.
@@ -168,6 +191,21 @@ async function staticCredentials({
   await config.applyToHTTPSOptions(applied);
   if (applied.auth) headers.Authorization ??= `Basic ${Buffer.from(applied.auth).toString("base64")}`;
   if (user.impersonateGroups?.length) headers["Impersonate-Group"] = user.impersonateGroups;
-  const { ca, cert, key, servername, rejectUnauthorized = true } = applied;
+  const { servername, rejectUnauthorized = true } = applied;
+  const ca = pem(applied.ca, cluster.caFile ?? "certificate-authority-data");
+  const cert = pem(applied.cert, user.certFile ?? "client-certificate-data");
+  const key = pem(applied.key, user.keyFile ?? "client-key-data");
   return { tls: { ca, cert, key, rejectUnauthorized, ...(servername && { servername }) }, headers };
+}
+
+function pem(bytes: unknown, source: string): Buffer | undefined {
+  return Buffer.isBuffer(bytes) ? Buffer.from(decoded(bytes, source, decodePem)) : undefined;
+}
+
+function decoded(bytes: Buffer, source: string, decode: (bytes: Buffer) => string): string {
+  try {
+    return decode(bytes);
+  } catch (error) {
+    throw new Error(`${source}, ${messageOf(error)}`);
+  }
 }

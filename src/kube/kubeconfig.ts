@@ -4,16 +4,17 @@ import { delimiter, dirname, join, resolve } from "node:path";
 // The package's index would bring every generated API class into the bundle.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import type { Cluster, Context, User } from "@kubernetes/client-node/dist/config_types.js";
-import { parse } from "yaml";
 import * as z from "zod";
+import { manifestJson, parseDocuments } from "../api/manifests.ts";
 import { codeOf, messageOf, UsageError } from "../runtime/errors.ts";
+import { decodeText } from "../runtime/text.ts";
 import { type ExecPlugin, execPluginSchema } from "./exec-plugin.ts";
 
 interface KubeconfigUser extends Omit<User, "exec"> {
   exec?: ExecPlugin;
   tokenFile?: string;
   impersonateGroups?: string[];
-  /** The entry as its file has it, with the fields that only other clients read, such as `interactiveMode`. */
+  /** The entry as its file has it, with the fields that only other clients read, such as `extensions`. */
   written?: Record<string, unknown>;
 }
 
@@ -43,6 +44,9 @@ const userExtrasSchema = z.looseObject({
   exec: execPluginSchema.loose().nullish(),
 });
 const extrasSchema = z.object({
+  clusters: z
+    .array(z.object({ cluster: z.object({ "insecure-skip-tls-verify": z.boolean().nullish() }).nullish() }))
+    .nullish(),
   users: z.array(z.object({ name: z.string(), user: userExtrasSchema.nullish() })).nullish(),
 });
 
@@ -90,23 +94,23 @@ function defaultPaths(): string[] {
 
 function readKubeconfig(path: string): KubeconfigFile {
   try {
-    return parseKubeconfig(readFileSync(path, "utf8"), dirname(resolve(path)));
+    return parseKubeconfig(decodeText(readFileSync(path)), dirname(resolve(path)));
   } catch (error) {
     if (codeOf(error) === "ENOENT") throw new UsageError(`there is no kubeconfig at ${path}; check --kube-config`);
-    // Only the first line: a YAML error goes on to quote the file, which holds credentials.
     const cause =
       error instanceof z.ZodError
         ? error.issues.map((issue) => `${issue.path.join(".") || "top level"}: ${issue.message}`).join("; ")
-        : messageOf(error).replace(/:?\n.*/s, "");
+        : messageOf(error);
     throw new UsageError(`cannot use the kubeconfig ${path} (${cause}); mend it, or pass another --kube-config`);
   }
 }
 
 function parseKubeconfig(text: string, directory: string): KubeconfigFile {
-  const document: unknown = parse(text, { merge: true, logLevel: "error" }) ?? {};
+  // kubectl too reads only the first.
+  const [document = {}] = parseDocuments(text, "its YAML");
   const extras = extrasSchema.parse(document);
   const config = new KubeConfig();
-  config.loadFromString(JSON.stringify(document));
+  config.loadFromString(manifestJson(document));
   config.makePathsAbsolute(directory);
   const users = config.users.map((user): KubeconfigUser => {
     const extra = extras.users?.find(({ name }) => name === user.name)?.user;

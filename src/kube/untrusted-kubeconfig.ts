@@ -1,7 +1,9 @@
 import { createSecureContext } from "node:tls";
-import { parse } from "yaml";
 import * as z from "zod";
+import { ManifestError, parseDocuments } from "../api/manifests.ts";
+import { messageOf } from "../runtime/errors.ts";
 import { parseValue } from "../runtime/parse.ts";
+import { decodePem, decodeText } from "../runtime/text.ts";
 import { createPool, drainPool, type TlsSettings } from "./agent.ts";
 import type { Connection } from "./connection.ts";
 
@@ -41,8 +43,8 @@ const kubeconfigSchema = z.object({
 });
 
 /** A connection from a kubeconfig in a Secret or ConfigMap. Errors name the cause, and never quote its contents. */
-export function untrustedConnection(kubeconfig: string, contextName: string | undefined): Connection {
-  const config = parseValue(kubeconfigSchema, parseYaml(kubeconfig), "the kubeconfig");
+export function untrustedConnection(kubeconfig: Buffer | string, contextName: string | undefined): Connection {
+  const config = parseValue(kubeconfigSchema, parseYaml(Buffer.from(kubeconfig)), "the kubeconfig");
   const name = contextName ?? (config["current-context"] || config.contexts?.[0]?.name);
   const context = config.contexts?.find((candidate) => candidate.name === name)?.context;
   if (name === undefined || !context) throw new Error(`the kubeconfig has no context ${name ?? "at all"}`);
@@ -61,17 +63,15 @@ export function untrustedConnection(kubeconfig: string, contextName: string | un
   const token = user.token?.trim();
   if (token && !/^[!-~]+$/.test(token)) throw new Error("the kubeconfig's token has characters that no token has");
 
-  const decoded = (base64: string | null | undefined): Buffer | undefined =>
-    base64 ? Buffer.from(base64, "base64") : undefined;
   const tls = {
-    ca: decoded(cluster["certificate-authority-data"]),
-    cert: decoded(user["client-certificate-data"]),
-    key: decoded(user["client-key-data"]),
+    ca: pemIn(cluster, "certificate-authority-data"),
+    cert: pemIn(user, "client-certificate-data"),
+    key: pemIn(user, "client-key-data"),
     ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
     rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
   };
   checkClientCertificate(tls);
-  const pool = createPool(server, undefined, tls);
+  const pool = createPool(server, { orDirectly: true }, tls);
   const options = { ...pool, headers: { ...(token && { Authorization: `Bearer ${token}` }) } };
   return {
     server,
@@ -93,12 +93,22 @@ function checkClientCertificate({ cert, key }: TlsSettings): void {
   }
 }
 
-function parseYaml(kubeconfig: string): unknown {
+function pemIn<Field extends string>(entry: { [name in Field]?: string | null }, field: Field): Buffer | undefined {
+  const base64 = entry[field];
+  try {
+    return base64 ? Buffer.from(decodePem(Buffer.from(base64, "base64"))) : undefined;
+  } catch (error) {
+    throw new Error(`the kubeconfig's ${field} is not PEM: ${messageOf(error)}`);
+  }
+}
+
+function parseYaml(kubeconfig: Buffer): unknown {
   if (kubeconfig.length > MAX_KUBECONFIG_LENGTH) throw new Error("the kubeconfig is over the limit of 256 KiB");
   try {
-    // Looking for duplicate keys, and resolving aliases, each take quadratic time, in which the daemon would stand still.
-    return parse(kubeconfig, { logLevel: "error", uniqueKeys: false, maxAliasCount: 0 });
-  } catch {
-    throw new Error("the kubeconfig is not YAML, or has an alias");
+    return parseDocuments(decodeText(kubeconfig), "the kubeconfig")[0];
+  } catch (error) {
+    if (!(error instanceof ManifestError)) throw new Error(`the kubeconfig, ${messageOf(error)}`);
+    // A parser's own words may quote the text.
+    throw new Error(`the kubeconfig is not YAML, or nests or expands too far, at line ${error.line}`);
   }
 }

@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, inject, test } from "vitest";
-import { decodeManifests, ManifestError, manifestJson, parseManifests } from "../../src/api/manifests.ts";
+import { ManifestError, manifestJson, parseManifests } from "../../src/api/manifests.ts";
 import { run } from "../../src/playground/child.ts";
+import { decodeText } from "../../src/runtime/text.ts";
 import { scratchDir } from "../support/scratch.ts";
 
 const yaml = (name, rest = "") => `apiVersion: example.com/v1\nkind: Thing\nmetadata:\n  name: ${name}\n${rest}`;
@@ -151,7 +152,6 @@ test("damaged text gives objects or a ManifestError, which quotes no value", () 
 test("UTF-16 is decoded, and another encoding is refused with its line", () => {
   const text = yaml("a", "city: Zürich");
   const little = Buffer.from(`\uFEFF${text}`, "utf16le");
-  for (const bytes of [little, Buffer.from(little).swap16()])
-    expect(parse(decodeManifests(bytes, "a"))).toEqual(parse(text));
-  expect(() => decodeManifests(Buffer.from(text, "latin1"), "a")).toThrow("a, line 5: it is not UTF-8");
+  for (const bytes of [little, Buffer.from(little).swap16()]) expect(parse(decodeText(bytes))).toEqual(parse(text));
+  expect(() => decodeText(Buffer.from(text, "latin1"))).toThrow("line 5: it is not UTF-8");
 });

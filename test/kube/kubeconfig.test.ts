@@ -55,6 +55,6 @@ test.for([
 test("a missing file is named, and a syntax error gives its line without quoting the file", () => {
   const path = file("users:\n- user: {token: hunter2\n");
   expect(() => resolveContext({ path: `${path}.missing` })).toThrow(`no kubeconfig at ${path}.missing`);
-  expect(() => resolveContext({ path })).toThrow(/at line \d/);
+  expect(() => resolveContext({ path })).toThrow(/line \d/);
   expect(() => resolveContext({ path })).not.toThrow("hunter2");
 });

@@ -12,7 +12,7 @@ function kubeconfig({ cluster = {}, user = {}, context = {}, top = {} } = {}) {
       { name: "one", context: { cluster: "one", user: "one", ...context } },
     ],
     clusters: [
-      { name: "one", cluster: { server: "https://127.0.0.1:1", ...cluster } },
+      { name: "one", cluster: { server: "https://127.0.0.1:1", "certificate-authority-data": "YQ==", ...cluster } },
       { name: "two", cluster: { server: "https://127.0.0.1:2/prefix" } },
     ],
     users: [
@@ -25,6 +25,7 @@ function kubeconfig({ cluster = {}, user = {}, context = {}, top = {} } = {}) {
 
 test.each([
   ["the current context", kubeconfig(), undefined, "https://127.0.0.1:1", TOKEN],
+  ["one in UTF-16", Buffer.from(`\uFEFF${kubeconfig()}\r---\r`, "utf16le"), undefined, "https://127.0.0.1:1", TOKEN],
   ["the one asked for", kubeconfig(), "two", "https://127.0.0.1:2/prefix", "other"],
   ["the first", kubeconfig({ top: { "current-context": "" } }), undefined, "https://127.0.0.1:2/prefix", "other"],
   ["a safe one beside an unsafe", kubeconfig({ user: { exec: {} } }), "two", "https://127.0.0.1:2/prefix", "other"],
@@ -60,7 +61,8 @@ test.each([
   ["no context at all", "{}"],
   ["malformed", TOKEN],
   ["not YAML", `{token: ${TOKEN}`],
-  ["has an alias", "a: &a [1]\nb: *a"],
+  ["expands too far", `a: &a ${"x".repeat(100_000)}\nb: [${"*a,".repeat(100)}]`],
+  ["UTF-16 with no byte order mark", Buffer.from(kubeconfig(), "utf16le")],
   ["limit of 256 KiB", kubeconfig().padEnd(256 * 1024 + 1)],
 ])("it is refused with %j, which quotes no secret", (cause, text) => {
   expect(() => untrustedConnection(text, undefined)).toThrow(cause);

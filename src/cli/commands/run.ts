@@ -1,11 +1,11 @@
-import { isUtf8 } from "node:buffer";
 import { type Command, Option } from "commander";
 import { COMMAND_DEFAULTS, type CommandSpec, METHODS } from "../../api/cluster-controller.ts";
 import { urlProblem } from "../../api/request-url.ts";
+import { bodyText } from "../../commands/body-text.ts";
 import { MAX_BODY_BYTES } from "../../commands/command.ts";
 import { commandOf } from "../../commands/origin/plan.ts";
 import { fitsInAFrame } from "../../messaging/parcel.ts";
-import { UsageError } from "../../runtime/errors.ts";
+import { messageOf, UsageError } from "../../runtime/errors.ts";
 import { oneOf, SELECTOR_HELP } from "../arguments.ts";
 import { withBody } from "../carrier.ts";
 import { addCommandFlags, type CommandFlags, commandSpec, secretSourceOption } from "../command-flags.ts";
@@ -73,13 +73,17 @@ async function specOf(words: readonly string[], flags: RunFlags): Promise<Comman
   const spec = commandSpec(words.at(-3), request, flags);
   const problem = urlProblem(url);
   if (problem) throw new UsageError(problem);
-  const whole = { ...spec, body: flags.bodyFile === undefined ? flags.body : await readBody(flags.bodyFile) };
+  const whole = { ...spec, body: flags.bodyFile === undefined ? flags.body : await readBody(flags.bodyFile, spec) };
   if (fitsInAFrame(JSON.stringify(commandOf(whole)))) return whole;
   throw new UsageError("the body is too large to send once its quotes and control characters are escaped");
 }
 
-async function readBody(file: string): Promise<string> {
-  const body = await readInput(file, MAX_BODY_BYTES);
-  if (!isUtf8(body)) throw new UsageError(`cannot use --body-file ${file}: a body must be UTF-8 text`);
-  return body.toString();
+async function readBody(file: string, spec: CommandSpec): Promise<string> {
+  const bytes = await readInput(file, MAX_BODY_BYTES);
+  const command = commandOf(spec);
+  try {
+    return bodyText(bytes, command);
+  } catch (error) {
+    throw new UsageError(`cannot use --body-file ${file}: ${messageOf(error)}`);
+  }
 }

@@ -3,6 +3,8 @@ import { gunzipSync } from "node:zlib";
 import { isCarrierName, type SecretKeyRef } from "../../api/cluster-controller.ts";
 import { ManifestError, manifestJson, parseManifests } from "../../api/manifests.ts";
 import { messageOf } from "../../runtime/errors.ts";
+import { decodeText } from "../../runtime/text.ts";
+import { bodyText } from "../body-text.ts";
 import { type Filling, filled, InvalidCommand, type Plan } from "./plan.ts";
 import type { Secrets, SecretValue } from "./ports.ts";
 
@@ -41,7 +43,9 @@ export async function readContent(
   if (previous?.fingerprint === fingerprint) return previous;
   try {
     const filling =
-      "manifests" in plan.command ? { manifests: manifestsIn(value.bytes) } : { body: textOf(value.bytes) };
+      "manifests" in plan.command
+        ? { manifests: manifestsIn(value.bytes) }
+        : { body: bodyText(value.bytes, plan.command) };
     // For its checks, so that the run can count on it.
     filled(plan, filling);
     return { fingerprint, filling };
@@ -67,7 +71,7 @@ function fingerprintOf({ uid, bytes }: SecretValue): string {
 }
 
 function manifestsIn(bytes: Buffer): string[] {
-  const text = textOf(bytes[0] === 0x1f && bytes[1] === 0x8b ? inflate(bytes) : bytes);
+  const text = decodeText(bytes[0] === 0x1f && bytes[1] === 0x8b ? inflate(bytes) : bytes);
   let manifests: object[];
   try {
     manifests = parseManifests(text, "the Secret");
@@ -87,14 +91,6 @@ function inflate(bytes: Buffer): Buffer {
     throw new Error(
       error instanceof RangeError ? `it inflates to over ${MAX_MANIFEST_TEXT_BYTES} bytes` : "its gzip is damaged",
     );
-  }
-}
-
-function textOf(bytes: Buffer): string {
-  try {
-    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
-  } catch {
-    throw new Error("it is not UTF-8 text");
   }
 }
 
