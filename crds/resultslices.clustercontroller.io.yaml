@@ -116,7 +116,7 @@ spec:
                               minimum: 100
                               maximum: 999
                             message:
-                              description: What went wrong, or what a dry run could not check.
+                              description: What went wrong, what a dry run could not check, and the API server's warnings.
                               type: string
                           required:
                             - apiVersion

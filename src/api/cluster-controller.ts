@@ -40,6 +40,13 @@ export function hasCarrier({ manifestsFrom, bodyFrom }: CommandSpec): boolean {
   return isCarrierName((manifestsFrom ?? bodyFrom)?.secretKeyRef.name ?? "");
 }
 
+export const CARRIER_KEYS = { manifests: "manifests.json.gz", body: "body" } as const;
+
+/** Whether the manifests are in a Secret only because the command line put them there, and not by their author's wish. */
+export function carriesManifests(spec: CommandSpec): boolean {
+  return hasCarrier(spec) && spec.manifestsFrom?.secretKeyRef.key === CARRIER_KEYS.manifests;
+}
+
 export function isCarrierName(name: string): boolean {
   return /^(manifests|body)-[0-9a-f]{8}$/.test(name);
 }

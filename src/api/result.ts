@@ -20,7 +20,10 @@ export const objectResultSchema = z.object({
     .enum(OBJECT_OUTCOMES)
     .describe("What happened, or in a dry run what would. Skipped was not sent. Unknown may have been applied."),
   code: z.int().min(100).max(999).optional().describe("The HTTP status of a refusal."),
-  message: z.string().optional().describe("What went wrong, or what a dry run could not check."),
+  message: z
+    .string()
+    .optional()
+    .describe("What went wrong, what a dry run could not check, and the API server's warnings."),
 });
 export type ObjectResult = z.infer<typeof objectResultSchema>;
 
@@ -92,6 +95,16 @@ export function storedResults(
     }
   }
   return results;
+}
+
+export const SKIPPED_HOOK = {
+  outcome: "Skipped",
+  message: "Helm's delete, rollback and test hooks are never applied",
+} as const;
+
+/** Whether it keeps its cluster from succeeding. */
+export function isTroubled(object: ObjectResult): boolean {
+  return !isApplied(object) && !(object.outcome === SKIPPED_HOOK.outcome && object.message === SKIPPED_HOOK.message);
 }
 
 export function isApplied({ outcome }: ObjectResult): boolean {

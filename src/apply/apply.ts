@@ -1,21 +1,25 @@
-import { isDeepStrictEqual } from "node:util";
-import * as z from "zod";
 import { resourceAt } from "../api/resource-url.ts";
-import { isApplied, type ObjectResult } from "../api/result.ts";
-import { retryAfterMs } from "../kube/errors.ts";
+import { type ObjectResult, SKIPPED_HOOK } from "../api/result.ts";
 import type { RawResponse } from "../kube/exchange.ts";
-import { FIELD_MANAGER } from "../kube/objects.ts";
-import { isRecord, jsonOrUndefined } from "../runtime/parse.ts";
 import { provesNoChange } from "./certainty.ts";
-import { type ApplyClient, type Call, isSuccess, mayHaveArrived, wasNeverSent } from "./client.ts";
+import { type ApplyClient, isSuccess, wasNeverSent } from "./client.ts";
+import { isSameObject } from "./compare.ts";
+import { Definitions } from "./definitions.ts";
 import { Discovery } from "./discovery.ts";
-import { fieldsOf, type ObjectRef, objectPathOf, refOf } from "./manifest.ts";
-import { discreetRefusalOf, isForMissingNamespace, refusalOf } from "./refusal.ts";
-
-interface Manifest {
-  json: string;
-  ref: ObjectRef;
-}
+import { isUnwantedHook } from "./hooks.ts";
+import { exactFieldsOf, type Fields, fieldsOf, metadataOf, type ObjectRef, objectPathOf } from "./manifest.ts";
+import { inApplyOrder, isCrd, isNamespace, type Manifest } from "./order.ts";
+import {
+  discreetRefusalOf,
+  isForExclusiveFields,
+  isForMissingNamespace,
+  isForSchema,
+  isStale,
+  refusalOf,
+} from "./refusal.ts";
+import { holdsSecret } from "./secret.ts";
+import { warningsOf } from "./warnings.ts";
+import { sendPatiently, Unanswered, type Written, write } from "./write.ts";
 
 export interface AppliedObject extends ObjectResult {
   /** Where the object is, and what the API server answered that it had stored. */
@@ -23,18 +27,11 @@ export interface AppliedObject extends ObjectResult {
 }
 type Fate = Pick<AppliedObject, "outcome" | "code" | "message" | "stored">;
 
-const THROTTLED_WAIT_MS = 1000;
-/** The API server reads an apply as YAML, which refuses or rewrites these where JSON lets them stand. */
-const UNSAFE_IN_YAML = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
-
-const crdSchema = z.object({
-  spec: z.object({
-    group: z.string(),
-    scope: z.string(),
-    names: z.object({ kind: z.string() }),
-    versions: z.array(z.object({ name: z.string(), served: z.boolean() })),
-  }),
-});
+/** For an object that changed between our read and our write. */
+const STALE_TRIES = 5;
+/** An API server goes on using a CRD's old schema for a moment. The tries are for the whole set. */
+const NEW_SCHEMA = { everyMs: 200, tries: 25 };
+const BEING_DELETED = "is being deleted; apply it again once that is done";
 
 export interface ApplyOptions {
   /** For manifests that name none. */
@@ -43,6 +40,8 @@ export interface ApplyOptions {
   dryRun: boolean;
   /** The manifests came from a Secret, so no result may repeat any of them. */
   confidential?: boolean | undefined;
+  /** Narrows `confidential` to the manifests that hold a Secret. */
+  onlySecrets?: boolean | undefined;
 }
 
 /** Applies manifests, each given as JSON text. One that fails does not stop the others. Never throws. */
@@ -57,20 +56,14 @@ export async function applyAll(
   return objects;
 }
 
-/** Namespaces and CRDs go first, since others need them. */
-function inApplyOrder(manifests: readonly string[]): Manifest[] {
-  const rank = ({ ref }: Manifest): number => (isNamespace(ref) || isCrd(ref) ? 0 : 1);
-  return manifests.map((json) => ({ json, ref: refOf(fieldsOf(json)) })).sort((a, b) => rank(a) - rank(b));
-}
-
 /** Applies the manifests of one set, and remembers what the earlier ones mean for the later. */
 class Applier {
   readonly #options: ApplyOptions;
   readonly #client: ApplyClient;
   readonly #discovery: Discovery;
-  readonly #newNamespaces = new Set<string>();
-  /** The kinds that this set's CRDs define, by `apiVersion/kind`. */
-  readonly #defined = new Map<string, { namespaced: boolean }>();
+  readonly #definitions = new Definitions();
+  readonly #namespaces = new Map<string, "new" | "present" | "terminating">();
+  #schemaTries = 0;
   #isUnreachable = false;
 
   constructor(options: ApplyOptions, client: ApplyClient) {
@@ -82,20 +75,20 @@ class Applier {
   /** Never throws. */
   async apply(manifest: Manifest): Promise<AppliedObject> {
     let { ref } = manifest;
+    if (isUnwantedHook(fieldsOf(manifest.json))) return { ...ref, ...SKIPPED_HOOK };
     if (this.#client.isOver) return { ...ref, outcome: "Skipped", message: this.#client.timeoutMessage };
     if (this.#isUnreachable) return { ...ref, outcome: "Skipped", message: "the API server could not be reached" };
     try {
       const { dryRun } = this.#options;
-      const defined = this.#defined.get(`${ref.apiVersion}/${ref.kind}`);
-      const served = await this.#discovery.find(ref, defined !== undefined && !dryRun);
-      if (!served && defined && dryRun) return { ...this.#placed(ref, defined), ...unchecked("CRD") };
+      const defined = this.#definitions.of(ref);
+      const served = defined?.served !== false && (await this.#discovery.find(ref, defined !== undefined && !dryRun));
+      if (!served && defined?.served && dryRun) return { ...this.#placed(ref, defined), ...unchecked("apply its CRD") };
       if (!served)
         return { ...ref, outcome: "Failed", message: `the cluster serves no ${ref.kind} in ${ref.apiVersion}` };
       ref = this.#placed(ref, served);
-      const result = { ...ref, ...(await this.#write(manifest, ref, objectPathOf(ref, served.name))) };
-      if (isApplied(result)) this.#remember(manifest, result);
-      return result;
+      return { ...ref, ...(await this.#settle({ ...manifest, ref }, objectPathOf(ref, served.name))) };
     } catch (error) {
+      if (error instanceof Unanswered) return { ...ref, outcome: "Unknown", message: error.message };
       this.#isUnreachable = wasNeverSent(error);
       return { ...ref, outcome: "Failed", message: this.#client.explain(error) };
     }
@@ -105,75 +98,88 @@ class Applier {
     return { apiVersion, kind, ...(namespaced && { namespace: namespace ?? this.#options.namespace }), name };
   }
 
-  /** Throws only if the object surely has not changed. */
-  async #write(manifest: Manifest, ref: ObjectRef, path: string): Promise<Fate> {
-    const { dryRun, forceConflicts, confidential } = this.#options;
-    const before = await this.#send({ method: "GET", path });
-    if (this.#client.isOver) return { outcome: "Skipped", message: this.#client.timeoutMessage };
-    let response: RawResponse;
-    try {
-      response = await this.#send({
-        method: "PATCH",
-        path: `${path}?fieldManager=${FIELD_MANAGER}&fieldValidation=Strict${forceConflicts ? "&force=true" : ""}${dryRun ? "&dryRun=All" : ""}`,
-        contentType: "application/apply-patch+yaml",
-        body: manifest.json.replace(UNSAFE_IN_YAML, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`),
-      });
-    } catch (error) {
-      if (dryRun || !mayHaveArrived(error)) throw error;
-      return { outcome: "Unknown", message: this.#client.explain(error) };
-    }
-    if (isSuccess(response)) {
-      const stored = { path, object: fieldsOf(response.body.toString()) };
-      if (response.status === 201) return { outcome: "Created", stored };
-      return { outcome: isSuccess(before) && isSameObject(before, response) ? "Unchanged" : "Configured", stored };
-    }
-    if (dryRun && isForMissingNamespace(response) && this.#newNamespaces.has(ref.namespace ?? "")) {
-      return unchecked("namespace");
-    }
-    return {
-      outcome: dryRun || provesNoChange(response, "PATCH", resourceAt(path)) ? "Failed" : "Unknown",
-      ...(response.status >= 100 && { code: response.status }),
-      message: confidential || ref.kind === "Secret" ? discreetRefusalOf(response) : refusalOf(response),
-    };
-  }
-
-  /** A long list of manifests can meet the API server's flow control, which refuses before it does anything. */
-  async #send(call: Call): Promise<RawResponse> {
-    for (;;) {
-      const response = await this.#client.send(call);
-      if (response.status !== 429) return response;
-      if (!(await this.#client.pause(retryAfterMs(response.headers) || THROTTLED_WAIT_MS))) return response;
+  /** Reads the object and writes it, and again if the refusal is one that passes. */
+  async #settle({ json, ref }: Manifest, path: string): Promise<Fate> {
+    const { dryRun, forceConflicts, confidential, onlySecrets } = this.#options;
+    const discreet = ref.kind === "Secret" || (Boolean(confidential) && (!onlySecrets || holdsSecret(json)));
+    for (let tries = 1; ; tries++) {
+      const before = await sendPatiently({ method: "GET", path }, this.#client);
+      // To write blind would lose the record of which fields are to go.
+      if (before.status >= 500) return { outcome: "Failed", ...refused(before, discreet) };
+      const live = isSuccess(before) ? exactFieldsOf(before.body.toString()) : undefined;
+      if (live && isBeingDeleted(live)) return { outcome: "Failed", message: `it ${BEING_DELETED}` };
+      // The API server itself refuses only new objects there.
+      if (live && ref.namespace && (await this.#isTerminating(ref.namespace))) {
+        return { outcome: "Failed", message: `its namespace ${BEING_DELETED}` };
+      }
+      if (this.#client.isOver) return { outcome: "Skipped", message: this.#client.timeoutMessage };
+      const written = await write({ path, manifest: exactFieldsOf(json), live, forceConflicts, dryRun }, this.#client);
+      const { response } = written;
+      if ((isStale(response) && tries < STALE_TRIES) || (await this.#awaitsSchema(ref, response))) continue;
+      const fate = isSuccess(response)
+        ? this.#accepted(ref, path, live, written)
+        : (this.#excused(ref, live, written) ?? this.#refused(path, response, discreet));
+      const lines = [fate.message ?? [], warningsOf(response, discreet)].flat();
+      return lines.length > 0 ? { ...fate, message: lines.join("\n") } : fate;
     }
   }
 
-  #remember(manifest: Manifest, result: ObjectResult): void {
-    if (isNamespace(result) && result.outcome === "Created") this.#newNamespaces.add(result.name);
-    const spec = isCrd(result) ? crdSchema.safeParse(fieldsOf(manifest.json)).data?.spec : undefined;
-    if (!spec) return;
-    for (const { name } of spec.versions.filter(({ served }) => served)) {
-      this.#defined.set(`${spec.group}/${name}/${spec.names.kind}`, { namespaced: spec.scope === "Namespaced" });
+  #accepted(ref: ObjectRef, path: string, live: Fields | undefined, { response, takesOver }: Written): Fate {
+    const text = response.body.toString();
+    const after = exactFieldsOf(text);
+    if (isBeingDeleted(after)) return { outcome: "Failed", message: `it ${BEING_DELETED}` };
+    if (isCrd(ref)) this.#definitions.add(live, after);
+    const stored = { path, object: fieldsOf(text) };
+    const isNew = response.status === 201;
+    if (isNew && isNamespace(ref)) this.#namespaces.set(ref.name, "new");
+    if (takesOver) return { outcome: "Configured", message: "taken over from kubectl apply", stored };
+    const outcome = isNew ? "Created" : live && isSameObject(live, after) ? "Unchanged" : "Configured";
+    const isUnchecked = this.#options.dryRun && this.#definitions.of(ref)?.isChanged;
+    return { ...(isUnchecked && unchecked("apply its CRD")), outcome, stored };
+  }
+
+  /** A dry run's refusal that the real run would not meet. */
+  #excused(ref: ObjectRef, live: Fields | undefined, { response, takesOver }: Written): Fate | undefined {
+    if (!this.#options.dryRun) return undefined;
+    if (isForMissingNamespace(response) && this.#namespaces.get(ref.namespace ?? "") === "new") {
+      return unchecked("apply its namespace");
     }
+    if (this.#definitions.of(ref)?.isChanged && isForSchema(response)) return unchecked("apply its CRD", live);
+    return takesOver && isForExclusiveFields(response) ? unchecked("take it over from kubectl apply", live) : undefined;
+  }
+
+  #refused(path: string, response: RawResponse, discreet: boolean): Fate {
+    const isSure = this.#options.dryRun || provesNoChange(response, "PATCH", resourceAt(path));
+    return { outcome: isSure ? "Failed" : "Unknown", ...refused(response, discreet) };
+  }
+
+  async #awaitsSchema(ref: ObjectRef, response: RawResponse): Promise<boolean> {
+    if (this.#options.dryRun || !this.#definitions.of(ref)?.isChanged || !isForSchema(response)) return false;
+    return this.#schemaTries++ < NEW_SCHEMA.tries && this.#client.pause(NEW_SCHEMA.everyMs);
+  }
+
+  /** False for one that we may not read. */
+  async #isTerminating(name: string): Promise<boolean> {
+    if (!this.#namespaces.has(name)) {
+      const path = objectPathOf({ apiVersion: "v1", kind: "Namespace", name }, "namespaces");
+      const { body } = await sendPatiently({ method: "GET", path }, this.#client);
+      this.#namespaces.set(name, isBeingDeleted(fieldsOf(body.toString())) ? "terminating" : "present");
+    }
+    return this.#namespaces.get(name) === "terminating";
   }
 }
 
-function unchecked(need: "namespace" | "CRD"): Fate {
-  return { outcome: "Created", message: `not checked, because a dry run does not apply its ${need}` };
+function refused(response: RawResponse, discreet: boolean): Pick<Fate, "code" | "message"> {
+  return {
+    ...(response.status >= 100 && { code: response.status }),
+    message: discreet ? discreetRefusalOf(response) : refusalOf(response),
+  };
 }
 
-function isNamespace({ apiVersion, kind }: ObjectRef): boolean {
-  return apiVersion === "v1" && kind === "Namespace";
+function unchecked(step: string, live?: Fields): Fate {
+  return { outcome: live ? "Configured" : "Created", message: `not checked, because a dry run does not ${step}` };
 }
 
-function isCrd({ apiVersion, kind }: ObjectRef): boolean {
-  return apiVersion.startsWith("apiextensions.k8s.io/") && kind === "CustomResourceDefinition";
-}
-
-/** Not by resourceVersion, which a dry run leaves as it is, and a controller's write of the status does not. */
-function isSameObject(before: RawResponse, after: RawResponse): boolean {
-  const [first, second] = [before, after].map(({ body }) => {
-    const object = jsonOrUndefined(body.toString());
-    if (!isRecord(object) || !isRecord(object.metadata)) return undefined;
-    return { ...object, status: null, metadata: { ...object.metadata, resourceVersion: null, managedFields: null } };
-  });
-  return first !== undefined && isDeepStrictEqual(first, second);
+function isBeingDeleted(object: Fields): boolean {
+  return Boolean(metadataOf(object).deletionTimestamp);
 }

@@ -44,6 +44,8 @@ export class Discovery {
     } else if (isSuccess(response)) {
       const { resources } = parseJson(listSchema, response.body.toString(), `the list of kinds in ${apiVersion}`);
       this.#byApiVersion.set(apiVersion, resources ?? []);
+    } else if (response.status === 503) {
+      throw new Error(`the API ${apiVersion} is unavailable: ${refusalOf(response)}`);
     } else {
       throw new Error(`cannot list the kinds in ${apiVersion}: ${refusalOf(response)}`);
     }

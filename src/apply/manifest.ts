@@ -1,5 +1,6 @@
 import { DNS_LABEL } from "../api/cluster.ts";
 import { MAX_MANIFESTS } from "../api/cluster-controller.ts";
+import { hasLongNumber } from "../api/manifests.ts";
 import { apiPathOf } from "../api/meta.ts";
 import { isRecord, jsonOrUndefined } from "../runtime/parse.ts";
 
@@ -8,6 +9,9 @@ const KIND = /^[A-Za-z][-A-Za-z0-9]{0,62}$/;
 /** Each kind has its own rules for names, and RBAC's are very loose. This only keeps a name within its path segment. */
 const PATH_SEGMENT = /^(?!\.\.?([;?#]|$))[^/\\%\p{Cc}\p{Cs}]+$/u;
 const MAX_NAME_LENGTH = 253;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[-+.\deE]*/g;
+
+export type Fields = Record<string, unknown>;
 
 /** Which object a manifest is for. */
 export interface ObjectRef {
@@ -47,6 +51,48 @@ function manifestProblem(manifest: Record<string, unknown>): string | undefined 
 export function fieldsOf(json: string): Record<string, unknown> {
   const value = jsonOrUndefined(json);
   return isRecord(value) ? value : {};
+}
+
+/** The same with a bigint for each integer that a number cannot hold, so `manifestJson` gives every digit back. */
+export function exactFieldsOf(json: string): Fields {
+  const fields = fieldsOf(json);
+  if (!hasLongNumber(json)) return fields;
+  const quoted = json.replace(STRING_OR_NUMBER, (token) => (/^-?\d{16,}$/.test(token) ? `"${token}"` : token));
+  return recordOf(withDigits(fields, fieldsOf(quoted)));
+}
+
+/** `quoted` is the same value, with a string for each long integer. */
+function withDigits(value: unknown, quoted: unknown): unknown {
+  if (typeof value === "number")
+    return typeof quoted === "string" && !Number.isSafeInteger(value) ? BigInt(quoted) : value;
+  if (Array.isArray(value) && Array.isArray(quoted)) return value.map((item, index) => withDigits(item, quoted[index]));
+  if (!isRecord(value) || !isRecord(quoted)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, withDigits(field, quoted[key])]));
+}
+
+/** Whether it holds a 64-bit integer that may have lost digits, had it ever been a JavaScript number. */
+export function hasUnsafeInteger(json: string): boolean {
+  const holds = (value: unknown): boolean => {
+    if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) <= 2 ** 63;
+    return typeof value === "object" && value !== null && Object.values(value).some(holds);
+  };
+  return hasLongNumber(json) && holds(fieldsOf(json));
+}
+
+export function recordOf(value: unknown): Fields {
+  return isRecord(value) ? value : {};
+}
+
+export function metadataOf(object: Fields): Fields {
+  return recordOf(object.metadata);
+}
+
+export function annotationsOf(object: Fields): Fields {
+  return recordOf(metadataOf(object).annotations);
+}
+
+export function withMetadata(object: Fields, metadata: Fields): Fields {
+  return { ...object, metadata: { ...metadataOf(object), ...metadata } };
 }
 
 /** What is missing, or is not a string, is empty. */

@@ -13,6 +13,7 @@ const statusSchema = z.object({
     .partial()
     .default({}),
 });
+type Cause = Required<z.infer<typeof causeSchema>>;
 type Status = z.infer<typeof statusSchema>;
 
 /** The API server's sentences that name fields, managers and rights, cut off before any value. */
@@ -84,6 +85,45 @@ export function ignoredFieldsOf({ headers }: Pick<RawResponse, "headers">): stri
 
 export function isForMissingNamespace(response: RawResponse): boolean {
   return response.status === 404 && statusOf(response)?.details.kind === "namespaces";
+}
+
+/** The object changed after the version that the request named. */
+export function isStale(response: RawResponse): boolean {
+  return response.status === 409 && refusalOf(response).includes("the object has been modified");
+}
+
+/** Whether another schema for its kind might have let it pass. */
+export function isForSchema(response: RawResponse): boolean {
+  const message = response.status >= 400 ? refusalOf(response) : "";
+  if (response.status === 422) return !/denied (the )?request/.test(message) && !causesOf(response).some(isInMetadata);
+  return /^failed to create typed patch object|strict decoding error/.test(message);
+}
+
+/** Two fields exclude each other, such as a probe's `exec` and `httpGet`. */
+export function isForExclusiveFields(response: RawResponse): boolean {
+  const causes = response.status === 422 ? causesOf(response) : [];
+  const exclusive = /may not (be (specified|used|set) (when|for)|specify more than 1)/;
+  return causes.length > 0 && causes.every(({ message }) => exclusive.test(message));
+}
+
+/** The fields that other managers own. Empty for any other answer. */
+export function conflictsOf(response: RawResponse): Cause[] {
+  return response.status === 409 ? causesOf(response).filter(({ reason }) => reason === "FieldManagerConflict") : [];
+}
+
+/** The same refusal, as it would be with only these conflicts. */
+export function withOnlyConflicts(response: RawResponse, causes: readonly Cause[]): RawResponse {
+  const list = causes.map(({ message, field }) => `${message}: ${field}`).join("\n");
+  const message = `Apply failed with ${causes.length} conflict${causes.length > 1 ? "s" : ""}: ${list}`;
+  return { ...response, body: Buffer.from(JSON.stringify({ ...statusOf(response), message, details: { causes } })) };
+}
+
+function causesOf(response: RawResponse): Cause[] {
+  return (statusOf(response)?.details.causes ?? []).map((cause) => ({ reason: "", message: "", field: "", ...cause }));
+}
+
+function isInMetadata({ field }: Cause): boolean {
+  return field.startsWith("metadata.");
 }
 
 function nameOf(code: number): string {

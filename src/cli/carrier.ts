@@ -1,6 +1,7 @@
 /** Whoever can read a command can read its content. What is secret or large travels in a Secret of its own: a carrier. */
 import { gzipSync } from "node:zlib";
 import {
+  CARRIER_KEYS,
   CARRIER_LABEL,
   type ClusterController,
   type CommandSpec,
@@ -10,6 +11,7 @@ import {
 import { type Secret, secrets } from "../api/core.ts";
 import { hasLongNumber, type Manifest, manifestJson } from "../api/manifests.ts";
 import { decodeFully, withoutQuery } from "../api/request-url.ts";
+import { holdsSecret } from "../apply/secret.ts";
 import { type Command, commandProblem } from "../commands/command.ts";
 import { MAX_MANIFEST_TEXT_BYTES } from "../commands/origin/content.ts";
 import { commandOf, type Filling } from "../commands/origin/plan.ts";
@@ -25,10 +27,7 @@ import { note } from "./terminal.ts";
 const MAX_INLINE_BYTES = 256 * 1024;
 /** Kubernetes' own limit. */
 const MAX_SECRET_BYTES = MIB;
-const KEYS = { manifests: "manifests.json.gz", body: "body" } as const;
 
-/** In JSON or YAML, at any depth, and inside a string too. */
-const SECRET_KIND = /\bkind\\*["']?\s*:(?:\s|\\+n)*\\*["']?(Secret|SecretList|TokenReview)\b/;
 const SECRET_PATH = /\/(secrets|tokenreviews)(\/|$)/i;
 
 export interface Packed {
@@ -46,7 +45,11 @@ export function withManifests({ metadata, spec }: ClusterController, manifests: 
   }
   if (bytes > MAX_MANIFEST_TEXT_BYTES) throw tooLarge(bytes, "as JSON", MAX_MANIFEST_TEXT_BYTES);
   const inline = { metadata, spec: { ...spec, manifests } };
-  refuseUnsendable(commandOf({ ...spec, manifests: [] }), { manifests: manifests.map(manifestJson) });
+  // It is judged as if it had a carrier, which it gets if it needs one.
+  refuseUnsendable(
+    { ...commandOf({ ...spec, manifests: [] }), confidential: true },
+    { manifests: manifests.map(manifestJson) },
+  );
   // A long number would be rounded by whoever reads the command.
   if (bytes <= MAX_INLINE_BYTES && !holdsSecret(text) && !hasLongNumber(text) && !sizeProblem(inline)) {
     return { command: inline };
@@ -73,10 +76,6 @@ function refuseUnsendable(command: Command, filling?: Filling): void {
   if (problem) throw new UsageError(problem);
 }
 
-function holdsSecret(text: string): boolean {
-  return SECRET_KIND.test(text.replace(/\\u00([0-7][0-9a-f])/gi, (_, hex) => decodeURIComponent(`%${hex}`)));
-}
-
 /** A patch names no kind, and an API server does not ask for one in a new object either. */
 function writesSecret({ method, url = "" }: CommandSpec): boolean {
   const path = decodeFully(withoutQuery(url)).replace(/\/namespaces\/+[^/]+/, "");
@@ -84,11 +83,11 @@ function writesSecret({ method, url = "" }: CommandSpec): boolean {
 }
 
 function carrierOf(
-  content: keyof typeof KEYS,
+  content: keyof typeof CARRIER_KEYS,
   bytes: Buffer,
   namespace: string,
 ): { carrier: Secret; source: CommandSpec["bodyFrom"] } {
-  const [name, key] = [randomName(content), KEYS[content]];
+  const [name, key] = [randomName(content), CARRIER_KEYS[content]];
   const metadata = { name, namespace, labels: { [CARRIER_LABEL]: "true" } };
   const carrier = { metadata, immutable: true, data: { [key]: bytes.toString("base64") } };
   return { carrier, source: { secretKeyRef: { name, key } } };

@@ -1,7 +1,7 @@
 /** Whether a retry can help a result, and what would where it cannot. */
 import type { CommandSpec } from "../api/cluster-controller.ts";
 import { hasCarrier } from "../api/cluster-controller.ts";
-import { isApplied } from "../api/result.ts";
+import { isTroubled } from "../api/result.ts";
 import { VERDICTS } from "../commands/origin/verdict.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { nameList } from "../views/names.ts";
@@ -30,7 +30,7 @@ export function remedyFor(result: Standing, spec: CommandSpec): Remedy | undefin
   if (spec.method === "POST" && code !== undefined && code < 300) {
     return { cause: "request", advice: "it was created, and did not become ready; mend it there, or delete it first" };
   }
-  const troubled = objects.filter((object) => !isApplied(object));
+  const troubled = objects.filter(isTroubled);
   const remedies = (troubled.length > 0 ? troubled : [result]).map((refusal) => remedyForRefusal(refusal, spec));
   if (remedies.includes(undefined)) return undefined;
   return remedies.find((remedy) => remedy?.cause === "cluster") ?? remedies[0];

@@ -4,7 +4,9 @@ import { COMMAND_DEFAULTS, isWrite, METHODS } from "../api/cluster-controller.ts
 import { parseDocuments } from "../api/manifests.ts";
 import { urlProblem, withoutQuery } from "../api/request-url.ts";
 import { queryOf, type ResourceUrl, resourceAt } from "../api/resource-url.ts";
-import { manifestsProblem } from "../apply/manifest.ts";
+import { objectResultSchema } from "../api/result.ts";
+import { isUnwantedHook } from "../apply/hooks.ts";
+import { fieldsOf, hasUnsafeInteger, manifestsProblem, refOf } from "../apply/manifest.ts";
 import { jsonOrUndefined } from "../runtime/parse.ts";
 import { holdsPlaceholder, mentionsPlaceholder, setsPlaceholder } from "./placeholder.ts";
 
@@ -34,6 +36,12 @@ const applySchema = z.object({
   namespace: z.string().regex(DNS_LABEL),
   forceConflicts: z.boolean(),
   dryRun: z.boolean(),
+  /** Narrows `confidential` to the manifests that hold a Secret. A member that does not know it withholds more. */
+  onlySecrets: z.boolean().optional(),
+  /** What the origin took out of `manifests`, for the result to name. */
+  skippedHooks: z
+    .array(objectResultSchema.pick({ apiVersion: true, kind: true, namespace: true, name: true }))
+    .optional(),
   ...manner,
 });
 export type ApplyCommand = z.infer<typeof applySchema>;
@@ -63,9 +71,27 @@ export function resourceOf({ destination, url }: RequestCommand): ResourceUrl | 
 
 /** The origin checks this so that it can say Invalid, and the cluster again, because it trusts no one with its URL. */
 export function commandProblem(command: Command): string | undefined {
-  const problem = "manifests" in command ? manifestsProblem(command.manifests) : requestProblem(command);
+  const problem = "manifests" in command ? applyProblem(command) : requestProblem(command);
   if (problem || !writesPlaceholder(command)) return problem;
   return "a Secret in it has REDACTED for a value, as in an answer; give the real value, or PATCH only what changes";
+}
+
+/** The command as it travels, so that no member, whatever its release, gets a hook that it must not apply. */
+export function withoutHooks(command: ApplyCommand): ApplyCommand {
+  const hooks = new Set(command.manifests.filter((json) => isUnwantedHook(fieldsOf(json))));
+  if (hooks.size === 0) return command;
+  const manifests = command.manifests.filter((json) => !hooks.has(json));
+  return { ...command, manifests, skippedHooks: [...hooks].map((json) => refOf(fieldsOf(json))) };
+}
+
+function applyProblem({ manifests, confidential }: ApplyCommand): string | undefined {
+  // Only what comes from a Secret stays text all the way.
+  const rounded = confidential ? -1 : manifests.findIndex(hasUnsafeInteger);
+  if (rounded < 0) return manifestsProblem(manifests);
+  return (
+    `manifest ${rounded + 1} of ${manifests.length} has an integer of 2^53 or more, which inline manifests cannot ` +
+    "keep exact; use manifestsFrom, or `clustercontroller apply`"
+  );
 }
 
 function requestProblem(command: RequestCommand): string | undefined {

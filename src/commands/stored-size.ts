@@ -27,7 +27,8 @@ export function clipObjects<const T extends { objects?: ObjectResult[] | undefin
   maxBytes: number,
 ): T {
   const { objects = [] } = result;
-  const rank = (object: ObjectResult): number => (isApplied(object) ? 2 : object.outcome === "Skipped" ? 1 : 0);
+  const rank = (object: ObjectResult): number =>
+    isApplied(object) ? (object.message ? 2 : 3) : object.outcome === "Skipped" ? 1 : 0;
   const kept = new Set<ObjectResult>();
   let bytes = 1;
   for (const object of objects.toSorted((a, b) => rank(a) - rank(b))) {

@@ -2,7 +2,7 @@ import { STATUS_CODES } from "node:http";
 import * as z from "zod";
 import { type ClusterController, COMMAND_DEFAULTS, isWrite } from "../api/cluster-controller.ts";
 import { hasLongNumber } from "../api/manifests.ts";
-import { type ObjectResult, type Result, RUN_LABEL, resultSlices, storedResults } from "../api/result.ts";
+import { isTroubled, type ObjectResult, type Result, RUN_LABEL, resultSlices, storedResults } from "../api/result.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { entry } from "../runtime/collections.ts";
 import { jsonOrUndefined } from "../runtime/parse.ts";
@@ -71,7 +71,10 @@ export function headingOf(result: Standing): string {
 const BY_INTEREST = ["Failed", "Unknown", "Configured", "Created", "Skipped", "Unchanged"] as const;
 
 export function objectLines(objects: readonly ObjectResult[], most: number): string[] {
-  const ranked = objects.toSorted((a, b) => BY_INTEREST.indexOf(a.outcome) - BY_INTEREST.indexOf(b.outcome));
+  // A warning, or a hook that was left out, comes straight after the failures.
+  const rank = (object: ObjectResult): number =>
+    object.message && !isTroubled(object) ? BY_INTEREST.indexOf("Unknown") + 0.5 : BY_INTEREST.indexOf(object.outcome);
+  const ranked = objects.toSorted((a, b) => rank(a) - rank(b));
   const hidden = new Set(ranked.slice(most));
   const lines = objects
     .filter((object) => !hidden.has(object))

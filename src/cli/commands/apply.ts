@@ -1,6 +1,8 @@
 import type { Command } from "commander";
 import { COMMAND_DEFAULTS, type CommandSpec, LONG_TIMEOUT_SECONDS } from "../../api/cluster-controller.ts";
 import type { Manifest } from "../../api/manifests.ts";
+import { SKIPPED_HOOK } from "../../api/result.ts";
+import { isUnwantedHook } from "../../apply/hooks.ts";
 import { UsageError } from "../../runtime/errors.ts";
 import { count, nameList } from "../../views/names.ts";
 import { SELECTOR_HELP } from "../arguments.ts";
@@ -11,6 +13,7 @@ import { readManifests } from "../manifest-files.ts";
 import { randomName } from "../naming.ts";
 import { examples, type Finish } from "../subcommand.ts";
 import { type Submission, submit } from "../submit.ts";
+import { note } from "../terminal.ts";
 
 interface ApplyFlags extends CommandFlags {
   filename?: string[];
@@ -55,11 +58,12 @@ export function define(command: Command, finish: Finish): void {
     .action(async () => {
       const flags = command.opts<ApplyFlags>();
       const submission = await submissionOf(command.args, flags);
-      finish(await inContext(flags, (context) => submit(context, submission, flags)));
+      finish(submission ? await inContext(flags, (context) => submit(context, submission, flags)) : 0);
     });
 }
 
-async function submissionOf(words: readonly string[], flags: ApplyFlags): Promise<Submission> {
+/** Undefined if the files hold only hooks that are left out. */
+async function submissionOf(words: readonly string[], flags: ApplyFlags): Promise<Submission | undefined> {
   const { filename: paths, manifestsFrom, namespace, forceConflicts } = flags;
   if (words.length > 1) {
     throw new UsageError("apply takes one selector; quote it, as in '*', and give each file its own -f");
@@ -71,7 +75,11 @@ async function submissionOf(words: readonly string[], flags: ApplyFlags): Promis
   const command = { metadata: { name: flags.name ?? randomName("apply") }, spec };
   if (!paths) return { command };
 
-  const manifests = await readManifests(paths, flags.recursive ?? false);
+  const all = await readManifests(paths, flags.recursive ?? false);
+  const hooks = all.filter(isUnwantedHook);
+  if (hooks.length > 0) note(`Skipping ${nameList(hooks.map(titleOf), 20)}: ${SKIPPED_HOOK.message}.`);
+  const manifests = all.filter((manifest) => !hooks.includes(manifest));
+  if (manifests.length === 0) return undefined;
   // As with kubectl: whoever says `-n staging` does not mean to change production.
   const stray = namespace && manifests.find(({ metadata }) => metadata.namespace && metadata.namespace !== namespace);
   if (stray) {

@@ -30,6 +30,7 @@ const aggregatedSchema = z.object({
         .array(
           z.object({
             version: segment,
+            freshness: z.string().optional(),
             resources: z
               .array(
                 z.object({
@@ -61,18 +62,21 @@ const resourceListSchema = z.object({
   ),
 });
 
+/** Is told each apiVersion whose own server does not answer, so that its resources may be missing. */
+type OnUnavailable = (apiVersion: string) => void;
+
 /** Finds what clusters serve, and downloads from each as little as it can. */
 export class Discovery {
   /**
    * The origin's answers, by path. An ETag is a hash of the content, so a cluster that is like the origin sends no
    * body. No member's is kept: it could put another cluster's ETag on a false catalog, and so choose what is read there.
    */
-  readonly #tagged = new Map<string, { etag: string; catalog: Catalog }>();
+  readonly #tagged = new Map<string, { etag: string; catalog: Catalog; stale: string[] }>();
   #origin: Catalog = [];
 
   /** Learns from the cluster that is cheap to ask. Without it, every cluster is asked. */
   async prime(origin: Read): Promise<void> {
-    this.#origin = await this.#catalog(origin, true).catch(() => []);
+    this.#origin = await this.#catalog(origin, true, () => {}).catch(() => []);
   }
 
   /** The built-in resource that a type names, which is worth asking a cluster for with no discovery at all. */
@@ -84,25 +88,31 @@ export class Discovery {
       : undefined;
   }
 
-  catalog(read: Read): Promise<Catalog> {
-    return this.#catalog(read, false);
+  catalog(read: Read, onUnavailable: OnUnavailable = () => {}): Promise<Catalog> {
+    return this.#catalog(read, false, onUnavailable);
   }
 
-  async #catalog(read: Read, isOrigin: boolean): Promise<Catalog> {
-    return [...(await this.#under("/api", read, isOrigin)), ...(await this.#under("/apis", read, isOrigin))];
+  async #catalog(read: Read, isOrigin: boolean, onUnavailable: OnUnavailable): Promise<Catalog> {
+    const under = (path: string): Promise<Catalog> => this.#under(path, read, isOrigin, onUnavailable);
+    return [...(await under("/api")), ...(await under("/apis"))];
   }
 
-  async #under(path: string, read: Read, isOrigin: boolean): Promise<Catalog> {
+  async #under(path: string, read: Read, isOrigin: boolean, onUnavailable: OnUnavailable): Promise<Catalog> {
     const known = this.#tagged.get(path);
     const { text, unchanged, etag } = await read(path, {
       accept: ACCEPT,
       ...(known && { "if-none-match": known.etag }),
     });
-    if (known && unchanged) return known.catalog;
+    if (known && unchanged) {
+      known.stale.forEach(onUnavailable);
+      return known.catalog;
+    }
     const index = parseJson(indexSchema, text, `the answer to ${path}`);
     if (index.kind === "APIGroupDiscoveryList") {
       const catalog = fromAggregated(index);
-      if (etag && isOrigin) this.#tagged.set(path, { etag, catalog });
+      const stale = staleIn(index);
+      stale.forEach(onUnavailable);
+      if (etag && isOrigin) this.#tagged.set(path, { etag, catalog, stale });
       return catalog;
     }
     const groups =
@@ -111,10 +121,16 @@ export class Discovery {
         : [{ name: "", versions: index.versions.map((version) => ({ version })) }];
     const lists: Catalog[] = [];
     for (const { name, versions } of groups) {
-      for (const { version } of versions) lists.push(await fromGroupVersion(read, name, version));
+      for (const { version } of versions) lists.push(await fromGroupVersion(read, name, version, onUnavailable));
     }
     return lists.flat();
   }
+}
+
+function staleIn({ items }: z.infer<typeof aggregatedSchema>): string[] {
+  return items.flatMap(({ metadata, versions }) =>
+    versions.filter(({ freshness }) => freshness === "Stale").map(({ version }) => `${metadata?.name}/${version}`),
+  );
 }
 
 function fromAggregated({ items }: z.infer<typeof aggregatedSchema>): Catalog {
@@ -137,7 +153,12 @@ function fromAggregated({ items }: z.infer<typeof aggregatedSchema>): Catalog {
 }
 
 /** Before Kubernetes 1.27, each version of each group has a document of its own. */
-async function fromGroupVersion(read: Read, group: string, version: string): Promise<Catalog> {
+async function fromGroupVersion(
+  read: Read,
+  group: string,
+  version: string,
+  onUnavailable: OnUnavailable,
+): Promise<Catalog> {
   const path = group ? `/apis/${group}/${version}` : `/api/${version}`;
   try {
     const { text } = await read(path, { accept: "application/json" });
@@ -152,8 +173,9 @@ async function fromGroupVersion(read: Read, group: string, version: string): Pro
       }));
   } catch (error) {
     // One extension API server that is down must not hide all the other groups.
-    if (error instanceof ApiError && !BUILT_IN_GROUP.test(group)) return [];
-    throw error;
+    if (!(error instanceof ApiError) || BUILT_IN_GROUP.test(group)) throw error;
+    if (error.status >= 500) onUnavailable(`${group}/${version}`);
+    return [];
   }
 }
 

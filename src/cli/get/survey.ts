@@ -4,12 +4,13 @@ import { ApiError, isNotFound, TransportError } from "../../kube/errors.ts";
 import { Scope } from "../../kube/scope.ts";
 import { systemClock } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
+import { nameList } from "../../views/names.ts";
 import { clusterPrefix } from "../gateway.ts";
 import { Allowance } from "./allowance.ts";
 import type { Discovery } from "./discovery.ts";
 import { type Item, type ListOptions, readItems } from "./listing.ts";
 import { reader } from "./reader.ts";
-import { type ApiResource, type Catalog, fullName, resolveType, type Wanted } from "./resources.ts";
+import { type ApiResource, apiVersionOf, type Catalog, fullName, resolveType, type Wanted } from "./resources.ts";
 
 export interface Question extends ListOptions {
   wanted: readonly Wanted[];
@@ -49,6 +50,7 @@ export class Survey {
     scope.setDeadline(systemClock, timeoutMs, `no whole answer within ${timeoutMs / 1000} s; see --timeout`);
     const read = reader(this.#gateway, clusterPrefix(cluster), { signal: scope.signal, timeoutMs });
     const problems = new Set<string>();
+    const unavailable: string[] = [];
     // By resource and name, so that `all,pods` shows each pod once.
     const found = new Map<string, Item[]>();
 
@@ -61,6 +63,10 @@ export class Survey {
           await allowance.spend(cluster, read, (counted) => readItems(counted, resource, name, this.#question)),
         );
       } catch (error) {
+        if (error instanceof ApiError && error.status === 503 && unavailable.includes(apiVersionOf(resource))) {
+          problems.add(`the API ${apiVersionOf(resource)} is unavailable`);
+          return;
+        }
         const missing = isMissingObject(error, name);
         // A missing object or right concerns one resource. Anything else would only happen again.
         if (!missing && !(error instanceof ApiError && [400, 403].includes(error.status))) throw error;
@@ -81,9 +87,9 @@ export class Survey {
           // This cluster may serve another version of it.
           if (!isNotFound(error)) throw error;
         }
-        catalog ??= await this.#discovery.catalog(read);
+        catalog ??= await this.#discovery.catalog(read, (apiVersion) => unavailable.push(apiVersion));
         const resources = resolveType(catalog, type);
-        if (resources.length === 0) problems.add(`the server has no resource type "${type}"`);
+        if (resources.length === 0) problems.add(whyUnresolved(type, unavailable));
         for (const resource of resources) await fetch(resource, name);
       }
     } catch (error) {
@@ -95,6 +101,18 @@ export class Survey {
     }
     return { cluster, items: [...found.values()].flat(), problems: [...problems] };
   }
+}
+
+/** An API that is down does not say which types it has. */
+function whyUnresolved(type: string, unavailable: readonly string[]): string {
+  const qualifier = type.split(".").slice(1).join(".");
+  const suspects = unavailable.filter((apiVersion) => {
+    const [group = "", version] = apiVersion.split("/");
+    return group.startsWith(qualifier) || qualifier === `${version}.${group}`;
+  });
+  if (suspects.length === 0) return `the server has no resource type "${type}"`;
+  const apis = suspects.length === 1 ? `API ${suspects[0]} is` : `APIs ${nameList(suspects, 5)} are`;
+  return `the ${apis} unavailable, and no other has the resource type "${type}"`;
 }
 
 /** A 404 may also mean that the resource is not served, and then it names no object. */

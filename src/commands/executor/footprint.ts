@@ -11,7 +11,7 @@ import { fieldsOf, refOf } from "../../apply/manifest.ts";
 import { entry } from "../../runtime/collections.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { isRecord, jsonOrUndefined } from "../../runtime/parse.ts";
-import type { ApplyCommand, Command, RequestCommand } from "../command.ts";
+import { type ApplyCommand, type Command, type RequestCommand, withoutHooks } from "../command.ts";
 import type { Answer } from "./executor.ts";
 
 const MAX_PART_CHARS = 253;
@@ -42,7 +42,7 @@ export type Touch = z.infer<typeof touchSchema>;
 /** All that a write may change. */
 export function footprintOf(command: Command): Touch[] {
   if (!("manifests" in command)) return isDryRun(command) ? [] : touchesOfRequest(command);
-  return command.dryRun ? [] : command.manifests.map((json) => touchOfManifest(json, command));
+  return command.dryRun ? [] : withoutHooks(command).manifests.map((json) => touchOfManifest(json, command));
 }
 
 /** The part of its footprint that a write had its way with, or may have had. */

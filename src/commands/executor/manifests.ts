@@ -1,4 +1,4 @@
-import { isApplied } from "../../api/result.ts";
+import { isApplied, isTroubled, SKIPPED_HOOK } from "../../api/result.ts";
 import { type AppliedObject, applyAll } from "../../apply/apply.ts";
 import { awaitReady } from "../../apply/await-ready.ts";
 import type { ApplyClient } from "../../apply/client.ts";
@@ -14,25 +14,31 @@ export async function applyManifests(
   client: ApplyClient,
   onWritten: () => void,
 ): Promise<Answer> {
-  const objects = await applyAll(command.manifests, command, client);
-  if (!command.waitForReady || !objects.every(isApplied)) return answerOf(objects);
+  const hooks: AppliedObject[] = (command.skippedHooks ?? []).map((ref) => ({ ...ref, ...SKIPPED_HOOK }));
+  const objects = [...(await applyAll(command.manifests, command, client)), ...hooks];
+  if (!command.waitForReady || objects.some(isTroubled)) return answerOf(objects);
   onWritten();
-  const causes = await awaitReady(objects, client);
+  const causes = await awaitReady(objects.filter(isApplied), client);
   return answerOf(
     objects.map((object) =>
-      causes.has(object) ? { ...object, outcome: "Failed", message: causes.get(object) } : object,
+      causes.has(object)
+        ? { ...object, outcome: "Failed", message: [causes.get(object), object.message].filter(Boolean).join("\n") }
+        : object,
     ),
   );
 }
 
 function answerOf(all: readonly AppliedObject[]): Answer {
-  const objects = all.map(({ stored: _stored, ...o }) =>
-    o.message ? { ...o, message: o.message.slice(0, LIMITS.objectMessageChars) } : o,
-  );
-  const troubled = objects.filter((object) => !isApplied(object));
+  const objects = all.map(({ stored: _stored, ...o }) => (o.message ? { ...o, message: shortened(o.message) } : o));
+  const troubled = objects.filter(isTroubled);
   const unknown = troubled.find(({ outcome }) => outcome === "Unknown");
   const first = unknown ?? troubled[0];
   if (!first) return clipObjects({ state: "Succeeded", objects }, LIMITS.resultBytes);
   const message = `${troubled.length} of ${objects.length} objects did not succeed; ${labelOf(first)}: ${first.message}`;
   return clipObjects({ state: unknown ? "Unknown" : "Failed", message, objects }, LIMITS.resultBytes);
+}
+
+function shortened(message: string): string {
+  const most = LIMITS.objectMessageChars;
+  return message.length > most ? `${message.slice(0, most - 3)}...` : message;
 }
