@@ -51,6 +51,7 @@ jobs:
           cache: npm
       - uses: mamba-org/setup-micromamba@v2
       - run: npm test
+      - run: npm run test:long
       - run: npm run test:browser
 
   upgrade:

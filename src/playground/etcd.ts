@@ -8,6 +8,8 @@ interface EtcdOptions {
   binary: string;
   /** For its data and its log. */
   dir: string;
+  /** False is faster. The data then outlives a killed etcd, but not a crash of the machine. */
+  fsync?: boolean;
   signal: AbortSignal;
 }
 
@@ -41,10 +43,14 @@ export class Etcd {
     }
   }
 
+  get pid(): number | undefined {
+    return this.#child?.pid;
+  }
+
   /** Starts it again after `stop`, with the same ports and data. */
   async start(): Promise<void> {
     if (this.#child && !this.#child.exit) return;
-    const { binary, dir, signal } = this.#options;
+    const { binary, dir, fsync = true, signal } = this.#options;
     const peerUrl = `http://${this.#peer.address}`;
     const command = [
       binary,
@@ -54,6 +60,7 @@ export class Etcd {
       `--listen-peer-urls=${peerUrl}`,
       `--initial-advertise-peer-urls=${peerUrl}`,
       `--initial-cluster=default=${peerUrl}`,
+      ...(fsync ? [] : ["--unsafe-no-fsync"]),
     ];
     // The user's ETCD_* and proxy variables are meant for other servers. Before 3.5, etcd runs on Arm only if asked.
     const env = process.arch === "arm64" ? { ETCD_UNSUPPORTED_ARCH: "arm64" } : {};

@@ -21,7 +21,14 @@ interface LocalFleetOptions {
   env: NodeJS.ProcessEnv;
   /** For every daemon. */
   flags?: readonly string[];
+  /** Makes the default tokens in place of `token create`, unless the root runs another release. */
+  mintToken?: (terms: TokenTerms) => Promise<string>;
   signal: AbortSignal;
+}
+
+interface TokenTerms {
+  uses: number;
+  labels: Record<string, string>;
 }
 
 export interface DaemonSpec {
@@ -84,12 +91,13 @@ export class LocalFleet {
     const members = Object.entries(others);
     const parents = new Set(members.map(([, spec]) => spec.parent));
     const uses = members.filter(([, spec]) => spec.token === undefined && !spec.labels).length;
-    const sharedToken = uses > 0 ? await this.token([`--uses=${uses}`]) : undefined;
+    const sharedToken = uses > 0 ? await this.#defaultToken({ uses, labels: {} }) : undefined;
     const starts = new Map<string, Promise<void>>();
     const start = async (name: string, spec: DaemonSpec): Promise<void> => {
       await starts.get(spec.parent ?? ROOT);
-      const labels = spec.labels && Object.entries(spec.labels).map(([key, value]) => `--label=${key}=${value}`);
-      const token = spec.token !== undefined ? spec.token : labels ? await this.token(labels) : sharedToken;
+      const { labels } = spec;
+      const token =
+        spec.token !== undefined ? spec.token : labels ? await this.#defaultToken({ uses: 1, labels }) : sharedToken;
       await this.#start(name, { listen: parents.has(name), ...spec, token });
     };
     const queue = members.values();
@@ -118,6 +126,13 @@ export class LocalFleet {
     this.#closing.abort();
     await Promise.all([...this.daemons.values()].map((daemon) => daemon.close()));
     for (const port of this.#ports) port.release();
+  }
+
+  #defaultToken(terms: TokenTerms): Promise<string> {
+    const { mintToken, executable } = this.#options;
+    if (mintToken && this.daemons.get(ROOT)?.executable === executable) return mintToken(terms);
+    const labels = Object.entries(terms.labels).map(([key, value]) => `--label=${key}=${value}`);
+    return this.token([`--uses=${terms.uses}`, ...labels]);
   }
 
   async #start(name: string, spec: DaemonSpec): Promise<void> {

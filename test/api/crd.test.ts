@@ -5,6 +5,8 @@ import * as z from "zod";
 import { crdOf, SCHEMA_REVISION } from "../../src/api/crd.ts";
 import { KINDS } from "../../src/api/kinds.ts";
 import { run } from "../../src/playground/child.ts";
+// The generator runs Helm.
+import "../support/binaries.ts";
 import { scratchDir } from "../support/scratch.ts";
 
 const generate = (...args) => run([process.execPath, "--import", "tsx", "hack/generate.ts", ...args]);

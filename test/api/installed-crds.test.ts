@@ -8,7 +8,7 @@ import { KINDS } from "../../src/api/kinds.ts";
 import { installCrds } from "../../src/daemon/crds.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { loadKubeconfig } from "../../src/kube/credentials.ts";
-import { startControlPlane } from "../support/control-planes.ts";
+import { borrowControlPlane } from "../support/control-planes.ts";
 import { eventually } from "../support/eventually.ts";
 import { scratchDir } from "../support/scratch.ts";
 
@@ -18,7 +18,7 @@ let client;
 let crds;
 
 beforeAll(async () => {
-  plane = await startControlPlane("crds");
+  plane = await borrowControlPlane("crds");
   client = new KubeClient(loadKubeconfig({ path: plane.kubeconfig }));
   crds = client.resource(customResourceDefinitions);
   await Promise.all([1, 2, 3].map(() => installCrds(client, KINDS, options)));

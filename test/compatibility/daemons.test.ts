@@ -20,7 +20,7 @@ import { Listener } from "../../src/tunnel/listener.ts";
 import type { Frame } from "../../src/tunnel/protocol.ts";
 import { secureContextOf } from "../../src/tunnel/secure.ts";
 import { Command } from "../support/command.ts";
-import { startControlPlane, type TestControlPlane } from "../support/control-planes.ts";
+import { borrowControlPlane, type TestControlPlane } from "../support/control-planes.ts";
 import { eventually } from "../support/eventually.ts";
 import { scratchDir } from "../support/scratch.ts";
 import { clockFrom, fieldsOf, framesOf, RECORDINGS, readdressed, type Said, stateDirOf } from "./recordings.ts";
@@ -157,7 +157,7 @@ describe.each(RECORDINGS)("release $version", (recording) => {
     }
 
     beforeAll(async () => {
-      plane = await startControlPlane("root");
+      plane = await borrowControlPlane("root");
       client = new KubeClient(loadKubeconfig({ path: plane.kubeconfig }));
       await installCrds(client, KINDS, { install: true, log, signal: new AbortController().signal });
       for (const name of [DEFAULT_NAMESPACE, "batch"]) await client.resource(namespaces).create({ metadata: { name } });

@@ -5,7 +5,7 @@ import { type ConfigMap, configMaps, namespaces } from "../../src/api/core.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { loadKubeconfig } from "../../src/kube/credentials.ts";
 import type { Objects } from "../../src/kube/objects.ts";
-import { startControlPlane, type TestControlPlane } from "../support/control-planes.ts";
+import { borrowControlPlane, type TestControlPlane } from "../support/control-planes.ts";
 import { type FaultProxy, startFaultProxy } from "../support/fault-proxy.ts";
 
 export const log = pino({ level: "silent" });
@@ -28,7 +28,7 @@ interface Fixtures {
 export const test = base.extend<Fixtures>({
   plane: [
     async ({}, use) => {
-      const plane = await startControlPlane("kube");
+      const plane = await borrowControlPlane("kube");
       await use(plane);
       await plane.close();
     },

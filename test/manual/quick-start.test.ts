@@ -48,7 +48,7 @@ beforeAll(async () => {
     eu: { CLUSTERCONTROLLER_NAMESPACE: "eu", CLUSTERCONTROLLER_MODULES: "none" },
   };
 
-  // test/package.test.ts runs what `npm pack` makes.
+  // test/long/package.test.ts runs what `npm pack` makes.
   for (const line of readmeLines("A real fleet").filter((line) => !line.startsWith("npm pack "))) {
     const local = line.replace("root.example.com:8287", rootAddress).replace(/(eu\.example\.com)?:8287/, euAddress);
     expect(local).toMatch(/^(clustercontroller|kubectl) /);

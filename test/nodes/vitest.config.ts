@@ -1,14 +1,4 @@
-import { fileURLToPath } from "node:url";
-import { defineConfig } from "vitest/config";
-import common from "../../vitest.config.ts";
+import { suiteApart } from "../support/config.ts";
 
-export default defineConfig({
-  root: fileURLToPath(new URL("../..", import.meta.url)),
-  test: {
-    ...common.test,
-    include: ["test/nodes/**/*.test.ts"],
-    exclude: [],
-    // The files take turns on the same two clusters.
-    maxWorkers: 1,
-  },
-});
+// The files take turns on the same two clusters.
+export default suiteApart("nodes", { maxWorkers: 1 });

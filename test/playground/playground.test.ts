@@ -6,6 +6,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { run, stdoutOf } from "../../src/playground/child.ts";
 import { Workspace } from "../../src/playground/workspace.ts";
 import { shellLine } from "../../src/runtime/shell.ts";
+// The playground finds these programs by itself.
+import "../support/binaries.ts";
 import { cookieFrom } from "../support/dashboard.ts";
 import { PROGRAM_ENV } from "../support/environment.ts";
 import { eventually } from "../support/eventually.ts";
@@ -106,7 +108,7 @@ test("it tours five real clusters, a fail-over and a peering, stays up until Ctr
   expect(await first.code).toBe(0);
   await nothingRunsIn(dir);
 
-  // test/package.test.ts takes a second tour, and one that stops by itself.
+  // test/long/package.test.ts takes a second tour, and one that stops by itself.
   const next = await Workspace.open(dir, CLUSTERS);
   next.publishKubeconfig("root", join(dir, "notes.txt"));
   next.remove();

@@ -1,31 +1,13 @@
-import { setImmediate } from "node:timers/promises";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { RESULT_STATES } from "../../src/api/result.ts";
 import { Ledger } from "../../src/commands/executor/ledger.ts";
 import { Marks } from "../../src/commands/executor/marks.ts";
-import { chunks } from "../../src/runtime/collections.ts";
 import { RouteTable } from "../../src/tree/route-table.ts";
+import { expectNoViolation, firstSeeds, play, QUICK_SEEDS, testSeeds } from "./seeds.ts";
 import { simulate } from "./simulate.ts";
 
 // SEED=n plays that one seed and prints its trace. SEEDS=n plays the first n.
-const { SEED, SEEDS = "300" } = process.env;
-const firstSeeds = (count) => Array.from({ length: count }, (_, index) => index + 1);
-
-async function* play(seeds, print?) {
-  for (const seed of seeds) {
-    const replay = `replay it with: SEED=${seed} npx vitest run test/simulation`;
-    const report = await simulate(seed, print).catch((error) => ({ violation: `crash: ${error.stack}`, seen: [] }));
-    yield { ...report, replay };
-    // A simulation never waits for real I/O, so the test runner gets its turn here.
-    await setImmediate();
-  }
-}
-
-async function expectNoViolation(seeds, print?) {
-  const failures = [];
-  for await (const { violation, replay } of play(seeds, print)) if (violation) failures.push(`${violation}; ${replay}`);
-  expect(failures).toEqual([]);
-}
+const { SEED, SEEDS = QUICK_SEEDS } = process.env;
 
 async function expectViolation(pattern) {
   let found;
@@ -40,10 +22,7 @@ if (SEED) {
   test(`seed ${SEED} keeps every promise`, () =>
     expectNoViolation([Number(SEED)], (line) => process.stdout.write(`${line}\n`)));
 } else {
-  test.for([...chunks(firstSeeds(Number(SEEDS)), 25)].map((seeds) => [seeds[0], seeds.at(-1), seeds]))(
-    "seeds %i to %i form no loop, converge, and run each write at most once, in order, never over a later one, with a true result",
-    ([, , seeds]) => expectNoViolation(seeds),
-  );
+  testSeeds(firstSeeds(Number(SEEDS)));
 
   describe("the simulation itself", () => {
     afterEach(() => vi.restoreAllMocks());

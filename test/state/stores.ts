@@ -5,7 +5,7 @@ import { loadKubeconfig } from "../../src/kube/credentials.ts";
 import { DirectoryStore } from "../../src/state/directory-store.ts";
 import { SecretStore } from "../../src/state/secret-store.ts";
 import type { Store } from "../../src/state/store.ts";
-import { startControlPlane, type TestControlPlane } from "../support/control-planes.ts";
+import { borrowControlPlane, type TestControlPlane } from "../support/control-planes.ts";
 import { scratchDir } from "../support/scratch.ts";
 
 /** Each kind of store, with a function that gives an empty one. The file's tests share one API server. */
@@ -14,7 +14,7 @@ export function bothStores(): { kind: string; emptyStore(): Promise<Store> }[] {
   let client: KubeClient;
   let count = 0;
   beforeAll(async () => {
-    plane = await startControlPlane("stores");
+    plane = await borrowControlPlane("stores");
     client = new KubeClient(loadKubeconfig({ path: plane.kubeconfig }));
   });
   afterAll(async () => {

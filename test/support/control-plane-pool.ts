@@ -2,7 +2,7 @@ import { KINDS } from "../../src/api/kinds.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { loadKubeconfig } from "../../src/kube/credentials.ts";
 import { isNotFound } from "../../src/kube/errors.ts";
-import { startControlPlane, type TestControlPlane } from "./control-planes.ts";
+import { borrowControlPlane, type TestControlPlane } from "./control-planes.ts";
 
 /** What a daemon, or a test's commands, may have left behind. */
 const COLLECTIONS = [
@@ -14,7 +14,7 @@ const COLLECTIONS = [
   ]),
 ];
 
-/** Lends control planes. Emptying one takes a moment, and starting one takes seconds. */
+/** Shares borrowed control planes among a file's tests. They keep their CRDs, which take seconds to install. */
 export class ControlPlanePool {
   readonly #all: Promise<TestControlPlane>[] = [];
   readonly #free: TestControlPlane[] = [];
@@ -22,7 +22,7 @@ export class ControlPlanePool {
   async take(): Promise<TestControlPlane> {
     const used = this.#free.shift();
     if (used) return await emptied(used);
-    const starting = startControlPlane(`plane-${this.#all.length + 1}`);
+    const starting = borrowControlPlane(`plane-${this.#all.length + 1}`);
     this.#all.push(starting);
     return await starting;
   }

@@ -1,58 +1,69 @@
-import { randomUUID } from "node:crypto";
-import { rm } from "node:fs/promises";
+import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
+import { connect } from "node:net";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { inject } from "vitest";
 import { run, stdoutOf } from "../../src/playground/child.ts";
-import { ControlPlane } from "../../src/playground/control-plane.ts";
-import { Etcd } from "../../src/playground/etcd.ts";
+import { binaries } from "./binaries.ts";
+import { borrowed } from "./cpu.ts";
+import { type ControlPlaneOptions, launch } from "./launch.ts";
 import { scratchDir } from "./scratch.ts";
 
-export interface ControlPlaneOptions {
-  scheduler?: boolean;
-  /** Without it there is no garbage collection, and a deleted namespace stays Terminating. */
-  controllerManager?: boolean;
-  apiServerFlags?: string[];
-  /** Another control plane's etcd, to share. That one must be closed last. */
-  etcd?: Etcd;
+export type { ControlPlaneOptions };
+export type TestControlPlane = ReturnType<typeof forTests>;
+
+/** A real API server that no other test has seen. It takes seconds to start, so borrow one if you can. */
+export async function startControlPlane(name: string, options: ControlPlaneOptions = {}) {
+  const { plane, etcd, ...controls } = await launch(name, scratchDir(name), binaries(), options);
+  return Object.assign(forTests(name, plane, controls), { etcd });
 }
 
-export type TestControlPlane = Awaited<ReturnType<typeof startControlPlane>>;
+/** A real API server that holds only what a new one does, and is this caller's alone until `close`. */
+export async function borrowControlPlane(name: string): Promise<TestControlPlane> {
+  binaries();
+  const socket = connect(inject("lender"));
+  await once(socket, "connect");
+  const answers = createInterface({ input: socket })[Symbol.asyncIterator]();
+  const plane = {};
+  const ask = async (action: string, argument?: string) => {
+    socket.write(`${JSON.stringify({ action, argument })}\n`);
+    const { value = '{"error": "the lender hung up"}' } = await answers.next();
+    const { error, cpuSeconds, ...state } = JSON.parse(value);
+    if (error) throw new Error(`could not ${action} the control plane of ${name}: ${error}`);
+    borrowed.cpuSeconds += cpuSeconds;
+    Object.assign(plane, state);
+  };
+  await ask("borrow");
 
-/** A real API server. It takes seconds to start, so share one among the tests of a file, and `close` it after them. */
-export async function startControlPlane(name: string, options: ControlPlaneOptions = {}) {
-  const binaries = inject("binaries");
-  const dir = scratchDir(name);
-  await writeServingCertificate(dir);
-  const { signal } = new AbortController();
-  const etcd = options.etcd ?? (await Etcd.launch({ binary: binaries.etcd, dir: join(dir, "etcd"), signal }));
-  const closeEtcd = () => (options.etcd ? undefined : etcd.close());
-  const plane = await ControlPlane.launch({
-    name,
-    dir,
-    etcdUrl: etcd.url,
-    binaries: {
-      "kube-apiserver": binaries["kube-apiserver"],
-      "kube-scheduler": options.scheduler ? binaries["kube-scheduler"] : undefined,
-      "kube-controller-manager": options.controllerManager ? binaries["kube-controller-manager"] : undefined,
+  const kubeconfig = join(scratchDir(name), "kubeconfig");
+  const renamed = readFileSync(plane.kubeconfig, "utf8").replaceAll(`: ${plane.name}\n`, `: ${JSON.stringify(name)}\n`);
+  writeFileSync(kubeconfig, renamed, { mode: 0o600 });
+  let closed: Promise<unknown> | undefined;
+  const controls = {
+    stop: () => ask("stop"),
+    start: () => ask("start"),
+    snapshot: (toDir: string) => ask("snapshot", toDir),
+    restore: (fromDir: string) => ask("restore", fromDir),
+    async close() {
+      closed ??= ask("return").finally(() => socket.destroy());
+      await closed;
     },
-    apiServerFlags: options.apiServerFlags,
-    signal,
-  }).catch(async (error) => {
-    await closeEtcd();
-    throw error;
-  });
-  const kubectl = [binaries.kubectl, `--kubeconfig=${plane.kubeconfig}`, `--cache-dir=${join(dir, "kubectl")}`];
+  };
+  return forTests(name, plane, controls, kubeconfig);
+}
 
+function forTests(name: string, plane, controls, kubeconfig: string = plane.kubeconfig) {
+  const kubectl = [binaries().kubectl, `--kubeconfig=${kubeconfig}`, `--cache-dir=${scratchDir("kubectl")}`];
   return {
     name,
     /** The path of the administrator's kubeconfig. */
-    kubeconfig: plane.kubeconfig,
-    server: plane.server,
-    token: plane.token,
-    caFile: plane.caFile,
-    etcd,
+    kubeconfig,
+    server: plane.server as string,
+    token: plane.token as string,
+    caFile: plane.caFile as string,
     /** The API server's present process. SIGSTOP makes it hang. */
-    get pid() {
+    get pid(): number {
       return plane.pid;
     },
     /** Gives kubectl's stdout. If kubectl fails, rejects with its stderr. */
@@ -60,35 +71,16 @@ export async function startControlPlane(name: string, options: ControlPlaneOptio
     /** Gives `{code, stdout, stderr}`, whether or not kubectl fails. */
     tryKubectl: (args: string[], { input }: { input?: string } = {}) => run([...kubectl, ...args], { input }),
     /** Kills the API server. */
-    stop: () => plane.stop(),
+    stop: (): Promise<void> => controls.stop(),
     /** Starts it again on the same port, with the same objects. */
-    start: () => plane.start(),
+    start: (): Promise<void> => controls.start(),
     /** Backs up etcd, and gives what `restore` takes. */
     async snapshot() {
       const snapshot = join(scratchDir("snapshot"), "data");
-      await etcd.snapshot(snapshot);
+      await controls.snapshot(snapshot);
       return snapshot;
     },
-    async restore(snapshot: string) {
-      await plane.stop();
-      await etcd.restore(snapshot);
-      await plane.start();
-    },
-    async close() {
-      await plane.close();
-      await closeEtcd();
-      await rm(dir, { recursive: true, force: true });
-    },
+    restore: (snapshot: string): Promise<void> => controls.restore(snapshot),
+    close: (): Promise<void> => controls.close(),
   };
-}
-
-/** Like the one that an API server would make for itself, but ECDSA: RSA keys are slow to make and to sign with. */
-async function writeServingCertificate(dir: string): Promise<void> {
-  const hosts = ["localhost", "kubernetes", "kubernetes.default", "kubernetes.default.svc"];
-  const names = ["IP:127.0.0.1", "IP:10.96.0.1", ...hosts.map((host) => `DNS:${host}`)];
-  await stdoutOf([
-    ...["openssl", "req", "-x509", "-nodes", "-days", "365", "-subj", `/CN=${randomUUID()}`],
-    ...["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-addext", `subjectAltName=${names.join(",")}`],
-    ...["-out", join(dir, "apiserver.crt"), "-keyout", join(dir, "apiserver.key")],
-  ]);
 }

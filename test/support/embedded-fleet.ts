@@ -2,12 +2,10 @@ import { pino } from "pino";
 import { afterAll, beforeAll, beforeEach, expect } from "vitest";
 import { ROOT } from "../../src/api/cluster.ts";
 import { type CommandSpec, clusterControllers } from "../../src/api/cluster-controller.ts";
-import { DEFAULT_NAMESPACE, secrets } from "../../src/api/core.ts";
 import type { ShimRequest } from "../../src/commands/executor/shim.ts";
 import { runUntilStopped } from "../../src/daemon/daemon.ts";
 import { Flags } from "../../src/daemon/flag-values.ts";
 import { parseOptions } from "../../src/daemon/options.ts";
-import { formatToken, newToken, tokenSecret, tokenVerifier } from "../../src/identity/token.ts";
 import type { FleetTrust } from "../../src/identity/trust.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { loadKubeconfig } from "../../src/kube/credentials.ts";
@@ -15,8 +13,9 @@ import { type Clock, systemClock } from "../../src/runtime/clock.ts";
 import type { Streams } from "../../src/tree/streams.ts";
 import type { Tree } from "../../src/tree/tree.ts";
 import { Command } from "./command.ts";
-import { startControlPlane, type TestControlPlane } from "./control-planes.ts";
+import { borrowControlPlane, type TestControlPlane } from "./control-planes.ts";
 import { eventually } from "./eventually.ts";
+import { mintToken } from "./join-token.ts";
 import { scratchDir } from "./scratch.ts";
 
 interface EmbeddedDaemon {
@@ -52,7 +51,7 @@ class EmbeddedFleet {
   #commands = 0;
 
   async start(members: Record<string, EmbeddedMember>): Promise<void> {
-    this.plane = await startControlPlane(ROOT);
+    this.plane = await borrowControlPlane(ROOT);
     this.client = new KubeClient(loadKubeconfig({ path: this.plane.kubeconfig }));
     await this.#run(ROOT, members[ROOT] ?? {}, { kubeConfig: this.plane.kubeconfig });
     for (const [name, member] of Object.entries(members)) if (name !== ROOT) await this.add(name, member);
@@ -82,18 +81,8 @@ class EmbeddedFleet {
     await this.plane?.close();
   }
 
-  async #token(): Promise<string> {
-    const token = newToken((this.daemon(ROOT).tree.identity.trust as FleetTrust).fingerprint);
-    const record = {
-      version: 1 as const,
-      id: token.id,
-      verifier: tokenVerifier(token),
-      uses: 1,
-      usedBy: [],
-      labels: {},
-    };
-    await this.client.resource(secrets, DEFAULT_NAMESPACE).create(tokenSecret(record, DEFAULT_NAMESPACE));
-    return formatToken(token);
+  #token(): Promise<string> {
+    return mintToken(this.client, (this.daemon(ROOT).tree.identity.trust as FleetTrust).fingerprint);
   }
 
   async #run(name: string, member: EmbeddedMember, flags: object): Promise<EmbeddedDaemon> {

@@ -2,16 +2,24 @@ import { afterAll, test as base, beforeAll, beforeEach, expect } from "vitest";
 import { releasedExecutable } from "../../hack/released.ts";
 import { type Cluster, clusters, ROOT } from "../../src/api/cluster.ts";
 import { type CommandSpec, clusterControllers } from "../../src/api/cluster-controller.ts";
+import { configMaps, DEFAULT_NAMESPACE } from "../../src/api/core.ts";
+import { CA_CONFIG_MAP, caFingerprint } from "../../src/identity/fingerprint.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { loadKubeconfig } from "../../src/kube/credentials.ts";
 import type { RunOptions } from "../../src/playground/child.ts";
 import { type DaemonSpec, LocalFleet } from "../../src/playground/local-fleet.ts";
 import { Command, type WithResults } from "./command.ts";
 import { ControlPlanePool } from "./control-plane-pool.ts";
-import { type ControlPlaneOptions, startControlPlane, type TestControlPlane } from "./control-planes.ts";
+import {
+  borrowControlPlane,
+  type ControlPlaneOptions,
+  startControlPlane,
+  type TestControlPlane,
+} from "./control-planes.ts";
 import { PROGRAM_ENV } from "./environment.ts";
 import { eventually } from "./eventually.ts";
 import { executable } from "./executable.ts";
+import { mintToken } from "./join-token.ts";
 import { startKubectlProxy } from "./kubectl-proxy.ts";
 import { scratchDir } from "./scratch.ts";
 import { type Shim, startShim } from "./shim.ts";
@@ -21,7 +29,7 @@ const LOG_LINES_SHOWN = 60;
 export interface Member extends DaemonSpec {
   /**
    * An API server for it, as the root always has. `true` borrows one that the file's tests share. Options, even `{}`,
-   * start one that no other test sees, as suits a test that changes CRDs or RBAC.
+   * give one that is as new, as suits a test that changes CRDs or RBAC.
    */
   controlPlane?: true | ControlPlaneOptions;
   /** A cluster that runs already, in place of `controlPlane`. The fleet leaves it running. */
@@ -67,6 +75,7 @@ export class Fleet {
         kubeconfig,
         env: PROGRAM_ENV,
         flags: ["--heartbeat-interval=500ms", "--log-level=debug"],
+        mintToken: (terms) => this.#mintToken(terms),
         signal: new AbortController().signal,
       });
     }
@@ -172,7 +181,7 @@ export class Fleet {
       this.#planes.set(name, cluster);
       spec.kubeconfig ??= cluster.kubeconfig;
     } else if (wanted) {
-      const plane = wanted === true ? await pool.take() : await startControlPlane(name, wanted);
+      const plane = wanted === true ? await pool.take() : await unshared(name, wanted);
       this.#cleanUps.push(() => (wanted === true ? pool.giveBack(plane) : plane.close()));
       this.#planes.set(name, plane);
       spec.kubeconfig ??= plane.kubeconfig;
@@ -186,9 +195,19 @@ export class Fleet {
     return spec;
   }
 
+  async #mintToken(terms): Promise<string> {
+    const published = await this.client.resource(configMaps, DEFAULT_NAMESPACE).get(CA_CONFIG_MAP);
+    const certificate = published?.data?.["ca.crt"] ?? expect.fail("the root has published no CA");
+    return await mintToken(this.client, caFingerprint(certificate), terms);
+  }
+
   #started(): LocalFleet {
     return this.#local ?? expect.fail("call fleet.start() first");
   }
+}
+
+function unshared(name: string, options: ControlPlaneOptions): Promise<TestControlPlane> {
+  return Object.keys(options).length === 0 ? borrowControlPlane(name) : startControlPlane(name, options);
 }
 
 async function fleetFixture({ task }, use) {

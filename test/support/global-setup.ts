@@ -2,9 +2,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { releasedExecutable } from "../../hack/released.ts";
-import { findBinaries } from "../../src/playground/binaries.ts";
 import { run } from "../../src/playground/child.ts";
-import { PROGRAMS } from "../../src/playground/releases.ts";
 
 export default async function setUp(project) {
   const build = async () => {
@@ -14,11 +12,7 @@ export default async function setUp(project) {
   };
   const release = process.env.TEST_RELEASE;
   project.provide("releasedExecutable", release ? await releasedExecutable(release) : "");
-  const [binaries] = await Promise.all([
-    findBinaries(PROGRAMS, { env: process.env, say: console.error, signal: new AbortController().signal }),
-    build(),
-  ]);
-  project.provide("binaries", binaries);
+  await build();
   project.onTestsRerun(build);
 
   const scratch = await mkdtemp(join(tmpdir(), "cc-test-"));

@@ -1,10 +1,10 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { run, stdoutOf } from "../src/playground/child.ts";
-import { readmeLines } from "./manual/markdown.ts";
-import { CHECKOUT } from "./support/executable.ts";
-import { scratchDir } from "./support/scratch.ts";
+import { run, stdoutOf } from "../../src/playground/child.ts";
+import { readmeLines } from "../manual/markdown.ts";
+import { CHECKOUT } from "../support/executable.ts";
+import { scratchDir } from "../support/scratch.ts";
 
 let installed;
 

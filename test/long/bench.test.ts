@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { stdoutOf } from "../src/playground/child.ts";
-import { PROGRAM_ENV } from "./support/environment.ts";
-import { CHECKOUT } from "./support/executable.ts";
-import { scratchDir } from "./support/scratch.ts";
+import { stdoutOf } from "../../src/playground/child.ts";
+import { PROGRAM_ENV } from "../support/environment.ts";
+import { CHECKOUT } from "../support/executable.ts";
+import { scratchDir } from "../support/scratch.ts";
 
 // A small run of the real suite. Times depend on the machine, so only counts are judged.
 const [CLUSTERS, RELAYS] = [30, 3];

@@ -1,0 +1,3 @@
+import { suiteApart } from "../support/config.ts";
+
+export default suiteApart("long");
