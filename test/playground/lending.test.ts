@@ -30,11 +30,16 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: left}
 spec:
-  matchConstraints: {resourceRules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}]}
+  matchConstraints: {resourceRules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [namespaces]}]}
   validations: [{expression: "false"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: left}
+spec: {policyName: left, validationActions: [Deny]}
 `;
 
-test("an API server is as new before it is lent again, or it is not lent", async () => {
+test("an API server is as new before it is lent again", async () => {
   const dir = scratchDir();
   const launched = await launch("lent", dir, binaries());
   onTestFinished(() => launched.close());
@@ -60,5 +65,7 @@ test("an API server is as new before it is lent again, or it is not lent", async
   await kubectl("create namespace left");
 
   await kubectl("create --validate=false -f -", POLICY);
-  await expect(empty()).rejects.toThrow("admission policies");
+  await expect.poll(() => kubectl("create namespace new --dry-run=server").catch(String)).toContain("denied");
+  await empty();
+  await kubectl("create namespace new");
 });

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { KubeClient } from "../../src/kube/client.ts";
@@ -5,14 +6,13 @@ import { loadKubeconfig } from "../../src/kube/credentials.ts";
 import type { Launched } from "./launch.ts";
 
 const PATIENCE_MS = 10_000;
-const POLL_MS = 50;
+const POLL_MS = 100;
+const ADMISSION = "admissionregistration.k8s.io/v1";
 
 /** An API server makes these a moment after it is ready. */
 const MADE_LAST = ["services/specs/default/kubernetes", "namespaces/kube-node-lease"];
 /** It keeps these up to date by itself. */
 const ITS_OWN = /^(leases\/kube-system\/apiserver-|masterleases\/|peerserverleases\/)/;
-/** It goes on obeying these for up to a second after they are gone, and nothing tells when it has stopped. */
-const LINGERING = /^(validating|mutating)admissionpolic/;
 /** Its authorizer and its admission plugins read these from caches. */
 const CACHED = [
   "/api/v1/namespaces",
@@ -66,7 +66,6 @@ export async function noteFirstState({ plane, etcd }: Launched): Promise<() => P
     const now = await revisions();
     const added = [...now.keys()].filter((key) => !first.has(key));
     const changed = [...first].filter(([key, kv]) => now.get(key)?.mod_revision !== kv.mod_revision);
-    if (added.some((key) => LINGERING.test(key))) throw new Error("it has had admission policies");
     // etcd takes 128 operations in a transaction.
     for (let at = 0; at < added.length; at += 100) {
       const success = added.slice(at, at + 100).map((key) => ({ request_delete_range: { key: encode(prefix + key) } }));
@@ -77,7 +76,45 @@ export async function noteFirstState({ plane, etcd }: Launched): Promise<() => P
     }
     return added.length + changed.length === 0;
   };
-  return () => until("empty", async () => (await undo()) && isDeepStrictEqual(await served(), firstServed));
+  const empty = () => until("empty", async () => (await undo()) && isDeepStrictEqual(await served(), firstServed));
+  return async () => {
+    await empty();
+    await untilPoliciesReload(plane.kubeconfig);
+    await empty();
+  };
+}
+
+/**
+ * An API server obeys deleted admission policies until it next loads them all. It has done so once it obeys a newer one.
+ * That one lingers in turn, but it matches nothing else.
+ */
+async function untilPoliciesReload(kubeconfig: string): Promise<void> {
+  const metadata = { name: randomUUID() };
+  const { name } = metadata;
+  const rule = { operations: ["CREATE"], apiGroups: [""], apiVersions: ["v1"], resources: ["namespaces"] };
+  const matchConstraints = { resourceRules: [{ ...rule, resourceNames: [name] }] };
+  const client = new KubeClient(loadKubeconfig({ path: kubeconfig }));
+  const create = (apiVersion: string, kind: string, plural: string, spec: object) =>
+    client.resource({ apiVersion, kind, plural, namespaced: false }).create({ metadata, spec });
+  try {
+    await create(ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies", {
+      matchConstraints,
+      validations: [{ expression: "false" }],
+    });
+    await create(ADMISSION, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", {
+      policyName: name,
+      validationActions: ["Deny"],
+    });
+    // Admission comes before the check that the name is free.
+    await until("load its admission policies", () =>
+      create("v1", "Namespace", "namespaces", {}).then(
+        () => false,
+        (error) => error.message.includes(`ValidatingAdmissionPolicy '${name}'`),
+      ),
+    );
+  } finally {
+    client.close();
+  }
 }
 
 async function until(what: string, check: () => Promise<boolean>): Promise<void> {

@@ -27,7 +27,8 @@ export class Lender {
   readonly #dir: string;
   readonly #server = createServer((socket) => this.#accept(socket));
   readonly #loans = new Map<Socket, Promise<void>>();
-  readonly #idle: Lendable[] = [];
+  /** Each settles once it is emptied, or has been thrown away. */
+  readonly #idle: Promise<Lendable | undefined>[] = [];
 
   constructor(binaries, dir: string) {
     this.#binaries = binaries;
@@ -45,7 +46,7 @@ export class Lender {
     this.#server.close();
     for (const socket of this.#loans.keys()) socket.destroy();
     await Promise.all(this.#loans.values());
-    await Promise.all(this.#idle.splice(0).map((lent) => lent.close()));
+    await Promise.all(this.#idle.splice(0).map(async (lent) => (await lent)?.close()));
   }
 
   #accept(socket: Socket): void {
@@ -60,13 +61,13 @@ export class Lender {
     socket.on("close", () => lines.close());
     let lent: Lendable | undefined;
     const act = async ({ action, argument }) => {
-      lent ??= this.#idle.shift() ?? (await this.#launch());
+      lent ??= (await this.#idle.shift()) ?? (await this.#launch());
       if (action === "borrow") return { ...addressOf(lent), cpuSeconds: charge(lent) };
       const cpuSeconds = charge(lent);
       if (action === "return") {
-        const returned = lent;
+        if (lent.empty && this.#idle.length < MAX_IDLE) this.#idle.push(emptied(lent));
+        else await lent.close();
         lent = undefined;
-        await this.#takeBack(returned);
         return { cpuSeconds };
       }
       if (action === "stop" || action === "restore") lent.empty = undefined;
@@ -89,18 +90,18 @@ export class Lender {
     const empty = await noteFirstState(launched).catch(() => undefined);
     return { ...launched, empty, charged: new Map() };
   }
+}
 
-  async #takeBack(lent: Lendable): Promise<void> {
-    try {
-      if (!lent.empty || this.#idle.length >= MAX_IDLE) return await lent.close();
-      // The borrower may have left it frozen.
-      process.kill(lent.plane.pid, "SIGCONT");
-      await lent.empty();
-      this.#idle.push(lent);
-    } catch (error) {
-      if (process.env.TEST_COSTS) console.error(`An API server is not lent again: ${messageOf(error)}`);
-      await lent.close();
-    }
+async function emptied(lent: Lendable): Promise<Lendable | undefined> {
+  try {
+    // The borrower may have left it frozen.
+    process.kill(lent.plane.pid, "SIGCONT");
+    await lent.empty();
+    return lent;
+  } catch (error) {
+    console.error(`An API server is not lent again: ${messageOf(error)}`);
+    await lent.close();
+    return undefined;
   }
 }
 
