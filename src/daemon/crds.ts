@@ -10,7 +10,7 @@ import type { Kind } from "../api/kind.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { isConflict, isForbidden, isNotFound } from "../kube/errors.ts";
 import type { Objects } from "../kube/objects.ts";
-import { sleep, systemClock } from "../runtime/clock.ts";
+import { sleep } from "../runtime/clock.ts";
 import type { Logger } from "../runtime/log.ts";
 
 const MAX_WRITE_ATTEMPTS = 5;
@@ -52,14 +52,14 @@ export async function installCrds(
     else foreign.push(wanted.metadata.name);
   }
 
-  const deadlineMs = systemClock.monotonicMs() + SERVED_WITHIN_MS;
+  const deadlineMs = client.clock.monotonicMs() + SERVED_WITHIN_MS;
   for (;;) {
     const missing = await notServed(client, ours, signal);
     if (!missing) return { foreign };
-    if (systemClock.monotonicMs() > deadlineMs) {
+    if (client.clock.monotonicMs() > deadlineMs) {
       throw new Error(`the API server does not serve ${missing} yet; \`kubectl describe crd\` says why`);
     }
-    await sleep(systemClock, POLL_MS, signal);
+    await sleep(client.clock, POLL_MS, signal);
   }
 }
 

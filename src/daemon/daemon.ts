@@ -1,4 +1,3 @@
-import type { Shim } from "../commands/executor/shim.ts";
 import { KubeClient } from "../kube/client.ts";
 import type { Connection } from "../kube/connection.ts";
 import { inClusterConnection, loadKubeconfig } from "../kube/credentials.ts";
@@ -7,24 +6,12 @@ import { FatalError, UsageError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { Troubles } from "../runtime/troubles.ts";
-import type { Streams } from "../tree/streams.ts";
-import type { Tree } from "../tree/tree.ts";
 import { runAlone } from "./alone.ts";
 import { runReplica } from "./election.ts";
+import type { Embedding } from "./embedding.ts";
 import type { DaemonOptions } from "./options.ts";
+import type { Phase } from "./phase.ts";
 import { serve } from "./serve.ts";
-
-/** A daemon is active once it has its identity and its listeners, whether or not it reaches its parent. */
-export type Phase = "starting" | "standby" | "active" | "stopping";
-
-/** For the program around the daemon, which may run many in one process. */
-export interface Embedding {
-  /** Takes the place of the API server or the socket. */
-  shim?: Shim;
-  onReady?(tree: Tree, streams: Streams): void;
-  /** Called at each change. The first phase is "starting". */
-  onPhase?(phase: Phase): void;
-}
 
 /** Runs a daemon until the signal aborts. It throws only what waiting cannot mend. */
 export async function runUntilStopped(
@@ -53,8 +40,8 @@ export async function runUntilStopped(
 }
 
 async function run(options: DaemonOptions, runtime: Runtime, embedding: Embedding): Promise<void> {
-  const connection = connectionOf(options);
-  const client = connection && new KubeClient(connection);
+  const connection = connectionOf(options, runtime);
+  const client = connection && new KubeClient(connection, { clock: runtime.clock, random: runtime.random });
   try {
     if (client) {
       const starting = new KubeClient(client.connection, runtime);
@@ -78,7 +65,9 @@ async function run(options: DaemonOptions, runtime: Runtime, embedding: Embeddin
   }
 }
 
-function connectionOf({ kube }: DaemonOptions): Connection | undefined {
+function connectionOf({ kube }: DaemonOptions, { clock }: Runtime): Connection | undefined {
   if (!kube) return undefined;
-  return kube.path === undefined ? inClusterConnection() : loadKubeconfig({ path: kube.path, context: kube.context });
+  return kube.path === undefined
+    ? inClusterConnection()
+    : loadKubeconfig({ path: kube.path, context: kube.context }, clock);
 }

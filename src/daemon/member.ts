@@ -14,12 +14,11 @@ import { WHEREABOUTS_DOCUMENT, whereaboutsFormat } from "../tree/surroundings.ts
 import { startMemberTree } from "../tree/tree.ts";
 import { type Dial, dialer } from "../tunnel/dial.ts";
 import { secureContextOf } from "../tunnel/secure.ts";
-import type { Modules } from "./modules.ts";
 import { listeningAt, type Role, type Setting } from "./setting.ts";
 import { readIdentity, revoked, tokenToJoin } from "./stored-state.ts";
 
 /** A daemon below the root: it joins if it must, and keeps its identity stored. */
-export async function prepareMember(setting: Setting, modules: Modules): Promise<Role> {
+export async function prepareMember(setting: Setting): Promise<Role> {
   const { options, runtime, store } = setting;
   const dialling = { outerCa: options.parentCa, lifetime: runtime.signal };
   const dialAsStranger = dialer({ secureContext: () => secureContextOf(), ...dialling });
@@ -57,7 +56,7 @@ export async function prepareMember(setting: Setting, modules: Modules): Promise
           dialAsStranger,
           whereabouts,
           saveWhereabouts: (known) => saver.save(WHEREABOUTS_DOCUMENT, encodeDocument(whereaboutsFormat, known)),
-          origin: modules.directory !== undefined,
+          origin: options.modules.has("commands"),
         },
       ),
     secureContext: () => secureContext,

@@ -12,15 +12,15 @@ import { SecretStore } from "../state/secret-store.ts";
 import { TIMEOUTS } from "../tunnel/protocol.ts";
 import { secureContextOf } from "../tunnel/secure.ts";
 import { installCrds } from "./crds.ts";
+import { essentialKindsOf } from "./features/table.ts";
 import { hearGreeting } from "./greeting.ts";
-import { kindsOf } from "./kinds.ts";
 import type { DaemonOptions } from "./options.ts";
 import { inspectMember, inspectRoot, publishedCa } from "./stored-state.ts";
 
 /** Throws what would end a leader's start, or keep it waiting. State that a first leader has yet to make is no fault. */
 export async function checkStart(options: DaemonOptions, client: KubeClient, runtime: Runtime): Promise<void> {
   if (options.gateway?.files) await suppliedCertificate(options.gateway.files).load();
-  if (!options.installCrds) await installCrds(client, kindsOf(options), { ...runtime, install: false });
+  if (!options.installCrds) await installCrds(client, essentialKindsOf(options), { ...runtime, install: false });
   if (options.standalone) return;
   const storage = { options, client, store: new SecretStore(client, options.namespace) };
   if (options.name === ROOT) await refuseOtherCa(client, options.namespace, await inspectRoot(storage));

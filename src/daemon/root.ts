@@ -5,6 +5,7 @@ import { Identity } from "../identity/identity.ts";
 import { generateKey, keyPem, signerOf } from "../identity/signature.ts";
 import { openNotices } from "../identity/stored-notices.ts";
 import { Events } from "../kube/events.ts";
+import { FatalError } from "../runtime/errors.ts";
 import { keepTrying } from "../runtime/retry.ts";
 import { Saver } from "../state/saver.ts";
 import { SecretStore } from "../state/secret-store.ts";
@@ -12,20 +13,26 @@ import { ENROL_SERVICE } from "../tree/enrolment.ts";
 import { FleetTime } from "../tree/fleet-time.ts";
 import { Admission } from "../tree/membership/admission.ts";
 import { ClusterReconciler } from "../tree/membership/cluster-reconciler.ts";
+import { Directory } from "../tree/membership/directory.ts";
 import { Founding } from "../tree/membership/founding.ts";
 import { Register } from "../tree/membership/register.ts";
 import { RosterFeeds } from "../tree/membership/roster.ts";
 import { LOCATE_SERVICE } from "../tree/surroundings.ts";
 import { startRootTree, type Tree } from "../tree/tree.ts";
 import { secureContextOf } from "../tunnel/secure.ts";
-import type { Modules } from "./modules.ts";
+import { essentialKindsOf } from "./features/table.ts";
 import { listeningAt, type Role, type Setting } from "./setting.ts";
 import { readIdentity } from "./stored-state.ts";
 
 /** The root: it holds the CA, lets clusters in, and keeps the Cluster objects. */
-export async function prepareRoot(setting: Setting, { directory }: Modules): Promise<Role> {
-  const { options, runtime, client } = setting;
-  if (!client || !directory) throw new Error("the root has no API");
+export async function prepareRoot(setting: Setting): Promise<Role> {
+  const { options, runtime, client, crds } = setting;
+  if (!client || !crds) throw new Error("the root has no API");
+  const { foreign } = await keepTrying("install the CRDs", runtime, () => crds.install(essentialKindsOf(options)));
+  if (foreign.length > 0)
+    throw new FatalError(`the root cannot run: another product installed the CRD ${foreign.join(", ")}`);
+  const directory = new Directory(client, runtime);
+  await directory.cache.whenSynced();
   const { namespace, heartbeatMs, certificateLifetimeMs } = options;
   const { clock } = runtime;
   await keepTrying("read the daemon's state", runtime, () => readIdentity(setting));
@@ -89,6 +96,7 @@ export async function prepareRoot(setting: Setting, { directory }: Modules): Pro
     return tree;
   };
   return {
+    directory,
     start,
     secureContext: () => secureContext,
     provenTimeMs: () => clock.wallMs(),

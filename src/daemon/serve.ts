@@ -14,28 +14,29 @@ import { VERSION } from "../runtime/version.ts";
 import { DirectoryStore } from "../state/directory-store.ts";
 import { SecretStore } from "../state/secret-store.ts";
 import type { Store } from "../state/store.ts";
-import { ApiTransport } from "../tree/api-transport.ts";
-import { Streams } from "../tree/streams.ts";
 import { Listener } from "../tunnel/listener.ts";
 import { CrdKeeper } from "./crd-keeper.ts";
-import type { Embedding } from "./daemon.ts";
-import { prepareGateway } from "./gateway.ts";
+import type { Embedding } from "./embedding.ts";
+import type { Shared } from "./features/feature.ts";
+import { startFeatures } from "./features/start.ts";
 import { keepLeaderLabel } from "./leader-label.ts";
 import { prepareMember } from "./member.ts";
-import { prepareModules } from "./modules.ts";
 import { measureTree } from "./monitoring/tree-metrics.ts";
 import type { DaemonOptions } from "./options.ts";
+import { startRelays } from "./relays.ts";
 import { prepareRoot } from "./root.ts";
 import { Safekeeping } from "./safekeeping.ts";
 import type { Setting } from "./setting.ts";
-import { prepareSharing } from "./sharing.ts";
 
 /** How long a command that has begun may take to finish at shutdown. It is within a lease's margin of safety. */
 const DRAIN_MS = 4000;
+/** Whoever sees a new daemon ready expects its CRDs and ports. But a Service brings no link to one that is not ready. */
+const FEATURES_HEAD_START_MS = 2000;
 
 /**
  * One active life of the daemon: from the start, or from winning the lease, until the signal aborts.
- * All that waits comes before the tree starts, so that no frame arrives before its handler is there.
+ * Identity, link and relays start first, the last two in one step, so that no frame arrives before its handler is
+ * there. The features start behind them.
  */
 export async function serve(
   options: DaemonOptions,
@@ -60,52 +61,50 @@ export async function serve(
     if (client) client.kindGuard = crds;
     const setting: Setting = { options, runtime, client, store, safekeeping, crds };
     if (client && options.podName) keepLeaderLabel(client, options.namespace, options.podName, runtime);
-    const sharing = await prepareSharing(setting);
     if (options.standalone) {
-      sharing.start(undefined);
+      const features = startFeatures(setting, undefined, {});
+      await Promise.race([features.settled, features.fatal, aborted(life.signal)]);
+      life.signal.throwIfAborted();
       embedding.onPhase?.("active");
       log.info({ version: VERSION, standalone: true }, "ready");
-      return await aborted(life.signal);
+      return await Promise.race([aborted(life.signal), features.fatal]);
     }
-    const modules = await prepareModules(setting);
-    const role = await (options.name === ROOT ? prepareRoot(setting, modules) : prepareMember(setting, modules));
+    const role = await (options.name === ROOT ? prepareRoot(setting) : prepareMember(setting));
     const ledger = await keepTrying("read the ledger", runtime, () =>
       Ledger.open({ ...runtime, ...role, store: setting.store }),
     );
-    const startGateway = await prepareGateway(setting, modules.directory, sharing.hasSource);
 
     listener =
       options.listen && new Listener({ ...role, accept: (channel) => tree.reception.accept(channel) }, runtime);
     const port = options.listen && (await listener?.listen(options.listen));
     life.signal.throwIfAborted();
     const tree = role.start(port);
-    if (runtime.meter) measureTree(runtime.meter, tree, modules.directory);
+    const shared: Shared = { directory: role.directory };
+    if (runtime.meter) measureTree(runtime.meter, tree, () => shared.directory);
     const obedience = obeyAndRelay(tree, ledger, performer(embedding.shim ?? shimOf(setting), clock));
-    const streams = new Streams(tree, role.secureContext);
-    const transport = new ApiTransport(streams);
-    life.signal.addEventListener("abort", () => transport.destroy());
-    startGateway(tree, streams, transport);
-    modules.start(tree, obedience);
-    sharing.start({ tree, streams, transport, directory: modules.directory });
-    embedding.onPhase?.("active");
+    const inTree = startRelays(setting, { tree, role, obedience }, shared);
+    const features = startFeatures(setting, inTree, shared);
 
-    const announceReady = (): void => {
+    const isServing = (): boolean => !outer.signal.aborted && !life.signal.aborted;
+    const active = Promise.race([features.settled, sleep(clock, FEATURES_HEAD_START_MS, life.signal)]).then(
+      () => isServing() && embedding.onPhase?.("active"),
+    );
+    const linked = tree.identity.isRoot || new Promise((resolve) => tree.router.onParent.add(resolve));
+    void Promise.all([active, linked, features.settled]).then(() => {
+      if (!isServing()) return;
       log.info({ version: VERSION, path: tree.identity.member.path.join("/"), port }, "ready");
-      embedding.onReady?.(tree, streams);
-    };
-    if (tree.identity.isRoot) announceReady();
-    const stopWaiting = tree.router.onParent.add(() => {
-      stopWaiting();
-      announceReady();
+      embedding.onReady?.(tree, inTree.streams);
     });
 
     outer.signal.removeEventListener("abort", end);
-    await Promise.race([aborted(outer.signal), role.expelled]);
+    const failed = features.fatal.catch((error: unknown) => ({ error }));
+    const failure = await Promise.race([aborted(outer.signal), role.expelled, failed]);
     listener?.close();
     // The lease is lost, and a successor may be at work already.
-    if (!shutdown.aborted) return;
+    if (!shutdown.aborted && !failure) return;
     const drained = Promise.all([obedience.drain().then(role.flush), safekeeping.flush()]);
     await Promise.race([drained, sleep(clock, DRAIN_MS, life.signal)]);
+    if (failure) throw failure.error;
   } finally {
     outer.signal.removeEventListener("abort", end);
     listener?.close();
@@ -119,8 +118,8 @@ async function openStore({ stateDir, namespace }: DaemonOptions, client: KubeCli
   return new SecretStore(client, namespace);
 }
 
-function shimOf({ options, client }: Setting): Shim {
-  if (options.shimSocket !== undefined) return socketShim(options.shimSocket);
+function shimOf({ options, client, runtime }: Setting): Shim {
+  if (options.shimSocket !== undefined) return socketShim(options.shimSocket, runtime.clock);
   if (!client) throw new Error("the daemon has neither an API nor a shim");
   return kubernetesShim(client, options.commandUser);
 }

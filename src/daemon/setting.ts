@@ -2,9 +2,7 @@ import type { SecureContext } from "node:tls";
 import type { KubeClient } from "../kube/client.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Store } from "../state/store.ts";
-import type { ApiTransport } from "../tree/api-transport.ts";
 import type { Directory } from "../tree/membership/directory.ts";
-import type { Streams } from "../tree/streams.ts";
 import type { Tree } from "../tree/tree.ts";
 import { isWildcard, joinHostPort } from "../tunnel/address.ts";
 import type { CrdKeeper } from "./crd-keeper.ts";
@@ -22,16 +20,10 @@ export interface Setting {
   crds: CrdKeeper | undefined;
 }
 
-/** What a daemon that is not standalone has, once it has started. */
-export interface InTree {
-  tree: Tree;
-  streams: Streams;
-  transport: ApiTransport;
-  directory: Directory | undefined;
-}
-
 /** The root or a member, with its identity loaded and ready to start. */
 export interface Role {
+  /** The root cannot do without its Cluster objects. */
+  directory?: Directory;
   /** `port` is where the daemon listens, if it does. */
   start(port: number | undefined): Tree;
   secureContext(): SecureContext;

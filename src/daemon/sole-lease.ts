@@ -111,7 +111,8 @@ export class SoleLease {
 
   async release(): Promise<void> {
     const { clock, log } = this.#runtime;
-    const client = new KubeClient(this.#client.connection, { signal: AbortSignal.timeout(RELEASE_MS) });
+    const { connection, random } = this.#client;
+    const client = new KubeClient(connection, { clock, random, signal: AbortSignal.timeout(RELEASE_MS) });
     const objects = client.resource(leases, this.#options.namespace);
     try {
       const lease = await objects.get(this.#name);

@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { type Clock, sleep } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/errors.ts";
 import type { Logger } from "../runtime/log.ts";
-import type { Phase } from "./daemon.ts";
+import type { Phase } from "./phase.ts";
 
 /** EX_CONFIG. A crash also exits 1, and the unit must tell the two apart, to restart only after the crash. */
 export const EXIT_DO_NOT_RESTART = 78;

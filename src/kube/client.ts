@@ -1,7 +1,7 @@
-import type { IncomingMessage, OutgoingHttpHeaders, RequestOptions } from "node:http";
+import type { IncomingMessage, RequestOptions } from "node:http";
 import { urlToHttpOptions } from "node:url";
 import type { KubeObject, Resource } from "../api/meta.ts";
-import { sleep, systemClock } from "../runtime/clock.ts";
+import { type Clock, sleep, systemClock } from "../runtime/clock.ts";
 import type { Meter } from "../runtime/meter.ts";
 import { VERSION } from "../runtime/version.ts";
 import type { Connection, ConnectionOptions } from "./connection.ts";
@@ -9,29 +9,30 @@ import { apiErrorOf, retryAfterMs, TransportError } from "./errors.ts";
 import { type RawResponse, readResponse, readText, send, transportErrorOf } from "./exchange.ts";
 import type { KindGuard } from "./kind-guard.ts";
 import { Objects } from "./objects.ts";
+import type { KubeRequest, Requester } from "./requester.ts";
 import { Scope, unlessAborted } from "./scope.ts";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_ATTEMPTS = 10;
 const MAX_REFUSAL_BYTES = 64 * 1024;
 
-export interface KubeRequest<Body = string | Buffer> {
-  method: string;
-  /** With its query. It is sent as it is, after the path of the server's URL. */
-  path: string;
-  headers?: OutgoingHttpHeaders;
-  body?: Body;
-  /** For the whole request, retries included. */
-  timeoutMs?: number;
+export type { KubeRequest };
+
+interface ClientOptions {
   signal?: AbortSignal;
-  maxBodyBytes?: number;
+  meter?: Meter | undefined;
+  clock?: Clock;
+  random?: () => number;
 }
 
 /**
  * Requests to one API server. It follows no redirect, and repeats a request only where that cannot do anything
  * twice: after a 429 or a 401, which the server gives before it acts, and a GET that met a dead kept-alive socket.
  */
-export class KubeClient {
+export class KubeClient implements Requester {
+  /** These also serve each informer on this client that is given none. */
+  readonly clock: Clock;
+  readonly random: () => number;
   readonly connection: Connection;
   /** If set, the informers on this client ask it before they believe a deletion. */
   kindGuard: KindGuard | undefined;
@@ -41,7 +42,10 @@ export class KubeClient {
   readonly #meter: Meter | undefined;
 
   /** The signal aborts every request of this client. Several clients may share one connection. */
-  constructor(connection: Connection, { signal, meter }: { signal?: AbortSignal; meter?: Meter | undefined } = {}) {
+  constructor(
+    connection: Connection,
+    { signal, meter, clock = systemClock, random = Math.random }: ClientOptions = {},
+  ) {
     const url = new URL(connection.server);
     const { protocol, hostname, port } = urlToHttpOptions(url);
     this.connection = connection;
@@ -49,6 +53,8 @@ export class KubeClient {
     this.#pathPrefix = url.pathname.replace(/\/+$/, "");
     this.#lifetime = new Scope(signal);
     this.#meter = meter;
+    this.clock = clock;
+    this.random = random;
   }
 
   /** Without a namespace, a namespaced resource is listed and watched across all of them. */
@@ -120,8 +126,8 @@ export class KubeClient {
   async #send(request: KubeRequest, scope: Scope): Promise<IncomingMessage> {
     const { signal } = scope;
     const timeoutMs = request.timeoutMs ?? DEFAULT_TIMEOUT_MS;
-    const deadlineMs = systemClock.monotonicMs() + timeoutMs;
-    scope.setDeadline(systemClock, timeoutMs, `no answer from ${this.connection.server} within ${timeoutMs / 1000} s`);
+    const deadlineMs = this.clock.monotonicMs() + timeoutMs;
+    scope.setDeadline(this.clock, timeoutMs, `no answer from ${this.connection.server} within ${timeoutMs / 1000} s`);
     let reloaded = false;
 
     for (let attempt = 1; ; attempt++) {
@@ -138,13 +144,13 @@ export class KubeClient {
       this.#count(request, String(response.statusCode));
 
       const waitMs = response.statusCode === 429 ? retryAfterMs(response.headers) : undefined;
-      const throttled = waitMs !== undefined && systemClock.monotonicMs() + waitMs < deadlineMs;
+      const throttled = waitMs !== undefined && this.clock.monotonicMs() + waitMs < deadlineMs;
       const unauthorized = response.statusCode === 401 && !reloaded;
       if (last || !(throttled || unauthorized)) return response;
 
       await readResponse(response, signal, MAX_REFUSAL_BYTES);
       if (throttled) {
-        await sleep(systemClock, waitMs, signal);
+        await sleep(this.clock, waitMs, signal);
       } else {
         this.connection.refused(credentials);
         reloaded = true;

@@ -1,5 +1,5 @@
 import type { KubeObject } from "../api/meta.ts";
-import { type Clock, sleep, systemClock } from "../runtime/clock.ts";
+import { type Clock, sleep } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import { type Logger, quietWarnings, type Warn } from "../runtime/log.ts";
@@ -27,7 +27,9 @@ export interface InformerOptions<T, Kept> extends Selectors {
   signal: AbortSignal;
   /** Cuts an object down to what is worth its memory. It must not throw. */
   keep?: (object: T) => Kept;
+  /** Without these, it takes its client's. */
   clock?: Clock;
+  random?: () => number;
   warnOfOutage?: Warn | undefined;
   /** Told from a failure until a watch is open again. */
   troubles?: Troubles | undefined;
@@ -53,6 +55,7 @@ export class Informer<T extends KubeObject, Kept = T> {
   readonly #options: InformerOptions<T, Kept>;
   readonly #selectors: Selectors;
   readonly #clock: Clock;
+  readonly #random: () => number;
   readonly #cache = new Cache<Kept>();
   readonly #listeners = new Listeners<Parameters<ChangeListener<Kept>>>();
   readonly #undelivered: Change<Kept>[][] = [];
@@ -69,7 +72,8 @@ export class Informer<T extends KubeObject, Kept = T> {
     this.#objects = objects.within({ signal: options.signal });
     this.#options = options;
     this.#selectors = { labelSelector: options.labelSelector, fieldSelector: options.fieldSelector };
-    this.#clock = options.clock ?? systemClock;
+    this.#clock = options.clock ?? objects.client.clock;
+    this.#random = options.random ?? objects.client.random;
     this.#firstList = new Promise((resolve) => {
       this.#resolveFirstList = resolve;
     });
@@ -146,14 +150,14 @@ export class Informer<T extends KubeObject, Kept = T> {
         else warn({ resource, cause: messageOf(error) }, CANNOT_FOLLOW);
       }
       failures = this.#clock.monotonicMs() - listedAtMs >= STEADY_MS ? 1 : failures + 1;
-      await sleep(this.#clock, retryAfterMs + backoffMs(failures, BACKOFF, Math.random), signal);
+      await sleep(this.#clock, retryAfterMs + backoffMs(failures, BACKOFF, this.#random), signal);
     }
   }
 
   async #list(): Promise<string> {
     const entries: Entry<Kept>[] = [];
     let version = "";
-    this.#vouch = await this.#objects.kindGuard?.begin(this.#objects.resource, this.#held);
+    this.#vouch = await this.#objects.client.kindGuard?.begin(this.#objects.resource, this.#held);
     this.#leaving.clear();
     this.#cache.beginList();
     for await (const page of this.#objects.pages(this.#selectors)) {
@@ -170,7 +174,7 @@ export class Informer<T extends KubeObject, Kept = T> {
 
   /** Returns the version to resume from, if it is safe to resume. */
   async #watch(from: string): Promise<string | undefined> {
-    const timeoutSeconds = Math.floor((this.#options.watchSeconds ?? WATCH_SECONDS) * (1 + Math.random() / 2));
+    const timeoutSeconds = Math.floor((this.#options.watchSeconds ?? WATCH_SECONDS) * (1 + this.#random() / 2));
     const timeoutMs = timeoutSeconds * 1000;
     const allowedMs = timeoutMs + Math.min(timeoutMs, MAX_OVERRUN_MS);
     const startedAtMs = this.#clock.monotonicMs();

@@ -71,7 +71,8 @@ class Candidate {
     }
     this.#options = { annotations: {}, onStandby: () => {}, ...options, leaseMs, renewMs, retryMs };
     // The caller's client may be aborted at shutdown, just when the Lease has to be released.
-    const client = new KubeClient(options.client.connection, { meter: options.meter });
+    const { connection, random } = options.client;
+    const client = new KubeClient(connection, { clock: options.client.clock, random, meter: options.meter });
     // One request that hangs must leave time for another.
     this.#leases = client.resource(leases, options.namespace).within({ timeoutMs: renewMs / 2 });
     this.#warn = quietWarnings(options.log, options.clock);

@@ -1,8 +1,7 @@
 import { apiPathOf, type KubeObject, type Resource } from "../api/meta.ts";
-import type { KubeClient, KubeRequest } from "./client.ts";
 import { isNotFound } from "./errors.ts";
-import type { KindGuard } from "./kind-guard.ts";
 import { type Page, pagesOf } from "./pages.ts";
+import type { KubeRequest, Requester } from "./requester.ts";
 import { type WatchEvent, watchEvents } from "./watch.ts";
 
 export const FIELD_MANAGER = "clustercontroller";
@@ -33,19 +32,19 @@ type Query = Record<string, string | number | boolean | undefined>;
 /** The objects of one resource, as raw JSON: no field is dropped, renamed or converted on the way. */
 export class Objects<T extends KubeObject> {
   readonly resource: Resource<T>;
-  readonly #client: KubeClient;
+  readonly #client: Requester;
   readonly #namespace: string | undefined;
   readonly #bounds: Bounds;
 
-  constructor(client: KubeClient, resource: Resource<T>, namespace?: string, bounds: Bounds = {}) {
+  constructor(client: Requester, resource: Resource<T>, namespace?: string, bounds: Bounds = {}) {
     this.resource = resource;
     this.#client = client;
     this.#namespace = namespace;
     this.#bounds = bounds;
   }
 
-  get kindGuard(): KindGuard | undefined {
-    return this.#client.kindGuard;
+  get client(): Pick<Requester, "clock" | "random" | "kindGuard"> {
+    return this.#client;
   }
 
   /** The same objects, with a signal or a time-out for each request. */

@@ -1,7 +1,8 @@
 /** Lists in pages that are sized by their weight, since the API server can limit only their count. */
-import type { KubeClient, KubeRequest } from "./client.ts";
+
 import { apiErrorOf, TransportError } from "./errors.ts";
 import type { RawResponse } from "./exchange.ts";
+import type { KubeRequest, Requester } from "./requester.ts";
 
 const FIRST_ITEMS = 32;
 const MAX_ITEMS = 500;
@@ -24,7 +25,7 @@ interface List<T> {
 
 /** `requestFor` gives the request for one page. No page has more than `maxItems`. */
 export async function* pagesOf<T>(
-  client: KubeClient,
+  client: Requester,
   requestFor: (limit: number, token: string | undefined) => KubeRequest,
   maxItems = MAX_ITEMS,
 ): AsyncGenerator<Page<T>> {

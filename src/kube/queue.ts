@@ -21,7 +21,7 @@ export interface WorkQueueOptions {
   lanes?: { of(key: string): string; concurrency: number };
   /** Limits how often reconciles start, over all keys. */
   rate?: { perSecond: number; burst: number };
-  random?: () => number;
+  random: () => number;
   meter?: Meter | undefined;
   /** Brings one key to its desired state. If it throws, the key is tried again, later each time, until it works. */
   reconcile: (key: string) => Promise<void>;
@@ -121,7 +121,7 @@ export class WorkQueue {
   }
 
   async #reconcile(key: string): Promise<void> {
-    const { name, log, meter, signal, reconcile, random = Math.random } = this.#options;
+    const { name, log, meter, signal, reconcile, random } = this.#options;
     try {
       await reconcile(key);
       this.#failures.delete(key);

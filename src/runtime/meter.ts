@@ -6,6 +6,11 @@ export const METRICS = {
     labels: [],
     help: "1 while this replica does the work, and 0 while it starts or stands by.",
   },
+  feature_on: {
+    type: "gauge",
+    labels: ["feature"],
+    help: "1 while a chosen feature runs, and 0 while it starts or is off, as when it lacks a CRD or a right.",
+  },
   links: { type: "gauge", labels: ["peer"], help: "Open links, to a parent or to children." },
   links_closed_total: { type: "counter", labels: ["peer", "reason"], help: "Links that have ended." },
   link_backlog_bytes: { type: "gauge", labels: [], help: "Bytes that wait to be sent, on the link that has most." },

@@ -1,5 +1,5 @@
 import pRetry from "p-retry";
-import { systemClock } from "./clock.ts";
+import type { Clock } from "./clock.ts";
 import { FatalError, messageOf, UsageError } from "./errors.ts";
 import { type Logger, quietWarnings } from "./log.ts";
 
@@ -17,10 +17,10 @@ export function backoffMs(failures: number, { firstMs, capMs }: Backoff, random:
 /** Tries a start-up step until it works, saying why it waits. Only an abort, FatalError or UsageError ends it. */
 export function keepTrying<T>(
   what: string,
-  { log, signal }: { log: Logger; signal: AbortSignal },
+  { clock, log, signal }: { clock: Clock; log: Logger; signal: AbortSignal },
   step: () => Promise<T>,
 ): Promise<T> {
-  const warn = quietWarnings(log, systemClock);
+  const warn = quietWarnings(log, clock);
   return pRetry(step, {
     retries: Number.POSITIVE_INFINITY,
     minTimeout: 200,

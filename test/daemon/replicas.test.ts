@@ -161,11 +161,8 @@ describe("a new replica, as a rolling update starts it,", () => {
     await published.patch("clustercontroller-ca", { data });
   });
 
-  test("is not ready while a CRD that it may not install is missing", async () => {
-    await expectUnready(
-      replicaOf("root", "--no-install-crds", "--modules=peering"),
-      /does not serve .*AdvertisementPolicy/,
-    );
+  test("is ready though a feature's CRD, which it may not install, is missing", async () => {
+    await replicaOf("root", "--no-install-crds", "--modules=peering").untilReady();
   });
 
   test("is ready with another parent or proxy only if its fleet answers there", async () => {

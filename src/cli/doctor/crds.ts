@@ -2,13 +2,13 @@ import { ROOT } from "../../api/cluster.ts";
 import { crdNameOf, customResourceDefinitions, groupOf, revisionOf, SCHEMA_REVISION } from "../../api/crd.ts";
 import type { Kind } from "../../api/kind.ts";
 import { notServed } from "../../daemon/crds.ts";
-import { kindsOf } from "../../daemon/kinds.ts";
+import { kindsOf } from "../../daemon/features/table.ts";
 import type { DaemonOptions } from "../../daemon/options.ts";
+import { may } from "../../daemon/rights.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isForbidden } from "../../kube/errors.ts";
 import { count } from "../../views/names.ts";
 import { type Finding, fail, ok, skipped, warn } from "./finding.ts";
-import { may } from "./reviews.ts";
 
 const INSTALL = "run `clustercontroller crds | kubectl apply --server-side -f -`";
 

@@ -8,8 +8,8 @@ import type { Meter } from "../../runtime/meter.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { VERSION } from "../../runtime/version.ts";
 import type { ListenAddress } from "../../tunnel/address.ts";
-import type { Phase } from "../daemon.ts";
 import type { DaemonOptions } from "../options.ts";
+import type { Phase } from "../phase.ts";
 import { PrometheusMeter } from "./registry.ts";
 
 const MAX_CONNECTIONS = 256;

@@ -18,7 +18,7 @@ const REASONS = new Set([
 ]);
 
 /** Reports a daemon's place in the tree. Call it before any link opens. */
-export function measureTree(meter: Meter, tree: Tree, directory: Directory | undefined): void {
+export function measureTree(meter: Meter, tree: Tree, directoryOf: () => Directory | undefined): void {
   const { beacons, identity, router, signal } = tree;
   const isAdopted = (): boolean => router.parent !== undefined && router.parent.peer.member.name !== identity.home;
   const caExpiresAtMs = Date.parse(new X509Certificate(Buffer.from(identity.trust.caCertificate, "base64")).validTo);
@@ -44,8 +44,9 @@ export function measureTree(meter: Meter, tree: Tree, directory: Directory | und
     // The root makes its own anew at each start, and it lasts as long as the CA.
     if (!identity.isRoot) yield [{ certificate: "cluster" }, identity.member.expiresAtMs / 1000];
   });
-  if (!directory) return;
   meter.sample("clusters", signal, () => {
+    const directory = directoryOf();
+    if (!directory) return [];
     const phases = directory.cache.values().map(({ status }) => status?.phase ?? "Offline");
     return ["Online", "Offline", "Revoked"].map((phase) => [{ phase }, phases.filter((is) => is === phase).length]);
   });

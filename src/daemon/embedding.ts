@@ -1,0 +1,14 @@
+import type { Shim } from "../commands/executor/shim.ts";
+import type { Streams } from "../tree/streams.ts";
+import type { Tree } from "../tree/tree.ts";
+import type { Phase } from "./phase.ts";
+
+/** For the program around the daemon, which may run many in one process. */
+export interface Embedding {
+  /** Takes the place of the API server or the socket. */
+  shim?: Shim;
+  /** The daemon is in the tree, and each feature has started or is known to be off. */
+  onReady?(tree: Tree, streams: Streams): void;
+  /** Called at each change. The first phase is "starting". */
+  onPhase?(phase: Phase): void;
+}

@@ -1,0 +1,89 @@
+import type { Collector } from "../../advertise/collector.ts";
+import type { FleetFigures } from "../../advertise/fleet-figures.ts";
+import type { Outlet } from "../../advertise/reporter.ts";
+import type { Kind } from "../../api/kind.ts";
+import type { Obedience } from "../../commands/commands.ts";
+import type { ApiService } from "../../gateway/api-service.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { ApiTransport } from "../../tree/api-transport.ts";
+import type { Directory } from "../../tree/membership/directory.ts";
+import type { Streams } from "../../tree/streams.ts";
+import type { Tree } from "../../tree/tree.ts";
+import type { ModuleName } from "../flags.ts";
+import type { DaemonOptions } from "../options.ts";
+import type { Rights } from "../rights.ts";
+import type { Setting } from "../setting.ts";
+
+/** A part of the daemon that starts behind the link, and that the daemon can do without. */
+export interface Feature {
+  name: string;
+  /** The word in `--modules` that chooses it. */
+  module: ModuleName;
+  /** Whether a daemon with that module has it. Without this, each does. */
+  isFor?(options: DaemonOptions): boolean;
+  /** It starts once these are on. */
+  after?: readonly Feature[];
+  /** It is off until they are served, and are not another product's. */
+  kinds: readonly Kind[];
+  rights(options: DaemonOptions): FeatureRights;
+  /** Called at once, before any frame can arrive, for what must be answered while the feature is not on. */
+  standIn?(context: FeatureContext): void;
+  /** Called once. If it throws, the feature stays off. A FatalError or a UsageError ends the daemon. */
+  start(context: FeatureContext): Promise<void> | void;
+}
+
+interface FeatureRights {
+  /** It is off until it has them all. */
+  toStart: Rights;
+  /** Without one of these it runs, and only the work that needs that right fails. */
+  toWorkFully?: Rights;
+  /** By purpose, those that an administrator may have reason to withhold. */
+  optional?: Record<string, Rights>;
+}
+
+/** Its runtime's signal also aborts if the feature fails. */
+export interface FeatureContext extends Setting {
+  client: KubeClient;
+  /** For what other features use too, and so must outlast a failure of this one. */
+  daemonRuntime: Runtime;
+  /** Undefined for a standalone daemon. */
+  inTree: InTree | undefined;
+  shared: Shared;
+  progressOf(name: string): Progress;
+  /** For a part of the start that may take any time. If it fails, so does the feature. */
+  inBackground(work: Promise<unknown>): void;
+}
+
+/** How far a feature has come. One that this daemon does not have is off for good. */
+export interface Progress {
+  readonly state: "starting" | "on" | "waiting" | "off";
+  /** Whether it had its kinds and rights at the first look. */
+  equipped: Promise<boolean>;
+  /** It is on, or is known not to be. */
+  settled: Promise<void>;
+  on: Promise<void>;
+}
+
+/** What a daemon that is not standalone has running before any feature starts. */
+export interface InTree {
+  tree: Tree;
+  obedience: Obedience;
+  streams: Streams;
+  transport: ApiTransport;
+  service: ApiService;
+  outlet: Outlet;
+  /** Only the root has them. */
+  figures: FleetFigures | undefined;
+}
+
+/** What one feature leaves for others, and for the relays. */
+export interface Shared {
+  /** The Cluster objects that this daemon keeps, synced. The root has them from the start. */
+  directory?: Directory | undefined;
+  /** Below the root: whether those lack no cluster. */
+  mirror?: { readonly complete: boolean };
+  collector?: Collector;
+  /** Whether a Source names this user. */
+  hasSource?: (user: string) => boolean;
+}
