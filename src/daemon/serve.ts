@@ -15,17 +15,17 @@ import { DirectoryStore } from "../state/directory-store.ts";
 import { SecretStore } from "../state/secret-store.ts";
 import type { Store } from "../state/store.ts";
 import { Listener } from "../tunnel/listener.ts";
-import { CrdKeeper } from "./crd-keeper.ts";
 import type { Embedding } from "./embedding.ts";
 import type { Shared } from "./features/feature.ts";
 import { startFeatures } from "./features/start.ts";
-import { keepLeaderLabel } from "./leader-label.ts";
+import { keepLeaderLabel } from "./leadership/leader-label.ts";
 import { prepareMember } from "./member.ts";
 import { measureTree } from "./monitoring/tree-metrics.ts";
 import type { DaemonOptions } from "./options.ts";
 import { startRelays } from "./relays.ts";
+import { CrdKeeper } from "./restoring/crd-keeper.ts";
+import { Safekeeping } from "./restoring/safekeeping.ts";
 import { prepareRoot } from "./root.ts";
-import { Safekeeping } from "./safekeeping.ts";
 import type { Setting } from "./setting.ts";
 
 /** How long a command that has begun may take to finish at shutdown. It is within a lease's margin of safety. */

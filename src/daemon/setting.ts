@@ -5,9 +5,9 @@ import type { Store } from "../state/store.ts";
 import type { Directory } from "../tree/membership/directory.ts";
 import type { Tree } from "../tree/tree.ts";
 import { isWildcard, joinHostPort } from "../tunnel/address.ts";
-import type { CrdKeeper } from "./crd-keeper.ts";
 import type { DaemonOptions } from "./options.ts";
-import type { Safekeeping } from "./safekeeping.ts";
+import type { CrdKeeper } from "./restoring/crd-keeper.ts";
+import type { Safekeeping } from "./restoring/safekeeping.ts";
 
 /** What one active life of the daemon has to work with. */
 export interface Setting {

@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { configMaps, DEFAULT_NAMESPACE } from "../../src/api/core.ts";
 import { leases } from "../../src/api/lease.ts";
 import { bindingTo, roleBindings, roles, userSubject } from "../../src/api/rbac.ts";
-import { KNOCK_ANNOTATION, SoleLease } from "../../src/daemon/sole-lease.ts";
+import { KNOCK_ANNOTATION, SoleLease } from "../../src/daemon/leadership/sole-lease.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { readPresence, soleLeaseName } from "../../src/kube/presence.ts";
 import { DaemonProcess } from "../../src/playground/daemon-process.ts";

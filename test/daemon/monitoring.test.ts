@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { DEFAULT_NAMESPACE, serviceAccounts } from "../../src/api/core.ts";
 import { pods } from "../../src/api/workloads.ts";
-import { LEADER_LABEL } from "../../src/daemon/leader-label.ts";
+import { LEADER_LABEL } from "../../src/daemon/leadership/leader-label.ts";
 import { run } from "../../src/playground/child.ts";
 import { METRIC_PREFIX, METRICS } from "../../src/runtime/meter.ts";
 import { eventually } from "../support/eventually.ts";

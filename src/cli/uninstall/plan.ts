@@ -12,7 +12,7 @@ import { clusterRoleBindings, clusterRoles, roleBindings, roles } from "../../ap
 import { clusterSources, sources } from "../../api/source.ts";
 import { clusterTargets, TARGET_FINALIZER, targets } from "../../api/target.ts";
 import { nodes, pods } from "../../api/workloads.ts";
-import { LEASE } from "../../daemon/election.ts";
+import { LEASE } from "../../daemon/leadership/election.ts";
 import { ACCESS_GROUPS, READER } from "../../gateway/bindings.ts";
 import { GATEWAY_CONFIG_MAP, PUBLISHED } from "../../gateway/publication.ts";
 import { CA_CONFIG_MAP } from "../../identity/fingerprint.ts";

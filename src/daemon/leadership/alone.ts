@@ -1,19 +1,19 @@
 /** Without leader election, a daemon makes sure that it is the only one before it touches anything. */
 import { existsSync } from "node:fs";
 import { realpath, stat } from "node:fs/promises";
-import { ROOT } from "../api/cluster.ts";
-import { KubeClient } from "../kube/client.ts";
-import { isForbidden, isNotFound } from "../kube/errors.ts";
-import { CLUSTER_ANNOTATION, ELECTION_LEASE, sightLease } from "../kube/presence.ts";
-import { Scope } from "../kube/scope.ts";
-import { chore } from "../runtime/chore.ts";
-import { sleep } from "../runtime/clock.ts";
-import { FatalError, messageOf } from "../runtime/errors.ts";
-import { keepTrying } from "../runtime/retry.ts";
-import type { Runtime } from "../runtime/runtime.ts";
-import { DirectoryStore } from "../state/directory-store.ts";
+import { ROOT } from "../../api/cluster.ts";
+import { KubeClient } from "../../kube/client.ts";
+import { isForbidden, isNotFound } from "../../kube/errors.ts";
+import { CLUSTER_ANNOTATION, ELECTION_LEASE, sightLease } from "../../kube/presence.ts";
+import { Scope } from "../../kube/scope.ts";
+import { chore } from "../../runtime/chore.ts";
+import { sleep } from "../../runtime/clock.ts";
+import { FatalError, messageOf } from "../../runtime/errors.ts";
+import { keepTrying } from "../../runtime/retry.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { DirectoryStore } from "../../state/directory-store.ts";
+import type { DaemonOptions } from "../options.ts";
 import { holderOf, lock } from "./local-lock.ts";
-import type { DaemonOptions } from "./options.ts";
 import { alreadyRunning, SoleLease, thisProcess } from "./sole-lease.ts";
 
 const POLL_MS = 250;

@@ -1,22 +1,22 @@
 /** A daemon runs on from memory when its keys are deleted, so only its next start would show the loss. */
 import { existsSync } from "node:fs";
-import { namespaces, secrets } from "../api/core.ts";
-import type { KubeObject } from "../api/meta.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { isConflict } from "../kube/errors.ts";
-import { Events } from "../kube/events.ts";
-import { Informer } from "../kube/informer.ts";
-import { ensureNamespace } from "../kube/namespace.ts";
-import type { Selectors } from "../kube/objects.ts";
-import { WorkQueue } from "../kube/queue.ts";
-import { chore } from "../runtime/chore.ts";
-import { messageOf } from "../runtime/errors.ts";
-import { keepTrying } from "../runtime/retry.ts";
-import type { Runtime } from "../runtime/runtime.ts";
-import { DirectoryStore } from "../state/directory-store.ts";
-import { FAMILY_LABEL, secretNameOf } from "../state/secret-store.ts";
-import type { Store } from "../state/store.ts";
-import type { DaemonOptions } from "./options.ts";
+import { namespaces, secrets } from "../../api/core.ts";
+import type { KubeObject } from "../../api/meta.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { isConflict } from "../../kube/errors.ts";
+import { Events } from "../../kube/events.ts";
+import { Informer } from "../../kube/informer.ts";
+import { ensureNamespace } from "../../kube/namespace.ts";
+import type { Selectors } from "../../kube/objects.ts";
+import { WorkQueue } from "../../kube/queue.ts";
+import { chore } from "../../runtime/chore.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { keepTrying } from "../../runtime/retry.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { DirectoryStore } from "../../state/directory-store.ts";
+import { FAMILY_LABEL, secretNameOf } from "../../state/secret-store.ts";
+import type { Store } from "../../state/store.ts";
+import type { DaemonOptions } from "../options.ts";
 import { REMEMBERED_FAMILIES, RememberingStore } from "./remembering-store.ts";
 
 /** Whoever deletes a Secret in order to create it anew, as `kubectl replace --force` does, gets to go first. */

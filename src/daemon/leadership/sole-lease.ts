@@ -5,22 +5,22 @@
  */
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import { ROOT } from "../api/cluster.ts";
-import { GROUP } from "../api/kind.ts";
-import { type Lease, leases, microTime } from "../api/lease.ts";
-import { KubeClient } from "../kube/client.ts";
-import { isConflict } from "../kube/errors.ts";
-import { Informer } from "../kube/informer.ts";
-import type { Objects } from "../kube/objects.ts";
-import { type Sighting, sightLease, soleLeaseName } from "../kube/presence.ts";
-import { WorkQueue } from "../kube/queue.ts";
-import { chore } from "../runtime/chore.ts";
-import { sleep } from "../runtime/clock.ts";
-import { FatalError, messageOf } from "../runtime/errors.ts";
-import type { Runtime } from "../runtime/runtime.ts";
-import { Troubles } from "../runtime/troubles.ts";
+import { ROOT } from "../../api/cluster.ts";
+import { GROUP } from "../../api/kind.ts";
+import { type Lease, leases, microTime } from "../../api/lease.ts";
+import { KubeClient } from "../../kube/client.ts";
+import { isConflict } from "../../kube/errors.ts";
+import { Informer } from "../../kube/informer.ts";
+import type { Objects } from "../../kube/objects.ts";
+import { type Sighting, sightLease, soleLeaseName } from "../../kube/presence.ts";
+import { WorkQueue } from "../../kube/queue.ts";
+import { chore } from "../../runtime/chore.ts";
+import { sleep } from "../../runtime/clock.ts";
+import { FatalError, messageOf } from "../../runtime/errors.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { Troubles } from "../../runtime/troubles.ts";
+import type { DaemonOptions } from "../options.ts";
 import { holderOf, lock, lockScope } from "./local-lock.ts";
-import type { DaemonOptions } from "./options.ts";
 
 export const KNOCK_ANNOTATION = `${GROUP}/knock`;
 const SCOPE_ANNOTATION = `${GROUP}/machine`;

@@ -1,16 +1,16 @@
-import { type Crd, crdNameOf, customResourceDefinitions, revisionOf } from "../api/crd.ts";
-import type { Kind } from "../api/kind.ts";
-import { apiPathOf, type KubeObject, type Resource } from "../api/meta.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { isForbidden, isNotFound } from "../kube/errors.ts";
-import { Events } from "../kube/events.ts";
-import type { KindGuard, Vouch } from "../kube/kind-guard.ts";
-import { chore } from "../runtime/chore.ts";
-import { messageOf } from "../runtime/errors.ts";
-import { keepTrying } from "../runtime/retry.ts";
-import type { Runtime } from "../runtime/runtime.ts";
-import { installCrds, notServed } from "./crds.ts";
-import type { DaemonOptions } from "./options.ts";
+import { type Crd, crdNameOf, customResourceDefinitions, revisionOf } from "../../api/crd.ts";
+import type { Kind } from "../../api/kind.ts";
+import { apiPathOf, type KubeObject, type Resource } from "../../api/meta.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { isForbidden, isNotFound } from "../../kube/errors.ts";
+import { Events } from "../../kube/events.ts";
+import type { KindGuard, Vouch } from "../../kube/kind-guard.ts";
+import { chore } from "../../runtime/chore.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { keepTrying } from "../../runtime/retry.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { installCrds, notServed } from "../crds.ts";
+import type { DaemonOptions } from "../options.ts";
 import { Salvage } from "./salvage.ts";
 
 /** An informer tells at once. This is for a kind that has none, or no object left to delete. */

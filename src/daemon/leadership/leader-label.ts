@@ -1,9 +1,9 @@
-import { pods } from "../api/workloads.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { isNotFound } from "../kube/errors.ts";
-import { Informer } from "../kube/informer.ts";
-import { WorkQueue } from "../kube/queue.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import { pods } from "../../api/workloads.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { isNotFound } from "../../kube/errors.ts";
+import { Informer } from "../../kube/informer.ts";
+import { WorkQueue } from "../../kube/queue.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 
 /**
  * Services select the leader by this label. Were readiness to say who leads, a rolling update would wait for ever

@@ -1,21 +1,21 @@
 /** What a replica can tell, without writing anything, of how it would fare as the leader. */
-import { ROOT } from "../api/cluster.ts";
-import { suppliedCertificate } from "../gateway/certificate.ts";
-import type { Authority } from "../identity/authority.ts";
-import { CA_CONFIG_MAP, caFingerprint } from "../identity/fingerprint.ts";
-import { FleetTrust } from "../identity/trust.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { Scope, unlessAborted } from "../kube/scope.ts";
-import { messageOf } from "../runtime/errors.ts";
-import type { Runtime } from "../runtime/runtime.ts";
-import { SecretStore } from "../state/secret-store.ts";
-import { TIMEOUTS } from "../tunnel/protocol.ts";
-import { secureContextOf } from "../tunnel/secure.ts";
-import { installCrds } from "./crds.ts";
-import { essentialKindsOf } from "./features/table.ts";
-import { hearGreeting } from "./greeting.ts";
-import type { DaemonOptions } from "./options.ts";
-import { inspectMember, inspectRoot, publishedCa } from "./stored-state.ts";
+import { ROOT } from "../../api/cluster.ts";
+import { suppliedCertificate } from "../../gateway/certificate.ts";
+import type { Authority } from "../../identity/authority.ts";
+import { CA_CONFIG_MAP, caFingerprint } from "../../identity/fingerprint.ts";
+import { FleetTrust } from "../../identity/trust.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { Scope, unlessAborted } from "../../kube/scope.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { SecretStore } from "../../state/secret-store.ts";
+import { TIMEOUTS } from "../../tunnel/protocol.ts";
+import { secureContextOf } from "../../tunnel/secure.ts";
+import { installCrds } from "../crds.ts";
+import { essentialKindsOf } from "../features/table.ts";
+import { hearGreeting } from "../greeting.ts";
+import type { DaemonOptions } from "../options.ts";
+import { inspectMember, inspectRoot, publishedCa } from "../stored-state.ts";
 
 /** Throws what would end a leader's start, or keep it waiting. State that a first leader has yet to make is no fault. */
 export async function checkStart(options: DaemonOptions, client: KubeClient, runtime: Runtime): Promise<void> {
@@ -30,7 +30,7 @@ export async function checkStart(options: DaemonOptions, client: KubeClient, run
 async function refuseOtherCa(client: KubeClient, namespace: string, authority: Authority | undefined): Promise<void> {
   const last = fingerprintIn(await publishedCa(client, namespace));
   if (!authority || !last || last === authority.trust.fingerprint) return;
-  const { hasClusters } = await import("../identity/ca-secret.ts");
+  const { hasClusters } = await import("../../identity/ca-secret.ts");
   if (!(await hasClusters(client, `metadata.name!=${ROOT}`))) return;
   throw new Error(
     "its CA is not the one that the root last ran with, and would orphan the members; correct --ca-secret, " +

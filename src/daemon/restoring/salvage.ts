@@ -1,15 +1,15 @@
-import { clusterControllers } from "../api/cluster-controller.ts";
-import { type Crd, customResourceDefinitions } from "../api/crd.ts";
-import { delegatePods, LIFELINE_ANNOTATION, lifelineOf } from "../api/delegate-pod.ts";
-import { GROUP, type Kind } from "../api/kind.ts";
-import { FIRST_UID_ANNOTATION, firstUidOf, type KubeObject, oldestFirst } from "../api/meta.ts";
-import { resultSlices } from "../api/result.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { isNotFound } from "../kube/errors.ts";
-import { keyOf } from "../kube/informer.ts";
-import type { Objects } from "../kube/objects.ts";
-import { chunks } from "../runtime/collections.ts";
-import { messageOf } from "../runtime/errors.ts";
+import { clusterControllers } from "../../api/cluster-controller.ts";
+import { type Crd, customResourceDefinitions } from "../../api/crd.ts";
+import { delegatePods, LIFELINE_ANNOTATION, lifelineOf } from "../../api/delegate-pod.ts";
+import { GROUP, type Kind } from "../../api/kind.ts";
+import { FIRST_UID_ANNOTATION, firstUidOf, type KubeObject, oldestFirst } from "../../api/meta.ts";
+import { resultSlices } from "../../api/result.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { isNotFound } from "../../kube/errors.ts";
+import { keyOf } from "../../kube/informer.ts";
+import type { Objects } from "../../kube/objects.ts";
+import { chunks } from "../../runtime/collections.ts";
+import { messageOf } from "../../runtime/errors.ts";
 
 /** A command that was created anew would run anew. A DelegatePod may be created only by its source. */
 const NEVER_CREATED: readonly Kind[] = [clusterControllers, resultSlices, delegatePods];

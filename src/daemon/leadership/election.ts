@@ -1,19 +1,19 @@
 /** A rolling update ends the leader as soon as a new replica is ready. So a standby is ready only if it could lead. */
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import { GROUP } from "../api/kind.ts";
-import type { Lease } from "../api/lease.ts";
-import { KubeClient } from "../kube/client.ts";
-import { isForbidden } from "../kube/errors.ts";
-import { lead } from "../kube/lease.ts";
-import { CLUSTER_ANNOTATION, ELECTION_LEASE } from "../kube/presence.ts";
-import { Scope } from "../kube/scope.ts";
-import { sleep } from "../runtime/clock.ts";
-import { digestOf } from "../runtime/digest.ts";
-import { messageOf } from "../runtime/errors.ts";
-import { keepTrying } from "../runtime/retry.ts";
-import type { Runtime } from "../runtime/runtime.ts";
-import type { DaemonOptions } from "./options.ts";
+import { GROUP } from "../../api/kind.ts";
+import type { Lease } from "../../api/lease.ts";
+import { KubeClient } from "../../kube/client.ts";
+import { isForbidden } from "../../kube/errors.ts";
+import { lead } from "../../kube/lease.ts";
+import { CLUSTER_ANNOTATION, ELECTION_LEASE } from "../../kube/presence.ts";
+import { Scope } from "../../kube/scope.ts";
+import { sleep } from "../../runtime/clock.ts";
+import { digestOf } from "../../runtime/digest.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { keepTrying } from "../../runtime/retry.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { DaemonOptions } from "../options.ts";
 import { checkParent, checkStart } from "./preflight.ts";
 import { SoleLease } from "./sole-lease.ts";
 

@@ -1,10 +1,10 @@
-import { SEALING_DOCUMENT, sealingKeyFormat } from "../identity/sealing.ts";
-import { IDENTITY_DOCUMENT, identityFormat, KEY_DOCUMENT, keyFormat } from "../identity/stored-identity.ts";
-import { NOTICES_FAMILY, noticesFormat } from "../identity/stored-notices.ts";
-import { decodeDocument, type Format } from "../state/document.ts";
-import { familyOf, type Store } from "../state/store.ts";
-import { BEACON_DOCUMENT, beaconFormat } from "../tree/beacons.ts";
-import { WHEREABOUTS_DOCUMENT, whereaboutsFormat } from "../tree/surroundings.ts";
+import { SEALING_DOCUMENT, sealingKeyFormat } from "../../identity/sealing.ts";
+import { IDENTITY_DOCUMENT, identityFormat, KEY_DOCUMENT, keyFormat } from "../../identity/stored-identity.ts";
+import { NOTICES_FAMILY, noticesFormat } from "../../identity/stored-notices.ts";
+import { decodeDocument, type Format } from "../../state/document.ts";
+import { familyOf, type Store } from "../../state/store.ts";
+import { BEACON_DOCUMENT, beaconFormat } from "../../tree/beacons.ts";
+import { WHEREABOUTS_DOCUMENT, whereaboutsFormat } from "../../tree/surroundings.ts";
 
 const FORMATS: Record<string, Format<unknown>> = {
   [IDENTITY_DOCUMENT]: identityFormat,

@@ -2,8 +2,8 @@
 import { once } from "node:events";
 import { readFileSync, readlinkSync } from "node:fs";
 import { connect, createServer } from "node:net";
-import { digestOf } from "../runtime/digest.ts";
-import { codeOf } from "../runtime/errors.ts";
+import { digestOf } from "../../runtime/digest.ts";
+import { codeOf } from "../../runtime/errors.ts";
 
 const ANSWER_MS = 1000;
 /** Versions of Node.js pad a shorter address differently. */
