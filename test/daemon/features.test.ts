@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { advertisements, OWN_ADVERTISEMENT } from "../../src/api/advertisement.ts";
 import { clusterControllers } from "../../src/api/cluster-controller.ts";
+import { DEFAULT_NAMESPACE } from "../../src/api/core.ts";
 import { crdNameOf, crdOf, REVISION_ANNOTATION } from "../../src/api/crd.ts";
 import { KINDS } from "../../src/api/kinds.ts";
 import { reservations } from "../../src/api/peering.ts";
@@ -48,8 +49,8 @@ test("with neither CRDs nor rights a member is linked, ready and obeys, and each
   config.users[0].user.as = "daemon";
   const kubeconfig = join(scratchDir("features"), "kubeconfig");
   writeFileSync(kubeconfig, JSON.stringify(config));
-  await inEu("create role state -n clustercontroller --verb=* --resource=secrets,leases");
-  await inEu("create rolebinding state -n clustercontroller --role=state --user=daemon");
+  await inEu(`create role state -n ${DEFAULT_NAMESPACE} --verb=* --resource=secrets,leases`);
+  await inEu(`create rolebinding state -n ${DEFAULT_NAMESPACE} --role=state --user=daemon`);
   const eu = fleet.daemon("eu");
   const modules = ["--modules=commands,advertise,offload,peering", "--no-install-crds", `--kube-config=${kubeconfig}`];
   eu.flags.push(...modules);
