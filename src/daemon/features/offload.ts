@@ -77,6 +77,8 @@ export const offload: Feature = {
     const { name: clusterName, namespace } = options;
     const index = new SourceIndex(client, runtime);
     shared.hasSource = (user) => {
+      // The index stands still once the feature has failed.
+      if (runtime.signal.aborted) return false;
       if (!index.sources.synced || !index.clusterSources.synced) throw stillStarting(clusterName);
       return index.naming(user).length > 0;
     };
