@@ -177,9 +177,7 @@ async function staticCredentials({
   cluster,
   user,
 }: ResolvedContext): Promise<{ tls: TlsSettings; headers: ConnectionOptions["headers"] }> {
-  const token = user.tokenFile
-    ? decoded(await readFile(user.tokenFile), user.tokenFile, decodeText).trim()
-    : user.token;
+  const token = await tokenOf(user);
   const config = new KubeConfig();
   config.loadFromClusterAndUser(
     // KubeConfig refuses plain HTTP, as `kubectl proxy` serves it, unless told to skip TLS verification.
@@ -196,6 +194,14 @@ async function staticCredentials({
   const cert = pem(applied.cert, user.certFile ?? "client-certificate-data");
   const key = pem(applied.key, user.keyFile ?? "client-key-data");
   return { tls: { ca, cert, key, rejectUnauthorized, ...(servername && { servername }) }, headers };
+}
+
+/** An empty file is what a failed command leaves. To go on without a token would hide that behind a 401 or a 403. */
+async function tokenOf({ token, tokenFile }: ResolvedContext["user"]): Promise<string | undefined> {
+  if (!tokenFile) return token;
+  const found = decoded(await readFile(tokenFile), tokenFile, decodeText).trim() || token;
+  if (!found) throw new Error(`the token file ${tokenFile} is empty`);
+  return found;
 }
 
 function pem(bytes: unknown, source: string): Buffer | undefined {

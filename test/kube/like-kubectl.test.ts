@@ -149,6 +149,13 @@ test.for(Object.entries(SAVED_AS))(
   },
 );
 
+test("a token file that is empty, or in UTF-16 with no mark, is refused with the cause", async ({ plane }) => {
+  const config = (token) =>
+    saved(kubeconfig(plane.server, `certificate-authority: ${plane.caFile}`, `tokenFile: ${saved(token)}`));
+  expect(await verdicts(config("\n"))).toEqual(neither("is empty"));
+  expect(await verdicts(config(Buffer.from(plane.token, "utf16le")))).toEqual(neither("no byte order mark"));
+});
+
 test("trust is kubectl's: an intermediate CA alone, or else the system's store", async ({ plane, front }) => {
   const config = (cluster) => saved(kubeconfig(`https://127.0.0.1:${front.port}`, cluster, `token: ${plane.token}`));
   const SSL_CERT_FILE = join(front.directory, "root.crt");
