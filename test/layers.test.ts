@@ -57,6 +57,7 @@ test("the system's clock and randomness are named only where a program starts, a
     "runtime/clock.ts",
     // Defaults, for a caller that has no runtime.
     "commands/executor/shim.ts",
+    "kube/agent.ts",
     "kube/client.ts",
     "kube/credentials.ts",
     // A time-out on a real socket, and the spacing of a server's warnings.
