@@ -1,5 +1,5 @@
 /** Each case is set up twice. `kubectl apply --server-side` changes one copy, and our engine the other. */
-import { mkdirSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, inject, test } from "vitest";
 import { LAST_APPLIED } from "../../src/apply/last-applied.ts";
@@ -259,6 +259,21 @@ describe("beside kubectl", () => {
       expect(await apply(items, { dryRun })).toMatchObject({ state: "Succeeded", objects: [{ message }] });
     }
   });
+});
+
+test("unlike kubectl, apply ignores the context's namespace, and refuses two objects with no --- between them", async () => {
+  const kubeconfig = join(scratchDir("context"), "kubeconfig");
+  copyFileSync(fleet.controlPlane().kubeconfig, kubeconfig);
+  const flag = `--kubeconfig=${kubeconfig}`;
+  await fleet.kubectl([flag, "config", "set-context", "--current", "--namespace=kube-public"]);
+  const [one, two] = ["one", "two"].map((name) => `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: ${name}}\n`);
+  await fleet.kubectl([flag, ...SERVER_SIDE.split(" "), "-f", "-"], { input: one + two });
+  expect(await storedIn("kube-public")).toHaveProperty("two");
+  expect(await storedIn("kube-public")).not.toHaveProperty("one");
+
+  const ours = (input) => fleet.cli(["apply", "root", flag, "-f", "-"], { input });
+  expect(await ours(one + two)).toMatchObject({ code: 2 });
+  expect((await ours(one)).stdout).toContain("ConfigMap default/one");
 });
 
 test("a dry run foresees that a takeover drops a field which is required", async () => {
