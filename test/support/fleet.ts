@@ -25,6 +25,8 @@ import { scratchDir } from "./scratch.ts";
 import { type Shim, startShim } from "./shim.ts";
 
 const LOG_LINES_SHOWN = 60;
+/** The default of `token create`. */
+const TOKEN_TTL_MS = 24 * 3_600_000;
 
 export interface Member extends DaemonSpec {
   /**
@@ -198,7 +200,8 @@ export class Fleet {
   async #mintToken(terms): Promise<string> {
     const published = await this.client.resource(configMaps, DEFAULT_NAMESPACE).get(CA_CONFIG_MAP);
     const certificate = published?.data?.["ca.crt"] ?? expect.fail("the root has published no CA");
-    return await mintToken(this.client, caFingerprint(certificate), terms);
+    const expiresAt = new Date(Date.now() + TOKEN_TTL_MS).toISOString();
+    return await mintToken(this.client, caFingerprint(certificate), { ...terms, expiresAt });
   }
 
   #started(): LocalFleet {
