@@ -60,7 +60,10 @@ export function addCommandFlags(command: Command, timeoutSeconds: number): Comma
       countOrPercent(MAX_FAILURES, 0),
     )
     .option("--pause <duration>", "wait this long between two waves", seconds)
-    .option("--wait-for-ready", "succeed only once workloads have rolled out, and Jobs have completed")
+    .option(
+      "--wait-for-ready",
+      "succeed only once workloads have rolled out, Jobs have completed, and all else is healthy",
+    )
     .option("--suspend", "create it suspended, and do not wait")
     .option("--ttl <duration>", "delete it this long after it completes (default: 7d; with --name, keep it)", seconds)
     .option("--name <name>", "the ClusterController's name (default: a random one)", commandName)

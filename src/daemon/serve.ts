@@ -73,6 +73,7 @@ export async function serve(
     const ledger = await keepTrying("read the ledger", runtime, () =>
       Ledger.open({ ...runtime, ...role, store: setting.store }),
     );
+    safekeeping.afterLoss(() => ledger.putBack());
 
     listener =
       options.listen && new Listener({ ...role, accept: (channel) => tree.reception.accept(channel) }, runtime);

@@ -1,6 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { createSecureContext } from "node:tls";
 import { messageOf, UsageError } from "../runtime/errors.ts";
+import { decodePem } from "../runtime/text.ts";
 
 import type { CertificateSource } from "../tunnel/https-server.ts";
 
@@ -15,7 +16,7 @@ export function suppliedCertificate(files: CertificateFiles): CertificateSource 
     everyMs: 2000,
     async load() {
       try {
-        const pair = { cert: await readFile(files.cert, "utf8"), key: await readFile(files.key, "utf8") };
+        const pair = { cert: decodePem(await readFile(files.cert)), key: decodePem(await readFile(files.key)) };
         if (!pair.cert || !pair.key) throw new Error("one of them is empty");
         createSecureContext(pair);
         return pair;

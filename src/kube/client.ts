@@ -126,13 +126,20 @@ export class KubeClient implements Requester {
   async #send(request: KubeRequest, scope: Scope): Promise<IncomingMessage> {
     const { signal } = scope;
     const timeoutMs = request.timeoutMs ?? DEFAULT_TIMEOUT_MS;
-    const deadlineMs = this.clock.monotonicMs() + timeoutMs;
-    scope.setDeadline(this.clock, timeoutMs, `no answer from ${this.connection.server} within ${timeoutMs / 1000} s`);
+    const tooLate = `no answer from ${this.connection.server} within ${timeoutMs / 1000} s`;
+    let deadlineMs = this.clock.monotonicMs() + timeoutMs;
+    scope.setDeadline(this.clock, timeoutMs, tooLate);
     let reloaded = false;
 
     for (let attempt = 1; ; attempt++) {
       const last = attempt === MAX_ATTEMPTS;
+      const leftMs = deadlineMs - this.clock.monotonicMs();
+      if (this.connection.waitsForLogin) scope.clearDeadline();
       const credentials = await this.#credentials(signal);
+      if (this.connection.waitsForLogin) {
+        deadlineMs = this.clock.monotonicMs() + leftMs;
+        scope.setDeadline(this.clock, leftMs, tooLate);
+      }
       let response: IncomingMessage;
       try {
         response = await send(this.#optionsFor(request, credentials), request.body, signal);

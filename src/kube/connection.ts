@@ -5,6 +5,8 @@ export interface Connection {
   /** The server's URL. Its path, if any, goes before the path of every request. */
   readonly server: string;
   readonly contextName: string;
+  /** `requestOptions` may wait for a person, within a limit of its own. That time is not the request's. */
+  readonly waitsForLogin?: boolean;
   /** The `agent` and `headers` for the next request, with any TLS options that the agent cannot hold. */
   requestOptions(): Promise<ConnectionOptions>;
   /** The server answered 401 to these, so fresh credentials are needed. */

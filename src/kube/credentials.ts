@@ -92,6 +92,10 @@ class ContextConnection implements KubeconfigConnection {
     this.#caller = caller;
   }
 
+  get waitsForLogin(): boolean {
+    return this.#caller === "command" && this.context.user.exec !== undefined;
+  }
+
   to(cluster: ResolvedContext["cluster"]): Connection {
     const reread = (): ResolvedContext => ({ ...this.#reread(), cluster });
     const other = new ContextConnection({ ...this.context, cluster }, reread, this.#clock, this.#caller);

@@ -5,9 +5,9 @@ import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { basename, join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { HttpsProxyAgent } from "https-proxy-agent";
-import { getProxyForUrl } from "proxy-from-env";
+import { proxyAgent } from "../kube/routes.ts";
 import { messageOf } from "../runtime/errors.ts";
+import { environmentProxy } from "../runtime/proxy.ts";
 import { stdoutOf } from "./child.ts";
 
 export const PROGRAMS = [
@@ -119,10 +119,10 @@ async function follow(first: URL, signal: AbortSignal): Promise<IncomingMessage>
   throw new Error(`more than ${MAX_REDIRECTS} redirects`);
 }
 
-/** Not `fetch`, which ignores HTTPS_PROXY. Nor a link's `proxyFor`, which would send an http:// mirror through it. */
+/** Not `fetch`, which ignores HTTPS_PROXY. */
 function get(url: URL, signal: AbortSignal): Promise<IncomingMessage> {
-  const proxy = getProxyForUrl(url.href);
-  const options = { agent: proxy ? new HttpsProxyAgent(proxy) : false, signal, timeout: SILENCE_TIMEOUT_MS };
+  const proxy = environmentProxy(url, process.env);
+  const options = { agent: proxy ? proxyAgent(proxy, {}) : false, signal, timeout: SILENCE_TIMEOUT_MS };
   return new Promise((resolve, reject) => {
     const request = (url.protocol === "https:" ? https : http).get(url, options, resolve);
     request.on("timeout", () => request.destroy(new Error(`silent for ${SILENCE_TIMEOUT_MS / 1000} s`)));

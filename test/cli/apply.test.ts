@@ -115,6 +115,13 @@ describe("on a fleet", () => {
     expect((await stored("request")).spec.url).toBe("/");
   });
 
+  test("a Secret in a file does not hide why another object was refused", async () => {
+    expect(await apply("paris -f -", `${secret("beside")}---\n${configMap("Bad_Name")}`)).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining("RFC 1123"),
+    });
+  });
+
   test("a password that run sends stays out of the command and of the output", async () => {
     const url = "/api/v1/namespaces/default/%73ecrets";
     const send = (name, ...words) =>

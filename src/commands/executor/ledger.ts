@@ -105,7 +105,7 @@ export class Ledger {
 
   /** For a store that was emptied under the daemon. With its identity back and no ledger, a write could run twice. */
   async putBack(): Promise<void> {
-    await this.marks.saveAnew();
+    if (this.marks.size > 0) await this.marks.saveAnew();
     for (const stub of this.#entries.runs().flat()) await this.#entries.putBack(stub);
   }
 

@@ -18,7 +18,12 @@ export async function applyManifests(
   const objects = [...(await applyAll(command.manifests, command, client)), ...hooks];
   if (!command.waitForReady || objects.some(isTroubled)) return answerOf(objects);
   onWritten();
-  const causes = await awaitReady(objects.filter(isApplied), client);
+  const causes = await awaitReady(objects.filter(isApplied), client, {
+    mayQuote: !command.confidential,
+    onNote: (object, note) => {
+      object.message = [note, object.message].filter(Boolean).join("\n");
+    },
+  });
   return answerOf(
     objects.map((object) =>
       causes.has(object)

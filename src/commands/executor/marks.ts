@@ -76,6 +76,10 @@ export class Marks {
     return marks;
   }
 
+  get size(): number {
+    return this.#byKey.size;
+  }
+
   nextTurn(): number {
     return ++this.#turn;
   }

@@ -1,6 +1,7 @@
 import {
   COMMAND_DEFAULTS,
   type CommandSpec,
+  carriesManifests,
   isWrite,
   LONG_TIMEOUT_SECONDS,
   type SecretKeyRef,
@@ -9,7 +10,7 @@ import type { Rollout } from "../../api/rollout.ts";
 import { compileSelector, type Selector, SelectorError } from "../../api/selector.ts";
 import { fitsInAFrame } from "../../messaging/parcel.ts";
 import { digestOf } from "../../runtime/digest.ts";
-import { type ApplyCommand, type Command, commandProblem, writes } from "../command.ts";
+import { type ApplyCommand, type Command, commandProblem, withoutHooks, writes } from "../command.ts";
 import { dryRunProblem, dryRunUrl } from "./dry-run.ts";
 
 /** The command cannot run until its object is edited. */
@@ -88,7 +89,7 @@ export function filled(plan: Plan, filling: Filling): Plan {
 function packed(command: Command): Pick<Plan, "text" | "textDigest"> {
   const problem = commandProblem(command);
   if (problem) throw new InvalidCommand("InvalidRequest", problem);
-  const text = JSON.stringify(command);
+  const text = JSON.stringify("manifests" in command ? withoutHooks(command) : command);
   if (fitsInAFrame(text)) return { text, textDigest: digestOf(text) };
   throw new InvalidCommand(
     "InvalidRequest",
@@ -100,7 +101,7 @@ function packed(command: Command): Pick<Plan, "text" | "textDigest"> {
 
 export function planOf(spec: CommandSpec): Plan {
   const { deadlineSeconds, whenOffline, suspend } = { ...COMMAND_DEFAULTS, ...spec };
-  const command = commandOf(spec);
+  const command = { ...commandOf(spec), ...(carriesManifests(spec) && { onlySecrets: true }) };
   const payload = packed(command);
   const problem = spec.dryRun && "url" in command && writes(command) && dryRunProblem(spec);
   if (problem) throw new InvalidCommand("InvalidRequest", problem);

@@ -11,6 +11,7 @@ import type { Selectors } from "../../kube/objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import { chore } from "../../runtime/chore.ts";
 import { messageOf } from "../../runtime/errors.ts";
+import { Listeners } from "../../runtime/listeners.ts";
 import { keepTrying } from "../../runtime/retry.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { DirectoryStore } from "../../state/directory-store.ts";
@@ -40,6 +41,7 @@ export class Safekeeping {
   /** By where a person finds each. */
   readonly #kept = new Map<string, Keepsake>();
   readonly #queue: WorkQueue;
+  readonly #onLoss = new Listeners();
 
   constructor(options: DaemonOptions, client: KubeClient | undefined, runtime: Runtime) {
     this.#options = options;
@@ -113,6 +115,12 @@ export class Safekeeping {
     this.#watch({ fieldSelector: `metadata.name=${name}` }, new Set([place]));
   }
 
+  /** For what is too large to watch, and is likely to have gone along with the rest. It is tried until it works. */
+  afterLoss(putBack: () => Promise<void>): void {
+    const queue = new WorkQueue({ ...this.#runtime, name: "safekeeping", reconcile: putBack });
+    this.#onLoss.add(() => queue.add("after a loss"));
+  }
+
   /** The last chance, at shutdown. */
   async flush(): Promise<void> {
     await Promise.allSettled([...this.#kept.keys()].map((place) => this.#check(place)));
@@ -140,6 +148,7 @@ export class Safekeeping {
         const text = `${place} was deleted, and the daemon of ${this.#options.name} put it back from memory`;
         log.warn({ place }, "put back what was deleted");
         this.#events?.recordChange(kept.subject, "Warning", "Restored", text);
+        this.#onLoss.emit();
       }
       troubles?.clear(kept);
     } catch (error) {

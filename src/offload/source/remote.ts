@@ -57,7 +57,7 @@ export class Remote {
     this.#scope = new Scope(runtime.signal);
     this.#runtime = { ...runtime, troubles: undefined, signal: this.#scope.signal };
     this.sender = options.sender;
-    this.client = new KubeClient(options.connection, { signal: this.#runtime.signal });
+    this.client = new KubeClient(options.connection, { ...this.#runtime, meter: undefined });
     void this.#probeForEver();
   }
 

@@ -1,4 +1,4 @@
-import { secretText } from "../../api/core.ts";
+import { secretBytes } from "../../api/core.ts";
 import type { DelegatePod } from "../../api/delegate-pod.ts";
 import { sourceIdentity } from "../../api/source.ts";
 import type { KubeClient } from "../../kube/client.ts";
@@ -57,7 +57,7 @@ export class Remotes {
     const found = this.#secrets.use(node, wanted ? [{ kind: "secrets", ...wanted }] : []);
     if (!found) return undefined;
     const key = wanted?.key ?? "config";
-    const kubeconfig = found[0] && secretText(found[0], key);
+    const kubeconfig = found[0] && secretBytes(found[0], key);
     const namespaces = namespacesOf(target);
     const settings = JSON.stringify([spec.self, spec.cluster, wanted?.context, namespaces, digestOf(kubeconfig ?? "")]);
     const session = this.#sessions.get(node);
@@ -103,7 +103,7 @@ export class Remotes {
     this.#listener.onChange();
   }
 
-  #connectionTo({ spec, metadata }: AnyTarget, kubeconfig: string | undefined): Connection {
+  #connectionTo({ spec, metadata }: AnyTarget, kubeconfig: Buffer | undefined): Connection {
     const { client, clusterName, namespace, throughTree } = this.#options;
     if (kubeconfig !== undefined) return untrustedConnection(kubeconfig, spec.kubeconfigSecret?.context);
     if (spec.cluster === undefined) return client.connection;

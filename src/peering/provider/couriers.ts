@@ -1,4 +1,4 @@
-import { secretText } from "../../api/core.ts";
+import { secretBytes } from "../../api/core.ts";
 import type { Peering } from "../../api/peering.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { untrustedConnection } from "../../kube/untrusted-kubeconfig.ts";
@@ -44,7 +44,7 @@ export class Couriers {
     );
     if (!found) return undefined;
     const { key = "config", context } = source ?? {};
-    const kubeconfig = found[0] && (spec.kubeconfigSecret ? secretText(found[0], key) : found[0].data?.[key]);
+    const kubeconfig = found[0] && (spec.kubeconfigSecret ? secretBytes(found[0], key) : found[0].data?.[key]);
     const open = this.#open.get(peer);
     // One whose kubeconfig was deleted together with the Peering can still withdraw the offer.
     const settings = source && kubeconfig === undefined ? open?.settings : digestOf(kubeconfig ?? "");

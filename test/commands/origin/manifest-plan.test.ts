@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import type { CommandSpec } from "../../../src/api/cluster-controller.ts";
 import type { ObjectResult } from "../../../src/api/result.ts";
-import { commandOf, planOf, requestDigestOf } from "../../../src/commands/origin/plan.ts";
+import { commandOf, filled, planOf, requestDigestOf } from "../../../src/commands/origin/plan.ts";
 import { clipObjects } from "../../../src/commands/stored-size.ts";
 import { digestOf } from "../../../src/runtime/digest.ts";
 
@@ -93,4 +93,24 @@ test("a list of objects that is cut keeps its failures, and its order", () => {
   const kept = objects.filter((_, index) => index % 2 === 0);
   expect(clipObjects({ objects }, JSON.stringify(kept).length)).toEqual({ objects: kept, truncated: true });
   expect(clipObjects({ objects }, JSON.stringify(objects).length)).toEqual({ objects });
+});
+
+test("a hook that must not be applied never travels, inline or from a Secret, and still counts in the digest", () => {
+  const hook = { ...MAP, metadata: { name: "cleanup", annotations: { "helm.sh/hook": "pre-delete" } } };
+  const inline = planOf({ ...APPLY, manifests: [hook, MAP] });
+  const manifests = [hook, MAP].map((object) => JSON.stringify(object));
+  const fromSecret = filled(planOf({ clusterSelector: "*", manifestsFrom: from("a", "b") }), { manifests });
+  for (const { text } of [inline, fromSecret]) {
+    expect(JSON.parse(text)).toMatchObject({ manifests: [JSON.stringify(MAP)], skippedHooks: [{ name: "cleanup" }] });
+  }
+  expect(inline.requestDigest).not.toBe(requestDigestOf(APPLY));
+});
+
+test.each([
+  ["manifests-0123abcd", "manifests.json.gz", true],
+  ["manifests-0123abcd", "all.yaml", undefined],
+  ["web", "manifests.json.gz", undefined],
+])("what %s holds under %s is confidential, and only in its Secrets: %s", (name, key, onlySecrets) => {
+  const sent = JSON.parse(planOf({ clusterSelector: "*", manifestsFrom: from(name, key) }).text);
+  expect([sent.confidential, sent.onlySecrets]).toEqual([true, onlySecrets]);
 });
