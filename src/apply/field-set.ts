@@ -15,10 +15,12 @@ export function union(sets: readonly Fields[]): Fields {
   );
 }
 
-export function shareAField(a: Fields, b: Fields): boolean {
+/** Whoever names an item of a list owns the fields that identify it, so those `keys` do not count. */
+export function shareAField(a: Fields, b: Fields, keys: Fields = {}): boolean {
   return Object.entries(a).some(([step, child]) => {
     const other = b[step];
-    if (step === "." || !isRecord(child) || !isRecord(other)) return false;
+    if (step === "." || Object.hasOwn(keys, step.slice(2)) || !isRecord(child) || !isRecord(other)) return false;
+    if (step.startsWith("k:")) return shareAField(child, other, recordOf(jsonOrUndefined(step.slice(2))));
     return (isLeaf(child) && isLeaf(other)) || shareAField(child, other);
   });
 }

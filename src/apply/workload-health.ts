@@ -120,6 +120,8 @@ export function unfinishedPod(subject: Subject): Health {
     if (QUEUE_LABEL in metadata.labels) return progressing("it waits in its queue");
     return provisionally(noted("a scheduling gate holds it, and it has not run"));
   }
+  // Until its kubelet has seen a new image, Ready is the old container's. Older kubelets do not say what they have seen.
+  if (status.observedGeneration && isUnseen(subject)) return UNSEEN;
   const unscheduled = conditionOf(subject, "PodScheduled", "False");
   if (unscheduled?.reason === "Unschedulable") return provisionally(failed("no node can take it", unscheduled));
   const waits = [...status.initContainerStatuses, ...status.containerStatuses].flatMap((c) => c.state?.waiting ?? []);

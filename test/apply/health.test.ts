@@ -112,6 +112,8 @@ test.each([
   ["CronJob", {}, undefined, "healthy"],
   ["CronJob", { suspend: true }, {}, "healthy: it is suspended, and starts no Job"],
   ["Pod", {}, running, "healthy"],
+  ["Pod", {}, { ...running, observedGeneration: 1 }, "progressing: its controller has not seen the change"],
+  ["Pod", {}, { ...running, observedGeneration: undefined }, "healthy"],
   ["Pod", {}, { phase: "Running" }, "progressing: it is not ready"],
   ["Pod", {}, { phase: "Pending" }, "progressing: it has not started"],
   ["Pod", { restartPolicy: "Never" }, running, "progressing: it has not completed"],

@@ -58,8 +58,10 @@ export const summary: Feature = {
     const { runtime, client, progressOf, inBackground } = context;
     // That feature keeps it, with more to say.
     const offload = progressOf("offload");
-    if (await offload.equipped) return;
-    inBackground(until(offload.on, runtime, (meanwhile) => keepSummary(client, collectorOf(context), {}, meanwhile)));
+    const keep = (life: Runtime): void => keepSummary(client, collectorOf(context), {}, life);
+    const isEquipped = await offload.equipped;
+    if (!isEquipped) inBackground(until(offload.on, runtime, keep));
+    inBackground((isEquipped ? offload.failed : offload.on.then(() => offload.failed)).then(() => keep(runtime)));
   },
 };
 

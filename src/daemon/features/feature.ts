@@ -63,6 +63,8 @@ export interface Progress {
   /** It is on, or is known not to be. */
   settled: Promise<void>;
   on: Promise<void>;
+  /** It has given up for good. */
+  failed: Promise<void>;
 }
 
 /** What a daemon that is not standalone has running before any feature starts. */

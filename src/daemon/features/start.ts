@@ -46,6 +46,8 @@ class Launch implements Progress {
   readonly #equipped = deferred<boolean>();
   readonly #settled = deferred<void>();
   readonly #on = deferred<void>();
+  readonly #failed = deferred<void>();
+  readonly failed = this.#failed.promise;
   readonly equipped = this.#equipped.promise;
   readonly settled = this.#settled.promise;
   readonly on = this.#on.promise;
@@ -122,6 +124,7 @@ class Launch implements Progress {
     if (error instanceof FatalError || error instanceof UsageError) this.#onFatal(error);
     else this.#turn("off", messageOf(error));
     this.#stop();
+    this.#failed.resolve();
   }
 
   #turn(state: "waiting" | "off", cause: string): void {
@@ -152,7 +155,8 @@ function rightsCheck(client: KubeClient, actions: Action[]): () => Promise<void>
 }
 
 function absent(): Progress {
-  return { state: "off", equipped: Promise.resolve(false), settled: Promise.resolve(), on: new Promise(() => {}) };
+  const never = new Promise<void>(() => {});
+  return { state: "off", equipped: Promise.resolve(false), settled: Promise.resolve(), on: never, failed: never };
 }
 
 function deferred<T>(): { promise: Promise<T>; resolve(value: T): void; reject(error: unknown): void } {
