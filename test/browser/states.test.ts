@@ -166,11 +166,13 @@ test("without the token it says what to do, and with it the address bar keeps on
 });
 
 test("at ten thousand clusters it draws only a few, and a line leads to a home that is folded away", async () => {
-  const { page, card, shows, screenshot } = await open(dashboard.url);
-  await shows("321 online");
   const zones = Array.from({ length: 78 }, (_, n) => `root/zone-${n}`);
   const tills = Array.from({ length: 9600 }, (_, n) => `${zones[n % zones.length]}/till-${n}`);
   await addClusters([...zones, ...tills], { "till-77": { parent: "region-1" } });
+  // The puts of one transaction share a version, as no API server's writes do. A watch that resumes among them loses some.
+  const listed = await startDashboard(plane.kubeconfig);
+  onTestFinished(async () => void (await listed.close()));
+  const { page, card, shows, screenshot } = await open(listed.url);
   const expectFewDrawn = async () => {
     expect(await page.locator(".card:not(.rest)").count()).toBeLessThanOrEqual(FOLDING.openedNodes);
     expect(await page.locator("body *").count()).toBeLessThan(1000);
