@@ -11,6 +11,7 @@ import type { Labels } from "../../api/label-selector.ts";
 import type { Pod } from "../../api/workloads.ts";
 import { endDelegate } from "../../kube/delegate-lifeline.ts";
 import { ApiError, isConflict, isForbidden, isNotFound, isTransient } from "../../kube/errors.ts";
+import type { Events } from "../../kube/events.ts";
 import { keyOf } from "../../kube/informer.ts";
 import type { WatchedObjects } from "../../kube/watched-objects.ts";
 import { digestOf } from "../../runtime/digest.ts";
@@ -34,10 +35,12 @@ export function isUsable(destination: Destination | undefined): destination is U
 
 /** Makes, updates and withdraws the DelegatePods of source pods. */
 export class Delegator {
+  readonly events: Events;
   readonly #files: WatchedObjects;
 
-  constructor(files: WatchedObjects) {
+  constructor(files: WatchedObjects, events: Events) {
     this.#files = files;
+    this.events = events;
   }
 
   find(pod: Pod, { node, remote }: Usable): DelegatePod | undefined {

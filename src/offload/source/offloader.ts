@@ -30,7 +30,7 @@ export class Offloader {
   readonly #synced: Promise<unknown>;
 
   constructor(client: KubeClient, given: Pick<OffloadParts, "targets" | "nodes" | "events">, runtime: Runtime) {
-    const { targets, nodes } = given;
+    const { targets, nodes, events } = given;
     this.#podQueue = new WorkQueue({
       ...runtime,
       name: "pods",
@@ -46,7 +46,8 @@ export class Offloader {
       reconcile: (key) => this.#collect(key),
     });
     const pods = new SourcePods(client, runtime);
-    const delegator = new Delegator(new WatchedObjects(client, runtime, (key) => this.#podQueue.add(key)));
+    const files = new WatchedObjects(client, runtime, (key) => this.#podQueue.add(key));
+    const delegator = new Delegator(files, events);
     this.#parts = {
       ...given,
       pods,
