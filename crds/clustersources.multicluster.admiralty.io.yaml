@@ -15,6 +15,8 @@ spec:
     listKind: ClusterSourceList
     plural: clustersources
     singular: clustersource
+    shortNames:
+      - csrc
   versions:
     - name: v1alpha1
       served: true

@@ -15,6 +15,8 @@ spec:
     listKind: ClusterSummaryList
     plural: clustersummaries
     singular: clustersummary
+    shortNames:
+      - mcsum
   versions:
     - name: v1alpha1
       served: true

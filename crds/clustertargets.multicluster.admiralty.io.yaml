@@ -15,6 +15,8 @@ spec:
     listKind: ClusterTargetList
     plural: clustertargets
     singular: clustertarget
+    shortNames:
+      - ctg
   versions:
     - name: v1alpha1
       served: true
@@ -94,6 +96,11 @@ spec:
                       - type: string
                     x-kubernetes-int-or-string: true
                     pattern: ^[+-]?(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$
+                excludedLabelsRegexp:
+                  description: "Keeps labels of the target's nodes off its virtual node: those whose key=value it matches, in part or
+                    whole."
+                  type: string
+                  maxLength: 4096
                 unschedulable:
                   description: Cordons its virtual node.
                   type: boolean

@@ -15,6 +15,8 @@ spec:
     listKind: SourceList
     plural: sources
     singular: source
+    shortNames:
+      - src
   versions:
     - name: v1alpha1
       served: true

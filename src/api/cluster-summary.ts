@@ -19,6 +19,7 @@ export const clusterSummaries: Kind<ClusterSummary> = {
   apiVersion: `${MULTICLUSTER_GROUP}/v1alpha1`,
   kind: "ClusterSummary",
   plural: "clustersummaries",
+  shortNames: ["mcsum"],
   namespaced: false,
   schema,
   columns: [

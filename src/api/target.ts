@@ -27,6 +27,13 @@ const commonFields = {
   resources: resourceListSchema
     .optional()
     .describe("The size of its virtual node. By default, that of the whole target."),
+  excludedLabelsRegexp: z
+    .string()
+    .max(4096)
+    .optional()
+    .describe(
+      "Keeps labels of the target's nodes off its virtual node: those whose key=value it matches, in part or whole.",
+    ),
   unschedulable: z.boolean().optional().describe("Cordons its virtual node."),
   podCIDR: z
     .object({
@@ -111,6 +118,7 @@ export const targets: Kind<Target> = {
   apiVersion,
   kind: "Target",
   plural: "targets",
+  shortNames: ["tg"],
   namespaced: true,
   schema: targetSchema,
   columns,
@@ -120,6 +128,7 @@ export const clusterTargets: Kind<ClusterTarget> = {
   apiVersion,
   kind: "ClusterTarget",
   plural: "clustertargets",
+  shortNames: ["ctg"],
   namespaced: false,
   schema: clusterTargetSchema,
   columns,
