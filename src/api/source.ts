@@ -24,7 +24,7 @@ const allowSchema = z.object({
 export type Allowance = z.infer<typeof allowSchema> & { peer?: string | undefined };
 
 const commonFields = {
-  userName: z.string().min(1).max(512).optional().describe("A user, such as spiffe://paris/ns/batch/id/default."),
+  userName: z.string().max(512).optional().describe("A user, such as spiffe://paris/ns/batch/id/default."),
   allow: allowSchema.optional().describe("Widens what its pods may do."),
 };
 
@@ -32,11 +32,6 @@ const status = z
   .object({ conditions: conditionsSchema.optional().describe("Ready is True once its roles are bound.") })
   .optional()
   .describe("Whether the source has been let in.");
-
-function namesSomeone(field: string): Record<string, unknown> {
-  const rule = `has(self.userName) || has(self.${field})`;
-  return { "x-kubernetes-validations": [{ rule, message: `set userName or ${field}` }] };
-}
 
 const objectName = z
   .string()
@@ -48,12 +43,15 @@ const sourceSchema = z
     spec: z
       .object({
         ...commonFields,
-        serviceAccountName: objectName
+        serviceAccountName: z
+          .string()
+          .max(253)
+          .regex(/^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$/)
           .optional()
           .describe("A service account in this namespace. It is created if missing."),
       })
-      .meta(namesSomeone("serviceAccountName"))
-      .describe("Who may send pods."),
+      .default({})
+      .describe("Who may send pods. If it names nobody, nobody may."),
     status,
   })
   .describe("Lets another cluster run pods in this namespace.");
@@ -68,8 +66,8 @@ const clusterSourceSchema = z
           .optional()
           .describe("A service account. It is created if missing."),
       })
-      .meta(namesSomeone("serviceAccount"))
-      .describe("Who may send pods."),
+      .default({})
+      .describe("Who may send pods. If it names nobody, nobody may."),
     status,
   })
   .describe("Lets another cluster run pods in any namespace but the system's.");
@@ -83,14 +81,14 @@ export function serviceAccountOf({
 }: Source | ClusterSource): { name: string; namespace: string } | undefined {
   if ("serviceAccount" in spec) return spec.serviceAccount;
   const name = "serviceAccountName" in spec ? spec.serviceAccountName : undefined;
-  return name === undefined ? undefined : { name, namespace: metadata.namespace ?? "" };
+  return name ? { name, namespace: metadata.namespace ?? "" } : undefined;
 }
 
 /** The names under which the API server knows those whom it lets in. */
 export function usersOf(source: Source | ClusterSource): string[] {
   const account = serviceAccountOf(source);
   return [source.spec.userName, account && `system:serviceaccount:${account.namespace}:${account.name}`].flatMap(
-    (user) => user ?? [],
+    (user) => user || [],
   );
 }
 

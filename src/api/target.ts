@@ -8,8 +8,10 @@ import { cidrSchema, costSchema, resourceListSchema } from "./resources.ts";
 /** A namespace with this label set to `enabled` has its elected pods offloaded. */
 export const NAMESPACE_LABEL = "multicluster-scheduler";
 export const ELECT_ANNOTATION = `${MULTICLUSTER_GROUP}/elect`;
-/** YAML with a `nodeSelector` or an `affinity`, which chooses among the virtual nodes. */
+/** YAML with the scheduling fields of a PodSpec, which choose among the virtual nodes. */
 export const CONSTRAINTS_ANNOTATION = `${MULTICLUSTER_GROUP}/proxy-pod-scheduling-constraints`;
+/** The pod's own scheduling fields choose among the virtual nodes, and stay behind. */
+export const SPEC_CONSTRAINTS_ANNOTATION = `${MULTICLUSTER_GROUP}/use-constraints-from-spec-for-proxy-pod-scheduling`;
 /** The webhook gives it to elected pods, so that the local scheduler keeps off. */
 export const SCHEDULER_NAME = "clustercontroller";
 /** Holds a Target until its delegates are withdrawn, or it is clear that they cannot be. */

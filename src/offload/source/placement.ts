@@ -1,56 +1,25 @@
 import { parse } from "yaml";
-import * as z from "zod";
-import { labelMatcher, labelSelectorProblem } from "../../api/label-selector.ts";
+import { type Labels, labelMatcher } from "../../api/label-selector.ts";
 import type { Cost } from "../../api/resources.ts";
-import { CONSTRAINTS_ANNOTATION } from "../../api/target.ts";
-import { type Node, type Pod, VIRTUAL_NODE_TAINT } from "../../api/workloads.ts";
+import { type Constraints, constraintsSchema, type NodeRequirement, type NodeTerm } from "../../api/scheduling.ts";
+import { CONSTRAINTS_ANNOTATION, SPEC_CONSTRAINTS_ANNOTATION } from "../../api/target.ts";
+import { type Node, type Pod, type PodSpec, VIRTUAL_NODE_TAINT } from "../../api/workloads.ts";
 import { type Amounts, amountsOf } from "../../kube/amounts.ts";
 import { priceOf } from "../../kube/price.ts";
 import { messageOf } from "../../runtime/errors.ts";
-import { isRecord, parseValue } from "../../runtime/parse.ts";
+import { isRecord, parseValue, withoutNulls } from "../../runtime/parse.ts";
 import { valuesAt } from "../files.ts";
+import { rulesOf } from "./pod-rules.ts";
 import { anchorOf } from "./template.ts";
+import { judgeOf, type Surroundings } from "./topology.ts";
 
 const MAX_CONSTRAINTS_LENGTH = 16 * 1024;
 
-// All are strict: a misspelled field that was dropped would let the pod go where its author did not want it.
-const requirement = z
-  .strictObject({
-    key: z.string(),
-    operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
-    values: z.array(z.string()).optional(),
-  })
-  .superRefine((one, context) => {
-    const message = labelSelectorProblem({ matchExpressions: [one] });
-    if (message) context.addIssue({ code: "custom", message });
-  });
-const term = z.strictObject({
-  matchExpressions: z.array(requirement).optional(),
-  matchFields: z.array(requirement).optional(),
-});
-const toleration = z.strictObject({
-  key: z.string().optional(),
-  operator: z.enum(["Equal", "Exists"]).optional(),
-  value: z.string().optional(),
-  effect: z.enum(["", "NoSchedule", "PreferNoSchedule", "NoExecute"]).optional(),
-  tolerationSeconds: z.number().optional(),
-});
-
-const constraintsSchema = z.strictObject({
-  nodeSelector: z.record(z.string(), z.string()).optional(),
-  tolerations: z.array(toleration).optional(),
-  affinity: z
-    .strictObject({
-      nodeAffinity: z.strictObject({
-        requiredDuringSchedulingIgnoredDuringExecution: z.strictObject({ nodeSelectorTerms: z.array(term) }).optional(),
-        preferredDuringSchedulingIgnoredDuringExecution: z
-          .array(z.strictObject({ weight: z.number(), preference: term }))
-          .optional(),
-      }),
-    })
-    .optional(),
-});
-type Constraints = z.infer<typeof constraintsSchema>;
+/** Admiralty's virtual nodes have these too. On a Node they would mean something to other tools. */
+const ADMIRALTY_LABELS = {
+  "kubernetes.io/role": "cluster",
+  "alpha.service-controller.kubernetes.io/exclude-balancer": "true",
+};
 
 /** A target that takes the pod's namespace. */
 interface Option {
@@ -71,50 +40,83 @@ export interface Ranking {
   excluded: Map<string, string>;
 }
 
-/** Throws, naming the field, if the annotation is wrong. */
-export function constraintsOf(annotations: Record<string, unknown> | undefined): Constraints {
-  const text = String(annotations?.[CONSTRAINTS_ANNOTATION] ?? "");
+/** What chooses among the virtual nodes. Throws, naming the field, if the annotation is wrong. */
+export function constraintsOf(annotations: Record<string, unknown> = {}, spec?: PodSpec): Constraints {
+  if (!(CONSTRAINTS_ANNOTATION in annotations)) {
+    if (!spec || !(SPEC_CONSTRAINTS_ANNOTATION in annotations)) return {};
+    // The API server has checked them.
+    const { nodeSelector, tolerations, affinity, topologySpreadConstraints } = spec;
+    return { nodeSelector, tolerations, affinity, topologySpreadConstraints } as Constraints;
+  }
+  const text = String(annotations[CONSTRAINTS_ANNOTATION] ?? "");
   if (text.length > MAX_CONSTRAINTS_LENGTH) throw new Error(`${CONSTRAINTS_ANNOTATION} is over the limit of 16 KiB`);
   const what = `the annotation ${CONSTRAINTS_ANNOTATION}`;
   let value: unknown;
   try {
-    value = text ? parse(text, { logLevel: "error" }) : undefined;
+    value = withoutNulls(parse(text, { logLevel: "error" }) ?? {});
   } catch (error) {
     throw new Error(`${what} is not YAML: ${messageOf(error).split("\n")[0]}`);
   }
-  return parseValue(constraintsSchema, value ?? {}, what);
+  const constraints = parseValue(constraintsSchema, value, what);
+  // For its refusals, which admission should give.
+  rulesOf({}, constraints);
+  return constraints;
+}
+
+/** The labels that a pod's constraints see on a virtual node. */
+export function labelsForPlacement({ metadata: { name, labels } }: Node): Labels {
+  return { ...ADMIRALTY_LABELS, ...labels, "kubernetes.io/hostname": name };
 }
 
 /**
- * The order in which to ask the targets: this cluster, then the preferred, the cheapest and the emptiest.
+ * The order in which to ask the targets: those that the pod prefers, then this cluster, the cheapest and the emptiest.
  * Size excludes none. Only a target's own scheduler knows what fits, and one that is empty may scale up.
  */
-export function rank(pod: Pod, requests: Amounts, constraints: Constraints, options: readonly Option[]): Ranking {
+export function rank(
+  pod: Pod,
+  requests: Amounts,
+  constraints: Constraints,
+  options: readonly Option[],
+  surroundings: Surroundings,
+): Ranking {
   const excluded = new Map<string, string>();
-  const preferences = constraints.affinity?.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution ?? [];
-  const scored = options.flatMap((option) => {
-    const { name, node } = option;
-    const obstacle =
-      option.trouble ?? (node ? obstacleTo(pod, constraints, node, option.isLocal) : "it has no node yet");
-    if (obstacle !== undefined || !node) {
-      excluded.set(name, obstacle ?? "");
+  const preferences = constraints.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? [];
+  const sites = options.flatMap((option) => {
+    const { name, node, trouble } = option;
+    const labels = surroundings.labelsOf(name);
+    if (!node || !labels) {
+      excluded.set(name, trouble ?? "it has no node yet");
       return [];
     }
-    const preference = preferences.reduce(
-      (sum, { weight, preference }) => sum + (meets(node, preference) ? weight : 0),
-      0,
-    );
-    return [
-      {
-        name,
-        key: [
-          option.isLocal ? 0 : 1,
-          -preference,
-          priceOf(requests, option.cost),
-          fullness(node, option.requested, requests),
-        ],
-      },
+    const barrier = trouble ?? barrierTo(pod, constraints, node);
+    const meetsNodeAffinity = isChosen(name, labels, constraints);
+    return [{ ...option, node, labels, barrier, meetsNodeAffinity, isTolerated: barrier === undefined }];
+  });
+  const judge = judgeOf(surroundings, sites);
+  const scored = sites.flatMap((site) => {
+    const { name, node, labels, isLocal } = site;
+    const verdicts = judge(name);
+    const obstacle =
+      site.barrier ??
+      (site.meetsNodeAffinity ? undefined : "it does not meet the pod's scheduling constraints") ??
+      (isLocal ? undefined : anchorOf(pod)) ??
+      verdicts.find((verdict) => verdict.obstacle)?.obstacle;
+    if (obstacle !== undefined) {
+      excluded.set(name, obstacle);
+      return [];
+    }
+    const weights = [
+      ...preferences.map(({ weight, preference }) => (meets(name, labels, preference) ? weight : 0)),
+      ...verdicts.map(({ preference = 0 }) => preference),
     ];
+    const key = [
+      -sum(weights),
+      sum(verdicts.map(({ crowding = 0 }) => crowding)),
+      isLocal ? 0 : 1,
+      priceOf(requests, site.cost),
+      fullness(node, site.requested, requests),
+    ];
+    return [{ name, key }];
   });
   scored.sort((a, b) => {
     const index = a.key.findIndex((value, at) => value !== b.key[at]);
@@ -123,7 +125,12 @@ export function rank(pod: Pod, requests: Amounts, constraints: Constraints, opti
   return { candidates: scored.map(({ name }) => name), excluded };
 }
 
-function obstacleTo(pod: Pod, constraints: Constraints, node: Node, isLocal: boolean): string | undefined {
+function sum(values: number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+/** A cordon, or a taint that the pod does not tolerate. */
+function barrierTo(pod: Pod, constraints: Constraints, node: Node): string | undefined {
   if (node.spec?.unschedulable) return "it is cordoned";
   const tolerations = [...valuesAt(pod.spec, "tolerations").filter(isRecord), ...(constraints.tolerations ?? [])];
   const taint = node.spec?.taints?.find(
@@ -137,22 +144,34 @@ function obstacleTo(pod: Pod, constraints: Constraints, node: Node, isLocal: boo
           (t.operator === "Exists" || (t.value ?? "") === value),
       ),
   );
-  if (taint) return `it has the taint ${taint.key}`;
-  const terms = constraints.affinity?.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
-  const isChosen =
-    labelMatcher({ matchLabels: constraints.nodeSelector })(node.metadata.labels) &&
-    (terms?.some((one) => meets(node, one)) ?? true);
-  if (!isChosen) return "it does not meet the pod's scheduling constraints";
-  return isLocal ? undefined : anchorOf(pod);
+  return taint && `it has the taint ${taint.key}`;
+}
+
+function isChosen(name: string, labels: Labels, { nodeSelector = {}, affinity }: Constraints): boolean {
+  const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  return (
+    Object.entries(nodeSelector).every(([key, value]) => holds({ key, operator: "In", values: [value] }, labels)) &&
+    (terms?.some((term) => meets(name, labels, term)) ?? true)
+  );
 }
 
 /** As in Kubernetes, no node meets an empty term. */
-function meets({ metadata }: Node, { matchExpressions = [], matchFields = [] }: z.infer<typeof term>): boolean {
+function meets(name: string, labels: Labels, { matchExpressions = [], matchFields = [] }: NodeTerm): boolean {
   return (
     matchExpressions.length + matchFields.length > 0 &&
-    labelMatcher({ matchExpressions })(metadata.labels) &&
-    labelMatcher({ matchExpressions: matchFields })({ "metadata.name": metadata.name })
+    matchExpressions.every((requirement) => holds(requirement, labels)) &&
+    matchFields.every((requirement) => holds(requirement, { "metadata.name": name }))
   );
+}
+
+function holds({ key, operator, values = [] }: NodeRequirement, labels: Labels): boolean {
+  if (operator === "Gt" || operator === "Lt") {
+    const excess = /^-?\d+$/.test(labels[key] ?? "") ? Number(labels[key]) - Number(values[0]) : 0;
+    return operator === "Gt" ? excess > 0 : excess < 0;
+  }
+  // A manifest that asks for Admiralty's virtual nodes means ours.
+  const aliases = key === VIRTUAL_NODE_TAINT && values.includes("admiralty") ? ["clustercontroller"] : [];
+  return labelMatcher({ matchExpressions: [{ key, operator, values: [...values, ...aliases] }] })(labels);
 }
 
 /** The share of its scarcest resource that would be taken, with this pod on it. */

@@ -1,17 +1,22 @@
+import { isDeepStrictEqual } from "node:util";
 import type { DelegatePod } from "../../api/delegate-pod.ts";
-import type { Pod } from "../../api/workloads.ts";
+import type { Labels } from "../../api/label-selector.ts";
+import type { Constraints } from "../../api/scheduling.ts";
+import { isFinished, type Pod } from "../../api/workloads.ts";
 import { keyOf } from "../../kube/informer.ts";
 import { podRequests } from "../../kube/pod-requests.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { valuesAt } from "../files.ts";
+import { Census, type Member } from "./census.ts";
 import { isUsable, NotTaken, RECALL_EVERY_MS, type Usable } from "./delegator.ts";
 import type { OffloadParts } from "./parts.ts";
-import { constraintsOf, type Ranking, rank } from "./placement.ts";
+import { constraintsOf, labelsForPlacement, type Ranking, rank } from "./placement.ts";
+import { type Rule, rulesOf, traitsOf } from "./pod-rules.ts";
 import { Search } from "./search.ts";
 import { CANDIDATE_ANNOTATION, nodeOf } from "./source-pods.ts";
 import { takesNamespace } from "./target-spec.ts";
-import { neverOffloaded } from "./template.ts";
+import { isElected, neverOffloaded } from "./template.ts";
 
 /**
  * Places elected pods by asking each target's real scheduler in turn. The candidate is stored on the pod before its
@@ -20,9 +25,14 @@ import { neverOffloaded } from "./template.ts";
 export class Scheduler {
   readonly #parts: OffloadParts;
   readonly #searches = new Map<string, { uid: string | undefined; search: Search }>();
+  readonly #census: Census;
+  /** The candidates that are being stored. Pods that are placed meanwhile must count them. */
+  readonly #claims = new Map<string, string | undefined>();
 
   constructor(parts: OffloadParts) {
     this.#parts = parts;
+    this.#census = new Census((podKey) => parts.again(podKey, 0));
+    parts.pods.onChange.add((podKey) => this.#count(podKey));
   }
 
   forget(podKey: string): void {
@@ -49,34 +59,62 @@ export class Scheduler {
     const search = this.#searchOf(pod);
     const answer = delegate && answerOf(delegate);
     if (current && answer) search.refused(current.node, answer);
-    let ranking: Ranking;
+    let constraints: Constraints;
+    let ranking: Ranking | undefined;
     try {
-      ranking = this.#rank(pod);
+      constraints = constraintsOf(pod.metadata.annotations, pod.spec);
+      ranking = this.#rank(pod, constraints);
     } catch (error) {
       return this.#explain(pod, messageOf(error));
     }
+    if (!ranking) return;
     // One that is being asked keeps its turn, even if another now ranks higher.
     const isBeingAsked =
       current && ranking.candidates.includes(current.node) && search.reasonOf(current.node) === undefined;
     const { node, retryAtMs } = isBeingAsked
       ? { node: current.node }
       : search.next(ranking.candidates, clock.monotonicMs());
-    if (retryAtMs !== undefined) again(keyOf(pod), retryAtMs - clock.monotonicMs());
+    if (retryAtMs === undefined) this.#census.stopWaiting(keyOf(pod));
+    else {
+      again(keyOf(pod), retryAtMs - clock.monotonicMs());
+      this.#census.wait(keyOf(pod), JSON.stringify([pod.metadata.namespace, constraints]));
+    }
 
     if (current && node === current.node) {
       if (delegate) await delegator.refresh(pod, current, delegate);
       else await this.#ask(pod, current, search);
     } else if (current && delegate) {
       await delegator.withdrawUnchanged(current.remote, delegate);
-    } else if (node !== nodeOf(pod) && (!current || (await delegator.isGone(pod, current)))) {
+    } else if (node !== nodeOf(pod) && (await this.#move(pod, current, node))) {
+      return;
+    }
+    if (retryAtMs !== undefined) await this.#explain(pod, reasonsOf(pod, ranking, search));
+  }
+
+  /** Stores another candidate, unless the last still has a delegate. */
+  async #move(pod: Pod, from: Usable | undefined, node: string | undefined): Promise<boolean> {
+    const { delegator, pods } = this.#parts;
+    const podKey = keyOf(pod);
+    this.#claims.set(podKey, node);
+    this.#count(podKey);
+    try {
+      if (from && !(await delegator.isGone(pod, from))) return false;
       const metadata = {
         resourceVersion: pod.metadata.resourceVersion,
         annotations: { [CANDIDATE_ANNOTATION]: node ?? null },
       };
       pods.observe(await pods.objectsOf(pod.metadata.namespace).patch(pod.metadata.name, { metadata }));
-      return;
+      return true;
+    } finally {
+      this.#claims.delete(podKey);
+      this.#count(podKey);
     }
-    if (retryAtMs !== undefined) await this.#explain(pod, reasonsOf(pod, ranking, search));
+  }
+
+  #count(podKey: string): void {
+    const pod = this.#parts.pods.get(podKey);
+    const member = pod && memberOf(pod, this.#claims.get(podKey));
+    if (!isDeepStrictEqual(member, this.#census.get(podKey))) this.#census.set(podKey, member);
   }
 
   async #ask(pod: Pod, destination: Usable, search: Search): Promise<void> {
@@ -89,10 +127,13 @@ export class Scheduler {
     }
   }
 
-  #rank(pod: Pod): Ranking {
+  /** Undefined for a pod that has ended. */
+  #rank(pod: Pod, constraints: Constraints): Ranking | undefined {
     const { targets, nodes, pods } = this.#parts;
     const never = neverOffloaded(pod);
     if (never) throw new Error(never);
+    // For its refusals, which admission has not given if the constraints are the spec's.
+    rulesOf({}, constraints);
     const options = targets
       .all()
       .filter(({ target }) => takesNamespace(target, pod.metadata.namespace) && !target.metadata.deletionTimestamp)
@@ -106,7 +147,13 @@ export class Scheduler {
         cost: target.spec.cost,
         requested: pods.requestedOn(node),
       }));
-    return rank(pod, podRequests(pod), constraintsOf(pod.metadata.annotations), options);
+    const member = this.#census.get(keyOf(pod));
+    if (!member) return undefined;
+    const labelsOf = (name: string): Labels | undefined => {
+      const node = nodes.cache.get(name);
+      return node && labelsForPlacement(node);
+    };
+    return rank(pod, podRequests(pod), constraints, options, { ...this.#census.companyOf(member), labelsOf });
   }
 
   #searchOf(pod: Pod): Search {
@@ -129,6 +176,20 @@ export class Scheduler {
     const status = { ...pod.status, conditions: [...conditions.filter((other) => other !== old), scheduled] };
     await pods.writeStatus(pod, status);
   }
+}
+
+/** Undefined for a pod that has ended, or will never run. */
+function memberOf(pod: Pod, claim: string | undefined): Member | undefined {
+  const { metadata, spec } = pod;
+  if (isFinished(pod) || (metadata.deletionTimestamp && !spec.nodeName)) return undefined;
+  const traits = traitsOf(metadata);
+  let rules: Rule[] = [];
+  try {
+    if (isElected(pod)) rules = rulesOf(traits, constraintsOf(metadata.annotations, spec));
+  } catch {
+    // The pod's own turn says what is wrong with them.
+  }
+  return { traits, rules, node: spec.nodeName || (claim ?? nodeOf(pod)), isBound: !!spec.nodeName };
 }
 
 /** Undefined while the target has not said no. */
