@@ -47,13 +47,13 @@ spec:
             metadata:
               type: object
             spec:
-              description: Who may send pods.
+              description: Who may send pods. If it names nobody, nobody may.
+              default: {}
               type: object
               properties:
                 userName:
                   description: A user, such as spiffe://paris/ns/batch/id/default.
                   type: string
-                  minLength: 1
                   maxLength: 512
                 allow:
                   description: Widens what its pods may do.
@@ -99,9 +99,6 @@ spec:
                   required:
                     - name
                     - namespace
-              x-kubernetes-validations:
-                - rule: has(self.userName) || has(self.serviceAccount)
-                  message: set userName or serviceAccount
             status:
               description: Whether the source has been let in.
               type: object

@@ -47,13 +47,13 @@ spec:
             metadata:
               type: object
             spec:
-              description: Who may send pods.
+              description: Who may send pods. If it names nobody, nobody may.
+              default: {}
               type: object
               properties:
                 userName:
                   description: A user, such as spiffe://paris/ns/batch/id/default.
                   type: string
-                  minLength: 1
                   maxLength: 512
                 allow:
                   description: Widens what its pods may do.
@@ -86,10 +86,7 @@ spec:
                   description: A service account in this namespace. It is created if missing.
                   type: string
                   maxLength: 253
-                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-              x-kubernetes-validations:
-                - rule: has(self.userName) || has(self.serviceAccountName)
-                  message: set userName or serviceAccountName
+                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
             status:
               description: Whether the source has been let in.
               type: object

@@ -67,7 +67,14 @@ export function crdOf(kind: Kind): Crd {
           name: version,
           served: true,
           storage: true,
-          ...("status" in kind.schema.shape && { subresources: { status: {} } }),
+          ...("status" in kind.schema.shape && {
+            subresources: {
+              status: {},
+              ...(kind.hasScale && {
+                scale: { specReplicasPath: ".spec.replicas", statusReplicasPath: ".status.replicas" },
+              }),
+            },
+          }),
           additionalPrinterColumns: [
             ...kind.columns,
             { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },

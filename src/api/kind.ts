@@ -14,6 +14,8 @@ export interface PrinterColumn {
 /** A kind that this project defines: all that its CRD is generated from. */
 export interface Kind<T extends KubeObject = KubeObject> extends Resource<T> {
   shortNames?: string[];
+  /** Its CRD has the scale subresource, over `spec.replicas`. */
+  hasScale?: boolean;
   /** The fields beside apiVersion, kind and metadata. With a `status`, the CRD has that subresource. */
   schema: z.ZodObject;
   /** Age is added to them. */

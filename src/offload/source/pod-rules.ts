@@ -3,8 +3,9 @@ import type { KubeObject } from "../../api/meta.ts";
 import { type Constraints, NAMESPACE_NAME_LABEL, type PodTerm, type Spread } from "../../api/scheduling.ts";
 
 /** No label can have these keys. They let one selector ask all that a rule asks of a pod. */
-export const NAMESPACE_KEY = "/namespace";
+const NAMESPACE_KEY = "/namespace";
 const LEAVING_KEY = "/leaving";
+const MAX_RULES = 32;
 const NO_POD: Requirement[] = [{ key: NAMESPACE_KEY, operator: "In", values: [] }];
 
 /** What a pod asks about the other pods in a domain: the virtual nodes that share a value of `topologyKey`. */
@@ -19,7 +20,7 @@ export function traitsOf({ labels, namespace = "", deletionTimestamp }: KubeObje
   return { ...labels, [NAMESPACE_KEY]: namespace, ...(deletionTimestamp && { [LEAVING_KEY]: "" }) };
 }
 
-/** Throws if a term chooses namespaces by more than their names, since their labels are not watched. */
+/** Throws if they are too many, or a term chooses namespaces by more than their names, since their labels are not watched. */
 export function rulesOf(traits: Labels, { affinity, topologySpreadConstraints = [] }: Constraints): Rule[] {
   const { podAffinity, podAntiAffinity } = affinity ?? {};
   const about = (term: PodTerm) => ({ selector: selectorOf(term, traits), topologyKey: term.topologyKey });
@@ -33,13 +34,16 @@ export function rulesOf(traits: Labels, { affinity, topologySpreadConstraints = 
   const apart = (podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []).map(about);
   // As in Kubernetes, only a pod that meets every required term counts for any.
   const meetsAll = near.flatMap(({ selector }) => selector);
-  return [
+  const rules = [
     ...topologySpreadConstraints.map((spread) => spreadRule(spread, traits)),
     ...near.map(({ topologyKey }): Rule => ({ kind: "near", selector: meetsAll, topologyKey })),
     ...apart.map((term): Rule => ({ kind: "apart", ...term })),
     ...preferences(podAffinity, 1),
     ...preferences(podAntiAffinity, -1),
   ];
+  if (rules.length > MAX_RULES)
+    throw new Error(`among targets, a pod may have ${MAX_RULES} spread constraints and pod affinity terms at most`);
+  return rules;
 }
 
 /** As in Kubernetes, a spread counts no pod that is being deleted, and none at all if its selector is empty. */

@@ -41,6 +41,7 @@ describe("the constraints annotation", () => {
     ["a skew of 0", spreading({ maxSkew: 0 }), /maxSkew/],
     ["a misspelled spread", spreading({ labelSelector: { matchLabel: {} } }), /matchLabel/],
     ["a spread by no label", spreading({ topologyKey: "" }), /topologyKey/],
+    ["too many rules", { topologySpreadConstraints: Array(33).fill(spreading({}).topologySpreadConstraints[0]) }, /32/],
     ["Gt with a word", requiring(inRegion("Gt", "eu")), /one integer/],
     [
       "namespaces chosen by a label",
