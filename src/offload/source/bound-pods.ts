@@ -1,17 +1,22 @@
-import { type DelegatePod, hasRunItsCourse, lifelineOf } from "../../api/delegate-pod.ts";
-import { isFinished, type Pod } from "../../api/workloads.ts";
+import { type DelegatePod, delegatePods, hasRunItsCourse, lifelineOf } from "../../api/delegate-pod.ts";
+import { isFinished, type Pod, type PodStatus } from "../../api/workloads.ts";
+import { asMeant } from "../../kube/delegate-lifeline.ts";
+import { isForbidden } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/informer.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { FilesTooLarge } from "../sealing.ts";
 import { isUsable, NotTaken, RECALL_EVERY_MS, type Usable } from "./delegator.ts";
+import { DISRUPTION, disruptedStatus, isDisrupted } from "./drain.ts";
 import type { OffloadParts } from "./parts.ts";
 import { finalStatus, mirroredStatus, remapped } from "./pod-status.ts";
-import { CANDIDATE_ANNOTATION } from "./source-pods.ts";
+import { hadDelegate } from "./source-pods.ts";
 import { takesNamespace } from "./target-spec.ts";
 import type { Destination } from "./targets.ts";
-import { anchorOf, isElected, neverOffloaded } from "./template.ts";
+import { anchorOf, delegateNameOf, neverOffloaded } from "./template.ts";
 
 const ASK_AGAIN_MS = 10_000;
+const UNWATCHED_EVERY_MS = 3000;
+const DELEGATE_GONE = "its delegate is gone from the target";
 
 /** Is the kubelet of the pods on virtual nodes: shows their delegates' status, and carries deletion both ways. */
 export class BoundPods {
@@ -23,15 +28,15 @@ export class BoundPods {
 
   async tend(pod: Pod, destination: Destination): Promise<void> {
     const { again, delegator, events } = this.#parts;
-    const hadOne =
-      pod.status?.startTime !== undefined || (isElected(pod) && !!pod.metadata.annotations?.[CANDIDATE_ANNOTATION]);
+    const hadOne = hadDelegate(pod);
     const obstacle = obstacleTo(pod, destination);
     if (obstacle !== undefined) {
       if (pod.metadata.deletionTimestamp) {
         const isClear = !hadOne || (await delegator.recall(pod, destination));
         return isClear ? this.#finish(pod) : again(keyOf(pod), RECALL_EVERY_MS);
       }
-      // It ran here before the Target was narrowed.
+      if (hadOne && !takesNamespace(destination.target, pod.metadata.namespace))
+        return this.#followUnwatched(pod, destination);
       if (hadOne) return this.#evict(pod, obstacle);
       return events.record(pod, "Warning", "NotOffloaded", obstacle);
     }
@@ -45,16 +50,31 @@ export class BoundPods {
     } else if (isFinished(pod)) {
       delegator.forget(keyOf(pod));
     } else if (hadOne) {
-      if (await delegator.isGone(pod, destination)) await this.#evict(pod, "its delegate is gone from the target");
+      if (await delegator.isGone(pod, destination)) await this.#evict(pod, DELEGATE_GONE);
     } else if (!destination.target.metadata.deletionTimestamp) {
       const nodeLabels = this.#parts.nodes.cache.get(destination.node)?.metadata.labels;
       await delegator.create(pod, destination, nodeLabels).catch((error: unknown) => this.#complain(pod, error));
     }
   }
 
+  /** It ran here before the Target was narrowed, and a budget may hold it for a while. */
+  async #followUnwatched(pod: Pod, destination: Destination): Promise<void> {
+    const { again, targets } = this.#parts;
+    targets.noteUnwelcome(destination.node);
+    if (!isUsable(destination) || isFinished(pod)) return;
+    again(keyOf(pod), UNWATCHED_EVERY_MS);
+    const delegate = await destination.remote.client
+      .resource(delegatePods, pod.metadata.namespace)
+      .get(delegateNameOf(pod, destination.node))
+      // No Source lets us in there, so the target ends the delegate itself.
+      .catch((error: unknown) => (isForbidden(error) ? undefined : Promise.reject(error)));
+    await (delegate ? this.#follow(pod, destination, asMeant(delegate)) : this.#evict(pod, DELEGATE_GONE));
+  }
+
   async #follow(given: Pod, destination: Usable, delegate: DelegatePod): Promise<void> {
     const { clock, delegator, events } = this.#parts;
-    const { phase, message = "", pod: remote } = delegate.status ?? {};
+    const { phase, message = "" } = delegate.status ?? {};
+    const remote = reportOn(given, delegate);
     const { deletionTimestamp, deletionGracePeriodSeconds } = given.metadata;
     if (deletionTimestamp) await delegator.withdraw(destination.remote, delegate, deletionGracePeriodSeconds);
     // The target may yet spare one that has a lifeline, and says Evicted if it does not.
@@ -85,8 +105,10 @@ export class BoundPods {
 
   async #evict(pod: Pod, why: string): Promise<void> {
     const { namespace, name, uid } = pod.metadata;
-    this.#parts.events.record(pod, "Warning", "Evicted", why);
-    await this.#parts.pods.objectsOf(namespace).delete(name, { uid });
+    const { clock, events, pods } = this.#parts;
+    events.record(pod, "Warning", "Evicted", why);
+    await pods.writeStatus(pod, disruptedStatus(pod, why, timestamp(clock.wallMs())));
+    await pods.objectsOf(namespace).delete(name, { uid });
   }
 
   /** What a kubelet does once the containers have stopped. */
@@ -96,6 +118,12 @@ export class BoundPods {
     if (deletionGracePeriodSeconds !== 0)
       await this.#parts.pods.objectsOf(namespace).delete(name, { uid, gracePeriodSeconds: 0 });
   }
+}
+
+/** Once an evicted pod is on its way out, nothing that its delegate says takes the eviction back. */
+function reportOn(pod: Pod, { status }: DelegatePod): PodStatus | undefined {
+  if (!status?.pod || !pod.metadata.deletionTimestamp || !isDisrupted(pod)) return status?.pod;
+  return { ...status.pod, conditions: status.pod.conditions?.filter(({ type }) => type !== DISRUPTION) };
 }
 
 /** Why a pod that is bound to this virtual node gets no delegate. */

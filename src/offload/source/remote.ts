@@ -25,12 +25,20 @@ export interface Health {
   message: string;
 }
 
+export const OTHER_CLUSTER: Health = {
+  ready: false,
+  reason: "OtherCluster",
+  message: "it now leads to another cluster than its pods were sent to, and is used once they have left the first",
+};
+
 interface RemoteOptions {
   connection: Connection;
   /** Undefined for all. */
   namespaces: string[] | undefined;
   /** Marks the DelegatePods that this Target of this cluster has made. */
   sender: string;
+  /** False if the node's pods were sent to another cluster than the one with this summary. */
+  isExpected(summary: ClusterSummary): boolean;
   onHealth(): void;
   onDelegate(delegate: DelegatePod): void;
 }
@@ -116,7 +124,7 @@ export class Remote {
       }
       failures = health.ready ? 0 : failures + 1;
       // One lost request on a bad link is no outage.
-      if (health.ready || failures > 1 || !this.isUsable) this.health = health;
+      if (health.ready || health === OTHER_CLUSTER || failures > 1 || !this.isUsable) this.health = health;
       this.#options.onHealth();
       await sleep(clock, health.ready ? PROBE_EVERY_MS : backoffMs(failures, RETRY, random), signal);
     }
@@ -132,6 +140,7 @@ export class Remote {
         message: "the target has no ClusterSummary; does its daemon run the offload module?",
       };
     }
+    if (!this.#options.isExpected(summary)) return OTHER_CLUSTER;
     this.summary = summary;
     this.user ??= await whoAmI(this.client);
     // A Source in any other namespace keeps the summary readable, so ours are checked too: in turn, while all is well.

@@ -10,6 +10,7 @@ import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Health, Remote } from "./remote.ts";
 import { type AnyTarget, namespacesOf } from "./target-spec.ts";
+import { clusterIdIn, mayBeSameCluster, type Trail, type Way } from "./trail.ts";
 
 export interface RemotesOptions {
   client: KubeClient;
@@ -22,6 +23,8 @@ export interface RemotesOptions {
 }
 
 interface Listener {
+  /** Where this node's pods were sent so far. */
+  trailOf(node: string): Trail | undefined;
   /** There is news of this Target's health, or of its Secret. */
   review(node: string): void;
   /** A target has become usable, or is so no longer. */
@@ -35,7 +38,7 @@ export class Remotes {
   readonly #listener: Listener;
   readonly #runtime: Runtime;
   readonly #secrets: WatchedObjects;
-  readonly #sessions = new Map<string, { settings: string; remote: Remote; wasUsable: boolean }>();
+  readonly #sessions = new Map<string, { settings: string; remote: Remote; wasUsable: boolean; way: Way }>();
 
   constructor(options: RemotesOptions, listener: Listener, runtime: Runtime) {
     this.#options = options;
@@ -58,12 +61,21 @@ export class Remotes {
     if (!found) return undefined;
     const key = wanted?.key ?? "config";
     const kubeconfig = found[0] && secretBytes(found[0], key);
+    const isLost = wanted !== undefined && kubeconfig === undefined;
+    // The Secret is often deleted along with its Target, whose delegates must still be ended.
+    const kept = isLost && metadata.deletionTimestamp ? this.#listener.trailOf(node)?.way : undefined;
+    const way = kept ?? {
+      cluster: spec.cluster,
+      kubeconfig: kubeconfig?.toString("base64"),
+      context: wanted?.context,
+      namespace: metadata.namespace,
+    };
     const namespaces = namespacesOf(target);
-    const settings = JSON.stringify([spec.self, spec.cluster, wanted?.context, namespaces, digestOf(kubeconfig ?? "")]);
+    const settings = JSON.stringify([spec.self, way.cluster, way.context, namespaces, digestOf(way.kubeconfig ?? "")]);
     const session = this.#sessions.get(node);
     if (session?.settings === settings) return session.remote.health;
     this.#disconnect(node);
-    if (wanted && kubeconfig === undefined) {
+    if (isLost && !kept) {
       const secret = `Secret ${wanted.namespace}/${wanted.name}`;
       return {
         ready: false,
@@ -74,19 +86,43 @@ export class Remotes {
     try {
       const remote = new Remote(
         {
-          connection: this.#connectionTo(target, kubeconfig),
+          connection: this.connectionBy(way),
           namespaces,
-          sender: digestOf(`${this.#options.clusterID}/${node}`).slice(0, 32),
+          sender: this.senderOf(node),
+          isExpected: (summary) =>
+            mayBeSameCluster(this.#listener.trailOf(node)?.clusterID ?? [], clusterIdIn(summary)),
           onHealth: () => this.#onHealth(node),
           onDelegate: (delegate) => this.#listener.onDelegate(node, delegate),
         },
         this.#runtime,
       );
-      this.#sessions.set(node, { settings, remote, wasUsable: false });
+      this.#sessions.set(node, { settings, remote, wasUsable: false, way });
       return undefined;
     } catch (error) {
       return { ready: false, reason: wanted ? "InvalidKubeconfig" : "Invalid", message: messageOf(error) };
     }
+  }
+
+  /** Where this node's session leads, as far as that is known. */
+  trailOf(node: string, target: AnyTarget): Trail | undefined {
+    const session = this.#sessions.get(node);
+    if (!session) return undefined;
+    const { summary, user } = session.remote;
+    const clusterID = summary ? clusterIdIn(summary) : [];
+    return { version: 1, node, way: session.way, namespaces: namespacesOf(target), clusterID, user };
+  }
+
+  senderOf(node: string): string {
+    return digestOf(`${this.#options.clusterID}/${node}`).slice(0, 32);
+  }
+
+  connectionBy(way: Way): Connection {
+    const { client, clusterName, namespace, throughTree } = this.#options;
+    if (way.kubeconfig !== undefined) return untrustedConnection(Buffer.from(way.kubeconfig, "base64"), way.context);
+    if (way.cluster === undefined) return client.connection;
+    if (way.cluster === clusterName) throw new Error(`${clusterName} is this cluster; set self: true instead`);
+    if (!throughTree) throw new Error("this daemon is standalone, and has no tree to reach a cluster through");
+    return throughTree(way.cluster, sourceIdentity(clusterName, way.namespace ?? namespace));
   }
 
   close(node: string): void {
@@ -101,15 +137,6 @@ export class Remotes {
     if (!session || session.wasUsable === session.remote.isUsable) return;
     session.wasUsable = session.remote.isUsable;
     this.#listener.onChange();
-  }
-
-  #connectionTo({ spec, metadata }: AnyTarget, kubeconfig: Buffer | undefined): Connection {
-    const { client, clusterName, namespace, throughTree } = this.#options;
-    if (kubeconfig !== undefined) return untrustedConnection(kubeconfig, spec.kubeconfigSecret?.context);
-    if (spec.cluster === undefined) return client.connection;
-    if (spec.cluster === clusterName) throw new Error(`${clusterName} is this cluster; set self: true instead`);
-    if (!throughTree) throw new Error("this daemon is standalone, and has no tree to reach a cluster through");
-    return throughTree(spec.cluster, sourceIdentity(clusterName, metadata.namespace ?? namespace));
   }
 
   #disconnect(node: string): void {

@@ -11,6 +11,7 @@ import { writeStatus } from "../../kube/status.ts";
 import { entry } from "../../runtime/collections.ts";
 import { Listeners } from "../../runtime/listeners.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { isElected } from "./template.ts";
 
 /** The virtual node that is being asked to take a pod. It is stored before the delegate is made. */
 export const CANDIDATE_ANNOTATION = `${GROUP}/candidate`;
@@ -18,6 +19,11 @@ export const CANDIDATE_ANNOTATION = `${GROUP}/candidate`;
 /** The one virtual node where a pod may have a delegate. */
 export function nodeOf({ metadata, spec }: Pod): string | undefined {
   return spec.nodeName || metadata.annotations?.[CANDIDATE_ANNOTATION];
+}
+
+/** Of a bound pod. */
+export function hadDelegate(pod: Pod): boolean {
+  return pod.status?.startTime !== undefined || (isElected(pod) && !!pod.metadata.annotations?.[CANDIDATE_ANNOTATION]);
 }
 
 /** The pods that are elected, and those that another scheduler has bound to a virtual node. No other pod is watched. */
