@@ -8,10 +8,12 @@ import { clusterTargets } from "../../src/api/target.ts";
 import { nodes, pods } from "../../src/api/workloads.ts";
 import { Inventory } from "../../src/cli/uninstall/inventory.ts";
 import { signOfDaemon } from "../../src/cli/uninstall/running.ts";
+import { strandedDelegates } from "../../src/cli/uninstall/stranded.ts";
 import { GATEWAY_CONFIG_MAP, PUBLISHED } from "../../src/gateway/publication.ts";
 import { keyOf } from "../../src/kube/informer.ts";
 import { run } from "../../src/playground/child.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
+import { SecretStore } from "../../src/state/secret-store.ts";
 import { Site } from "../offload/sites.ts";
 import { startControlPlane } from "../support/control-planes.ts";
 import { eventually } from "../support/eventually.ts";
@@ -34,6 +36,7 @@ const create = (name, ...items) =>
 const object = (apiVersion, kind, metadata, fields = {}) => ({ apiVersion, kind, metadata, ...fields });
 const ours = (...rest) => object("clustercontroller.io/v1alpha1", ...rest);
 const admiraltys = (...rest) => object("multicluster.admiralty.io/v1alpha1", ...rest);
+const ABANDON = "--abandon-delegates";
 const HELM = { "meta.helm.sh/release-name": "fleet" };
 const containers = [{ name: "main", image: "busybox", envFrom: [{ secretRef: { name: "password" } }] }];
 
@@ -179,9 +182,28 @@ test("a Lease that a stopped daemon still holds is waited out, if there is time 
   expect(said).toEqual([expect.stringContaining("Waiting up to 1 s")]);
 });
 
+test("it refuses to leave delegates in another cluster, and names the cure", async () => {
+  const { code, stderr } = await uninstall("root", "--yes");
+  expect(code).toBe(1);
+  expect(stderr).toMatch(/Delegates keep running.*cluster-target-.*error: .*delete the Targets.*--abandon-delegates/s);
+  expect(stderr).not.toContain("removing");
+});
+
+test("it also refuses while a deleted Target's cluster has not been swept", async () => {
+  const store = new SecretStore(paris.client, DEFAULT_NAMESPACE);
+  const trail = { version: 1, node: "target-lyon.batch", way: { cluster: "lyon" }, clusterID: [], leftAt: new Date() };
+  const stranded = async (isClear) => {
+    await store.write("trail-lyon", JSON.stringify({ ...trail, isClear }));
+    return strandedDelegates(await Inventory.open(paris.client), store);
+  };
+  expect(await stranded(false)).toContain("the former target-lyon.batch");
+  expect(await stranded(true)).toBeUndefined();
+  await store.delete("trail-lyon");
+});
+
 test("on a terminal it asks, and no changes nothing", async () => {
   const planned = await traces(root);
-  const cli = startCli(["uninstall"], { kubeconfig: planes.root.kubeconfig, terminal: true });
+  const cli = startCli(["uninstall", ABANDON], { kubeconfig: planes.root.kubeconfig, terminal: true });
   await cli.shows(/Uninstall clustercontroller from context .*\[y\/N\]/);
   cli.type("n\r");
   expect((await cli.ended).code).toBe(1);
@@ -211,12 +233,15 @@ test("a refusal half-way is named, and a second run leaves only what a reinstall
   const token = (await planes.root.kubectl(["create", "token", "half", "-n", "batch"])).trim();
   const half = writeKubeconfig({ server: planes.root.server, "certificate-authority": planes.root.caFile }, { token });
   await root.of(pods, "batch").patch("work", { metadata: { finalizers: ["example.com/job"] } });
-  const cut = await run([process.execPath, executable(), "uninstall", "-y", "-k", half]);
+  const cut = await run([process.execPath, executable(), "uninstall", "-y", ABANDON, "-k", half]);
   expect(cut).toMatchObject({ code: 1, stderr: expect.stringMatching(/cannot remove Lease kube-node-lease\/.*again/) });
 
-  const held = await uninstall("root", "--yes", "--wait-timeout=1s");
+  const held = await uninstall("root", "--yes", ABANDON, "--wait-timeout=1s");
   expect(held).toMatchObject({ code: 1, stderr: expect.stringContaining("Pod batch/work (held by example.com/job)") });
-  expect(await root.of(pods, "batch").get("work")).toHaveProperty("status.phase", "Failed");
+  expect((await root.of(pods, "batch").get("work")).status).toMatchObject({
+    phase: "Failed",
+    conditions: expect.arrayContaining([expect.objectContaining({ type: "DisruptionTarget", status: "True" })]),
+  });
   await root.of(pods, "batch").patch("work", { metadata: { finalizers: [] } });
 
   await expectOnlyMemoryLeft(root);
@@ -291,7 +316,7 @@ test("a purge leaves only the namespace, and what is Helm's or another product's
   const copy = { name: "ca-copy", namespace: DEFAULT_NAMESPACE, labels: { "clustercontroller.io/own": "ca" } };
   await create("root", object("v1", "Secret", copy));
 
-  const results = await Promise.all(["root", "paris"].map((name) => uninstall(name, "--purge", "--yes")));
+  const results = await Promise.all(["root", "paris"].map((name) => uninstall(name, "--purge", "--yes", ABANDON)));
   expect(results).toMatchObject([{ code: 0 }, { code: 0 }]);
   expect((await traces(root)).sort()).toEqual([
     "ConfigMap clustercontroller-system/clustercontroller-ca",

@@ -3,6 +3,7 @@ import { OWN_LABEL, secrets } from "../../api/core.ts";
 import { ApiError } from "../../kube/errors.ts";
 import { systemClock } from "../../runtime/clock.ts";
 import { UsageError } from "../../runtime/errors.ts";
+import { SecretStore } from "../../state/secret-store.ts";
 import { nameList } from "../../views/names.ts";
 import { durationOption } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext, namespaceOption } from "../context.ts";
@@ -15,11 +16,13 @@ import { type Found, Inventory, titleOf } from "../uninstall/inventory.ts";
 import { planPurge, planRemoval, wholePlan } from "../uninstall/plan.ts";
 import { carryOut } from "../uninstall/removal.ts";
 import { knockForDaemon, probeForDaemon, signOfDaemon, type Waiting } from "../uninstall/running.ts";
+import { CURES, strandedDelegates } from "../uninstall/stranded.ts";
 import { planData, planLines, referenceTo } from "../uninstall/view.ts";
 
 interface UninstallFlags extends ContextFlags, OutputFlags {
   namespace: string;
   purge?: boolean;
+  abandonDelegates?: boolean;
   dryRun?: boolean;
   yes?: boolean;
   waitTimeout: number;
@@ -33,6 +36,7 @@ export function define(command: Command, finish: Finish): void {
         "It keeps the CA, the daemon's state, the CRDs and your objects, so that a reinstall gets its fleet back.",
     )
     .option("--purge", "remove those too; that cannot be undone")
+    .option("--abandon-delegates", "go on though this cluster's pods have delegates in other clusters")
     .option("--dry-run", "only show the plan")
     .option("-y, --yes", "do not ask")
     .addOption(durationOption("--wait-timeout", "how long to wait for pods to stop", 60))
@@ -61,6 +65,8 @@ async function uninstall(context: Context, flags: UninstallFlags): Promise<numbe
   const running = await signOfDaemon(inventory, context, namespace, waitingOf(flags));
   const plan = wholePlan(await planRemoval(inventory, namespace), await planPurge(inventory, namespace), purge);
   const warnings = [...shared, ...(await aftermathOf(inventory, plan, context, purge))];
+  const stranded = await strandedDelegates(inventory, new SecretStore(context.client, namespace));
+  if (stranded) warnings.unshift(`${stranded} ${flags.abandonDelegates ? CURES.afterwards : CURES.beforehand}`);
   if (running && dryRun) warnings.push(running.message.replace(/^a/, "A"));
 
   const lines = [`Context ${context.name} (${server}), namespace ${namespace}`, ...planLines(plan, namespace), ""];
@@ -73,6 +79,8 @@ async function uninstall(context: Context, flags: UninstallFlags): Promise<numbe
     ...(process.stderr.isTTY ? [] : warningLines),
   ];
   if (running && !dryRun) throw running;
+  if (stranded && !dryRun && !flags.abandonDelegates)
+    throw new Error("nothing was removed: start the daemon and delete the Targets first, or pass --abandon-delegates");
 
   let left: Found[] = [];
   if (plan.steps.length === 0) note("There is nothing to remove.");

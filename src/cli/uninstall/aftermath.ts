@@ -1,15 +1,14 @@
 import { clusters, MIRROR_ANNOTATION, ROOT } from "../../api/cluster.ts";
 import { peerings, reservations } from "../../api/peering.ts";
-import { clusterTargets, SCHEDULER_NAME, targets } from "../../api/target.ts";
 import { pods } from "../../api/workloads.ts";
 import { keyOf } from "../../kube/informer.ts";
 import { count, nameList } from "../../views/names.ts";
 import type { Context } from "../context.ts";
 import type { Found, Inventory } from "./inventory.ts";
 import { hasOurFinalizer, type Plan } from "./plan.ts";
+import { WAITING } from "./stranded.ts";
 
 const NAMES_SHOWN = 4;
-const WAITING = `spec.schedulerName=${SCHEDULER_NAME},spec.nodeName=`;
 
 /** What this command cannot put right, above all in other clusters, and how the user can. */
 export async function aftermathOf(
@@ -29,12 +28,8 @@ export async function aftermathOf(
     ({ object: { metadata, spec } }) =>
       !spec?.revoked && metadata.name !== ROOT && metadata.annotations?.[MIRROR_ANNOTATION] === undefined,
   );
-  const [sending, offers, bookings] = [held(targets, clusterTargets), held(peerings), held(reservations)];
+  const [offers, bookings] = [held(peerings), held(reservations)];
   return [
-    sending.length > 0 &&
-      offloaded.length + waiting.length > 0 &&
-      `Delegates keep running in other clusters (${names(sending)}). To avoid that, delete the offloaded pods ` +
-        "while the daemon runs; afterwards, delete this cluster's Source or Peering there.",
     offloaded.length > 0 && "Where a controller replaces an offloaded pod, the new one is scheduled in this cluster.",
     waiting.length > 0 &&
       `${count(waiting.length, "elected pod")} will stay Pending (${names(waiting)}). To delete: ` +

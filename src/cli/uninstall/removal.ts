@@ -4,8 +4,9 @@ import { isFinished, nodes, type Pod, pods } from "../../api/workloads.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { ApiError, isConflict, isNotFound } from "../../kube/errors.ts";
 import type { Objects } from "../../kube/objects.ts";
+import { disruptedStatus } from "../../offload/source/drain.ts";
 import { UNWELCOME_GRACE_SECONDS } from "../../offload/target/delegates.ts";
-import { type Clock, sleep } from "../../runtime/clock.ts";
+import { type Clock, sleep, timestamp } from "../../runtime/clock.ts";
 import { type Found, titleOf } from "./inventory.ts";
 import { type Action, FINALIZERS, hasOurFinalizer, type Plan, type Step } from "./plan.ts";
 import { StillRunning } from "./running.ts";
@@ -44,7 +45,7 @@ export async function carryOut(
 
     for (const step of due.filter(({ found }) => found.length > 0)) {
       say(`removing ${step.what}`);
-      await takeStep(client, step);
+      await takeStep(client, step, timestamp(clock.wallMs()));
       for (const one of step.found) {
         done.add(titleOf(one));
         if (one.resource === nodes) formerNodes.push(one.object.metadata.name);
@@ -66,11 +67,11 @@ function isDue({ action }: Step, found: Found, done: ReadonlySet<string>): boole
 }
 
 /** One refusal holds up no other object of its step, but it does hold up the next step. */
-async function takeStep(client: KubeClient, { action, found }: Step): Promise<void> {
+async function takeStep(client: KubeClient, { action, found }: Step, now: string): Promise<void> {
   const refusals: string[] = [];
   await pLimit(CONCURRENCY).map(found, async (one) => {
     try {
-      await remove(client.resource(one.resource, one.object.metadata.namespace), one.object, action);
+      await remove(client.resource(one.resource, one.object.metadata.namespace), one.object, action, now);
     } catch (error) {
       if (isNotFound(error)) return;
       if (!(error instanceof ApiError) || error.status === 401) throw error;
@@ -84,7 +85,7 @@ async function takeStep(client: KubeClient, { action, found }: Step): Promise<vo
   );
 }
 
-async function remove(objects: Objects<KubeObject>, object: KubeObject, action: Action): Promise<void> {
+async function remove(objects: Objects<KubeObject>, object: KubeObject, action: Action, now: string): Promise<void> {
   const { name, uid, finalizers = [] } = object.metadata;
   await release(objects, object);
   if (action === "release") return;
@@ -92,7 +93,9 @@ async function remove(objects: Objects<KubeObject>, object: KubeObject, action: 
   const pod = object as Pod;
   // A Job lets go of its pod only once that has ended, and no kubelet is there to say so.
   if (action === "force" && finalizers.length > 0 && !isFinished(pod)) {
-    const status = { phase: "Failed", reason: "NodeRemoved", message: "clustercontroller was uninstalled" };
+    const message = "clustercontroller was uninstalled";
+    const { conditions } = disruptedStatus(pod, message, now);
+    const status = { phase: "Failed", reason: "NodeRemoved", message, conditions };
     await objects.patch(name, { metadata: { uid }, status }, { subresource: "status" });
   }
   // A delegate's grace is its source's choice, so it is cut short as when its Source is deleted.
