@@ -57,7 +57,8 @@ async function protect(namespace) {
 
 /** Starts a Job that one failure would end, unless that is a disruption. Gives a check that it has lived through one. */
 async function startJob(namespace) {
-  await root.elect(namespace, "probe");
+  // It shows that the webhook is in effect, and its gate keeps it from getting a delegate.
+  await root.elect(namespace, "probe", { schedulingGates: [{ name: "example.com/never" }] });
   await root.of(pods, namespace).delete("probe");
   const template = {
     metadata: { annotations: { [ELECT_ANNOTATION]: "" } },
@@ -288,8 +289,11 @@ describe("across outages and restarts", () => {
 
   test("the copy of a kubeconfig goes once no create can land any more", async () => {
     const store = new SecretStore(root.client, DEFAULT_NAMESPACE);
-    const trails = async () =>
-      (await Array.fromAsync(store.scan(TRAIL_FAMILY))).filter(([, text]) => text.includes("paris.keyless"));
+    const trails = async () => {
+      const found: string[][] = [];
+      for await (const entry of store.scan(TRAIL_FAMILY)) if (entry[1].includes("paris.keyless")) found.push(entry);
+      return found;
+    };
     await fleet.daemon("root").stop();
     const [[name, text]] = await trails();
     await store.write(name, JSON.stringify({ ...JSON.parse(text), leftAt: new Date(Date.now() - 120_000) }));

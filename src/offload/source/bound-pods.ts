@@ -6,7 +6,7 @@ import { keyOf } from "../../kube/informer.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { FilesTooLarge } from "../sealing.ts";
 import { isUsable, NotTaken, RECALL_EVERY_MS, type Usable } from "./delegator.ts";
-import { DISRUPTION, disruptedStatus, isDisrupted } from "./drain.ts";
+import { DISRUPTION, disruptedStatus, isDisrupted, patienceMsFor } from "./drain.ts";
 import type { OffloadParts } from "./parts.ts";
 import { finalStatus, mirroredStatus, remapped } from "./pod-status.ts";
 import { hadDelegate } from "./source-pods.ts";
@@ -27,7 +27,13 @@ export class BoundPods {
   }
 
   async tend(pod: Pod, destination: Destination): Promise<void> {
-    const { again, delegator, events } = this.#parts;
+    const { again, clock, delegator, events, isBeingDeleted } = this.#parts;
+    // Kubernetes deletes a namespace's Targets only after its pods, so a cluster that never returns would hold it for ever.
+    if (pod.metadata.deletionTimestamp && isBeingDeleted(pod.metadata.namespace ?? "")) {
+      const patienceMs = patienceMsFor(pod, destination.remote?.health?.ready === false, clock.wallMs());
+      if (patienceMs <= 0) return this.#finish(pod);
+      again(keyOf(pod), Math.min(patienceMs, ASK_AGAIN_MS));
+    }
     const hadOne = hadDelegate(pod);
     const obstacle = obstacleTo(pod, destination);
     if (obstacle !== undefined) {

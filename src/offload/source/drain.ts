@@ -57,6 +57,13 @@ export function disruptedStatus(pod: Pod, message: string, now: string): PodStat
   return { ...pod.status, conditions: [...others, ours] };
 }
 
+/** Until there is no use in waiting longer for word that it has stopped. Infinite if it was not told to. */
+export function patienceMsFor({ metadata }: Pod, isCutOff: boolean, nowMs: number): number {
+  const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = metadata;
+  if (!deletionTimestamp) return Number.POSITIVE_INFINITY;
+  return Date.parse(deletionTimestamp) - (isCutOff ? deletionGracePeriodSeconds * 1000 : 0) + FAREWELL_MS - nowMs;
+}
+
 export class Drain {
   readonly #client: KubeClient;
   readonly #events: Events;
@@ -99,14 +106,6 @@ export class Drain {
         `They are deleted at ${timestamp(forceAtMs)}, or at once with the annotation ${DRAIN_ANNOTATION}=0`,
       lookAgainMs: Math.min(leftMs, 2000 + 20 * refusals.size),
     };
-  }
-
-  /** Whether it was told to stop, and there is no use in waiting longer for word that it has. */
-  isOverdue({ metadata }: Pod, isCutOff: boolean): boolean {
-    const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = metadata;
-    if (!deletionTimestamp) return false;
-    const dueMs = Date.parse(deletionTimestamp) - (isCutOff ? deletionGracePeriodSeconds * 1000 : 0);
-    return this.#clock.wallMs() >= dueMs + FAREWELL_MS;
   }
 
   /** Ends pods with no word from their delegates. A Job counts a pod only once it has a final phase. */

@@ -1,8 +1,9 @@
+import { namespaces } from "../../api/core.ts";
 import type { DelegatePod } from "../../api/delegate-pod.ts";
 import type { Pod } from "../../api/workloads.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { isNotFound } from "../../kube/errors.ts";
-import { keyOf } from "../../kube/informer.ts";
+import { Informer, keyOf } from "../../kube/informer.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import { WatchedObjects } from "../../kube/watched-objects.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -48,11 +49,17 @@ export class Offloader {
     const pods = new SourcePods(client, runtime);
     const files = new WatchedObjects(client, runtime, (key) => this.#podQueue.add(key));
     const delegator = new Delegator(files, events);
+    const doomed = new Informer(client.resource(namespaces), { ...runtime, fieldSelector: "status.phase=Terminating" });
+    doomed.onChange((namespace, _current, previous) => {
+      if (previous) return;
+      for (const key of pods.keys()) if (key.startsWith(`${namespace}/`)) this.#podQueue.add(key);
+    });
     this.#parts = {
       ...given,
       pods,
       delegator,
       clock: runtime.clock,
+      isBeingDeleted: (namespace) => doomed.get(namespace) !== undefined,
       again: (key, delayMs) => this.#podQueue.addAfter(key, delayMs),
     };
     this.#scheduler = new Scheduler(this.#parts);

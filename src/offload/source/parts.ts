@@ -13,6 +13,7 @@ export interface OffloadParts {
   delegator: Delegator;
   events: Events;
   clock: Clock;
+  isBeingDeleted(namespace: string): boolean;
   /** Gives the pod another turn. */
   again(podKey: string, delayMs: number): void;
 }

@@ -14,7 +14,7 @@ import { entry } from "../../runtime/collections.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { Listeners } from "../../runtime/listeners.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { Drain, drainSecondsOf, FAREWELL_MS, type Waiting } from "./drain.ts";
+import { Drain, drainSecondsOf, FAREWELL_MS, patienceMsFor, type Waiting } from "./drain.ts";
 import { type Health, OTHER_CLUSTER, type Remote } from "./remote.ts";
 import { Remotes, type RemotesOptions } from "./remotes.ts";
 import { hadDelegate } from "./source-pods.ts";
@@ -216,7 +216,7 @@ export class Targets {
     const drain = this.#drain;
     const sent = (await drain.podsOn(node)).filter(hadDelegate);
     await drain.release(
-      sent.filter((pod) => drain.isOverdue(pod, isCutOff)),
+      sent.filter((pod) => patienceMsFor(pod, isCutOff, this.#runtime.clock.wallMs()) <= 0),
       why,
     );
     const waiting = await drain.evict(sent, { why, forceAtMs });
