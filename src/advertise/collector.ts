@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Resources, withShortGpu } from "../api/resources.ts";
-import { nodes, pods } from "../api/workloads.ts";
+import { isVirtual, type Node, nodes, pods } from "../api/workloads.ts";
 import { type Amounts, resourceListOf } from "../kube/amounts.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Informer } from "../kube/informer.ts";
+import { LabelCensus } from "../kube/label-census.ts";
 import { Listeners } from "../runtime/listeners.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { nodeFacts, podFacts, Tally } from "./tally.ts";
@@ -15,11 +16,19 @@ const ALWAYS_SHOWN = ["cpu", "memory", "pods"];
 export class Collector {
   readonly onChange = new Listeners();
   readonly tally = new Tally();
+  /** Of the real nodes, ready or not, so that an outage changes none of the shared ones. */
+  readonly labels = new LabelCensus();
   /** Until this resolves the sums are partial, and must not be shown. It rejects on abort. */
   readonly synced: Promise<unknown>;
 
   constructor(client: KubeClient, runtime: Runtime) {
-    const nodeCache = new Informer(client.resource(nodes), { ...runtime, keep: nodeFacts });
+    const nodeCache = new Informer(client.resource(nodes), {
+      ...runtime,
+      keep: (node: Node) => ({
+        ...nodeFacts(node),
+        labels: isVirtual(node) ? undefined : (node.metadata.labels ?? {}),
+      }),
+    });
     const podCache = new Informer(client.resource(pods), {
       ...runtime,
       fieldSelector: BOUND_AND_UNFINISHED,
@@ -28,6 +37,7 @@ export class Collector {
     nodeCache.onChange((name, current, previous) => {
       if (isDeepStrictEqual(current, previous)) return;
       this.tally.setNode(name, current);
+      this.labels.replace(current?.labels, previous?.labels);
       this.onChange.emit();
     });
     podCache.onChange((_key, current, previous) => {

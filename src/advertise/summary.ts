@@ -9,7 +9,7 @@ import type { Collector } from "./collector.ts";
 
 const SETTLE_MS = 500;
 
-/** Keeps the ClusterSummary, from which other clusters size their virtual nodes. */
+/** Keeps the ClusterSummary, from which other clusters size and label their virtual nodes. Its labels are those that all nodes share. */
 export function keepSummary(
   client: KubeClient,
   collector: Collector,
@@ -23,7 +23,13 @@ export function keepSummary(
     const { capacity = {}, allocatable = {} } = collector.resources();
     const stored: ClusterSummary = cache.get(name) ?? { metadata: { name } };
     const all = { ...stored.metadata.annotations, ...annotations };
-    const metadata = { ...stored.metadata, ...(Object.keys(all).length > 0 && { annotations: all }) };
+    const { labels: _old, ...rest } = stored.metadata;
+    const labels = collector.labels.shared();
+    const metadata = {
+      ...rest,
+      ...(Object.keys(labels).length > 0 && { labels }),
+      ...(Object.keys(all).length > 0 && { annotations: all }),
+    };
     const wanted = { ...stored, metadata, capacity: withFullGpu(capacity), allocatable: withFullGpu(allocatable) };
     if (isDeepStrictEqual(stored, wanted)) return;
     cache.observe(await (cache.get(name) ? objects.update(wanted) : objects.create(wanted)));

@@ -9,7 +9,9 @@ import type { Runtime } from "../runtime/runtime.ts";
 import type { Store } from "../state/store.ts";
 import type { Endpoint } from "./endpoint/endpoint.ts";
 import { removeWebhook } from "./endpoint/webhook.ts";
+import { excuseDaemonPods } from "./source/daemon-pods.ts";
 import { Offloader } from "./source/offloader.ts";
+import { evictStrays } from "./source/strays.ts";
 import { Targets, type TargetsOptions } from "./source/targets.ts";
 import { VirtualNodes } from "./source/virtual-nodes.ts";
 import { Copies } from "./target/copies.ts";
@@ -57,9 +59,11 @@ export async function sendPods(options: SendingOptions, runtime: Runtime): Promi
   const { client, endpoint } = options;
   const clusterID = await clusterIdOf(client, runtime);
   const events = new Events(client, runtime);
-  const nodes = new VirtualNodes(client, endpoint, runtime);
+  const nodes = new VirtualNodes(client, endpoint, events, runtime);
+  excuseDaemonPods(client, nodes, runtime);
   const targets = new Targets({ ...options, nodes, events, clusterID }, runtime);
   const offloader = new Offloader(client, { targets, nodes, events }, runtime);
-  if (endpoint) await endpoint.serve(offloader);
-  else await removeWebhook(client, runtime);
+  if (!endpoint) return removeWebhook(client, runtime);
+  evictStrays(client, targets, runtime);
+  await endpoint.serve(offloader, nodes);
 }

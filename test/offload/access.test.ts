@@ -254,7 +254,7 @@ describe.concurrent("access", () => {
     const lease = () => root.of(leases, "kube-node-lease").get(name);
     expect(await lease()).toMatchObject({ spec: { holderIdentity: name, leaseDurationSeconds: 40 } });
     const labelsNow = async () => Object.keys((await root.of(nodes).get(name)).metadata.labels);
-    expect(await labelsNow()).not.toContain("topology.kubernetes.io/zone");
+    expect(await labelsNow()).toContain("topology.kubernetes.io/zone");
     await objects.patch("paris", { metadata: { labels: { region: null } } });
     await eventually(async () => expect(await labelsNow()).not.toContain("region"));
 

@@ -234,7 +234,7 @@ describe("with nodes in both targets", () => {
         spec: {
           containers,
           tolerations: [{ operator: "Exists" }],
-          nodeSelector: { "kubernetes.io/hostname": "target-paris.daemons" },
+          nodeSelector: { "multicluster.admiralty.io/target-namespace": "daemons" },
         },
       });
       expect(spec.schedulerName).toBe("default-scheduler");

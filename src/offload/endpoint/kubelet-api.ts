@@ -8,6 +8,8 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import type { Offloader } from "../source/offloader.ts";
 
 const ROUTE = /^\/(containerLogs|exec|attach|portForward)\/([a-z0-9-]+)\/([a-z0-9.-]+)(?:\/([a-z0-9-]+))?(?:\?(.*))?$/;
+/** What metrics-server and Prometheus ask of every node. A virtual one has nothing to measure, which is no failure. */
+const METRICS = /^\/metrics(\/(resource|cadvisor|probes|slis))?(\?|$)/;
 
 const SUBRESOURCES: Record<string, string> = {
   containerLogs: "log",
@@ -39,6 +41,10 @@ export class KubeletApi {
     const { request } = call;
     const user = await this.#authenticator.authenticate(request);
     if (!user) throw new ApiError(401, "Unauthorized", "Unauthorized");
+    if (METRICS.test(request.url ?? "")) {
+      call.response.writeHead(200, { "content-type": "text/plain; version=0.0.4" }).end();
+      return;
+    }
     const [, action = "", namespace = "", pod = "", container, query] = ROUTE.exec(request.url ?? "") ?? [];
     const subresource = SUBRESOURCES[action];
     if (!subresource)

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { GROUP } from "../../api/kind.ts";
 import type { KubeObject, Resource } from "../../api/meta.ts";
@@ -8,9 +9,9 @@ import type { Call } from "../../kube/serving.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { parseJson } from "../../runtime/parse.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { choiceOfNodeSchema, keepHome, TOLERATES_BY_CHANCE } from "../source/keep-home.ts";
 import { constraintsOf } from "../source/placement.ts";
 
-export const WEBHOOK_PATH = "/elect";
 export const WEBHOOK_NAME = "clustercontroller-elect";
 /** The API server takes no larger object. */
 const MAX_REVIEW_BYTES = 4 * 1024 * 1024;
@@ -22,40 +23,42 @@ export const mutatingWebhooks: Resource<KubeObject & { webhooks?: object[] }> = 
   namespaced: false,
 };
 
-const reviewSchema = z.object({
-  request: z.object({
-    uid: z.string(),
-    object: z.object({ metadata: z.object({ annotations: z.record(z.string(), z.unknown()).optional() }) }),
-  }),
-});
+const electedSchema = z.object({ metadata: z.object({ annotations: z.record(z.string(), z.unknown()).optional() }) });
+const bystanderSchema = z.object({ spec: choiceOfNodeSchema });
 
-/** Gives a function that registers the webhook. It writes only if the CA or the object has changed since it last did. */
-export function webhookRegistrar(client: KubeClient, origin: string): (ca: string) => Promise<void> {
+/** By path. They need no authentication: they change nothing here, and tell their caller nothing. */
+export const REVIEWERS = new Map<string, (call: Call) => Promise<void>>([
+  ["/elect", reviewer(electedSchema, ({ metadata }) => verdictOn(metadata.annotations))],
+  ["/keep-home", reviewer(bystanderSchema, ({ spec }) => allowedWith(keepHome(spec)))],
+]);
+
+interface Registration {
+  ca: string;
+  hasVirtualNodes: boolean;
+}
+
+/** Gives a function that registers the webhooks. It writes only if they or the object have changed since it last did. */
+export function webhookRegistrar(client: KubeClient, origin: string): (wanted: Registration) => Promise<void> {
   const objects = client.resource(mutatingWebhooks);
-  let last: { ca: string; version: string | undefined } | undefined;
-  return async (ca) => {
-    if (last?.ca === ca && (await objects.get(WEBHOOK_NAME))?.metadata.resourceVersion === last.version) return;
-    const saved = await objects.apply({ metadata: { name: WEBHOOK_NAME }, webhooks: [webhookAt(origin, ca)] });
-    last = { ca, version: saved.metadata.resourceVersion };
+  let last: { wanted: Registration; version: string | undefined } | undefined;
+  return async (wanted) => {
+    const isSame = isDeepStrictEqual(last?.wanted, wanted);
+    if (isSame && (await objects.get(WEBHOOK_NAME))?.metadata.resourceVersion === last?.version) return;
+    const saved = await objects.apply({ metadata: { name: WEBHOOK_NAME }, webhooks: webhooksAt(origin, wanted) });
+    last = { wanted, version: saved.metadata.resourceVersion };
   };
 }
 
-/** The API server itself picks out the elected pods, so while the daemon is down no other pod is held up. */
-function webhookAt(origin: string, ca: string): object {
-  return {
-    name: `elect.${GROUP}`,
+/** The API server itself picks out the pods, so while the daemon is down only elected ones are refused. */
+function webhooksAt(origin: string, { ca, hasVirtualNodes }: Registration): object[] {
+  const webhook = (name: string, conditions: object[]): object => ({
+    name: `${name}.${GROUP}`,
     admissionReviewVersions: ["v1"],
     sideEffects: "None",
-    // To let it through would run it here, where its author did not want it.
-    failurePolicy: "Fail",
-    clientConfig: { url: origin + WEBHOOK_PATH, caBundle: Buffer.from(ca).toString("base64") },
+    clientConfig: { url: `${origin}/${name}`, caBundle: Buffer.from(ca).toString("base64") },
     rules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["pods"], scope: "Namespaced" }],
-    namespaceSelector: { matchLabels: { [NAMESPACE_LABEL]: "enabled" } },
     matchConditions: [
-      {
-        name: "elected",
-        expression: `has(object.metadata.annotations) && '${ELECT_ANNOTATION}' in object.metadata.annotations`,
-      },
+      ...conditions,
       { name: "unbound", expression: "!has(object.spec.nodeName)" },
       {
         name: "not-of-a-daemon-set",
@@ -63,7 +66,17 @@ function webhookAt(origin: string, ca: string): object {
           "!has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(owner, owner.kind == 'DaemonSet')",
       },
     ],
+  });
+  const isElected = `has(object.metadata.annotations) && '${ELECT_ANNOTATION}' in object.metadata.annotations`;
+  const elect = {
+    ...webhook("elect", [{ name: "elected", expression: isElected }]),
+    // To let it through would run it here, where its author did not want it.
+    failurePolicy: "Fail",
+    namespaceSelector: { matchLabels: { [NAMESPACE_LABEL]: "enabled" } },
   };
+  // It comes second, so that it sees which pods the first has elected.
+  const home = { ...webhook("keep-home", TOLERATES_BY_CHANCE), failurePolicy: "Ignore", timeoutSeconds: 2 };
+  return hasVirtualNodes ? [elect, home] : [elect];
 }
 
 /** One left from when the daemon had `--offload-listen` would refuse elected pods for ever. */
@@ -76,28 +89,28 @@ export async function removeWebhook(client: KubeClient, { log }: Runtime): Promi
   }
 }
 
-/** It needs no authentication: it changes nothing here, and tells its caller nothing. */
-export async function answerReview({ request, response }: Call): Promise<void> {
+function reviewer<T>(podSchema: z.ZodType<T>, judge: (pod: T) => object): (call: Call) => Promise<void> {
+  const reviewSchema = z.object({ request: z.object({ uid: z.string(), object: podSchema }) });
+  return async ({ request, response }) => {
+    const { uid, object } = (await readReview(request, reviewSchema)).request;
+    const answer = { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", response: { uid, ...judge(object) } };
+    response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(answer));
+  };
+}
+
+async function readReview<T>(body: AsyncIterable<Buffer>, schema: z.ZodType<T>): Promise<T> {
   const chunks: Buffer[] = [];
   let bytes = 0;
-  let review: z.infer<typeof reviewSchema>;
   try {
-    for await (const chunk of request as AsyncIterable<Buffer>) {
+    for await (const chunk of body) {
       bytes += chunk.length;
       if (bytes > MAX_REVIEW_BYTES) throw new Error(`the review is over the limit of ${MAX_REVIEW_BYTES} bytes`);
       chunks.push(chunk);
     }
-    review = parseJson(reviewSchema, Buffer.concat(chunks).toString(), "the review");
+    return parseJson(schema, Buffer.concat(chunks).toString(), "the review");
   } catch (error) {
     throw new ApiError(400, "BadRequest", messageOf(error));
   }
-  const { uid, object } = review.request;
-  const answer = {
-    apiVersion: "admission.k8s.io/v1",
-    kind: "AdmissionReview",
-    response: { uid, ...verdictOn(object.metadata.annotations) },
-  };
-  response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(answer));
 }
 
 function verdictOn(annotations: Record<string, unknown> | undefined): object {
@@ -106,6 +119,9 @@ function verdictOn(annotations: Record<string, unknown> | undefined): object {
   } catch (error) {
     return { allowed: false, status: { code: 422, message: messageOf(error) } };
   }
-  const patch = [{ op: "add", path: "/spec/schedulerName", value: SCHEDULER_NAME }];
+  return allowedWith([{ op: "add", path: "/spec/schedulerName", value: SCHEDULER_NAME }]);
+}
+
+function allowedWith(patch: object[]): object {
   return { allowed: true, patchType: "JSONPatch", patch: Buffer.from(JSON.stringify(patch)).toString("base64") };
 }
