@@ -11,8 +11,10 @@ import { signOfDaemon } from "../../src/cli/uninstall/running.ts";
 import { strandedDelegates } from "../../src/cli/uninstall/stranded.ts";
 import { GATEWAY_CONFIG_MAP, PUBLISHED } from "../../src/gateway/publication.ts";
 import { keyOf } from "../../src/kube/informer.ts";
+import { trailFormat } from "../../src/offload/source/trail.ts";
 import { run } from "../../src/playground/child.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
+import { encodeDocument } from "../../src/state/document.ts";
 import { SecretStore } from "../../src/state/secret-store.ts";
 import { Site } from "../offload/sites.ts";
 import { startControlPlane } from "../support/control-planes.ts";
@@ -191,9 +193,14 @@ test("it refuses to leave delegates in another cluster, and names the cure", asy
 
 test("it also refuses while a deleted Target's cluster has not been swept", async () => {
   const store = new SecretStore(paris.client, DEFAULT_NAMESPACE);
-  const trail = { version: 1, node: "target-lyon.batch", way: { cluster: "lyon" }, clusterID: [], leftAt: new Date() };
+  const trail = {
+    node: "target-lyon.batch",
+    way: { cluster: "lyon" },
+    clusterID: [],
+    leftAt: new Date().toISOString(),
+  };
   const stranded = async (isClear) => {
-    await store.write("trail-lyon", JSON.stringify({ ...trail, isClear }));
+    await store.write("trail-lyon", encodeDocument(trailFormat, { ...trail, isClear }));
     return strandedDelegates(await Inventory.open(paris.client), store);
   };
   expect(await stranded(false)).toContain("the former target-lyon.batch");

@@ -289,7 +289,7 @@ test("clustercontroller uninstall, after Helm's, leaves no webhook, virtual node
   await Promise.all(
     [root, paris].map(async (cluster) => {
       await cluster.uninstall();
-      await cluster.cli(["uninstall", "--yes"]);
+      await cluster.cli(["uninstall", "--yes", "--abandon-delegates"]);
       expect(await traces(cluster)).toEqual([]);
     }),
   );

@@ -11,7 +11,8 @@ import { isReady, nodes, pods } from "../../src/api/workloads.ts";
 import { whoAmI } from "../../src/kube/whoami.ts";
 import { DRAIN_ANNOTATION, drainSecondsOf } from "../../src/offload/source/drain.ts";
 import { TRACE_ANNOTATION, vanishedTargetOf } from "../../src/offload/source/target-trace.ts";
-import { TRAIL_FAMILY } from "../../src/offload/source/trail.ts";
+import { readTrails, trailFormat, trailNameOf } from "../../src/offload/source/trail.ts";
+import { encodeDocument } from "../../src/state/document.ts";
 import { SecretStore } from "../../src/state/secret-store.ts";
 import { eventually } from "../support/eventually.ts";
 import { writeKubeconfig } from "../support/fault-proxy.ts";
@@ -289,14 +290,11 @@ describe("across outages and restarts", () => {
 
   test("the copy of a kubeconfig goes once no create can land any more", async () => {
     const store = new SecretStore(root.client, DEFAULT_NAMESPACE);
-    const trails = async () => {
-      const found: string[][] = [];
-      for await (const entry of store.scan(TRAIL_FAMILY)) if (entry[1].includes("paris.keyless")) found.push(entry);
-      return found;
-    };
+    const trails = async () => (await readTrails(store, expect.fail)).filter(({ node }) => node.endsWith(".keyless"));
     await fleet.daemon("root").stop();
-    const [[name, text]] = await trails();
-    await store.write(name, JSON.stringify({ ...JSON.parse(text), leftAt: new Date(Date.now() - 120_000) }));
+    const [trail] = await trails();
+    const leftAt = new Date(Date.now() - 120_000).toISOString();
+    await store.write(trailNameOf(trail), encodeDocument(trailFormat, { ...trail, leftAt }));
     await fleet.daemon("root").start();
     await eventually(async () => expect(await trails()).toEqual([]));
   });

@@ -2,7 +2,7 @@ import { SCHEDULER_NAME } from "../../api/target.ts";
 import { nodes, pods } from "../../api/workloads.ts";
 import { hadDelegate, nodeOf } from "../../offload/source/source-pods.ts";
 import { vanishedTargetOf } from "../../offload/source/target-trace.ts";
-import { parseTrail, TRAIL_FAMILY } from "../../offload/source/trail.ts";
+import { readTrails } from "../../offload/source/trail.ts";
 import { NODE_SELECTOR } from "../../offload/source/virtual-nodes.ts";
 import type { Store } from "../../state/store.ts";
 import { nameList } from "../../views/names.ts";
@@ -22,9 +22,8 @@ export async function strandedDelegates(inventory: Inventory, store: Store): Pro
     const bound = await inventory.list([pods], { fieldSelector: `spec.nodeName=${name}` });
     if (asked.has(name) || bound.some(({ object }) => hadDelegate(object))) places.add(name);
   }
-  for await (const [, stored] of store.scan(TRAIL_FAMILY)) {
-    const trail = parseTrail(stored);
-    if (trail?.leftAt && !trail.isClear && (trail.way.cluster ?? trail.way.kubeconfig))
+  for (const trail of await readTrails(store, () => places.add("a former target whose record cannot be read"))) {
+    if (trail.leftAt && !trail.isClear && (trail.way.cluster ?? trail.way.kubeconfig))
       places.add(`the former ${trail.node}`);
   }
   if (places.size === 0) return undefined;

@@ -109,7 +109,7 @@ export class Remotes {
     if (!session) return undefined;
     const { summary, user } = session.remote;
     const clusterID = summary ? clusterIdIn(summary) : [];
-    return { version: 1, node, way: session.way, namespaces: namespacesOf(target), clusterID, user };
+    return { node, way: session.way, namespaces: namespacesOf(target), clusterID, user };
   }
 
   senderOf(node: string): string {

@@ -3,7 +3,7 @@ import { type DelegatePod, delegatePods, SENDER_LABEL } from "../../api/delegate
 import { pods } from "../../api/workloads.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { asMeant, endDelegate } from "../../kube/delegate-lifeline.ts";
-import { isForbidden } from "../../kube/errors.ts";
+import { ApiError, isForbidden } from "../../kube/errors.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -92,6 +92,8 @@ export class Sweeper {
       return isClear;
     } catch (error) {
       if (isForbidden(error) && error.reason) return true;
+      // Its account has gone with its Source, and no create of that account's can land either.
+      if (trail.isClear && error instanceof ApiError && error.status === 401) return true;
       throw error;
     } finally {
       client.close();

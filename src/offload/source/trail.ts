@@ -3,9 +3,11 @@ import * as z from "zod";
 import type { ClusterSummary } from "../../api/cluster-summary.ts";
 import { SEALING_KEY_ANNOTATION } from "../../api/delegate-pod.ts";
 import { digestOf } from "../../runtime/digest.ts";
-import { jsonOrUndefined } from "../../runtime/parse.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { decodeDocument, type Format } from "../../state/document.ts";
+import type { Store } from "../../state/store.ts";
 
-export const TRAIL_FAMILY = "trail";
+const TRAIL_FAMILY = "trail";
 
 const text = z.string().optional();
 const waySchema = z.object({
@@ -17,7 +19,6 @@ const waySchema = z.object({
   namespace: text,
 });
 const trailSchema = z.object({
-  version: z.literal(1),
   node: z.string(),
   way: waySchema,
   /** Undefined for all. */
@@ -34,8 +35,23 @@ const trailSchema = z.object({
 export type Way = z.infer<typeof waySchema>;
 export type Trail = z.infer<typeof trailSchema>;
 
-export function parseTrail(stored: string): Trail | undefined {
-  return trailSchema.safeParse(jsonOrUndefined(stored)).data;
+export const trailFormat: Format<Trail> = {
+  version: 1,
+  schema: trailSchema,
+  cure: "delete it, and this cluster's Source in any former target",
+};
+
+/** One that cannot be read is passed over, since no pod depends on it. */
+export async function readTrails(store: Store, onDamage: (problem: string) => void): Promise<Trail[]> {
+  const trails: Trail[] = [];
+  for await (const [name, stored] of store.scan(TRAIL_FAMILY)) {
+    try {
+      trails.push(decodeDocument(trailFormat, stored, store.locate(name)));
+    } catch (error) {
+      onDamage(messageOf(error));
+    }
+  }
+  return trails;
 }
 
 /** A node has one trail that it follows, and one for each place that it has left. */

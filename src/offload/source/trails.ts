@@ -5,9 +5,10 @@ import { Listeners } from "../../runtime/listeners.ts";
 import { withoutNulls } from "../../runtime/parse.ts";
 import { keepTrying } from "../../runtime/retry.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { encodeDocument } from "../../state/document.ts";
 import { SecretStore } from "../../state/secret-store.ts";
 import type { Store } from "../../state/store.ts";
-import { covers, parseTrail, TRAIL_FAMILY, type Trail, trailNameOf } from "./trail.ts";
+import { covers, readTrails, type Trail, trailFormat, trailNameOf } from "./trail.ts";
 
 const MAX_LEFT = 1024;
 
@@ -38,7 +39,7 @@ export class Trails {
     if (isDeepStrictEqual(former, trail)) return;
     if (former && !(former.namespaces ?? [undefined]).every((namespace) => covers(trail, former.user, namespace)))
       await this.#handOver(former, false);
-    await this.#store.write(trailNameOf(trail), JSON.stringify(trail));
+    await this.#store.write(trailNameOf(trail), encodeDocument(trailFormat, trail));
     this.followed.set(trail.node, trail);
   }
 
@@ -62,7 +63,7 @@ export class Trails {
   async save(left: Trail): Promise<void> {
     // First, so that a sweep of what had this name does not forget it.
     this.left.set(trailNameOf(left), left);
-    await this.#store.write(trailNameOf(left), JSON.stringify(left));
+    await this.#store.write(trailNameOf(left), encodeDocument(trailFormat, left));
   }
 
   /** Unless it has been left again since. */
@@ -88,11 +89,9 @@ export class Trails {
   }
 
   async #load(): Promise<void> {
-    for await (const [name, stored] of this.#store.scan(TRAIL_FAMILY)) {
-      const trail = parseTrail(stored);
-      if (!trail || trailNameOf(trail) !== name)
-        this.#runtime.log.warn({ entry: this.#store.locate(name) }, "ignoring a trail that is damaged, or too new");
-      else if (trail.leftAt) this.left.set(name, trail);
+    const warn = (cause: string): void => this.#runtime.log.warn({ cause }, "cannot read the way to a target");
+    for (const trail of await readTrails(this.#store, warn)) {
+      if (trail.leftAt) this.left.set(trailNameOf(trail), trail);
       else this.followed.set(trail.node, trail);
     }
   }
