@@ -11,7 +11,16 @@ export const PEER_LABEL = `${GROUP}/peer`;
 export const PROVIDER_LABEL = `${GROUP}/provider`;
 /** On a Peering that the broker made: the UID of its Reservation. */
 export const RESERVATION_LABEL = `${GROUP}/reservation`;
+/** On a DelegatePod that the offer no longer covers: the time at which the provider ends it, unless it has left. */
+export const LEAVE_ANNOTATION = `${GROUP}/leave`;
 export const POLICY_NAME = "default";
+/** The five minutes for which a consumer honours disruption budgets, and one for the news and the last pods. */
+export const PEERING_DRAIN_SECONDS = 360;
+
+/** The ClusterTarget that stands for a provider's accepted offer. */
+export function peerTargetName(provider: string): string {
+  return `peer-${provider}`;
+}
 
 const apiVersion = `${GROUP}/v1alpha1`;
 const namespaces = z.array(clusterName).min(1).max(256);
@@ -25,7 +34,7 @@ function rules(...pairs: [rule: string, message: string][]): Record<string, unkn
   return { "x-kubernetes-validations": pairs.map(([rule, message]) => ({ rule, message })) };
 }
 
-const kubeconfigSource = z.object({
+export const kubeconfigSource = z.object({
   namespace: z.string().max(63).describe("Its namespace."),
   name: z.string().max(253).describe("Its name."),
   key: z.string().max(253).optional().describe("The key that holds the kubeconfig. The default is config."),
@@ -52,6 +61,12 @@ const peeringSchema = z
           .describe("This cluster's pod range. By default, the smallest that covers its nodes'."),
         expiresAt: time.optional().describe("From then on no new pod is taken, even if the consumer cannot be told."),
         graceSeconds: graceSeconds.describe("How long after expiresAt the running pods are evicted. The default is 0."),
+        drainSeconds: z
+          .int()
+          .min(0)
+          .max(86_400)
+          .optional()
+          .describe("How long the consumer has to evict its pods, before they are ended here. The default is 360."),
         ttlSeconds: z
           .int()
           .min(1)

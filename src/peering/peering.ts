@@ -12,6 +12,8 @@ import { OFFER_SERVICE } from "./exchange.ts";
 import { type OwnNetwork, readOwnNetwork } from "./own-network.ts";
 import type { PeeringParts } from "./parts.ts";
 import { Broadcaster } from "./provider/broadcaster.ts";
+import { ties as tieKind } from "./provider/tie.ts";
+import { Records } from "./records.ts";
 
 const NETWORK_GOOD_FOR_MS = 30_000;
 
@@ -27,9 +29,11 @@ export async function startPeering(options: PeeringOptions, runtime: Runtime): P
     advertisements: new Informer(client.resource(advertisements), runtime),
     peerings: new Informer(client.resource(peerings), runtime),
   };
+  const ties = new Records(store, tieKind, runtime);
   const [clusterID, sealingKey] = await Promise.all([
     clusterIdOf(client, runtime),
     keepTrying("prepare to peer", runtime, () => openSealingKey(store)),
+    keepTrying("recall the consumers", runtime, () => ties.load()),
     caches.advertisements.whenSynced(),
     caches.peerings.whenSynced(),
   ]);
@@ -43,5 +47,5 @@ export async function startPeering(options: PeeringOptions, runtime: Runtime): P
   const intake = new Intake(parts, runtime);
   streams?.serve(OFFER_SERVICE, (stream, sender) => void intake.serve(stream, sender));
   new Receiver(parts, intake, sealingKey, runtime);
-  new Broadcaster(parts, runtime);
+  new Broadcaster(parts, ties, runtime);
 }

@@ -2,7 +2,7 @@ import { beforeAll, expect, test } from "vitest";
 import { apiWrites } from "../../hack/bench/api-writes.ts";
 import { advertisements, OWN_ADVERTISEMENT } from "../../src/api/advertisement.ts";
 import { delegatePods } from "../../src/api/delegate-pod.ts";
-import { advertisementPolicies, peerings } from "../../src/api/peering.ts";
+import { advertisementPolicies, LEAVE_ANNOTATION, peerings } from "../../src/api/peering.ts";
 import { roleBindings } from "../../src/api/rbac.ts";
 import { sources } from "../../src/api/source.ts";
 import { clusterTargets } from "../../src/api/target.ts";
@@ -10,6 +10,7 @@ import { isVirtual, nodes, pods } from "../../src/api/workloads.ts";
 import { Site } from "../offload/sites.ts";
 import { eventually } from "../support/eventually.ts";
 import { sharedFleet } from "../support/fleet.ts";
+import { budgets, protect, untilHeldByBudget } from "./budgets.ts";
 
 // The tests tell one story, in which paris provides and austin consumes. Each starts where the last one ended.
 const fleet = sharedFleet({
@@ -157,6 +158,51 @@ test("several Peerings add up, and one that has expired takes no pod into its na
   expect((await paris.contents("batch")).pods).toHaveLength(1);
 });
 
+/** With the status that a controller manager would give the budget. */
+async function runProtected(name, namespace, cpu) {
+  await austin.elect(namespace, name, asking(cpu));
+  await austin.untilReady(namespace, name);
+  const status = {
+    observedGeneration: 1,
+    disruptionsAllowed: 0,
+    currentHealthy: 1,
+    desiredHealthy: 9,
+    expectedPods: 1,
+  };
+  await austin.of(budgets, namespace).updateStatus({ ...(await protect(austin, namespace)), status });
+}
+
+test("a namespace that is no longer offered keeps its Source until a budget lets its pod go", async () => {
+  await edit("half", { namespaces: ["batch", "extra"] });
+  await runProtected("guarded", "extra", "100m");
+  await edit("half", { namespaces: ["batch"] });
+  await untilHeldByBudget(austin);
+  expect((await paris.of(sources, "extra").get("peer-austin")).spec.allow.resources).toEqual({ pods: "0" });
+  expect((await paris.contents("extra")).pods).toHaveLength(1);
+  await austin.of(budgets, "extra").delete("all");
+  await eventually(async () => expect(await paris.of(sources, "extra").list()).toEqual([]));
+  await eventually(async () => expect(await austin.of(pods, "extra").list()).toEqual([]));
+  expect((await paris.contents("batch")).pods).toHaveLength(1);
+});
+
+test("when one of two Peerings ends, the pod that no longer fits is asked to leave, and is ended after its time", async () => {
+  await offer("more", { resources: { cpu: "2" } });
+  await untilCpu("3");
+  await runProtected("surplus", "batch", "1500m");
+  await paris.of(peerings).delete("more");
+  await untilStatus("more", { phase: "Draining" });
+  const asked = (await paris.of(delegatePods, "batch").list()).filter(
+    ({ metadata }) => metadata.annotations?.[LEAVE_ANNOTATION],
+  );
+  expect(asked).toMatchObject([{ spec: { source: { name: "surplus" } } }]);
+  expect(asked[0].metadata.deletionTimestamp).toBeUndefined();
+  await edit("more", { drainSeconds: 0 });
+  await eventually(async () => expect(await paris.of(peerings).get("more")).toBeUndefined());
+  await eventually(async () => expect((await austin.contents("batch")).pods).toEqual(["work"]));
+  await austin.of(budgets, "batch").delete("all");
+  await untilCpu("2");
+});
+
 test("what was promised to another consumer is offered again as soon as that expires", async () => {
   const expiresAt = new Date(Date.now() + 600_000).toISOString();
   await offer("other", { cluster: "root", resources: { cpu: "2" }, expiresAt });
@@ -231,12 +277,16 @@ test("a Peering that is extended after its end is offered again", async () => {
   await run("again");
 });
 
-test("a Peering ends at expiresAt while its consumer is cut off, which is told when it is back", async () => {
+test("a Peering ends after its drain while its consumer is cut off, which is told when it is back, even after a restart", async () => {
   await fleet.daemon("austin").stop();
   await edit("half", { expiresAt: new Date(Date.now() + 300).toISOString() });
+  await untilStatus("half", { phase: "Draining", message: expect.stringContaining("are ended at") });
+  expect((await paris.contents("batch")).pods).toHaveLength(1);
+  await edit("half", { drainSeconds: 1 });
   await untilStatus("half", { phase: "Expired" });
   await eventually(expectProviderClean);
   await paris.of(peerings).delete("half");
+  await fleet.daemon("paris").restart();
   await fleet.daemon("austin").start();
   await untilAllClean();
 });

@@ -9,7 +9,7 @@ import { delegatePods } from "../../src/api/delegate-pod.ts";
 import { advertisementPolicies, PEER_LABEL, peerings } from "../../src/api/peering.ts";
 import { sources } from "../../src/api/source.ts";
 import { clusterTargets } from "../../src/api/target.ts";
-import { nodes } from "../../src/api/workloads.ts";
+import { nodes, pods } from "../../src/api/workloads.ts";
 import { newSealingKey, publicKeyOf, unseal } from "../../src/identity/sealing.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { untrustedConnection } from "../../src/kube/untrusted-kubeconfig.ts";
@@ -26,6 +26,7 @@ import { eventually } from "../support/eventually.ts";
 import { executable } from "../support/executable.ts";
 import type { Fleet } from "../support/fleet.ts";
 import { scratchDir } from "../support/scratch.ts";
+import { budgets, protect, untilHeldByBudget } from "./budgets.ts";
 
 const { signal } = new AbortController();
 const cleanUps: (() => unknown)[] = [];
@@ -50,7 +51,7 @@ async function startStandalone(name, options) {
   await daemon.start();
   const site = new Site({ controlPlane: () => plane } as unknown as Fleet, name);
   await apply({ plane }, example("namespace"));
-  await site.of(serviceAccounts, "batch").create({ metadata: { name: "default" } });
+  await site.of(serviceAccounts, "batch").apply({ metadata: { name: "default" } });
   return Object.assign(site, { plane, daemon });
 }
 
@@ -78,7 +79,10 @@ function clientOf(kubeconfig) {
 }
 
 beforeAll(async () => {
-  [austin, paris] = await Promise.all([startStandalone("austin", {}), startStandalone("paris", { scheduler: true })]);
+  [austin, paris] = await Promise.all([
+    startStandalone("austin", { controllerManager: true }),
+    startStandalone("paris", { scheduler: true }),
+  ]);
   await paris.simulate({ name: "one", allocatable: { cpu: "4", memory: "8Gi" } });
   await apply(austin, example("austin-access"));
   const token = await austin.plane.kubectl(["create", "token", "paris", "-n", DEFAULT_NAMESPACE]);
@@ -229,6 +233,37 @@ test("a pod runs in the provider, with an address in the remapped range", async 
   expect((await paris.contents("batch")).pods).toHaveLength(1);
 });
 
+async function protectBatch() {
+  await protect(austin, "batch");
+  await eventually(async () => expect((await austin.of(budgets, "batch").get("all")).status.currentHealthy).toBe(1));
+}
+
+test("peer refuse names the pods and their budgets, which hold the node, its credential and its range until --force", async () => {
+  await protectBatch();
+  const { code, stderr } = await peer(austin, "refuse", "paris", "--yes");
+  expect(code).toBe(0);
+  expect(stderr).toMatch(/^batch\/work +all \(allows 0 now\)$/m);
+  await untilHeldByBudget(austin);
+  expect((await austin.untilReady("batch", "work")).metadata.deletionTimestamp).toBeUndefined();
+  await issuedKubeconfig();
+  await untilShown("paris", { phase: "Refused", remappedPodCIDR: "10.128.0.0/16" });
+
+  await setPolicy({ accept: "lyon" });
+  const terms = { resources: { cpu: "1" }, namespaces: ["batch"], ttlSeconds: 3600, podCIDR: "10.244.0.0/16" };
+  const offer = { ...terms, returnServer: paris.plane.server };
+  await austin.of(advertisements).create({ metadata: { name: "lyon" }, spec: { offer } });
+  await untilShown("lyon", { phase: "Accepted", remappedPodCIDR: "10.129.0.0/16" });
+  await austin.of(advertisements).delete("lyon");
+
+  expect(await peer(austin, "refuse", "paris", "--force", "--yes")).toMatchObject({ code: 0 });
+  await eventually(async () => expect(await austin.of(clusterTargets).list()).toEqual([]));
+  expect(await austin.of(pods, "batch").list()).toEqual([]);
+  await austin.of(budgets, "batch").delete("all");
+  await peer(austin, "accept", "paris");
+  await austin.elect("batch", "work");
+  await austin.untilReady("batch", "work");
+});
+
 test("an offer expires by the consumer's clock, whatever time it states", async () => {
   await setPolicy({ accept: "*", refuse: null });
   const offers = austin.of(advertisements);
@@ -283,4 +318,35 @@ test("so does a Peering that vanishes with its finalizer on it", async () => {
     paris.daemon.kill("SIGCONT");
   }
   await untilNothingIsLeft(config);
+});
+
+test("so does one that vanishes while its daemon is down, once the consumer's budget lets the pod go", async () => {
+  await apply(paris, peering);
+  const config = await issuedKubeconfig();
+  await austin.elect("batch", "last");
+  await austin.untilReady("batch", "last");
+  await protectBatch();
+  await paris.daemon.stop();
+  await paris.of(peerings).delete("austin");
+  await paris.of(peerings).patch("austin", { metadata: { finalizers: null } });
+  await paris.daemon.start();
+  await untilHeldByBudget(austin);
+  expect(await paris.of(sources).list()).toMatchObject([{ spec: { allow: { resources: { pods: "0" } } } }]);
+  expect((await paris.contents("batch")).pods).toHaveLength(1);
+  await austin.of(budgets, "batch").delete("all");
+  await untilNothingIsLeft(config);
+});
+
+test("an offer that expired over an hour ago is removed", async () => {
+  await austin.daemon.stop();
+  const offers = austin.of(advertisements);
+  const offer = { resources: { cpu: "1" }, namespaces: ["batch"], ttlSeconds: 60 };
+  for (const [name, minutes] of Object.entries({ recent: 50, old: 70 })) {
+    const stored = await offers.create({ metadata: { name }, spec: { offer } });
+    const lastUpdateTime = new Date(Date.now() - minutes * 60_000).toISOString();
+    await offers.updateStatus({ ...stored, status: { phase: "Expired", observedGeneration: 1, lastUpdateTime } });
+  }
+  await austin.daemon.start();
+  await eventually(async () => expect(await offers.get("old")).toBeUndefined());
+  await untilShown("recent", { phase: "Expired", message: expect.any(String) });
 });

@@ -1,13 +1,24 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
 import { advertisements } from "../../api/advertisement.ts";
-import { type AdvertisementPolicy, advertisementPolicies, POLICY_NAME } from "../../api/peering.ts";
+import {
+  type AdvertisementPolicy,
+  advertisementPolicies,
+  PEER_LABEL,
+  POLICY_NAME,
+  peerTargetName,
+} from "../../api/peering.ts";
+import { type ClusterTarget, clusterTargets } from "../../api/target.ts";
+import { nodeNameOf } from "../../api/virtual-node.ts";
 import { isConflict } from "../../kube/errors.ts";
+import { ignoreNotFound } from "../../kube/status.ts";
+import { DRAIN_ANNOTATION } from "../../offload/source/drain.ts";
 import { type Answer, type Sender, withAnswer } from "../../peering/consumer/policy-edit.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { durationOption, oneClusterName } from "../arguments.ts";
 import { addContextFlags, type Context, type ContextFlags, inContext } from "../context.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
+import { evictionLines } from "../peer-evictions.ts";
 import { offerLines, readOffers } from "../peer-view.ts";
 import { confirm, isInteractive } from "../question.ts";
 import { examples, type Finish } from "../subcommand.ts";
@@ -19,6 +30,7 @@ const MAX_ATTEMPTS = 20;
 interface AnswerFlags extends ContextFlags {
   waitTimeout: number;
   yes?: boolean;
+  force?: boolean;
 }
 
 export function define(command: Command, finish: Finish): void {
@@ -35,7 +47,7 @@ export function define(command: Command, finish: Finish): void {
 
   const answers = [
     ["accept", "accept a cluster's offer, now or when it comes", "Get a virtual node for paris"],
-    ["refuse", "refuse a cluster's offer; the pods that run under it are deleted", "Stop using paris"],
+    ["refuse", "refuse a cluster's offer; the pods that run under it are evicted", "Stop using paris"],
   ] as const;
   for (const [word, description, purpose] of answers) {
     const subcommand = command
@@ -43,7 +55,11 @@ export function define(command: Command, finish: Finish): void {
       .description(description)
       .argument("<CLUSTER>", "the provider's name", oneClusterName)
       .addOption(durationOption("--wait-timeout", "how long to wait for the daemon, in case it is down", 30));
-    if (word === "refuse") subcommand.option("-y, --yes", "do not ask before giving up an accepted offer");
+    if (word === "refuse") {
+      subcommand
+        .option("-y, --yes", "do not ask before giving up an accepted offer")
+        .option("--force", "end its pods at once, whatever their disruption budgets say");
+    }
     addContextFlags(subcommand)
       .addHelpText("after", examples({ [purpose]: `peer ${word} paris` }))
       .action(async (name: string, flags: AnswerFlags) => {
@@ -62,10 +78,10 @@ async function list({ client }: Context, { output }: OutputFlags): Promise<void>
 async function answer(context: Context, word: Answer, name: string, flags: AnswerFlags): Promise<number> {
   const offers = context.client.resource(advertisements);
   const { path, phase } = (await offers.get(name))?.status ?? {};
-  if (word === "refuse" && phase === "Accepted" && !flags.yes && isInteractive()) {
-    await confirm(`Refuse ${name}, and end the pods that context ${context.name} runs there?`);
-  }
+  const forced = flags.force ? await targetOf(context, name) : undefined;
+  if (word === "refuse" && (phase === "Accepted" || forced)) await warnOfEvictions(context, name, flags);
   const { generation = 0 } = (await editPolicy(context, word, { name, path })).metadata;
+  if (forced) await force(context, forced);
   const { end } = await waitFor<AdvertisementPolicy>(context.client.resource(advertisementPolicies), POLICY_NAME, {
     until: ({ status }) => (status?.conditions?.[0]?.observedGeneration ?? 0) >= generation,
     say: note,
@@ -84,6 +100,30 @@ async function answer(context: Context, word: Answer, name: string, flags: Answe
   }
   print([`${name} is ${status.phase}: ${status.virtualNode ? `its node is ${status.virtualNode}` : status.message}`]);
   return word === "accept" && status.phase !== "Accepted" ? 1 : 0;
+}
+
+async function targetOf({ client }: Context, provider: string): Promise<ClusterTarget | undefined> {
+  const target = await client.resource(clusterTargets).get(peerTargetName(provider));
+  return target?.metadata.labels?.[PEER_LABEL] === provider ? target : undefined;
+}
+
+async function warnOfEvictions(context: Context, name: string, flags: AnswerFlags): Promise<void> {
+  const lines = [
+    ...(await evictionLines(context.client, nodeNameOf({ metadata: { name: peerTargetName(name) } }))),
+    flags.force
+      ? "With --force, no disruption budget is honoured."
+      : "Disruption budgets are honoured while the node drains, by default for 5 minutes. --force does not wait.",
+  ];
+  if (flags.yes || !isInteractive()) note(...lines);
+  else await confirm(`Refuse ${name}, and evict the pods that context ${context.name} runs there?`, lines);
+}
+
+/** It is deleted here too, so that the annotation cannot outlast this refusal and force a later one. */
+async function force({ client }: Context, { metadata: { name, uid } }: ClusterTarget): Promise<void> {
+  const targets = client.resource(clusterTargets);
+  await targets.delete(name, { uid });
+  const patch = { metadata: { uid, annotations: { [DRAIN_ANNOTATION]: "0" } } };
+  await targets.patch(name, patch).catch(ignoreNotFound);
 }
 
 /** By compare-and-swap, so that two operators at once lose neither's answer. */

@@ -1,13 +1,19 @@
 import { GROUP } from "../../api/kind.ts";
 import { firstUidOf } from "../../api/meta.ts";
-import { type Peering, peerings, RESERVATION_LABEL, type Reservation } from "../../api/peering.ts";
+import {
+  PEERING_DRAIN_SECONDS,
+  type Peering,
+  peerings,
+  RESERVATION_LABEL,
+  type Reservation,
+} from "../../api/peering.ts";
 import { hasFinalizer, setFinalizer } from "../../kube/finalizers.ts";
 import type { Objects } from "../../kube/objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { type Book, hasEnded, type Status } from "./book.ts";
-import { type Providers, peeringNameOf, REQUEST_TIMEOUT_MS, Sweeper, UNREACHABLE_MS } from "./sweeping.ts";
+import { type Providers, peeringNameOf, REQUEST_TIMEOUT_MS, type Sweeper, UNREACHABLE_MS } from "./sweeping.ts";
 
 /** Holds a Reservation, and so its booking, until its Peering is gone. */
 export const RESERVATION_FINALIZER = `${GROUP}/reservation`;
@@ -19,6 +25,8 @@ const LEAVING: Status = { message: "it has ended, and its pods are leaving" };
 interface Step {
   change: Status;
   waitMs?: number;
+  /** The Peering may still be there, for the sweeper to remove. */
+  isLeftBehind?: boolean;
 }
 
 /** Makes each provider's Peering follow its booking, and the Reservation's phase follow the Peering. */
@@ -29,15 +37,16 @@ export class Tender {
   readonly #queue: WorkQueue;
   readonly #sweeper: Sweeper;
 
-  constructor(book: Book, options: Providers, runtime: Runtime) {
+  constructor(book: Book, sweeper: Sweeper, options: Providers, runtime: Runtime) {
     this.#book = book;
     this.#options = options;
     this.#runtime = runtime;
-    this.#sweeper = new Sweeper(options, runtime);
+    this.#sweeper = sweeper;
     const reconcile = (name: string): Promise<void> => this.#tend(name);
     this.#queue = new WorkQueue({ ...runtime, name: "reservations", concurrency: 16, reconcile });
     book.cache.onChange((name, current, previous) => {
-      if (previous && (current && firstUidOf(current)) !== firstUidOf(previous)) this.#sweeper.cleanUpAfter(previous);
+      const hasGone = previous && (current && firstUidOf(current)) !== firstUidOf(previous);
+      if (hasGone && !hasEnded(previous.status ?? {})) this.#sweeper.cleanUpAfter(previous);
       this.#queue.add(name);
     });
     options.directory.cache.onChange((cluster, current, previous) => {
@@ -68,7 +77,8 @@ export class Tender {
       return;
     }
     const wanted = peeringFor(reservation, status.booked);
-    const { change, waitMs } = await this.#step(reservation, status.provider, wanted, overInMs <= 0);
+    const { change, waitMs, isLeftBehind } = await this.#step(reservation, status.provider, wanted, overInMs);
+    if (isLeftBehind) this.#sweeper.cleanUpAfter(reservation);
     // It went while its Peering was being made, and the sweep for that may have come too early.
     const latest = this.#book.cache.get(name);
     if ((latest && firstUidOf(latest)) !== firstUidOf(reservation)) return this.#sweeper.cleanUpAfter(reservation);
@@ -82,29 +92,30 @@ export class Tender {
     { metadata, status = {} }: Reservation,
     provider: string,
     wanted: Peering,
-    isOver: boolean,
+    overInMs: number,
   ): Promise<Step> {
     const { directory, clientOf } = this.#options;
     const isDeleted = !!metadata.deletionTimestamp;
     const requester = status.booked?.requester ?? "";
     const isExpelled = directory.get(requester)?.spec?.revoked === true;
-    const isEnding = isDeleted || isOver || isExpelled || hasEnded(status);
+    const isEnding = isDeleted || overInMs <= 0 || isExpelled || hasEnded(status);
     const released = isExpelled ? { ...RELEASED, message: `the requester ${requester} was revoked` } : RELEASED;
     const cluster = directory.get(provider);
     if (cluster?.spec?.revoked)
       return { change: isEnding ? released : { phase: "Failed", message: `the provider ${provider} was revoked` } };
     // A provider whose Cluster was deleted may come back with its Peering, so the booking stands while it is wanted.
-    if (!cluster && isEnding) return { change: released };
+    if (!cluster && isEnding) return { change: released, isLeftBehind: true };
     try {
       const remote = clientOf(provider).resource(peerings).within({ timeoutMs: REQUEST_TIMEOUT_MS });
       if (!isEnding) return await follow(remote, wanted, provider);
+      if (isExpelled) await forgoDrain(remote, wanted.metadata.name);
       const wasThere = await remote.delete(wanted.metadata.name);
       return wasThere ? { change: LEAVING, waitMs: POLL_MS.settling } : { change: released };
     } catch (error) {
-      // A provider enforces the end by itself, so the room is free, and only an expired object is left there.
-      if (isOver && isDeleted) return { change: RELEASED };
+      // A provider enforces the end by itself, so after the drain the room is free, and only an expired object is left.
+      if (overInMs <= -PEERING_DRAIN_SECONDS * 1000) return { change: RELEASED, isLeftBehind: true };
       const message = `cannot reach the provider ${provider}: ${messageOf(error).slice(0, 500)}`;
-      return { change: { ...(isOver && RELEASED), message }, waitMs: POLL_MS.unreachable };
+      return { change: { message }, waitMs: POLL_MS.unreachable };
     }
   }
 
@@ -121,6 +132,13 @@ async function follow(remote: Objects<Peering>, wanted: Peering, provider: strin
   if (phase === "Accepted") return { change: { phase: "Active", message: shown }, waitMs: POLL_MS.active };
   // It has conditions once the provider has tried to deliver it. From then on it may be waiting for a person.
   return { change: { phase: "Reserved", message: shown }, waitMs: conditions ? POLL_MS.unaccepted : POLL_MS.settling };
+}
+
+/** A requester that was revoked can evict nothing. */
+async function forgoDrain(remote: Objects<Peering>, name: string): Promise<void> {
+  const stored = await remote.get(name);
+  if (stored && stored.spec.drainSeconds !== 0)
+    await remote.update({ ...stored, spec: { ...stored.spec, drainSeconds: 0 } });
 }
 
 function peeringFor(reservation: Reservation, { requester, ...terms }: NonNullable<Status["booked"]>): Peering {

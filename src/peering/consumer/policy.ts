@@ -71,12 +71,14 @@ export function holdingRules(accepted: readonly string[], reservedSubnets: reado
 /**
  * Decides on all offers at once, given oldest first. Those accepted before keep their place and their range.
  * No peer may appear in `own`. `avoided` is only kept clear of when a range is chosen.
+ * `inUse` has the range of each sender that still has a node, which no other gets while that is drained.
  */
 export function decide(
   bids: readonly Bid[],
   rules: Rules | undefined,
   own: readonly Cidr[],
   avoided: readonly Cidr[],
+  inUse: ReadonlyMap<string, Cidr> = new Map(),
 ): Map<string, Decision> {
   const decisions = new Map<string, Decision>();
   const accepted: Bid[] = [];
@@ -86,13 +88,14 @@ export function decide(
     else accepted.push(bid);
   }
 
-  const ranges = place(accepted, [...own, ...(rules?.reserved ?? [])], avoided);
+  const draining = [...inUse].flatMap(([name, range]) => (accepted.some((bid) => bid.name === name) ? [] : range));
+  const ranges = place(accepted, [...own, ...draining, ...(rules?.reserved ?? [])], avoided);
   const homeless = accepted.find((bid) => bid.podCIDR !== undefined && !ranges.has(bid));
   if (homeless) {
     // Once more without it, so that it uses up none of `maxAccepted`.
     const others = bids.filter((bid) => bid !== homeless);
     const message = `its pod range ${homeless.podCIDR} is taken, and no other of that size is free`;
-    return decide(others, rules, own, avoided).set(homeless.name, { phase: "Refused", message });
+    return decide(others, rules, own, avoided, inUse).set(homeless.name, { phase: "Refused", message });
   }
   for (const bid of accepted) {
     const range = ranges.get(bid);

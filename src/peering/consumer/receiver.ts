@@ -1,12 +1,18 @@
 import type { KeyObject } from "node:crypto";
 import { type Advertisement, advertisements } from "../../api/advertisement.ts";
-import { parseCidr } from "../../api/cidr.ts";
+import { type Cidr, parseCidr } from "../../api/cidr.ts";
 import { secretData, secrets } from "../../api/core.ts";
 import { condition, oldestFirst } from "../../api/meta.ts";
-import { type AdvertisementPolicy, advertisementPolicies, PEER_LABEL, POLICY_NAME } from "../../api/peering.ts";
+import {
+  type AdvertisementPolicy,
+  advertisementPolicies,
+  PEER_LABEL,
+  POLICY_NAME,
+  peerTargetName,
+} from "../../api/peering.ts";
 import { withFullGpu } from "../../api/resources.ts";
 import { sourceIdentity } from "../../api/source.ts";
-import { clusterTargets, TARGET_FINALIZER } from "../../api/target.ts";
+import { type ClusterTarget, clusterTargets, TARGET_FINALIZER } from "../../api/target.ts";
 import { nodeNameOf } from "../../api/virtual-node.ts";
 import { publicKeyOf, unseal } from "../../identity/sealing.ts";
 import { Informer } from "../../kube/informer.ts";
@@ -24,6 +30,8 @@ import type { Intake } from "./intake.ts";
 import { type Bid, type Decision, decide, holdingRules, type Rules, rulesOf } from "./policy.ts";
 
 const RECHECK_MS = 60_000;
+/** An offer that has expired is shown for this long, and then removed. */
+const EXPIRED_KEPT_MS = 3_600_000;
 const ALL = "all";
 
 /** In the consumer: applies the policy to every offer, and keeps a ClusterTarget for each that it accepts. */
@@ -33,6 +41,7 @@ export class Receiver {
   readonly #sealingKey: KeyObject;
   readonly #runtime: Runtime;
   readonly #policies: Informer<AdvertisementPolicy>;
+  readonly #made: Informer<ClusterTarget>;
   readonly #kept: KeptObjects;
   readonly #decisions: WorkQueue;
   readonly #targets: WorkQueue;
@@ -67,6 +76,8 @@ export class Receiver {
     );
     this.#policies = new Informer(client.resource(advertisementPolicies), runtime);
     this.#policies.onChange(() => this.#decisions.add(ALL));
+    this.#made = new Informer(client.resource(clusterTargets), { ...runtime, labelSelector: PEER_LABEL });
+    this.#made.onChange((_name, current) => current || this.#decisions.add(ALL));
     parts.advertisements.onChange((name, current, previous) => {
       if (!(current?.spec?.offer ?? previous?.spec?.offer)) return;
       this.#decisions.add(ALL);
@@ -83,7 +94,7 @@ export class Receiver {
 
   /** One turn for all, since the limit on accepted offers and the free ranges are shared. */
   async #decideAll(): Promise<void> {
-    await this.#policies.whenSynced();
+    await Promise.all([this.#policies.whenSynced(), this.#made.whenSynced()]);
     const policy = this.#policies.get(POLICY_NAME);
     const offers = this.#offers();
     let rules: Rules | undefined;
@@ -104,7 +115,7 @@ export class Receiver {
   async #answer(offers: readonly Advertisement[], rules: Rules | undefined): Promise<void> {
     const { network, peerings } = this.#parts;
     const cases = this.#freshness.review(offers).map((lease) => {
-      if (lease.leftMs > 0) this.#decisions.addAfter(ALL, Math.min(lease.leftMs, RECHECK_MS));
+      this.#decisions.addAfter(ALL, lease.leftMs > 0 ? Math.min(lease.leftMs, RECHECK_MS) : RECHECK_MS);
       return { ...lease, bid: this.#bidOf(lease.offer, lease.leftMs <= 0) };
     });
     if (cases.length === 0) return;
@@ -112,17 +123,46 @@ export class Receiver {
     const stated = peerings.values().flatMap(({ spec }) => parseCidr(spec.podCIDR ?? "") ?? []);
     const own = [...(podCIDR ? [podCIDR] : []), ...podRanges, ...stated];
     const bids = cases.map(({ bid }) => bid);
-    const decisions = decide(bids, rules, own, nodeAddresses);
+    const decisions = decide(bids, rules, own, nodeAddresses, this.#rangesInUse());
     // A sender that keeps rewriting its offer must not hold up the answers to the others.
     const failures: unknown[] = [];
-    for (const { offer, bid, seenAt } of cases)
-      await this.#show(offer, decisions.get(bid.name), bid.path, seenAt).catch((error: unknown) =>
-        failures.push(error),
-      );
+    for (const { offer, bid, seenAt } of cases) {
+      const answered =
+        bid.expired && this.#isAbandoned(offer, seenAt)
+          ? this.#remove(offer)
+          : this.#show(offer, decisions.get(bid.name), bid.path, seenAt);
+      await answered.catch((error: unknown) => failures.push(error));
+    }
     if (failures.length > 0) throw failures[0];
   }
 
+  #rangesInUse(): Map<string, Cidr> {
+    const ranges = new Map<string, Cidr>();
+    for (const { metadata, spec } of this.#made.values()) {
+      const range = parseCidr(spec.podCIDR?.shown ?? "");
+      if (range) ranges.set(metadata.labels?.[PEER_LABEL] ?? "", range);
+    }
+    return ranges;
+  }
+
+  /** The mapping of a node that is still there, whatever has become of its offer. */
+  #mappingOf(name: string): { podCIDR: string | undefined; remappedPodCIDR: string | undefined } {
+    const { actual, shown } = this.#made.get(peerTargetName(name))?.spec.podCIDR ?? {};
+    return { podCIDR: actual, remappedPodCIDR: shown === actual ? undefined : shown };
+  }
+
+  #isAbandoned({ metadata, spec, status }: Advertisement, seenAt: string): boolean {
+    if (status?.phase !== "Expired" || this.#made.get(peerTargetName(metadata.name))) return false;
+    const expiredAtMs = Date.parse(seenAt) + (spec?.offer?.ttlSeconds ?? 0) * 1000;
+    return this.#runtime.clock.wallMs() > expiredAtMs + EXPIRED_KEPT_MS;
+  }
+
+  async #remove({ metadata: { name, uid, resourceVersion } }: Advertisement): Promise<void> {
+    await this.#parts.client.resource(advertisements).delete(name, { uid, resourceVersion });
+  }
+
   #bidOf({ metadata, spec, status }: Advertisement, expired: boolean): Bid {
+    const held = status?.phase === "Accepted" ? status : this.#mappingOf(metadata.name);
     return {
       name: metadata.name,
       path: spec?.offer?.returnServer ? undefined : (this.#intake.pathOf(metadata.name) ?? status?.path),
@@ -131,8 +171,8 @@ export class Receiver {
       expired,
       unreachable: !this.#parts.streams && !spec?.offer?.returnServer,
       wasAccepted: status?.phase === "Accepted",
-      acceptedPodCIDR: status?.podCIDR,
-      remappedPodCIDR: status?.remappedPodCIDR,
+      acceptedPodCIDR: held.podCIDR,
+      remappedPodCIDR: held.remappedPodCIDR,
     };
   }
 
@@ -157,7 +197,8 @@ export class Receiver {
     seenAt: string,
   ): Promise<void> {
     const { client, clusterName, namespace, advertisements: cache } = this.#parts;
-    const { phase, message, remappedPodCIDR } = decision ?? {};
+    const { phase, message } = decision ?? {};
+    const { remappedPodCIDR } = decision?.phase === "Accepted" ? decision : this.#mappingOf(offer.metadata.name);
     const returns = Boolean(offer.spec?.offer?.returnServer);
     const status = {
       phase,
@@ -168,7 +209,7 @@ export class Receiver {
       lastUpdateTime: seenAt,
       ...(phase === "Accepted" && {
         podCIDR: offer.spec?.offer?.podCIDR,
-        virtualNode: nodeNameOf({ metadata: { name: targetNameOf(offer) } }),
+        virtualNode: nodeNameOf({ metadata: { name: peerTargetName(offer.metadata.name) } }),
         ...(returns ? { sealingKey: publicKeyOf(this.#sealingKey) } : { user: sourceIdentity(clusterName, namespace) }),
       }),
     };
@@ -186,7 +227,7 @@ export class Receiver {
     if (stored.status.observedGeneration !== stored.metadata.generation || (offer.returnServer && !offer.credential))
       return;
     const { namespace } = this.#parts;
-    const metadata = { name: targetNameOf(stored), labels: { [PEER_LABEL]: name } };
+    const metadata = { name: peerTargetName(name), labels: { [PEER_LABEL]: name } };
     const { remappedPodCIDR } = stored.status;
     const spec = withoutNulls({
       ...(offer.returnServer ? { kubeconfigSecret: { namespace, name: metadata.name } } : { cluster: name }),
@@ -208,8 +249,4 @@ export class Receiver {
     }
     await this.#kept.keep(name, wanted);
   }
-}
-
-function targetNameOf({ metadata }: Advertisement): string {
-  return `peer-${metadata.name}`;
 }

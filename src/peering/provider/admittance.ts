@@ -1,7 +1,7 @@
 import { serviceAccounts } from "../../api/core.ts";
 import { type DelegatePod, delegatePods } from "../../api/delegate-pod.ts";
 import { oldestFirst } from "../../api/meta.ts";
-import { PEER_LABEL } from "../../api/peering.ts";
+import { LEAVE_ANNOTATION, PEER_LABEL } from "../../api/peering.ts";
 import { withFullGpu } from "../../api/resources.ts";
 import { sources } from "../../api/source.ts";
 import { isFinished, type Pod } from "../../api/workloads.ts";
@@ -10,6 +10,8 @@ import type { KubeClient } from "../../kube/client.ts";
 import { asMeant, endDelegate } from "../../kube/delegate-lifeline.ts";
 import { KeptObjects, type Wanted } from "../../kube/kept-objects.ts";
 import { podRequests } from "../../kube/pod-requests.ts";
+import { ignoreNotFound } from "../../kube/status.ts";
+import { timestamp } from "../../runtime/clock.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 
 export interface Terms {
@@ -72,17 +74,32 @@ export class Admittance {
       .map(asMeant);
   }
 
-  /** Evicts the newest of the consumer's pods, until the rest fit in what it still has. */
-  async trim({ user, namespaces, resources }: Terms): Promise<void> {
-    const limit = amountsOf(withFullGpu(resourceListOf(resources)));
-    let kept: Amounts = new Map();
-    for (const delegate of (await this.delegatesOf(user, namespaces)).sort(oldestFirst)) {
-      const { metadata, spec, status } = delegate;
-      const pod: Pod = { metadata, spec: spec.template.spec, status: status?.pod };
-      if (metadata.deletionTimestamp || status?.phase !== "Accepted" || isFinished(pod)) continue;
-      const total = addTo(new Map(kept), podRequests(pod));
-      if (exceeding(total, limit).length === 0) kept = total;
-      else await endDelegate(this.#client.resource(delegatePods, metadata.namespace), delegate);
-    }
+  /** The consumer evicts its pod, as far as its budgets allow. Without a time, it may stay after all. */
+  async askToLeave({ metadata }: DelegatePod, byMs: number | undefined): Promise<void> {
+    const { name, namespace, uid, annotations, deletionTimestamp } = metadata;
+    const by = byMs === undefined ? undefined : timestamp(byMs);
+    if (deletionTimestamp || annotations?.[LEAVE_ANNOTATION] === by) return;
+    const patch = { metadata: { uid, annotations: { [LEAVE_ANNOTATION]: by ?? null } } };
+    await this.#client.resource(delegatePods, namespace).patch(name, patch).catch(ignoreNotFound);
   }
+
+  end(delegate: DelegatePod): Promise<void> {
+    return endDelegate(this.#client.resource(delegatePods, delegate.metadata.namespace), delegate);
+  }
+}
+
+/** The newest delegates, without which the rest fit. */
+export function surplusOf(delegates: readonly DelegatePod[], resources: Amounts): DelegatePod[] {
+  const limit = amountsOf(withFullGpu(resourceListOf(resources)));
+  const surplus: DelegatePod[] = [];
+  let kept: Amounts = new Map();
+  for (const delegate of delegates.toSorted(oldestFirst)) {
+    const { metadata, spec, status } = delegate;
+    const pod: Pod = { metadata, spec: spec.template.spec, status: status?.pod };
+    if (metadata.deletionTimestamp || status?.phase !== "Accepted" || isFinished(pod)) continue;
+    const total = addTo(new Map(kept), podRequests(pod));
+    if (exceeding(total, limit).length === 0) kept = total;
+    else surplus.push(delegate);
+  }
+  return surplus;
 }

@@ -1,4 +1,5 @@
 import { type Advertisement, OWN_ADVERTISEMENT } from "../../api/advertisement.ts";
+import { firstUidOf } from "../../api/meta.ts";
 import type { Peering } from "../../api/peering.ts";
 import type { Amounts } from "../../kube/amounts.ts";
 import { hasFinalizer } from "../../kube/finalizers.ts";
@@ -9,11 +10,13 @@ import { entry, groupBy } from "../../runtime/collections.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { PeeringParts } from "../parts.ts";
+import type { Records } from "../records.ts";
 import { Admittance, type Terms } from "./admittance.ts";
-import { type Address, Couriers } from "./couriers.ts";
+import { Couriers } from "./couriers.ts";
 import { ReturnCredential } from "./credential.ts";
 import {
   DEFAULT_TTL_SECONDS,
+  drainSecondsOf,
   endsOf,
   isInTree,
   namespacesOf,
@@ -21,17 +24,18 @@ import {
   peerOf,
   type Stage,
   stageOf,
-  ttlSecondsOf,
 } from "./offer.ts";
 import { Relation } from "./relation.ts";
+import { shed } from "./shedding.ts";
 import { PEERING_FINALIZER, StatusWriter } from "./status.ts";
+import { type Tie, tieOf } from "./tie.ts";
 
-/** How long a consumer has to take its pods away itself. After that, or if it cannot be told, we end them. */
-const DRAIN_MS = 60_000;
+/** How long the end waits to tell a consumer that has no pods here. It is still told afterwards. */
 const TELL_MS = 3000;
 const DRAIN_POLL = { firstMs: 250, capMs: 2000 };
 /** A timer does not follow a clock that is set. */
 const LONGEST_TIMER_MS = 60_000;
+const LEAVING = "it has ended, and its pods are leaving";
 
 /** One consumer's Peerings by stage, and their sum. */
 interface Situation extends Record<Stage, Peering[]> {
@@ -54,14 +58,13 @@ export class Broadcaster {
   readonly #enforce: WorkQueue;
   readonly #nextStage: Alarm;
   readonly #relations = new Map<string, Relation>();
-  readonly #drainingSinceMs = new Map<string, number>();
-  /** Consumers that missed the end. We go on trying to tell them until they would have dropped the offer anyway. */
-  readonly #untold = new Map<string, { address: Address; untilMs: number }>();
+  readonly #ties: Records<Tie>;
 
-  /** The caches must have synced. */
-  constructor(parts: PeeringParts, runtime: Runtime) {
+  /** The caches must have synced, and the ties be loaded. */
+  constructor(parts: PeeringParts, ties: Records<Tie>, runtime: Runtime) {
     const { client, namespace, advertisements, peerings } = parts;
     this.#parts = parts;
+    this.#ties = ties;
     this.#runtime = runtime;
     this.#status = new StatusWriter(parts);
     this.#talk = new WorkQueue({
@@ -92,7 +95,7 @@ export class Broadcaster {
   /** All, since what one consumer is promised or gives back changes what the others are offered. */
   #reviewAll(): void {
     const all = this.#status.all();
-    for (const peer of new Set([...this.#relations.keys(), ...all.map(peerOf)])) {
+    for (const peer of new Set([...this.#relations.keys(), ...this.#ties.keys(), ...all.map(peerOf)])) {
       this.#talk.add(peer);
       this.#enforce.add(peer);
     }
@@ -119,7 +122,7 @@ export class Broadcaster {
     const held = [...standing, ...over].find((peering) => this.#status.isHeld(peering));
     // Nothing is offered before the finalizer is there to take it back, or before there are figures.
     if (standing.length > 0 && !(held && this.#own?.resources)) return;
-    const address = held?.spec ?? this.#untold.get(peer)?.address;
+    const address = held?.spec ?? this.#ties.get(peer)?.address;
     if (!address) return;
     const proposal = { standing, closing: active.length === 0, resources: offered, cost: this.#own?.cost };
     const waitMs = await this.#relationWith(peer).converse(() => this.#couriers.of(peer, address), proposal);
@@ -130,8 +133,6 @@ export class Broadcaster {
   async #reconcile(peer: string): Promise<void> {
     const { active, draining, standing, over, offered } = this.#situationOf(peer);
     if (standing.length === 0) return this.#end(peer, over);
-    this.#drainingSinceMs.delete(peer);
-    this.#untold.delete(peer);
     const unheld = standing.filter((peering) => !hasFinalizer(peering, PEERING_FINALIZER));
     for (const peering of unheld) {
       // This brings the next turn too.
@@ -144,18 +145,35 @@ export class Broadcaster {
     const { verdict, trouble, podCIDR, patienceMs } = this.#relationWith(peer);
     const answer = { verdict, trouble, podCIDR };
     const terms = this.#termsOf(peer, standing, active, offered);
-    const problem = await this.#admit(peer, terms);
-    // Without figures the offer is empty, which is no reason to evict.
-    if (over.some((peering) => this.#status.isHeld(peering)) && draining.length === 0 && this.#own?.resources)
-      await this.#admittance.trim(terms);
+    const ending = over.filter((peering) => this.#status.isHeld(peering));
+    const tie = await this.#shed(tieOf(peer, standing, terms), standing, ending);
+    const problem = await this.#admit(peer, { ...terms, namespaces: tie.namespaces });
     if (patienceMs > 0) this.#enforce.addAfter(peer, patienceMs);
     else for (const peering of active) await this.#status.showAnswer(peering, answer, terms, problem);
     for (const peering of draining) {
       const evictsAt = timestamp(endsOf(peering).overAtMs);
       await this.#status.showDraining(peering, `it has expired; its pods are evicted at ${evictsAt}`);
     }
-    for (const peering of over) await this.#status.release(peering);
+    for (const peering of over) {
+      if (tie.askedAtMs && ending.includes(peering)) await this.#status.showDraining(peering, LEAVING);
+      else await this.#status.release(peering);
+    }
     if (problem) throw new Error(problem);
+  }
+
+  async #shed(after: Tie, standing: readonly Peering[], ending: readonly Peering[]): Promise<Tie> {
+    const { peer } = after;
+    const nowMs = this.#parts.nowMs();
+    const known = this.#ties.get(peer) ?? { ...after, namespaces: namespacesOf([...standing, ...ending]) };
+    const before = { ...known, peerings: [...new Set([...known.peerings, ...ending.map(firstUidOf)])] };
+    const active = this.#status.all().filter((peering) => stageOf(peering, nowMs) === "active");
+    const figures = this.#own?.resources;
+    const room = figures && offerTo(peer, groupBy(active, peerOf).set(peer, [...standing]), figures);
+    const drainSeconds = drainSecondsOf(ending.length > 0 ? ending : standing);
+    const tie = await shed(this.#admittance, { before, after, room, drainSeconds, nowMs });
+    this.#ties.set(tie);
+    if (tie.askedAtMs) this.#enforce.addAfter(peer, DRAIN_POLL.capMs);
+    return tie;
   }
 
   /** Gives what went wrong, so that one bad namespace holds up neither the status nor the end. */
@@ -168,40 +186,56 @@ export class Broadcaster {
 
   /** The consumer is told first, and drains its node. Its Sources go once its pods have, or once it has had its time. */
   async #end(peer: string, over: readonly Peering[]): Promise<void> {
-    const { clock } = this.#runtime;
     const ending = over.filter((peering) => this.#status.isHeld(peering));
-    const [peering] = ending;
-    if (peering) {
-      if (await this.#isDraining(peer, ending)) return;
-      this.#untold.set(peer, { address: peering.spec, untilMs: clock.monotonicMs() + ttlSecondsOf(ending) * 1000 });
-    }
+    const tie = this.#endedTie(peer, ending);
+    if (tie && (await this.#isDraining(tie, ending))) return;
     const hadAccess = await this.#admittance.revoke(peer);
-    // Its Peerings vanished while this daemon was down, and only its name is left to find it by.
-    if (hadAccess && !this.#untold.has(peer) && isInTree(peer)) {
-      this.#untold.set(peer, { address: {}, untilMs: clock.monotonicMs() + DEFAULT_TTL_SECONDS * 1000 });
-      this.#talk.add(peer);
+    const nowMs = this.#parts.nowMs();
+    // Without a record, only its name is left to find it by.
+    const named = hadAccess && isInTree(peer) ? { peer, address: {}, ttlSeconds: DEFAULT_TTL_SECONDS } : undefined;
+    const parted = tie ?? named;
+    if (parted) {
+      const { address, ttlSeconds } = parted;
+      const endedAtMs = tie?.endedAtMs ?? nowMs;
+      this.#ties.set({ peer, address, ttlSeconds, namespaces: [], peerings: [], drainSeconds: 0, endedAtMs });
+      if (!tie) this.#talk.add(peer);
     }
     for (const ended of over) await this.#status.release(ended);
-    this.#drainingSinceMs.delete(peer);
-    const untilMs = this.#untold.get(peer)?.untilMs ?? Number.NEGATIVE_INFINITY;
-    if (!this.#relations.get(peer)?.isWithdrawn && clock.monotonicMs() < untilMs) return;
-    this.#untold.delete(peer);
+    // One that missed the end is told until it would have dropped the offer anyway.
+    const untoldMs = parted ? (tie?.endedAtMs ?? nowMs) + parted.ttlSeconds * 1000 - nowMs : 0;
+    if (untoldMs > 0 && !this.#relations.get(peer)?.isWithdrawn)
+      return this.#enforce.addAfter(peer, Math.min(untoldMs, LONGEST_TIMER_MS));
+    this.#ties.delete(peer);
     this.#couriers.close(peer);
     this.#relations.delete(peer);
   }
 
-  /** While it is, no new pod is let in, and another turn is due. */
-  async #isDraining(peer: string, ending: readonly Peering[]): Promise<boolean> {
-    const nowMs = this.#runtime.clock.monotonicMs();
-    const waitedMs = nowMs - entry(this.#drainingSinceMs, peer, () => nowMs);
-    const terms = this.#termsOf(peer, ending, [], new Map());
-    const waits = this.#relationWith(peer).isWithdrawn
-      ? waitedMs < DRAIN_MS && (await this.#admittance.delegatesOf(terms.user, terms.namespaces)).length > 0
-      : waitedMs < TELL_MS;
-    if (!waits) return false;
+  /** The time of the end is on record, so that a restart neither cuts the drain short nor begins it anew. */
+  #endedTie(peer: string, ending: readonly Peering[]): Tie | undefined {
+    const known = this.#ties.get(peer);
+    const latest = ending.length > 0 ? tieOf(peer, ending, this.#termsOf(peer, ending, [], new Map())) : known;
+    if (!latest) return undefined;
+    const tie = {
+      ...latest,
+      namespaces: [...new Set([...latest.namespaces, ...(known?.namespaces ?? [])])].sort(),
+      askedAtMs: known?.askedAtMs,
+      endedAtMs: known?.endedAtMs ?? this.#parts.nowMs(),
+    };
+    this.#ties.set(tie);
+    return tie;
+  }
+
+  /** While it is, no new pod is let in, and another turn is due. A consumer out of reach has its time too. */
+  async #isDraining(tie: Tie, ending: readonly Peering[]): Promise<boolean> {
+    const { peer, user, account, namespaces, drainSeconds, endedAtMs = 0 } = tie;
+    const waitedMs = Math.max(0, this.#parts.nowMs() - endedAtMs);
+    if (waitedMs >= drainSeconds * 1000) return false;
+    const isTelling = !this.#relationWith(peer).isWithdrawn && waitedMs < TELL_MS;
+    if (!isTelling && (await this.#admittance.delegatesOf(user, namespaces)).length === 0) return false;
     this.#enforce.addAfter(peer, Math.min(DRAIN_POLL.firstMs + waitedMs / 10, DRAIN_POLL.capMs));
-    await this.#admit(peer, terms);
-    for (const peering of ending) await this.#status.showDraining(peering, "it has ended, and its pods are leaving");
+    await this.#admit(peer, { user, account, namespaces, open: [], resources: new Map() });
+    const message = `${LEAVING}; any that are left are ended at ${timestamp(endedAtMs + drainSeconds * 1000)}`;
+    for (const peering of ending) await this.#status.showDraining(peering, message);
     return true;
   }
 
@@ -212,7 +246,7 @@ export class Broadcaster {
     if (peerings.some(({ spec }) => spec.returnServer))
       return { ...room, user: credential.user, account: credential.account };
     const prefix = peerings[0]?.spec.cluster === undefined ? "spiffe://" : `spiffe://${peer}/`;
-    const users = [verdict?.user, ...peerings.map(({ status }) => status?.user)];
+    const users = [verdict?.user, ...peerings.map(({ status }) => status?.user), this.#ties.get(peer)?.user];
     return { ...room, user: users.find((name) => name?.startsWith(prefix)), account: undefined };
   }
 

@@ -10,7 +10,7 @@ import { OFFER_SERVICE } from "../exchange.ts";
 import { ApiCourier, type Courier, TreeCourier } from "./courier.ts";
 
 /** The way to a consumer. With neither kubeconfig, it is the tree. */
-export type Address = Pick<Peering["spec"], "kubeconfigSecret" | "kubeconfigConfigMap">;
+type Address = Pick<Peering["spec"], "kubeconfigSecret" | "kubeconfigConfigMap">;
 
 interface CouriersOptions {
   client: KubeClient;

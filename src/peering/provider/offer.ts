@@ -1,5 +1,5 @@
 import { lentTo } from "../../api/lent.ts";
-import type { Peering } from "../../api/peering.ts";
+import { PEERING_DRAIN_SECONDS, type Peering } from "../../api/peering.ts";
 import { type ResourceList, type Resources, withShortGpu } from "../../api/resources.ts";
 import { type Amounts, addTo, amountsOf, positive } from "../../kube/amounts.ts";
 import { MILLI, UNIT } from "../../kube/quantity.ts";
@@ -28,6 +28,10 @@ export function namespacesOf(peerings: readonly Peering[]): string[] {
 
 export function ttlSecondsOf(peerings: readonly Peering[]): number {
   return Math.max(...peerings.map(({ spec }) => spec.ttlSeconds ?? DEFAULT_TTL_SECONDS));
+}
+
+export function drainSecondsOf(peerings: readonly Peering[]): number {
+  return Math.max(...peerings.map(({ spec }) => spec.drainSeconds ?? PEERING_DRAIN_SECONDS));
 }
 
 export type Stage = "active" | "draining" | "over";
