@@ -110,7 +110,11 @@ export class Tender {
       if (!isEnding) return await follow(remote, wanted, provider);
       if (isExpelled) await forgoDrain(remote, wanted.metadata.name);
       const wasThere = await remote.delete(wanted.metadata.name);
-      return wasThere ? { change: LEAVING, waitMs: POLL_MS.settling } : { change: released };
+      if (!wasThere) return { change: released };
+      // A budget may hold the drain for minutes.
+      const deletedAgoMs = this.#runtime.clock.wallMs() - Date.parse(metadata.deletionTimestamp ?? "") || 0;
+      const isSlow = Math.max(deletedAgoMs, -overInMs) > REQUEST_TIMEOUT_MS;
+      return { change: LEAVING, waitMs: isSlow ? POLL_MS.unaccepted : POLL_MS.settling };
     } catch (error) {
       // A provider enforces the end by itself, so after the drain the room is free, and only an expired object is left.
       if (overInMs <= -PEERING_DRAIN_SECONDS * 1000) return { change: RELEASED, isLeftBehind: true };
