@@ -147,6 +147,11 @@ spec:
                   type: integer
                   minimum: 0
                   maximum: 604800
+                drainSeconds:
+                  description: How long the consumer has to evict its pods, before they are ended here. The default is 360.
+                  type: integer
+                  minimum: 0
+                  maximum: 86400
                 ttlSeconds:
                   description: How long the consumer keeps an offer that is not refreshed. The default is 3600.
                   type: integer

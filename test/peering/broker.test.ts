@@ -4,6 +4,7 @@ import { advertisementPolicies, PROVIDER_LABEL, peerings, reservations } from ".
 import { Site } from "../offload/sites.ts";
 import { eventually } from "../support/eventually.ts";
 import { sharedFleet } from "../support/fleet.ts";
+import { budgets, protectByHand, untilHeldByBudget } from "./budgets.ts";
 
 // The tests tell one story, in order. paris has four cores, and the root has two but no provider's label.
 const fleet = sharedFleet({
@@ -121,6 +122,20 @@ test("deletion removes the Peering, and lets a waiting Reservation in", async ()
   expect(await peered(paris)).toEqual(["third"]);
 });
 
+test("a deleted Reservation keeps its booking while a budget holds its pod", async () => {
+  await austin.elect("batch", "guarded");
+  await austin.untilReady("batch", "guarded");
+  await protectByHand(austin, "batch");
+  await root.of(reservations).delete("third");
+  await untilHeldByBudget(austin);
+  await reserve("next", "3");
+  await until("next", FULL);
+  await until("third", { message: "it has ended, and its pods are leaving" });
+  await austin.of(budgets, "batch").delete("all");
+  await untilGone("third");
+  await until("next", { phase: "Active" });
+});
+
 test("one that cannot be read fails, and one for a stranger waits, and both say why", async () => {
   await Promise.all([reserve("bad", "1", { duration: "soon" }), reserve("strange", "1", { requester: "lima" })]);
   await until("bad", { phase: "Failed", message: expect.stringContaining("soon") });
@@ -131,14 +146,14 @@ test("one that cannot be read fails, and one for a stranger waits, and both say 
 test("an offline provider is not picked, and a deleted Reservation stays until it is back", async () => {
   await fleet.daemon("paris").stop();
   await fleet.untilPhase("Offline", "paris");
-  await root.of(reservations).delete("third");
+  await root.of(reservations).delete("next");
   await reserve("late", "100m");
   await until("late", { phase: "Pending", message: "no provider matches, is online and has fresh figures" });
-  await until("third", { message: expect.stringContaining("cannot reach the provider paris") });
+  await until("next", { message: expect.stringContaining("cannot reach the provider paris") });
   await root.of(reservations).delete("late");
 
   await fleet.daemon("paris").start();
-  await untilGone("third");
+  await untilGone("next");
   expect(await peered(paris)).toEqual([]);
 });
 

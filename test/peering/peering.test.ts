@@ -10,7 +10,7 @@ import { isVirtual, nodes, pods } from "../../src/api/workloads.ts";
 import { Site } from "../offload/sites.ts";
 import { eventually } from "../support/eventually.ts";
 import { sharedFleet } from "../support/fleet.ts";
-import { budgets, protect, untilHeldByBudget } from "./budgets.ts";
+import { budgets, protectByHand, untilHeldByBudget } from "./budgets.ts";
 
 // The tests tell one story, in which paris provides and austin consumes. Each starts where the last one ended.
 const fleet = sharedFleet({
@@ -158,18 +158,10 @@ test("several Peerings add up, and one that has expired takes no pod into its na
   expect((await paris.contents("batch")).pods).toHaveLength(1);
 });
 
-/** With the status that a controller manager would give the budget. */
 async function runProtected(name, namespace, cpu) {
   await austin.elect(namespace, name, asking(cpu));
   await austin.untilReady(namespace, name);
-  const status = {
-    observedGeneration: 1,
-    disruptionsAllowed: 0,
-    currentHealthy: 1,
-    desiredHealthy: 9,
-    expectedPods: 1,
-  };
-  await austin.of(budgets, namespace).updateStatus({ ...(await protect(austin, namespace)), status });
+  await protectByHand(austin, namespace);
 }
 
 test("a namespace that is no longer offered keeps its Source until a budget lets its pod go", async () => {
@@ -308,5 +300,14 @@ test("with the root down, a peering starts, and a provider that restarts finishe
   await paris.of(peerings).delete("rootless");
   await fleet.daemon("paris").restart();
   await eventually(async () => expect(await paris.of(peerings).list()).toEqual([]));
+  await untilAllClean();
+});
+
+test("a consumer of 0.1.0 takes an offer, and leaves when it ends", async () => {
+  await fleet.daemon("root").start();
+  await fleet.rollBack("austin", "0.1.0");
+  await offer("old", { resources: { cpu: "1" }, drainSeconds: 600 });
+  await run("old");
+  await paris.of(peerings).delete("old");
   await untilAllClean();
 });
