@@ -49,10 +49,27 @@ const spec = z.object({
       annotations: strings.optional().describe("The pod's annotations."),
       spec: freeForm.describe("The pod's spec."),
     })
-    .describe("The pod to run. It is read once."),
+    .describe("The pod to run. Edits of its labels, annotations, images, deadline and tolerations follow."),
+  replicas: z
+    .int()
+    .min(0)
+    .max(1)
+    .optional()
+    .meta({ default: 1 })
+    .describe("What its pod adds to the number that a PodDisruptionBudget expects. It scales nothing."),
   files: filesSchema.optional().describe("The ConfigMaps and Secrets that the pod may use. It gets copies of its own."),
   gracePeriodSeconds: z.int().min(0).optional().describe("How long the pod has to stop, once this is deleted."),
 });
+
+export const MAX_EVENTS = 8;
+export const MAX_EVENT_LENGTH = 1024;
+
+const eventSchema = z.object({
+  type: z.string().describe("Normal or Warning."),
+  reason: z.string().describe("Its reason."),
+  message: z.string().describe("Its message, with the names that the source knows."),
+});
+export type DelegateEvent = z.infer<typeof eventSchema>;
 
 const status = z.object({
   phase: z
@@ -62,6 +79,8 @@ const status = z.object({
   message: z.string().optional().describe("Why it was refused."),
   node: z.string().optional().describe("The node that the pod was scheduled to."),
   pod: freeForm.optional().describe("The pod's status."),
+  events: z.array(eventSchema).max(MAX_EVENTS).optional().describe("The pod's latest Events."),
+  takesEdits: z.boolean().optional().describe("Edits of the template reach the pod."),
   conditions: conditionsSchema.optional().describe("Ready is True while its pod is ready, and otherwise says why not."),
 });
 

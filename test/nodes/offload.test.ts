@@ -33,6 +33,7 @@ function within(cluster: typeof cluster1, namespace: string) {
 const POD = { apiVersion: "v1", kind: "Pod" };
 const JOB = { apiVersion: "batch/v1", kind: "Job" };
 const DEPLOYMENT = { apiVersion: "apps/v1", kind: "Deployment" };
+const STATEFUL_SET = { apiVersion: "apps/v1", kind: "StatefulSet" };
 const REPLICA_SET = { apiVersion: "apps/v1", kind: "ReplicaSet" };
 
 const elected = (spec: object, labels = {}) => ({
@@ -168,6 +169,51 @@ describe.each(["kubeconfig", "tree"] as const)("through a %s", (way) => {
         expect(await (await fetch(`http://${address}/greeting`)).text()).toBe("bonjour\n");
       });
     });
+  });
+});
+
+describe("the same pod", () => {
+  let here;
+  let there;
+  beforeAll(async () => {
+    ({ here, there } = await pair("same", "tree"));
+  });
+
+  test("a StatefulSet reads its ordinal, and a changed image restarts its container", async () => {
+    const fieldRef = { fieldPath: "metadata.name" };
+    const volumes = [{ name: "self", downwardAPI: { items: [{ path: "name", fieldRef }] } }];
+    const spec = busybox('echo "$NAME $(cat /self/name) $(hostname)"; sleep 600', { volumes });
+    Object.assign(spec.containers[0], {
+      env: [{ name: "NAME", valueFrom: { fieldRef } }],
+      volumeMounts: [{ name: "self", mountPath: "/self" }],
+    });
+    const labels = { app: "db" };
+    const template = elected(spec, labels);
+    await here.create(STATEFUL_SET, "db", { spec: { serviceName: "db", selector: { matchLabels: labels }, template } });
+    await eventually(async () => expect(await here.kubectl(["logs", "db-0"])).toBe("db-0 db-0 db-0\n"));
+
+    const [{ metadata }] = await there.list("pods", "-l", "app=db");
+    // Another name for the one image that the nodes have.
+    const { imageID } = (await here.get("pod", "db-0")).status.containerStatuses[0];
+    await here.kubectl(["set", "image", "pod/db-0", `main=${imageID}`]);
+    const status = { containerStatuses: [{ restartCount: 1, ready: true }] };
+    await eventually(async () => expect(await here.get("pod", "db-0")).toMatchObject({ status }));
+    expect(await there.get("pod", metadata.name)).toMatchObject({
+      metadata: { uid: metadata.uid },
+      spec: { containers: [{ image: imageID }] },
+    });
+  });
+
+  test("describe shows why a delegate is stuck", async () => {
+    const volumes = [{ name: "settings", configMap: { name: "missing" } }];
+    const spec = busybox("sleep 600", { volumes });
+    spec.containers[0].volumeMounts = [{ name: "settings", mountPath: "/settings" }];
+    await here.create(POD, "stuck", elected(spec));
+    await eventually(async () =>
+      expect(await here.kubectl(["describe", "pod", "stuck"])).toMatch(/FailedMount.*configmap "missing" not found/),
+    );
+    await here.kubectl(["create", "configmap", "missing"]);
+    await here.kubectl(["wait", "pod/stuck", "--for=condition=Ready"]);
   });
 });
 

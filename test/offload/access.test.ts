@@ -26,8 +26,14 @@ import { KubeClient } from "../../src/kube/client.ts";
 import { untrustedConnection } from "../../src/kube/untrusted-kubeconfig.ts";
 import { whoAmI } from "../../src/kube/whoami.ts";
 import { seal, sealingContext } from "../../src/offload/sealing.ts";
+import { APPLIED_ANNOTATION } from "../../src/offload/target/edits.ts";
 import { baselineViolations } from "../../src/offload/target/pod-security.ts";
-import { SOURCE_ROLE, SUMMARY_VIEWER_ROLE } from "../../src/offload/target/policies.ts";
+import {
+  admissionPolicies,
+  admissionPolicyBindings,
+  SOURCE_ROLE,
+  SUMMARY_VIEWER_ROLE,
+} from "../../src/offload/target/policies.ts";
 import { reservePort } from "../../src/playground/ports.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import { ApiTransport, principalHeader } from "../../src/tree/api-transport.ts";
@@ -401,6 +407,97 @@ describe.concurrent("access", () => {
       expect(pod.spec).toMatchObject({ serviceAccountName: "default", automountServiceAccountToken: false });
       expect(pod.spec.volumes).toBeUndefined();
     }
+  });
+
+  describe("an edit", () => {
+    const edit = (user, name, template) => as(user).resource(delegatePods, user).patch(name, { spec: { template } });
+    const untilTold = (user, name, cause) =>
+      eventually(async () =>
+        expect((await paris.of(delegatePods, user).get(name)).status.events).toEqual([
+          { type: "Warning", reason: "NotEdited", message: expect.stringContaining(cause) },
+        ]),
+      );
+    const renewed = { spec: { containers: [{ name: "main", image: "busybox:2" }] } };
+
+    test("gains nothing that a new pod would be refused, and is taken once the Source allows it again", async () => {
+      const allow = { podSecurity: "privileged", resources: { cpu: "1" } };
+      await admit("editor", "editor", allow);
+      const { name } = await send("editor", delegateOf("editor", inPod({ hostPID: true })));
+      const objects = paris.of(pods, "editor");
+      const { spec } = await paris.untilReady("editor", name);
+      await paris.of(sources, "editor").patch("editor", { spec: { allow: { podSecurity: "baseline" } } });
+      await eventually(async () =>
+        expect(await send("editor", delegateOf("editor", inPod({ hostIPC: true })))).toMatchObject(refusal("hostIPC")),
+      );
+      const larger = [{ name: "main", image: "busybox:2", resources: { requests: { cpu: "2" } } }];
+      for (const [template, cause] of [
+        [renewed, "baseline by hostPID"],
+        [{ spec: { hostPID: null } }, "only labels"],
+        [{ spec: { hostPID: true } }, "baseline by hostPID"],
+        [{ spec: { containers: larger } }, "only labels"],
+      ]) {
+        await edit("editor", name, template);
+        await untilTold("editor", name, cause);
+        expect((await objects.get(name)).spec).toEqual(spec);
+      }
+      await edit("editor", name, renewed);
+      await paris.of(sources, "editor").patch("editor", { spec: { allow } });
+      await eventually(async () => expect(await objects.get(name)).toMatchObject(renewed));
+    });
+
+    test("passes the admission of new pods, and a full quota does not stop it", async () => {
+      await admit("judged", "judged");
+      const { name } = await send("judged", delegateOf("judged", inPod()));
+      const metadata = { name: "no-new-admins" };
+      const resourceRules = [{ apiGroups: [""], apiVersions: ["v1"], resources: ["pods"], operations: ["CREATE"] }];
+      const validations = [{ expression: "!object.metadata.?labels.?admin.hasValue()", message: "no admins" }];
+      const matchConstraints = {
+        resourceRules,
+        namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": "judged" } },
+      };
+      await paris.of(admissionPolicies).create({ metadata, spec: { matchConstraints, validations } });
+      await paris
+        .of(admissionPolicyBindings)
+        .create({ metadata, spec: { policyName: metadata.name, validationActions: ["Deny"] } });
+      const quotas = paris.of(
+        { apiVersion: "v1", kind: "ResourceQuota", plural: "resourcequotas", namespaced: true },
+        "judged",
+      );
+      const hard = { pods: "1" };
+      await quotas.updateStatus({
+        ...(await quotas.create({ metadata, spec: { hard } })),
+        status: { hard, used: hard },
+      });
+      for (const [labels, cause] of [
+        [{ admin: "yes" }, "no admins"],
+        [{}, "exceeded quota"],
+      ]) {
+        const body = { metadata: { name: "trial", labels }, ...inPod() };
+        const path = "/api/v1/namespaces/judged/pods?dryRun=All";
+        await eventually(() => expect(paris.client.json({ method: "POST", path, body })).rejects.toThrow(cause));
+      }
+      await edit("judged", name, { labels: { admin: "yes" } });
+      await untilTold("judged", name, "no admins");
+      expect((await paris.of(pods, "judged").get(name)).metadata.labels).not.toHaveProperty("admin");
+      await edit("judged", name, { labels: null, ...renewed });
+      await eventually(async () => expect(await paris.of(pods, "judged").get(name)).toMatchObject(renewed));
+    });
+
+    test("reaches a pod that 0.1.0 made, which keeps the image that it has until then", async () => {
+      await admit("elder", "elder");
+      const { name } = await send("elder", delegateOf("elder", inPod()));
+      const objects = paris.of(pods, "elder");
+      await objects.patch(name, [
+        { op: "remove", path: `/metadata/annotations/${APPLIED_ANNOTATION.replace("/", "~1")}` },
+        { op: "replace", path: "/spec/containers/0/image", value: "mirror/busybox" },
+      ]);
+      await eventually(async () =>
+        expect((await objects.get(name)).metadata.annotations).toHaveProperty([APPLIED_ANNOTATION]),
+      );
+      await edit("elder", name, { labels: { tier: "gold" } });
+      const labelled = { metadata: { labels: { tier: "gold" } }, spec: { containers: [{ image: "mirror/busybox" }] } };
+      await eventually(async () => expect(await objects.get(name)).toMatchObject(labelled));
+    });
   });
 
   test("no kind of reference reaches the target's own Secret or ConfigMap", async () => {

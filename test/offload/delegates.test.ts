@@ -293,6 +293,56 @@ describe("with nodes in both targets", () => {
       expect(await paris.of(configMaps, "names").list()).toMatchObject([theirs]);
     });
 
+    test("edits follow a pod, and one that cannot is named", async () => {
+      await aim("edits", { paris: {} });
+      await land("edits", "web", {}, { old: "yes" });
+      const { uid } = (await delegateIn(paris, "edits")).metadata;
+      const { tolerations } = (await root.of(pods, "edits").get("web")).spec;
+      const spec = { activeDeadlineSeconds: 600, tolerations: [...tolerations, { key: "spot", operator: "Exists" }] };
+      const metadata = { labels: { tier: "gold" }, annotations: { old: null, note: "new" } };
+      await root.of(pods, "edits").patch("web", { metadata, spec });
+      await fleet.kubectl(["-n", "edits", "set", "image", "pod/web", "main=busybox:2"]);
+      await eventually(async () => {
+        const delegate = await delegateIn(paris, "edits");
+        expect(delegate).toMatchObject({
+          metadata: { uid, labels: { tier: "gold" }, annotations: { note: "new" } },
+          spec: { ...spec, containers: [{ image: "busybox:2" }] },
+        });
+        expect(delegate.metadata.annotations).not.toHaveProperty("old");
+      });
+      const debugging = { spec: { ephemeralContainers: [{ name: "debug", image: "busybox" }] } };
+      await root.of(pods, "edits").patch("web", debugging, { subresource: "ephemeralcontainers" });
+      await untilEvent("edits", "Pod/web", "NotEdited", "spec.ephemeralContainers");
+    });
+
+    test("a pod with matchLabelKeys runs, though its own API server has merged them", async () => {
+      await aim("merged", { paris: {} });
+      await land("merged", "first");
+      const term = { topologyKey: "kubernetes.io/hostname", labelSelector: {}, matchLabelKeys: ["hash"] };
+      const spec = {
+        containers,
+        topologySpreadConstraints: [{ ...term, maxSkew: 1, whenUnsatisfiable: "ScheduleAnyway" }],
+        affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } },
+      };
+      const metadata = { name: "web", labels: { hash: "abc" }, annotations: { [ELECT_ANNOTATION]: "" } };
+      await root.of(pods, "merged").create({ metadata, spec });
+      await root.untilReady("merged", "web");
+    });
+
+    test("the target's Events and a container's reason to wait come back, with the source's names", async () => {
+      await runByHand("events", { volumes: [{ name: "settings", configMap: { name: "settings" } }] });
+      const { metadata, spec } = await delegateIn(paris, "events");
+      const { name, namespace, uid } = metadata;
+      const message = `${name}: configmap "${spec.volumes[0].configMap.name}" not found`;
+      const involvedObject = { kind: "Pod", name, namespace, uid };
+      const body = { metadata: { name: "mount" }, involvedObject, type: "Warning", reason: "FailedMount", message };
+      await paris.client.json({ method: "POST", path: "/api/v1/namespaces/events/events", body });
+      const told = 'web: configmap "settings" not found';
+      await untilEvent("events", "Pod/web", "FailedMount", told);
+      await report("events", "Running", { state: { waiting: { message } } });
+      await untilPod("events", "web", { status: { containerStatuses: [{ state: { waiting: { message: told } } }] } });
+    });
+
     test("address, readiness, restarts and exit codes flow back", async () => {
       await runByHand("status", { restartPolicy: "OnFailure" });
       await untilPod("status", "web", { status: { phase: "Running", podIP: "10.9.8.7" } });

@@ -3,10 +3,13 @@ import {
   type DelegatePod,
   delegatePods,
   LIFELINE_ANNOTATION,
+  MAX_EVENT_LENGTH,
+  MAX_EVENTS,
   SEALING_KEY_ANNOTATION,
   SENDER_LABEL,
   type SealedFiles,
 } from "../../api/delegate-pod.ts";
+import { GROUP } from "../../api/kind.ts";
 import type { Labels } from "../../api/label-selector.ts";
 import type { Pod } from "../../api/workloads.ts";
 import { endDelegate } from "../../kube/delegate-lifeline.ts";
@@ -15,14 +18,20 @@ import type { Events } from "../../kube/events.ts";
 import { keyOf } from "../../kube/informer.ts";
 import type { WatchedObjects } from "../../kube/watched-objects.ts";
 import { digestOf } from "../../runtime/digest.ts";
+import { imagesOf, mergePatchOf } from "../editable.ts";
 import { type FileKind, type Files, fileReferences } from "../files.ts";
 import { FilesTooLarge, seal, sealingContext } from "../sealing.ts";
 import type { Remote } from "./remote.ts";
 import { nodeLabelsOf, takesNamespace } from "./target-spec.ts";
 import type { Destination } from "./targets.ts";
-import { delegateNameOf, templateOf } from "./template.ts";
+import { delegateNameOf, editedTemplate, editsLeftBehind, templateOf } from "./template.ts";
 
 export const RECALL_EVERY_MS = 1000;
+/**
+ * On a DelegatePod: a digest of its pod's images, as last seen. Only a change from those follows. One that was made
+ * under a release that left it behind would otherwise restart a container at the upgrade.
+ */
+const IMAGES_ANNOTATION = `${GROUP}/images`;
 
 export type Usable = Destination & { remote: Remote };
 
@@ -35,12 +44,12 @@ export function isUsable(destination: Destination | undefined): destination is U
 
 /** Makes, updates and withdraws the DelegatePods of source pods. */
 export class Delegator {
-  readonly events: Events;
+  readonly #events: Events;
   readonly #files: WatchedObjects;
 
   constructor(files: WatchedObjects, events: Events) {
     this.#files = files;
-    this.events = events;
+    this.#events = events;
   }
 
   find(pod: Pod, { node, remote }: Usable): DelegatePod | undefined {
@@ -68,10 +77,16 @@ export class Delegator {
           namespace,
           name: delegateNameOf(pod, node),
           labels: { [SENDER_LABEL]: remote.sender },
-          annotations: { [LIFELINE_ANNOTATION]: "offered" },
+          annotations: { [LIFELINE_ANNOTATION]: "offered", [IMAGES_ANNOTATION]: imagesDigestOf(pod) },
           finalizers: [DELEGATE_FINALIZER],
         },
-        spec: { user: remote.user ?? "", ...(isLocal && { local: true }), source: { name, uid }, template, files },
+        spec: {
+          user: remote.user ?? "",
+          ...(isLocal && { local: true, replicas: 0 }),
+          source: { name, uid },
+          template,
+          files,
+        },
       };
       await remote.create(delegate);
     } catch (error) {
@@ -81,11 +96,16 @@ export class Delegator {
     }
   }
 
-  /** Keeps the delegate's ConfigMaps and Secrets in step. */
+  /** Shows the delegate's Events, and keeps its template, ConfigMaps and Secrets in step. */
   async refresh(pod: Pod, destination: Usable, delegate: DelegatePod): Promise<void> {
+    for (const { type, reason, message } of delegate.status?.events?.slice(0, MAX_EVENTS) ?? []) {
+      const text = message.slice(0, MAX_EVENT_LENGTH);
+      this.#events.record(pod, type === "Normal" ? type : "Warning", reason.slice(0, 128), text);
+    }
+    await this.#edit(pod, destination.remote, delegate);
     const files = delegate.spec.files && this.#filesOf(pod, destination, delegate.spec.files);
     if (files === "unknown" || files === delegate.spec.files) return;
-    await this.#patch(destination.remote, delegate, { files });
+    await this.#patch(destination.remote, delegate, { spec: { files } });
   }
 
   async withdraw(remote: Remote, delegate: DelegatePod, gracePeriodSeconds?: number): Promise<void> {
@@ -94,7 +114,7 @@ export class Delegator {
     const isOwnGrace =
       gracePeriodSeconds === undefined ||
       gracePeriodSeconds === delegate.spec.template.spec.terminationGracePeriodSeconds;
-    if (!isOwnGrace) await this.#patch(remote, delegate, { gracePeriodSeconds });
+    if (!isOwnGrace) await this.#patch(remote, delegate, { spec: { gracePeriodSeconds } });
     await endDelegate(remote.client.resource(delegatePods, namespace), delegate);
   }
 
@@ -130,9 +150,34 @@ export class Delegator {
     this.#files.use(podKey, []);
   }
 
-  async #patch(remote: Remote, { metadata }: DelegatePod, spec: Partial<DelegatePod["spec"]>): Promise<void> {
+  async #edit(pod: Pod, remote: Remote, delegate: DelegatePod): Promise<void> {
+    const { metadata, spec, status } = delegate;
+    // The target's verdict gives the pod another turn.
+    if (!status?.phase) return;
+    const complain = (why: string): void => this.#events.record(pod, "Warning", "NotEdited", why);
+    for (const field of editsLeftBehind(pod, spec.template)) complain(`an edit of ${field} cannot follow the pod`);
+    const [seen, digest] = [metadata.annotations?.[IMAGES_ANNOTATION], imagesDigestOf(pod)];
+    const images = seen === undefined || seen === digest ? new Map() : imagesOf(pod.spec);
+    const template = mergePatchOf(spec.template, editedTemplate(pod, spec.template, images));
+    const noted = { metadata: { annotations: { [IMAGES_ANNOTATION]: digest } } };
     try {
-      remote.observe(await remote.client.resource(delegatePods, metadata.namespace).patch(metadata.name, { spec }));
+      if (!template) {
+        if (seen !== digest) await this.#patch(remote, delegate, noted);
+      } else if (status.takesEdits || status.phase === "Refused") {
+        await this.#patch(remote, delegate, { ...noted, spec: { template } });
+      } else {
+        complain("its edits stay behind until the target's daemon and CRDs are upgraded");
+        if (seen === undefined) await this.#patch(remote, delegate, noted);
+      }
+    } catch (error) {
+      if (!(error instanceof ApiError) || isTransient(error) || isConflict(error)) throw error;
+      complain(`the target refused the edit: ${error.message}`);
+    }
+  }
+
+  async #patch(remote: Remote, { metadata }: DelegatePod, patch: object): Promise<void> {
+    try {
+      remote.observe(await remote.client.resource(delegatePods, metadata.namespace).patch(metadata.name, patch));
     } catch (error) {
       if (!isNotFound(error)) throw error;
     }
@@ -164,4 +209,8 @@ export class Delegator {
     const sealed = seal(files, recipient, sealingContext(namespace, delegateNameOf(pod, node), remote.user ?? ""));
     return { configMaps: named("configMaps"), secrets: named("secrets"), version, sealed };
   }
+}
+
+function imagesDigestOf({ spec }: Pod): string {
+  return digestOf(JSON.stringify([...imagesOf(spec)])).slice(0, 16);
 }

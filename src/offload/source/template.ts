@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { DNS_LABEL } from "../../api/cluster.ts";
 import { MULTICLUSTER_GROUP } from "../../api/cluster-summary.ts";
 import { DELEGATE_LABEL, type PodTemplate } from "../../api/delegate-pod.ts";
@@ -7,7 +8,9 @@ import { SCHEDULER_NAME } from "../../api/target.ts";
 import { type Pod, type PodSpec, VIRTUAL_NODE_TAINT } from "../../api/workloads.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { isRecord } from "../../runtime/parse.ts";
+import { type Images, withImages } from "../editable.ts";
 import { valuesAt } from "../files.ts";
+import { downwardAnnotations, redirectDownwardApi } from "./downward-api.ts";
 
 /** What the source cluster decided or filled in, and the target must do for itself. */
 const LEFT_BEHIND = [
@@ -21,6 +24,13 @@ const LEFT_BEHIND = [
   "schedulingGates",
 ];
 const TOKEN_VOLUME = /^kube-api-access-/;
+const SELECTING_PODS = [
+  "topologySpreadConstraints",
+  ...["podAffinity", "podAntiAffinity"].flatMap((kind) => [
+    `affinity.${kind}.requiredDuringSchedulingIgnoredDuringExecution`,
+    `affinity.${kind}.preferredDuringSchedulingIgnoredDuringExecution.podAffinityTerm`,
+  ]),
+];
 
 export function isElected(pod: Pod): boolean {
   return pod.spec.schedulerName === SCHEDULER_NAME;
@@ -47,10 +57,13 @@ export function neverOffloaded(pod: Pod): string | undefined {
 /** What ties the pod to this cluster, if anything does. */
 export function anchorOf({ spec }: Pod): string | undefined {
   const [claim] = valuesAt(spec, "volumes.persistentVolumeClaim.claimName");
-  if (claim !== undefined) return `the PersistentVolumeClaim ${claim} cannot move to another cluster`;
-  if (valuesAt(spec, "volumes.ephemeral").length > 0)
-    return "an ephemeral volume's PersistentVolumeClaim cannot move to another cluster";
-  return valuesAt(spec, "resourceClaims").length > 0 ? "a ResourceClaim cannot move to another cluster" : undefined;
+  const anchors: [field: string, what: string][] = [
+    ["volumes.persistentVolumeClaim", `the PersistentVolumeClaim ${claim}`],
+    ["volumes.ephemeral", "an ephemeral volume's PersistentVolumeClaim"],
+    ["resourceClaims", "a ResourceClaim"],
+  ];
+  const [field, what] = anchors.find(([path]) => valuesAt(spec, path).length > 0) ?? [];
+  return field && `${what} cannot move to another cluster (spec.${field})`;
 }
 
 /** The pod as its target should run it. */
@@ -58,7 +71,7 @@ export function templateOf(
   pod: Pod,
   { isLocal, nodeLabels }: { isLocal: boolean; nodeLabels: Record<string, string> },
 ): PodTemplate {
-  const { name, labels, annotations = {} } = pod.metadata;
+  const { name, labels } = pod.metadata;
   const spec = structuredClone(pod.spec);
   for (const field of LEFT_BEHIND) delete spec[field];
   if (!isLocal) {
@@ -66,10 +79,45 @@ export function templateOf(
     dropTokenVolume(spec);
   }
   if (!isElected(pod)) dropChoiceOfNode(spec, nodeLabels);
-  if (!spec.hostname && DNS_LABEL.test(name)) spec.hostname = name;
+  dropMergedLabelKeys(spec);
+  redirectDownwardApi(spec);
+  // A kubelet cuts a long name in the same way.
+  const hostname = name.slice(0, 63).replace(/[.-]+$/, "");
+  if (!spec.hostname && DNS_LABEL.test(hostname)) spec.hostname = hostname;
+  return { labels, annotations: annotationsFor(pod, spec), spec };
+}
+
+/** The template that was sent, with the pod's later edits. The rest stays, however this release would have written it. */
+export function editedTemplate(pod: Pod, sent: PodTemplate, images: Images): PodTemplate {
+  const { activeDeadlineSeconds, tolerations } = pod.spec;
+  const spec = { ...withImages(sent.spec, images), activeDeadlineSeconds, tolerations };
+  return { labels: pod.metadata.labels, annotations: annotationsFor(pod, spec), spec };
+}
+
+/** The fields that have changed since the template was sent, and that no edit carries. */
+export function editsLeftBehind({ spec }: Pod, sent: PodTemplate): string[] {
+  return ["ephemeralContainers", "resources", "containers.resources", "initContainers.resources"]
+    .filter((path) => !isDeepStrictEqual(valuesAt(spec, path), valuesAt(sent.spec, path)))
+    .map((path) => `spec.${path}`);
+}
+
+function annotationsFor(pod: Pod, spec: PodSpec): Record<string, string> {
   const isOurs = (key: string): boolean =>
     [GROUP, MULTICLUSTER_GROUP].includes(key.split("/")[0] ?? "") || key === LAST_APPLIED_ANNOTATION;
-  return { labels, annotations: Object.fromEntries(Object.entries(annotations).filter(([key]) => !isOurs(key))), spec };
+  const theirs = Object.entries(pod.metadata.annotations ?? {}).filter(([key]) => !isOurs(key));
+  return { ...Object.fromEntries(theirs), ...downwardAnnotations(pod, spec) };
+}
+
+/** This API server has merged them into their selectors. The target's would do so again, and refuse the result. */
+function dropMergedLabelKeys(spec: PodSpec): void {
+  for (const term of SELECTING_PODS.flatMap((path) => valuesAt(spec, path)).filter(isRecord)) {
+    const merged = valuesAt(term, "labelSelector.matchExpressions.key");
+    for (const field of ["matchLabelKeys", "mismatchLabelKeys"]) {
+      const left = valuesAt(term, field).filter((key) => !merged.includes(key));
+      if (left.length > 0) term[field] = left;
+      else delete term[field];
+    }
+  }
 }
 
 /** Admission added it for this cluster's API server. */

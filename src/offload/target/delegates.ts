@@ -1,6 +1,7 @@
 import {
   DELEGATE_FINALIZER,
   DELEGATE_LABEL,
+  type DelegateEvent,
   type DelegatePod,
   type DelegateStatus,
   delegatePods,
@@ -8,7 +9,7 @@ import {
 } from "../../api/delegate-pod.ts";
 import type { KubeObject } from "../../api/meta.ts";
 import type { Allowance } from "../../api/source.ts";
-import { type Pod, pods } from "../../api/workloads.ts";
+import { isFinished, isReady, type Pod, pods } from "../../api/workloads.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { asMeant, endDelegate } from "../../kube/delegate-lifeline.ts";
 import { ApiError, isConflict, isTransient } from "../../kube/errors.ts";
@@ -18,15 +19,19 @@ import type { Objects } from "../../kube/objects.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import { ignoreNotFound, writeStatus } from "../../kube/status.ts";
 import { type Clock, timestamp } from "../../runtime/clock.ts";
+import { messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Copies } from "./copies.ts";
 import { statusOf, withReady } from "./delegate-status.ts";
+import { editOf, takesEdits, withApplied } from "./edits.ts";
+import { PodEvents } from "./pod-events.ts";
 import { Quota } from "./quota.ts";
 import type { SourceIndex } from "./source-index.ts";
 import { isSystemNamespace, podFor, Refusal } from "./vetting.ts";
 
 /** A quota may free up, or a service account appear. */
 const RECONSIDER_MS = 10_000;
+const RECONSIDER_EDIT_MS = 60_000;
 /** A source chooses its pods' grace period, but not how long they stay once its Source, or their DelegatePod, is gone. */
 export const UNWELCOME_GRACE_SECONDS = 30;
 
@@ -48,6 +53,7 @@ export class Delegates {
   readonly #objects: Objects<DelegatePod>;
   readonly #quota: Quota;
   readonly #queue: WorkQueue;
+  readonly #events: PodEvents;
   readonly #synced: Promise<unknown>;
 
   constructor(options: DelegatesOptions, runtime: Runtime) {
@@ -64,6 +70,7 @@ export class Delegates {
       concurrency: 16,
       reconcile: (key) => this.#reconcile(key),
     });
+    this.#events = new PodEvents(client, this.pods, (key, delayMs) => this.#queue.addAfter(key, delayMs), runtime);
     this.#synced = Promise.all([
       this.cache.whenSynced(),
       this.pods.whenSynced(),
@@ -92,8 +99,10 @@ export class Delegates {
     const hadPod = delegate.status?.phase === "Accepted" || delegate.status?.phase === "Evicted";
     if ((pod || hadPod) && allowance instanceof Refusal) {
       await endDelegate(this.#delegatesOf(delegate), delegate);
-    } else if (pod) {
-      await this.#show(delegate, statusOf(pod, delegate));
+    } else if (pod && !(allowance instanceof Refusal)) {
+      const refusals = await this.#edit(key, pod, delegate, allowance);
+      const counted = await this.#count(pod, delegate);
+      await this.#show(counted, statusOf(pod, counted, [...this.#events.of(pod, delegate), ...refusals]));
       await this.#options.copies.sync(key, delegate);
     } else if (hadPod) {
       if (!hasRunItsCourse(delegate)) await this.#show(delegate, { ...delegate.status, phase: "Evicted" });
@@ -116,7 +125,7 @@ export class Delegates {
         await this.#options.copies.sync(key, undefined);
         throw allowance;
       }
-      const pod = podFor(delegate, allowance);
+      const pod = withApplied(podFor(delegate, allowance), delegate.spec.template);
       await this.#options.copies.sync(key, delegate);
       // This also queues the next turn, which shows its status.
       const create = async (): Promise<void> => this.pods.observe(await this.#podsOf(delegate).create(pod));
@@ -132,6 +141,53 @@ export class Delegates {
     }
   }
 
+  /** Gives what the source should hear of it. An edit that fails never holds up the pod's status. */
+  async #edit(key: string, pod: Pod, delegate: DelegatePod, allowance: Allowance | "local"): Promise<DelegateEvent[]> {
+    const { name, resourceVersion, deletionTimestamp } = pod.metadata;
+    if (deletionTimestamp || isFinished(pod)) return [];
+    const warning = (message: string): DelegateEvent[] => [{ type: "Warning", reason: "NotEdited", message }];
+    try {
+      const { patch, asNew, withheld } = editOf(pod, delegate, allowance);
+      if (patch && asNew && allowance !== "local") await this.#askAdmission(asNew);
+      if (patch)
+        this.pods.observe(
+          await this.#podsOf(pod).patch(name, { ...patch, metadata: { ...patch.metadata, resourceVersion } }),
+        );
+      return withheld.length > 0 ? warning(`the target has set ${withheld.join(", ")} itself`) : [];
+    } catch (error) {
+      if (isConflict(error)) throw error;
+      if (!(error instanceof Refusal))
+        this.#queue.addAfter(key, isTransient(error) ? RECONSIDER_MS : RECONSIDER_EDIT_MS);
+      return takesEdits(pod) ? warning(`the target refused the edit: ${messageOf(error)}`) : [];
+    }
+  }
+
+  /** Many a policy judges only new pods. Quota is judged last, and the pod has its share and its name already. */
+  async #askAdmission(pod: Pod): Promise<void> {
+    const path = `/api/v1/namespaces/${pod.metadata.namespace}/pods?dryRun=All`;
+    try {
+      await this.#options.client.json({ method: "POST", path, body: pod });
+    } catch (error) {
+      const overQuota = `pods "${pod.metadata.name}" is forbidden: exceeded quota: `;
+      if (!isConflict(error) && !(error instanceof ApiError && error.message.startsWith(overQuota))) throw error;
+    }
+  }
+
+  /**
+   * With `self`, a budget selects both a pod and its delegate. A delegate that is expected exactly while it is healthy
+   * cancels out. This comes before the status, whose arrival on the source pod has the budget worked out again.
+   */
+  async #count(pod: Pod, delegate: DelegatePod): Promise<DelegatePod> {
+    const replicas = isReady(pod) ? 1 : 0;
+    // An older CRD has no such field. An evicted delegate must weigh on the budget until its source pod does.
+    const isRight = (delegate.spec.replicas ?? replicas) === replicas || pod.metadata.deletionTimestamp;
+    if (isRight || this.#allowanceOf(delegate) !== "local") return delegate;
+    const { name, resourceVersion } = delegate.metadata;
+    const saved = await this.#delegatesOf(delegate).patch(name, { metadata: { resourceVersion }, spec: { replicas } });
+    this.cache.observe(saved);
+    return asMeant(saved);
+  }
+
   async #hasPod(delegate: DelegatePod): Promise<boolean> {
     const pod = await this.#podsOf(delegate).get(delegate.metadata.name);
     return !!pod?.metadata.ownerReferences?.some(({ uid }) => uid === delegate.metadata.uid);
@@ -141,7 +197,7 @@ export class Delegates {
     if (pod) {
       const isWelcome = !(this.#allowanceOf(delegate) instanceof Refusal);
       await this.#stop(pod, delegate.spec.gracePeriodSeconds, isWelcome);
-      await this.#show(delegate, statusOf(pod, delegate));
+      await this.#show(delegate, statusOf(pod, delegate, delegate.status?.events ?? []));
       return;
     }
     if (!hasFinalizer(delegate, DELEGATE_FINALIZER) || (await this.#hasPod(delegate))) return;

@@ -4,7 +4,14 @@ import { labelValueProblem } from "../../../src/api/label-selector.ts";
 import { ELECT_ANNOTATION, SCHEDULER_NAME } from "../../../src/api/target.ts";
 import { VIRTUAL_NODE_TAINT } from "../../../src/api/workloads.ts";
 import { CANDIDATE_ANNOTATION } from "../../../src/offload/source/source-pods.ts";
-import { anchorOf, delegateNameOf, neverOffloaded, templateOf } from "../../../src/offload/source/template.ts";
+import {
+  anchorOf,
+  delegateNameOf,
+  editedTemplate,
+  editsLeftBehind,
+  neverOffloaded,
+  templateOf,
+} from "../../../src/offload/source/template.ts";
 
 const podOf = (spec = {}, metadata = {}) => ({
   metadata: { name: "web", uid: "1", ...metadata },
@@ -95,6 +102,7 @@ test.for([
   ["web", undefined, "web"],
   ["web", "db-0", "db-0"],
   ["web.v2", undefined, undefined],
+  [`${"a".repeat(62)}-b`, undefined, "a".repeat(62)],
 ])("the pod %s with hostname %s has a delegate with hostname %s", ([name, hostname, expected]) => {
   expect(templateOf(podOf({ hostname }, { name }), remote).spec.hostname).toBe(expected);
 });
@@ -103,4 +111,50 @@ test("labels and the user's annotations go along, and those that would elect it 
   const annotations = { [ELECT_ANNOTATION]: "", [CANDIDATE_ANNOTATION]: "a", team: "red" };
   const template = templateOf(podOf({}, { labels: { app: "web" }, annotations }), remote);
   expect([template.labels, template.annotations]).toEqual([{ app: "web" }, { team: "red" }]);
+});
+
+test.for([
+  ["metadata.name", "web"],
+  ["metadata.uid", "1"],
+  ["metadata.labels", 'app="shop"\ntier=""'],
+  ["spec.serviceAccountName", "robot"],
+])("%s is the pod's own, in variables and volumes", ([fieldPath, value]) => {
+  const items = () => [{ fieldRef: { fieldPath } }];
+  const reading = () => [{ name: "main", env: [{ valueFrom: items()[0] }] }];
+  const volumes = [
+    { downwardAPI: { items: items() } },
+    { projected: { sources: [{ downwardAPI: { items: items() } }] } },
+  ];
+  const own = { containers: reading(), initContainers: reading(), volumes, serviceAccountName: "robot" };
+  const { spec, annotations } = templateOf(podOf(own, { labels: { tier: "", app: "shop" } }), remote);
+  const read = [...JSON.stringify(spec).matchAll(/"fieldPath":"metadata.annotations\['(.*?)'\]"/g)];
+  expect(read.map(([, key]) => annotations[key])).toEqual([value, value, value, value]);
+});
+
+test("label keys that the API server has merged into a selector are not sent to be merged again", () => {
+  const labelSelector = { matchExpressions: [{ key: "hash" }, { key: "tenant" }] };
+  const spreading = (term) => ({
+    topologySpreadConstraints: [{ ...term }],
+    affinity: {
+      podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [{ ...term }] },
+      podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ podAffinityTerm: { ...term } }] },
+    },
+  });
+  const pod = podOf(spreading({ labelSelector, matchLabelKeys: ["hash", "unmerged"], mismatchLabelKeys: ["tenant"] }));
+  const { topologySpreadConstraints, affinity } = templateOf(pod, remote).spec;
+  expect({ topologySpreadConstraints, affinity }).toEqual(spreading({ labelSelector, matchLabelKeys: ["unmerged"] }));
+});
+
+test("a template that 0.1.0 sent is no edit, though it would be written otherwise now", () => {
+  const containers = [{ name: "main", env: [{ valueFrom: { fieldRef: { fieldPath: "metadata.name" } } }] }];
+  const sent = { annotations: {}, spec: { containers, hostname: "web" } };
+  expect(editedTemplate(podOf({ containers }), sent, new Map())).toEqual(sent);
+});
+
+test.for([
+  [{}, []],
+  [{ ephemeralContainers: [{ name: "debug" }] }, ["spec.ephemeralContainers"]],
+  [{ containers: [{ name: "main", resources: { limits: { cpu: "2" } } }] }, ["spec.containers.resources"]],
+])("of the edit %j, %j stays behind", ([spec, fields]) => {
+  expect(editsLeftBehind(podOf(spec), templateOf(podOf(), remote))).toEqual(fields);
 });
