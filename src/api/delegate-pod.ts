@@ -116,6 +116,8 @@ export const delegatePods: Kind<DelegatePod> = {
   kind: "DelegatePod",
   plural: "delegatepods",
   namespaced: true,
+  // A PodDisruptionBudget asks each pod's controller for its scale, and allows nothing if one has none.
+  hasScale: true,
   schema,
   columns: [
     { name: "Phase", type: "string", jsonPath: ".status.phase" },

@@ -33,6 +33,7 @@ function within(cluster: typeof cluster1, namespace: string) {
 const POD = { apiVersion: "v1", kind: "Pod" };
 const JOB = { apiVersion: "batch/v1", kind: "Job" };
 const DEPLOYMENT = { apiVersion: "apps/v1", kind: "Deployment" };
+const BUDGET = { apiVersion: "policy/v1", kind: "PodDisruptionBudget" };
 const STATEFUL_SET = { apiVersion: "apps/v1", kind: "StatefulSet" };
 const REPLICA_SET = { apiVersion: "apps/v1", kind: "ReplicaSet" };
 
@@ -214,6 +215,29 @@ describe("the same pod", () => {
     );
     await here.kubectl(["create", "configmap", "missing"]);
     await here.kubectl(["wait", "pod/stuck", "--for=condition=Ready"]);
+  });
+
+  test("with self, a budget allows as many disruptions as it would at home, and drain ends", async () => {
+    await here.create(targets, "self", { spec: { self: true } });
+    await here.kubectl(["wait", "target/self", "--for=condition=Ready"]);
+    const labels = { app: "shop" };
+    const selector = { matchLabels: labels };
+    const spec = busybox("sleep 600");
+    const probe = { exec: { command: ["test", "!", "-e", "/sick"] }, periodSeconds: 1, failureThreshold: 1 };
+    spec.containers[0].readinessProbe = probe;
+    await here.create(DEPLOYMENT, "shop", { spec: { replicas: 3, selector, template: elected(spec, labels) } });
+    await here.kubectl(["rollout", "status", "deployment/shop", "--timeout=60s"]);
+    await here.create(BUDGET, "shop", { spec: { selector, maxUnavailable: 2 } });
+    const untilBudget = (status) =>
+      eventually(async () => expect(await here.get("pdb", "shop")).toMatchObject({ status }));
+    await untilBudget({ currentHealthy: 6, disruptionsAllowed: 2 });
+
+    const [{ metadata }] = await here.list("pods", "--field-selector=spec.nodeName=target-self.same");
+    await here.kubectl(["exec", metadata.name, "--", "touch", "/sick"]);
+    await untilBudget({ currentHealthy: 4, disruptionsAllowed: 1 });
+
+    await here.kubectl(["drain", "target-self.same", "--timeout=60s"]);
+    await untilBudget({ expectedPods: 3, currentHealthy: 3, disruptionsAllowed: 2 });
   });
 });
 

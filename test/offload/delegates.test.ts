@@ -315,6 +315,25 @@ describe("with nodes in both targets", () => {
       await untilEvent("edits", "Pod/web", "NotEdited", "spec.ephemeralContainers");
     });
 
+    test("an image that stayed behind under 0.1.0 restarts nothing now, and the next one follows", async () => {
+      await aim("stale", { root: {} });
+      await land("stale", "web");
+      const [name] = (await root.contents("stale")).delegates;
+      const objects = root.of(delegatePods, "stale");
+      await objects.patch(name, [
+        { op: "remove", path: "/metadata/annotations/clustercontroller.io~1images" },
+        { op: "replace", path: "/spec/template/spec/containers/0/image", value: "busybox:old" },
+      ]);
+      await untilPod("stale", name, { spec: { containers: [{ image: "busybox:old" }] } });
+      await root.of(pods, "stale").patch("web", { metadata: { labels: { tier: "gold" } } });
+      await untilPod("stale", name, {
+        metadata: { labels: { tier: "gold" } },
+        spec: { containers: [{ image: "busybox:old" }] },
+      });
+      await fleet.kubectl(["-n", "stale", "set", "image", "pod/web", "main=busybox:2"]);
+      await untilPod("stale", name, { spec: { containers: [{ image: "busybox:2" }] } });
+    });
+
     test("a pod with matchLabelKeys runs, though its own API server has merged them", async () => {
       await aim("merged", { paris: {} });
       await land("merged", "first");

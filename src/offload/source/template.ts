@@ -4,7 +4,7 @@ import { MULTICLUSTER_GROUP } from "../../api/cluster-summary.ts";
 import { DELEGATE_LABEL, type PodTemplate } from "../../api/delegate-pod.ts";
 import { GROUP } from "../../api/kind.ts";
 import { LAST_APPLIED_ANNOTATION } from "../../api/meta.ts";
-import { SCHEDULER_NAME } from "../../api/target.ts";
+import { SCHEDULER_NAME, SPEC_CONSTRAINTS_ANNOTATION } from "../../api/target.ts";
 import { type Pod, type PodSpec, VIRTUAL_NODE_TAINT } from "../../api/workloads.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { isRecord } from "../../runtime/parse.ts";
@@ -23,6 +23,7 @@ const LEFT_BEHIND = [
   "readinessGates",
   "schedulingGates",
 ];
+const CONSTRAINTS = ["nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"];
 const TOKEN_VOLUME = /^kube-api-access-/;
 const SELECTING_PODS = [
   "topologySpreadConstraints",
@@ -74,6 +75,7 @@ export function templateOf(
   const { name, labels } = pod.metadata;
   const spec = structuredClone(pod.spec);
   for (const field of LEFT_BEHIND) delete spec[field];
+  if (constrainsVirtualNodes(pod)) for (const field of CONSTRAINTS) delete spec[field];
   if (!isLocal) {
     delete spec.priorityClassName;
     dropTokenVolume(spec);
@@ -89,7 +91,8 @@ export function templateOf(
 
 /** The template that was sent, with the pod's later edits. The rest stays, however this release would have written it. */
 export function editedTemplate(pod: Pod, sent: PodTemplate, images: Images): PodTemplate {
-  const { activeDeadlineSeconds, tolerations } = pod.spec;
+  const { activeDeadlineSeconds } = pod.spec;
+  const { tolerations } = constrainsVirtualNodes(pod) ? sent.spec : pod.spec;
   const spec = { ...withImages(sent.spec, images), activeDeadlineSeconds, tolerations };
   return { labels: pod.metadata.labels, annotations: annotationsFor(pod, spec), spec };
 }
@@ -99,6 +102,11 @@ export function editsLeftBehind({ spec }: Pod, sent: PodTemplate): string[] {
   return ["ephemeralContainers", "resources", "containers.resources", "initContainers.resources"]
     .filter((path) => !isDeepStrictEqual(valuesAt(spec, path), valuesAt(sent.spec, path)))
     .map((path) => `spec.${path}`);
+}
+
+/** Its spec's constraints then choose among the virtual nodes, and mean nothing among the target's. */
+function constrainsVirtualNodes(pod: Pod): boolean {
+  return isElected(pod) && pod.metadata.annotations?.[SPEC_CONSTRAINTS_ANNOTATION] !== undefined;
 }
 
 function annotationsFor(pod: Pod, spec: PodSpec): Record<string, string> {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { DELEGATE_LABEL } from "../../../src/api/delegate-pod.ts";
 import { labelValueProblem } from "../../../src/api/label-selector.ts";
-import { ELECT_ANNOTATION, SCHEDULER_NAME } from "../../../src/api/target.ts";
+import { ELECT_ANNOTATION, SCHEDULER_NAME, SPEC_CONSTRAINTS_ANNOTATION } from "../../../src/api/target.ts";
 import { VIRTUAL_NODE_TAINT } from "../../../src/api/workloads.ts";
 import { CANDIDATE_ANNOTATION } from "../../../src/offload/source/source-pods.ts";
 import {
@@ -157,4 +157,12 @@ test.for([
   [{ containers: [{ name: "main", resources: { limits: { cpu: "2" } } }] }, ["spec.containers.resources"]],
 ])("of the edit %j, %j stays behind", ([spec, fields]) => {
   expect(editsLeftBehind(podOf(spec), templateOf(podOf(), remote))).toEqual(fields);
+});
+
+test("constraints that were for the virtual nodes are neither sent nor taken for an edit", () => {
+  const constraints = { nodeSelector: { a: "b" }, affinity: {}, tolerations: [{}], topologySpreadConstraints: [] };
+  const pod = podOf(constraints, { annotations: { [SPEC_CONSTRAINTS_ANNOTATION]: "" } });
+  const sent = templateOf(pod, remote);
+  expect(sent).toEqual(templateOf(podOf(), remote));
+  expect(editedTemplate(pod, sent, new Map())).toEqual(sent);
 });
