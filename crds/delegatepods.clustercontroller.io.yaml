@@ -21,6 +21,9 @@ spec:
       storage: true
       subresources:
         status: {}
+        scale:
+          specReplicasPath: .spec.replicas
+          statusReplicasPath: .status.replicas
       additionalPrinterColumns:
         - name: Phase
           type: string
@@ -86,7 +89,7 @@ spec:
                     - name
                     - uid
                 template:
-                  description: The pod to run. It is read once.
+                  description: The pod to run. Edits of its labels, annotations, images, deadline and tolerations follow.
                   type: object
                   properties:
                     labels:
@@ -106,6 +109,12 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                     - spec
+                replicas:
+                  description: What its pod adds to the number that a PodDisruptionBudget expects. It scales nothing.
+                  default: 1
+                  type: integer
+                  minimum: 0
+                  maximum: 1
                 files:
                   description: The ConfigMaps and Secrets that the pod may use. It gets copies of its own.
                   type: object
@@ -166,6 +175,29 @@ spec:
                   type: object
                   properties: {}
                   x-kubernetes-preserve-unknown-fields: true
+                events:
+                  description: The pod's latest Events.
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        description: Normal or Warning.
+                        type: string
+                      reason:
+                        description: Its reason.
+                        type: string
+                      message:
+                        description: Its message, with the names that the source knows.
+                        type: string
+                    required:
+                      - type
+                      - reason
+                      - message
+                takesEdits:
+                  description: Edits of the template reach the pod.
+                  type: boolean
                 conditions:
                   description: Ready is True while its pod is ready, and otherwise says why not.
                   type: array

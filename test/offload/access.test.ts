@@ -420,7 +420,7 @@ describe.concurrent("access", () => {
     const renewed = { spec: { containers: [{ name: "main", image: "busybox:2" }] } };
 
     test("gains nothing that a new pod would be refused, and is taken once the Source allows it again", async () => {
-      const allow = { podSecurity: "privileged", resources: { cpu: "1" } };
+      const allow = { podSecurity: "privileged", resources: { cpu: "1", pods: "100" } };
       await admit("editor", "editor", allow);
       const { name } = await send("editor", delegateOf("editor", inPod({ hostPID: true })));
       const objects = paris.of(pods, "editor");
