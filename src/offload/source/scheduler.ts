@@ -150,7 +150,7 @@ export class Scheduler {
     const member = this.#census.get(keyOf(pod));
     if (!member) return undefined;
     const labelsOf = (name: string): Labels | undefined => {
-      const node = nodes.cache.get(name);
+      const node = nodes.forPlacement(name);
       return node && labelsForPlacement(node);
     };
     return rank(pod, podRequests(pod), constraints, options, { ...this.#census.companyOf(member), labelsOf });
