@@ -1,7 +1,11 @@
+import { once } from "node:events";
+import { get } from "node:https";
 import { beforeAll, expect, test } from "vitest";
 import { clusterSummaries, SUMMARY_NAME } from "../../src/api/cluster-summary.ts";
+import { DEFAULT_NAMESPACE, secrets } from "../../src/api/core.ts";
 import { CONSTRAINTS_ANNOTATION, clusterTargets, targets } from "../../src/api/target.ts";
 import { isReady, nodes, pods, VIRTUAL_NODE_TAINT } from "../../src/api/workloads.ts";
+import { ENDPOINT_SECRET } from "../../src/offload/endpoint/endpoint.ts";
 import { mutatingWebhooks, WEBHOOK_NAME } from "../../src/offload/endpoint/webhook.ts";
 import { eventually } from "../support/eventually.ts";
 import { sharedFleet } from "../support/fleet.ts";
@@ -223,6 +227,28 @@ test("a pod that tolerates everything keeps its own affinity", async () => {
   expect(spec.affinity).toEqual(requiring({ matchExpressions: [rack, real] }, {}));
 });
 
+test("an expression that is wrong excludes every shared label, and an Event says why", async () => {
+  await root.of(targets, "guests").patch("paris", { spec: { excludedLabelsRegexp: "(disk" } });
+  await eventually(async () => {
+    expect((await virtualNode()).metadata.labels[REGION]).toBeUndefined();
+    const events = await root.of(kind("v1", "Event"), "guests").list({ fieldSelector: "reason=InvalidRegexp" });
+    expect(events).toMatchObject([{ message: expect.stringContaining("missing closing )") }]);
+  });
+});
+
+test("a scrape of the node's metrics succeeds, and finds nothing", async () => {
+  const port = (await virtualNode()).status.daemonEndpoints.kubeletEndpoint.Port;
+  const { data } = await root.of(secrets, DEFAULT_NAMESPACE).get(ENDPOINT_SECRET);
+  const token = (await fleet.kubectl(["create", "token", "default", "-n", "guests"])).trim();
+  const options = {
+    ca: Buffer.from(data["ca.crt"], "base64"),
+    headers: { authorization: `Bearer ${token}` },
+    agent: false,
+  };
+  const [response] = await once(get(`https://127.0.0.1:${port}/metrics/resource`, options), "response");
+  expect([response.statusCode, await response.toArray()]).toEqual([200, []]);
+});
+
 test("a node as 0.1.0 left it is mended in place, and a host name leads kubeadm's API server to it", async () => {
   const daemon = fleet.daemon("root");
   await daemon.stop();
@@ -246,4 +272,19 @@ test("a node as 0.1.0 left it is mended in place, and a host name leads kubeadm'
   // This API server has no client certificate, so the endpoint's refusal shows that it was reached.
   const path = "/api/v1/namespaces/guests/pods/elected/log";
   await eventually(async () => expect((await root.client.request({ method: "GET", path })).status).toBe(401));
+});
+
+test("a DaemonSet does not hold up the last Target's deletion, and the second webhook goes with that", async () => {
+  const agent = { selector: selecting("agent"), template: template("agent", everything) };
+  await root.of(daemonSets, "guests").create({ metadata: { name: "agent" }, spec: agent });
+  const untilReady = (count) =>
+    eventually(async () => {
+      const { status } = await root.of(daemonSets, "guests").get("agent");
+      expect(status).toMatchObject({ desiredNumberScheduled: count, numberReady: count });
+    });
+  await untilReady(REAL.length + 2);
+  await root.of(clusterTargets).delete("lost");
+  await root.of(targets, "guests").delete("paris");
+  await untilReady(REAL.length);
+  await eventually(async () => expect(await webhooks()).toHaveLength(1));
 });
