@@ -2,7 +2,12 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { sources } from "../../src/api/source.ts";
-import { CONSTRAINTS_ANNOTATION, ELECT_ANNOTATION, targets } from "../../src/api/target.ts";
+import {
+  CONSTRAINTS_ANNOTATION,
+  ELECT_ANNOTATION,
+  SPEC_CONSTRAINTS_ANNOTATION,
+  targets,
+} from "../../src/api/target.ts";
 import { isReady, nodes, pods } from "../../src/api/workloads.ts";
 import { eventually } from "../support/eventually.ts";
 import { sharedFleet } from "../support/fleet.ts";
@@ -107,6 +112,18 @@ describe.concurrent("Admiralty's", () => {
     }));
     await createWeb("spread", 12, { [CONSTRAINTS_ANNOTATION]: stringify({ topologySpreadConstraints }) });
     await untilPlaced("spread", [..."aaabbbcccccc"]);
+  });
+
+  test("constraints from the spec choose the target, and do not hold the delegate back", async () => {
+    await aim("spec", { a: "eu", b: "us" });
+    const nodeSelector = { [`${GROUP}/target-name`]: "b", "virtual-kubelet.io/provider": "admiralty" };
+    const annotations = {
+      [SPEC_CONSTRAINTS_ANNOTATION]: "",
+      [`${GROUP}/no-reservation`]: "",
+      [`${GROUP}/no-prefix-label-regexp`]: "^app=",
+    };
+    await createWeb("spec", 1, annotations, { nodeSelector });
+    await untilPlaced("spec", ["b"]);
   });
 
   test("anti-affinity holds a pod back until its rival goes", async () => {
