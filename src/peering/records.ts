@@ -15,14 +15,14 @@ export interface RecordKind<T> {
 
 /** What is left to clean up, kept across restarts. It is stored in the background, so a full store holds up no ending. */
 export class Records<T> {
-  readonly #store: Store | undefined;
+  readonly #store: Store;
   readonly #kind: RecordKind<T>;
   readonly #format: Format<T>;
   readonly #runtime: Runtime;
   readonly #records = new Map<string, T>();
   readonly #unsaved: WorkQueue;
 
-  constructor(store: Store | undefined, kind: RecordKind<T>, runtime: Runtime) {
+  constructor(store: Store, kind: RecordKind<T>, runtime: Runtime) {
     this.#store = store;
     this.#kind = kind;
     this.#format = { version: kind.version, schema: kind.schema, cure: "delete it" };
@@ -31,7 +31,6 @@ export class Records<T> {
   }
 
   async load(): Promise<void> {
-    if (!this.#store) return;
     for await (const [name, text] of this.#store.scan(this.#kind.family)) {
       try {
         const record = decodeDocument(this.#format, text, this.#store.locate(name));
@@ -63,6 +62,6 @@ export class Records<T> {
   async #save(key: string): Promise<void> {
     const name = `${this.#kind.family}-${digestOf(key).slice(0, 16)}`;
     const record = this.#records.get(key);
-    await (record ? this.#store?.write(name, encodeDocument(this.#format, record)) : this.#store?.delete(name));
+    await (record ? this.#store.write(name, encodeDocument(this.#format, record)) : this.#store.delete(name));
   }
 }

@@ -75,7 +75,7 @@ test("pods that may be those of a Peering made by hand do not pass for a booking
   await eventually(async () => expect(await peered(paris)).toEqual(["nightly"]));
 });
 
-test("a Reservation that goes despite its finalizer takes its Peering along, once the provider is back", async () => {
+test("a Reservation that goes despite its finalizer takes its Peering along, once the provider is back, across a restart of the root", async () => {
   const finalize = (name, finalizers) => root.of(reservations).patch(name, { metadata: { finalizers } });
   const names = ["forced", "held"];
   await Promise.all(names.map((name) => reserve(name, "100m")));
@@ -89,6 +89,7 @@ test("a Reservation that goes despite its finalizer takes its Peering along, onc
   await finalize("held", null);
   await Promise.all(names.map((name) => untilGone(name)));
   expect(await peered(paris)).toEqual([...names, "nightly"]);
+  await fleet.daemon("root").restart();
   await fleet.daemon("paris").start();
   await eventually(async () => expect(await peered(paris)).toEqual(["nightly"]));
 });

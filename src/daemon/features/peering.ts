@@ -52,7 +52,7 @@ export const reservations: Feature = {
     optional: { "surviving a deleted CRD": [can("create", OURS, "reservations")] },
   }),
 
-  start({ runtime, client, inTree, shared: { directory } }) {
+  start({ runtime, client, store, inTree, shared: { directory } }) {
     if (!inTree?.figures || !directory) throw new Error("it needs the root of a tree");
     const { tree, transport, figures } = inTree;
     const clients = new Map<string, KubeClient>([[ROOT, client]]);
@@ -60,6 +60,6 @@ export const reservations: Feature = {
       figures.hasHeardFrom(name) && (name === ROOT || !!tree.router.routes.get(name));
     const clientOf = (name: string): KubeClient =>
       entry(clients, name, () => new KubeClient(transport.connection(name, BROKER), { ...runtime, meter: undefined }));
-    startBroker({ client, directory, isFresh, clientOf }, runtime);
+    startBroker({ client, store, directory, isFresh, clientOf }, runtime);
   },
 };

@@ -8,7 +8,7 @@ import { Tender } from "./tending.ts";
 
 interface BrokerOptions extends BookerOptions, Providers {
   client: KubeClient;
-  store?: Store;
+  store: Store;
 }
 
 /** On the root. Booking never talks to a provider, so one that hangs cannot hold it up. */

@@ -49,7 +49,7 @@ export class Sweeper {
   readonly #due: Records<Sweep>;
   readonly #queue: WorkQueue;
 
-  constructor(providers: Providers, store: Store | undefined, runtime: Runtime) {
+  constructor(providers: Providers, store: Store, runtime: Runtime) {
     const due = new Records(store, sweeps, runtime);
     this.#providers = providers;
     this.#due = due;
