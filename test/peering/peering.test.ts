@@ -187,6 +187,7 @@ test("when one of two Peerings ends, the pod that no longer fits is asked to lea
     ({ metadata }) => metadata.annotations?.[LEAVE_ANNOTATION],
   );
   expect(asked).toMatchObject([{ spec: { source: { name: "surplus" } } }]);
+  await untilHeldByBudget(austin);
   expect(asked[0].metadata.deletionTimestamp).toBeUndefined();
   await edit("more", { drainSeconds: 0 });
   await eventually(async () => expect(await paris.of(peerings).get("more")).toBeUndefined());

@@ -1,4 +1,5 @@
 import { type DelegatePod, delegatePods, hasRunItsCourse, lifelineOf } from "../../api/delegate-pod.ts";
+import { LEAVE_ANNOTATION } from "../../api/peering.ts";
 import { isFinished, type Pod, type PodStatus } from "../../api/workloads.ts";
 import { asMeant } from "../../kube/delegate-lifeline.ts";
 import { isForbidden } from "../../kube/errors.ts";
@@ -97,6 +98,7 @@ export class BoundPods {
       : given;
     if (deletionTimestamp) return;
     if (isFinished(pod)) return delegator.forget(keyOf(pod));
+    if (delegate.metadata.annotations?.[LEAVE_ANNOTATION]) this.#parts.targets.noteUnwelcome(destination.node);
     const unscheduled = remote?.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
     if (phase === "Refused") events.record(pod, "Warning", "NotOffloaded", `the target refused it: ${message}`);
     else if (unscheduled) events.record(pod, "Warning", "FailedScheduling", `in the target: ${unscheduled.message}`);

@@ -1,7 +1,9 @@
 import { type DelegatePod, delegatePods } from "../../api/delegate-pod.ts";
 import { type Condition, condition, findCondition } from "../../api/meta.ts";
+import { LEAVE_ANNOTATION } from "../../api/peering.ts";
 import { clusterTargets, TARGET_FINALIZER, targets } from "../../api/target.ts";
 import { nodeNameOf } from "../../api/virtual-node.ts";
+import type { Pod } from "../../api/workloads.ts";
 import { endDelegate } from "../../kube/delegate-lifeline.ts";
 import type { Events } from "../../kube/events.ts";
 import { hasFinalizer, setFinalizer } from "../../kube/finalizers.ts";
@@ -21,13 +23,14 @@ import { hadDelegate } from "./source-pods.ts";
 import { Sweeper } from "./sweeper.ts";
 import { type AnyTarget, takesNamespace } from "./target-spec.ts";
 import { vanishedTargetOf } from "./target-trace.ts";
+import { delegateNameOf } from "./template.ts";
 import { Trails } from "./trails.ts";
 import { NodeNameTaken, RENEW_EVERY_MS, type VirtualNodes } from "./virtual-nodes.ts";
 
 const DRAINING = "Draining";
 const WHY = {
   deleted: "the Target is being deleted",
-  narrowed: "the Target has given up a namespace",
+  narrowed: "the Target has given up a namespace, or a part of its offer has ended",
   moved: "the Target now leads to another cluster",
 };
 
@@ -127,7 +130,7 @@ export class Targets {
     return [...names].flatMap((node) => this.get(node) ?? []);
   }
 
-  /** The node has a pod of a namespace that its Target no longer takes. */
+  /** The node has a pod of a namespace that its Target no longer takes, or one that the target has asked to leave. */
   noteUnwelcome(node: string): void {
     if (this.#narrowed.has(node)) return;
     this.#narrowed.add(node);
@@ -161,11 +164,15 @@ export class Targets {
     else if (health) await this.#show(target, node, health, await this.#narrow(node, target));
   }
 
-  /** Evicts the pods of the namespaces that it has given up. */
+  /** Evicts the pods of the namespaces that it has given up, and those that the target has asked to leave. */
   async #narrow(node: string, target: AnyTarget): Promise<Waiting | undefined> {
     if (!this.#narrowed.has(node) && !findCondition(target.status?.conditions, DRAINING)) return undefined;
     const bound = await this.#drain.podsOn(node);
-    const unwelcome = bound.filter((pod) => hadDelegate(pod) && !takesNamespace(target, pod.metadata.namespace));
+    const isUnwelcome = (pod: Pod): boolean => {
+      const delegate = this.#remotes.get(node)?.delegate(pod.metadata.namespace, delegateNameOf(pod, node));
+      return !takesNamespace(target, pod.metadata.namespace) || !!delegate?.metadata.annotations?.[LEAVE_ANNOTATION];
+    };
+    const unwelcome = bound.filter((pod) => hadDelegate(pod) && isUnwelcome(pod));
     if (unwelcome.length === 0) this.#narrowed.delete(node);
     const waiting = await this.#drain.evict(unwelcome, { why: WHY.narrowed, forceAtMs: this.#forceAtMs(target) });
     // They stop only when their cluster answers, and until then the heartbeat's turns will do.
