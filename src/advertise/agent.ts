@@ -14,6 +14,7 @@ import { Alarm } from "../runtime/alarm.ts";
 import { sleep, timestamp } from "../runtime/clock.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Collector } from "./collector.ts";
+import { promisedByHand } from "./promised.ts";
 import type { Outlet } from "./reporter.ts";
 import { isNewsworthy, readUsage, type Usage } from "./usage.ts";
 
@@ -62,7 +63,7 @@ export class Agent {
     this.#settle = new Alarm(runtime.clock, runtime.signal, () => this.#look(false));
     options.collector.onChange.add(() => this.#settle.within(SETTLE_MS));
     options.outlet?.onReceipt.add(() => this.#reviewAll(0));
-    options.peerings?.onChange(() => this.#snapshot?.resources.lent && this.#report());
+    options.peerings?.onChange(() => this.#report());
     this.#cache.onChange((name, current, previous) => {
       if (name === OWN_ADVERTISEMENT && !isDeepStrictEqual(current?.spec?.cost, previous?.spec?.cost)) this.#report();
       this.#queue.add(name);
@@ -106,7 +107,8 @@ export class Agent {
 
   #report(): void {
     if (!this.#snapshot) return;
-    const lent = lentUnderBookings(this.#snapshot.resources, this.#options.peerings?.values() ?? []);
+    const [own, peerings] = [this.#snapshot.resources, this.#options.peerings?.values() ?? []];
+    const lent = { ...lentUnderBookings(own, peerings), ...promisedByHand(own, peerings) };
     const resources = { ...this.#snapshot.resources, lent, used: this.#reportedUse };
     const cost = this.#cache.get(OWN_ADVERTISEMENT)?.spec?.cost;
     const figures: Figures = { clusterID: this.#clusterID, resources, cost };

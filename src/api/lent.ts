@@ -1,6 +1,9 @@
 import { type Peering, RESERVATION_LABEL } from "./peering.ts";
 import type { ResourceList, Resources } from "./resources.ts";
 
+/** In a report's `lent`, what Peerings made by hand promise and do not use yet. No cluster can have this name. */
+export const PROMISED = "promised.by-hand";
+
 /** What one peer's pods request, out of a cluster's `lent` figure, whose keys are `<peer>/<resource>`. */
 export function lentTo(resources: Resources | undefined, peer: string): ResourceList {
   const own = Object.entries(resources?.lent ?? {}).filter(([key]) => key.startsWith(`${peer}/`));

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { digestOf } from "../runtime/digest.ts";
 import { clusterName } from "./cluster.ts";
 import { GROUP, type Kind } from "./kind.ts";
 import { labelSelectorSchema } from "./label-selector.ts";
@@ -125,6 +126,19 @@ const peeringSchema = z
   .describe("Offers this cluster's resources to another, and lets its pods in.");
 
 export type Peering = KubeObject & z.infer<typeof peeringSchema>;
+
+const BY_KUBECONFIG = "kubeconfig.";
+
+/** The consumer: its name in the fleet, or a name for its kubeconfig that no cluster can have. */
+export function peerOf({ spec }: Peering): string {
+  if (spec.cluster !== undefined) return spec.cluster;
+  const { namespace, name, key = "config", context } = spec.kubeconfigSecret ?? spec.kubeconfigConfigMap ?? {};
+  return `${BY_KUBECONFIG}${digestOf(JSON.stringify([!spec.kubeconfigSecret, namespace, name, key, context])).slice(0, 16)}`;
+}
+
+export function isInTree(peer: string): boolean {
+  return !peer.startsWith(BY_KUBECONFIG);
+}
 
 export const peerings: Kind<Peering> = {
   apiVersion,

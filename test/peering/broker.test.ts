@@ -75,6 +75,21 @@ test("pods that may be those of a Peering made by hand do not pass for a booking
   await eventually(async () => expect(await peered(paris)).toEqual(["nightly"]));
 });
 
+test("what a Peering made by hand promises is not booked", async () => {
+  const spec = { cluster: "root", resources: { cpu: "1500m" }, namespaces: ["batch"] };
+  await paris.of(peerings).create({ metadata: { name: "promise" }, spec });
+  await eventually(async () =>
+    expect((await fleet.cluster("paris")).status.resources.lent).toMatchObject({ "promised.by-hand/cpu": "1500m" }),
+  );
+  await reserve("eager", "1");
+  await until("eager", FULL);
+  await paris.of(peerings).delete("promise");
+  await until("eager", { provider: "paris" });
+  await root.of(reservations).delete("eager");
+  await untilGone("eager");
+  await eventually(async () => expect(await peered(paris)).toEqual(["nightly"]));
+});
+
 test("a Reservation that goes despite its finalizer takes its Peering along, once the provider is back, across a restart of the root", async () => {
   const finalize = (name, finalizers) => root.of(reservations).patch(name, { metadata: { finalizers } });
   const names = ["forced", "held"];

@@ -1,9 +1,9 @@
 import type { Cluster } from "../../api/cluster.ts";
-import { lentTo } from "../../api/lent.ts";
+import { lentTo, PROMISED } from "../../api/lent.ts";
 import { oldestFirst } from "../../api/meta.ts";
 import { PROVIDER_LABEL, type Reservation } from "../../api/peering.ts";
 import { type Candidate, candidatesOf, select } from "../../api/selection.ts";
-import { amountsOf, resourceListOf } from "../../kube/amounts.ts";
+import { addTo, amountsOf, resourceListOf } from "../../kube/amounts.ts";
 import { isTransient } from "../../kube/errors.ts";
 import { WorkQueue } from "../../kube/queue.ts";
 import { timestamp } from "../../runtime/clock.ts";
@@ -128,7 +128,7 @@ function providerOf(cluster: Cluster): Provider {
     path: shownPath(cluster),
     labels: metadata.labels,
     allocatable: amountsOf(status?.resources?.allocatable),
-    available: amountsOf(status?.resources?.available),
+    available: addTo(amountsOf(status?.resources?.available), amountsOf(lentTo(status?.resources, PROMISED)), -1n),
     cost: status?.cost,
     lentTo: (peer) => amountsOf(lentTo(status?.resources, peer)),
   };

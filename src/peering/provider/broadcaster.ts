@@ -1,6 +1,6 @@
 import { type Advertisement, OWN_ADVERTISEMENT } from "../../api/advertisement.ts";
 import { firstUidOf } from "../../api/meta.ts";
-import type { Peering } from "../../api/peering.ts";
+import { isInTree, type Peering, peerOf } from "../../api/peering.ts";
 import type { Amounts } from "../../kube/amounts.ts";
 import { hasFinalizer } from "../../kube/finalizers.ts";
 import { WorkQueue } from "../../kube/queue.ts";
@@ -14,17 +14,7 @@ import type { Records } from "../records.ts";
 import { Admittance, type Terms } from "./admittance.ts";
 import { Couriers } from "./couriers.ts";
 import { ReturnCredential } from "./credential.ts";
-import {
-  DEFAULT_TTL_SECONDS,
-  drainSecondsOf,
-  endsOf,
-  isInTree,
-  namespacesOf,
-  offerTo,
-  peerOf,
-  type Stage,
-  stageOf,
-} from "./offer.ts";
+import { DEFAULT_TTL_SECONDS, drainSecondsOf, endsOf, namespacesOf, offerTo, type Stage, stageOf } from "./offer.ts";
 import { Relation } from "./relation.ts";
 import { shed } from "./shedding.ts";
 import { PEERING_FINALIZER, StatusWriter } from "./status.ts";

@@ -3,24 +3,11 @@ import { PEERING_DRAIN_SECONDS, type Peering } from "../../api/peering.ts";
 import { type ResourceList, type Resources, withShortGpu } from "../../api/resources.ts";
 import { type Amounts, addTo, amountsOf, positive } from "../../kube/amounts.ts";
 import { MILLI, UNIT } from "../../kube/quantity.ts";
-import { digestOf } from "../../runtime/digest.ts";
 
 /** For a fixed offer that names no number of pods: one node's worth. */
 const DEFAULT_PODS = 110;
 export const DEFAULT_TTL_SECONDS = 3600;
-const BY_KUBECONFIG = "kubeconfig.";
 const MEBIBYTE = 1024n * 1024n * UNIT;
-
-/** The consumer: its name in the fleet, or a name for its kubeconfig that no cluster can have. */
-export function peerOf({ spec }: Peering): string {
-  if (spec.cluster !== undefined) return spec.cluster;
-  const { namespace, name, key = "config", context } = spec.kubeconfigSecret ?? spec.kubeconfigConfigMap ?? {};
-  return `${BY_KUBECONFIG}${digestOf(JSON.stringify([!spec.kubeconfigSecret, namespace, name, key, context])).slice(0, 16)}`;
-}
-
-export function isInTree(peer: string): boolean {
-  return !peer.startsWith(BY_KUBECONFIG);
-}
 
 export function namespacesOf(peerings: readonly Peering[]): string[] {
   return [...new Set(peerings.flatMap(({ spec }) => spec.namespaces))].sort();

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { peerOf } from "../../../src/api/peering.ts";
 import { resourceListOf } from "../../../src/kube/amounts.ts";
-import { namespacesOf, offerTo, peerOf, stageOf, ttlSecondsOf } from "../../../src/peering/provider/offer.ts";
+import { namespacesOf, offerTo, stageOf, ttlSecondsOf } from "../../../src/peering/provider/offer.ts";
 
 const peering = (spec, metadata = {}) => ({ metadata: { name: "p", ...metadata }, spec: { namespaces: [], ...spec } });
 const share = (sharePercent) => peering({ sharePercent });
