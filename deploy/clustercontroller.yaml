@@ -357,8 +357,17 @@ rules:
       - ""
     resources:
       - pods/binding
+      - pods/eviction
     verbs:
       - create
+  - apiGroups:
+      - ""
+    resources:
+      - events
+      - namespaces
+    verbs:
+      - list
+      - watch
   - apiGroups:
       - ""
     resources:

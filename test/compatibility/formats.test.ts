@@ -20,6 +20,7 @@ import { identityFormat, keyFormat } from "../../src/identity/stored-identity.ts
 import { noticesFormat } from "../../src/identity/stored-notices.ts";
 import { parseToken, readTokenSecret, tokenProof, tokenSecretName, tokenVerifier } from "../../src/identity/token.ts";
 import { sealingContext, unseal } from "../../src/offload/sealing.ts";
+import { trailFormat } from "../../src/offload/source/trail.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import { digestOf } from "../../src/runtime/digest.ts";
 import { DirectoryStore } from "../../src/state/directory-store.ts";
@@ -45,6 +46,7 @@ const FORMATS = {
   marks: marksFormat,
   beacon: beaconFormat,
   sealing: sealingKeyFormat,
+  trail: trailFormat,
 };
 
 describe("nothing goes unrecorded (`npm run record` records a new version)", () => {

@@ -43,7 +43,8 @@ export const offload: Feature = {
       can("list watch", RBAC, "roles rolebindings clusterrolebindings"),
     ],
     toWorkFully: [
-      can("create", "", "pods/binding events"),
+      can("create", "", "pods/binding pods/eviction events"),
+      can("list watch", "", "events namespaces"),
       can("get create", "", "pods/log pods/exec pods/attach pods/portforward"),
       can("get list create patch delete", "", "serviceaccounts"),
       can("get create update delete", "", "configmaps secrets"),

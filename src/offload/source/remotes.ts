@@ -59,7 +59,7 @@ export class Remotes {
     const wanted = spec.kubeconfigSecret && { namespace: "", ...spec.kubeconfigSecret, ...own };
     const found = this.#secrets.use(node, wanted ? [{ kind: "secrets", ...wanted }] : []);
     if (!found) return undefined;
-    const key = wanted?.key ?? "config";
+    const key = wanted?.key || "config";
     const kubeconfig = found[0] && secretBytes(found[0], key);
     const isLost = wanted !== undefined && kubeconfig === undefined;
     // The Secret is often deleted along with its Target, whose delegates must still be ended.
@@ -67,7 +67,7 @@ export class Remotes {
     const way = kept ?? {
       cluster: spec.cluster,
       kubeconfig: kubeconfig?.toString("base64"),
-      context: wanted?.context,
+      context: wanted?.context || undefined,
       namespace: metadata.namespace,
     };
     const namespaces = namespacesOf(target);

@@ -32,8 +32,12 @@ rules:
     resources: [nodes/status, pods/status]
     verbs: [update]
   - apiGroups: [""]
-    resources: [pods/binding]
+    resources: [pods/binding, pods/eviction]
     verbs: [create]
+  # The Events of delegates, which go back to their sources, and the namespaces that are being deleted.
+  - apiGroups: [""]
+    resources: [events, namespaces]
+    verbs: [list, watch]
   # What those pods mount, and the kubeconfigs of Targets.
   - apiGroups: [""]
     resources: [configmaps, secrets]
