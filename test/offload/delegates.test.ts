@@ -226,6 +226,16 @@ describe("with nodes in both targets", () => {
       await untilEmpty("other", root, paris);
     });
 
+    test("a pod that reached a virtual node only by tolerating everything sends nothing to the target", async () => {
+      await aim("strays", { paris: {} });
+      const spec = { containers, nodeName: "target-paris.strays", tolerations: [{ operator: "Exists" }] };
+      await root.of(pods, "strays").create({ metadata: { name: "stray" }, spec });
+      await untilEvent("strays", "Pod/stray", "NotOffloaded", "does not ask to be offloaded");
+      expect(await paris.contents("strays")).toEqual(EMPTY);
+      await root.of(pods, "strays").delete("stray");
+      await untilEmpty("strays", root);
+    });
+
     test("a DaemonSet's pod on a virtual node is not offloaded, and its deletion completes", async () => {
       await aim("daemons", { paris: {} });
       const ownerReferences = [{ apiVersion: "apps/v1", kind: "DaemonSet", name: "agent", uid: "1", controller: true }];

@@ -1,6 +1,6 @@
 import { type DelegatePod, delegatePods, hasRunItsCourse, lifelineOf } from "../../api/delegate-pod.ts";
 import { LEAVE_ANNOTATION } from "../../api/peering.ts";
-import { isFinished, type Pod, type PodStatus } from "../../api/workloads.ts";
+import { isFinished, type Pod, type PodStatus, VIRTUAL_NODE_TAINT } from "../../api/workloads.ts";
 import { asMeant } from "../../kube/delegate-lifeline.ts";
 import { isForbidden } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/informer.ts";
@@ -8,13 +8,15 @@ import { timestamp } from "../../runtime/clock.ts";
 import { FilesTooLarge } from "../sealing.ts";
 import { isUsable, NotTaken, RECALL_EVERY_MS, type Usable } from "./delegator.ts";
 import { DISRUPTION, disruptedStatus, isDisrupted, patienceMsFor } from "./drain.ts";
+import { shouldBeHome } from "./keep-home.ts";
 import type { OffloadParts } from "./parts.ts";
 import { finalStatus, mirroredStatus, remapped } from "./pod-status.ts";
 import { hadDelegate } from "./source-pods.ts";
 import { takesNamespace } from "./target-spec.ts";
 import type { Destination } from "./targets.ts";
-import { anchorOf, delegateNameOf, neverOffloaded } from "./template.ts";
+import { anchorOf, delegateNameOf, isElected, neverOffloaded } from "./template.ts";
 
+const NEVER_ASKED = `it tolerates every taint, but does not ask to be offloaded; to ask, name the taint ${VIRTUAL_NODE_TAINT}`;
 const ASK_AGAIN_MS = 10_000;
 const UNWATCHED_EVERY_MS = 3000;
 const DELEGATE_GONE = "its delegate is gone from the target";
@@ -58,6 +60,8 @@ export class BoundPods {
       delegator.forget(keyOf(pod));
     } else if (hadOne) {
       if (await delegator.isGone(pod, destination)) await this.#evict(pod, DELEGATE_GONE);
+    } else if (!isElected(pod) && shouldBeHome(pod)) {
+      events.record(pod, "Warning", "NotOffloaded", NEVER_ASKED);
     } else if (!destination.target.metadata.deletionTimestamp) {
       const nodeLabels = this.#parts.nodes.cache.get(destination.node)?.metadata.labels;
       await delegator.create(pod, destination, nodeLabels).catch((error: unknown) => this.#complain(pod, error));

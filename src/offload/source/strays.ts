@@ -7,7 +7,7 @@ import { WorkQueue } from "../../kube/queue.ts";
 import { ignoreNotFound } from "../../kube/status.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { shouldBeHome } from "./keep-home.ts";
-import { takesNamespace } from "./target-spec.ts";
+import { hadDelegate } from "./source-pods.ts";
 import type { Targets } from "./targets.ts";
 
 /** If the API server cannot reach the webhook, the replacement strays too, and this sets the pace. */
@@ -15,8 +15,8 @@ const MIN_AGE_MS = 10_000;
 const BOUND_BY_OTHERS = `status.phase=Pending,spec.nodeName!=,spec.schedulerName!=${SCHEDULER_NAME}`;
 
 /**
- * The webhook misses a pod that was waiting before the first Target came, or was made while the daemon was down. On the
- * node of another namespace's Target it would wait for ever, so it is evicted for its controller to make another.
+ * The webhook misses a pod that was waiting before the first Target came, or was made while the daemon was down. On a
+ * virtual node it would wait for ever, so it is evicted for its controller to make another.
  */
 export function evictStrays(client: KubeClient, targets: Targets, runtime: Runtime): void {
   let cache: Informer<Pod, { pod?: Pod }> | undefined;
@@ -24,7 +24,7 @@ export function evictStrays(client: KubeClient, targets: Targets, runtime: Runti
   const reconcile = async (key: string): Promise<void> => {
     const pod = cache?.get(key)?.pod;
     const target = targets.get(pod?.spec.nodeName ?? "")?.target;
-    if (!pod || !target || takesNamespace(target, pod.metadata.namespace)) return;
+    if (!pod || !target || hadDelegate(pod)) return;
     const { namespace, name, uid, creationTimestamp = "" } = pod.metadata;
     const waitMs = Date.parse(creationTimestamp) + MIN_AGE_MS - runtime.clock.wallMs();
     if (waitMs > 0) return queue.addAfter(key, waitMs);
