@@ -11,6 +11,7 @@ import { MAX_STATUS_RESULTS } from "../../src/commands/origin/results.ts";
 import { formatToken, newToken, tokenSecret, tokenVerifier } from "../../src/identity/token.ts";
 import { FleetTrust } from "../../src/identity/trust.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
+import { sweeps } from "../../src/peering/broker/sweeping.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import { VERSION } from "../../src/runtime/version.ts";
 import { DirectoryStore } from "../../src/state/directory-store.ts";
@@ -103,6 +104,9 @@ async function recordStateDirectory(stage: Stage, startMember: StartMember): Pro
   const beacon = lyon.tree.time.latest?.signed;
   if (beacon) writeFileSync(join(stateDir, `${BEACON_DOCUMENT}.json`), encodeDocument(beaconFormat, beacon));
   await saveMarks(stateDir);
+  // A root stores this only while a provider is out of reach.
+  const sweep = { provider: "gone", peering: "reservation-nightly-00000000", sinceMs: Date.now() };
+  writeFileSync(join(stateDir, `${sweeps.family}-0.json`), encodeDocument({ ...sweeps, cure: "" }, sweep));
   return Object.fromEntries(readdirSync(stateDir).map((file) => [file, readFileSync(join(stateDir, file), "utf8")]));
 }
 

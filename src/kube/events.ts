@@ -49,12 +49,12 @@ export class Events {
     this.#warn = quietWarnings(runtime.log, runtime.clock);
   }
 
-  /** For a state that each reconcile finds again. A repeat is dropped. */
-  record(object: KubeObject, type: EventType, reason: string, text: string): void {
+  /** For a state that each reconcile finds again. A repeat is dropped. Returns whether it is being written. */
+  record(object: KubeObject, type: EventType, reason: string, text: string): boolean {
     const { clock } = this.#runtime;
     const key = `${object.metadata.uid}/${reason}/${text.slice(0, MAX_MESSAGE_LENGTH)}`;
     const isRepeat = clock.monotonicMs() - (this.#saidAtMs.get(key) ?? Number.NEGATIVE_INFINITY) < REPEAT_AFTER_MS;
-    if (isRepeat || this.#inFlight >= MAX_IN_FLIGHT) return;
+    if (isRepeat || this.#inFlight >= MAX_IN_FLIGHT) return false;
     if (this.#saidAtMs.size >= REMEMBERED) this.#saidAtMs.clear();
     this.#saidAtMs.set(key, clock.monotonicMs());
     this.#inFlight++;
@@ -62,6 +62,7 @@ export class Events {
       this.#inFlight--;
       if (!isWritten) this.#saidAtMs.delete(key);
     });
+    return true;
   }
 
   /**

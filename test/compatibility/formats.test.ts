@@ -21,6 +21,8 @@ import { noticesFormat } from "../../src/identity/stored-notices.ts";
 import { parseToken, readTokenSecret, tokenProof, tokenSecretName, tokenVerifier } from "../../src/identity/token.ts";
 import { sealingContext, unseal } from "../../src/offload/sealing.ts";
 import { trailFormat } from "../../src/offload/source/trail.ts";
+import { sweeps } from "../../src/peering/broker/sweeping.ts";
+import { ties } from "../../src/peering/provider/tie.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import { digestOf } from "../../src/runtime/digest.ts";
 import { DirectoryStore } from "../../src/state/directory-store.ts";
@@ -47,13 +49,15 @@ const FORMATS = {
   beacon: beaconFormat,
   sealing: sealingKeyFormat,
   trail: trailFormat,
+  consumer: ties,
+  sweep: sweeps,
 };
 
 describe("nothing goes unrecorded (`npm run record` records a new version)", () => {
   const objects = RECORDINGS.flatMap(({ root, paris }) => [...root, ...paris]);
 
   test("each format of document has a fixture at its present version, and a row in the manual", () => {
-    const declared = filesOf("src", ".ts").flatMap((text) => text.match(/const \w+: Format</g) ?? []);
+    const declared = filesOf("src", ".ts").flatMap((text) => text.match(/const \w+: (Format|RecordKind)</g) ?? []);
     expect(Object.keys(FORMATS), `the source declares ${declared}`).toHaveLength(declared.length);
     const stored = RECORDINGS.flatMap(({ documents }) => Object.values(documents).flatMap(Object.entries));
     const recorded = stored.map(([name, text]) => `${familyOf(name)} ${JSON.parse(text).version}`);

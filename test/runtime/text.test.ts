@@ -17,14 +17,16 @@ async function fromSecret(spec, bytes) {
   const content = await readContent(secrets as never, planOf({ clusterSelector: "*", ...spec }), source, undefined);
   return "filling" in content ? content.filling : content.obstacle.message;
 }
-const post = { method: "POST", url: "/api/v1/namespaces/a/configmaps", bodyFrom: source };
+const post = { method: "POST", url: "/api/v1/namespaces/a/configmaps", bodyFrom: { secretKeyRef: source } };
 
 test.for(Object.entries(SAVED_AS))("files and Secrets mean the same in %s", async ([, save]) => {
   expect(plainLines(decodeText(save(MANIFEST)))).toBe(MANIFEST);
 
   const manifests = [expect.stringContaining('"city":"Zürich 🏔 \uFFFD"')];
-  expect(await fromSecret({ manifestsFrom: source }, save(MANIFEST))).toEqual({ manifests });
-  expect(await fromSecret({ manifestsFrom: source }, gzipSync(save(MANIFEST)))).toEqual({ manifests });
+  expect(await fromSecret({ manifestsFrom: { secretKeyRef: source } }, save(MANIFEST))).toEqual({ manifests });
+  expect(await fromSecret({ manifestsFrom: { secretKeyRef: source } }, gzipSync(save(MANIFEST)))).toEqual({
+    manifests,
+  });
   expect(await fromSecret(post, save('{"a":"ü"}'))).toEqual({ body: '{"a":"ü"}' });
 
   const joinTokenFile = join(scratchDir("text"), "token");
@@ -39,7 +41,7 @@ test.for([
   [Buffer.from("\uFEFFa\nb", "utf16le").subarray(0, -1), "line 2: it is not UTF-16LE text"],
 ] as const)("bytes that could mean several things are refused with the cause (%#)", async ([bytes, cause]) => {
   expect(() => decodeText(bytes)).toThrow(cause);
-  expect(await fromSecret({ manifestsFrom: source }, bytes)).toContain(cause);
+  expect(await fromSecret({ manifestsFrom: { secretKeyRef: source } }, bytes)).toContain(cause);
   expect(await fromSecret(post, bytes)).toContain(cause);
 });
 

@@ -3,8 +3,6 @@ import {
   type DelegatePod,
   delegatePods,
   LIFELINE_ANNOTATION,
-  MAX_EVENT_LENGTH,
-  MAX_EVENTS,
   SEALING_KEY_ANNOTATION,
   SENDER_LABEL,
   type SealedFiles,
@@ -17,11 +15,13 @@ import { ApiError, isConflict, isForbidden, isNotFound, isTransient } from "../.
 import type { Events } from "../../kube/events.ts";
 import { keyOf } from "../../kube/informer.ts";
 import type { WatchedObjects } from "../../kube/watched-objects.ts";
+import type { Clock } from "../../runtime/clock.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { imagesOf, mergePatchOf } from "../editable.ts";
 import { type FileKind, type Files, fileReferences } from "../files.ts";
 import { FilesTooLarge, seal, sealingContext } from "../sealing.ts";
 import type { Remote } from "./remote.ts";
+import { TargetEvents } from "./target-events.ts";
 import { nodeLabelsOf, takesNamespace } from "./target-spec.ts";
 import type { Destination } from "./targets.ts";
 import { delegateNameOf, editedTemplate, editsLeftBehind, templateOf } from "./template.ts";
@@ -45,9 +45,11 @@ export function isUsable(destination: Destination | undefined): destination is U
 /** Makes, updates and withdraws the DelegatePods of source pods. */
 export class Delegator {
   readonly #events: Events;
+  readonly #targetEvents: TargetEvents;
   readonly #files: WatchedObjects;
 
-  constructor(files: WatchedObjects, events: Events) {
+  constructor(files: WatchedObjects, events: Events, clock: Clock) {
+    this.#targetEvents = new TargetEvents(events, clock);
     this.#files = files;
     this.#events = events;
   }
@@ -98,10 +100,7 @@ export class Delegator {
 
   /** Shows the delegate's Events, and keeps its template, ConfigMaps and Secrets in step. */
   async refresh(pod: Pod, destination: Usable, delegate: DelegatePod): Promise<void> {
-    for (const { type, reason, message } of delegate.status?.events?.slice(0, MAX_EVENTS) ?? []) {
-      const text = message.slice(0, MAX_EVENT_LENGTH);
-      this.#events.record(pod, type === "Normal" ? type : "Warning", reason.slice(0, 128), text);
-    }
+    this.#targetEvents.show(pod, destination.remote, delegate);
     await this.#edit(pod, destination.remote, delegate);
     const files = delegate.spec.files && this.#filesOf(pod, destination, delegate.spec.files);
     if (files === "unknown" || files === delegate.spec.files) return;

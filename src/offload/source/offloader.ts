@@ -48,7 +48,7 @@ export class Offloader {
     });
     const pods = new SourcePods(client, runtime);
     const files = new WatchedObjects(client, runtime, (key) => this.#podQueue.add(key));
-    const delegator = new Delegator(files, events);
+    const delegator = new Delegator(files, events, runtime.clock);
     const doomed = new Informer(client.resource(namespaces), { ...runtime, fieldSelector: "status.phase=Terminating" });
     doomed.onChange((namespace, _current, previous) => {
       if (previous) return;

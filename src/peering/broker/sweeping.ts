@@ -19,7 +19,7 @@ const ABSENT_MS = 3_600_000;
 
 const sweepSchema = z.object({ provider: z.string(), peering: z.string(), sinceMs: z.number() });
 type Sweep = z.infer<typeof sweepSchema>;
-const sweeps: RecordKind<Sweep> = {
+export const sweeps: RecordKind<Sweep> = {
   family: "sweep",
   version: 1,
   schema: sweepSchema,
