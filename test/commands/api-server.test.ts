@@ -147,6 +147,19 @@ describe("a misspelt field", () => {
   });
 });
 
+test("a plain write shows the API server's warnings", async () => {
+  const labels = { "pod-security.kubernetes.io/warn": "baseline" };
+  await create("/api/v1/namespaces", { metadata: { name: "warned", labels } });
+  const template = { spec: { hostPID: true, containers: [{ name: "a", image: "a" }] } };
+  const url = "/api/v1/namespaces/warned/podtemplates?dryRun=All";
+  await expect
+    .poll(() => perform({ method: "POST", url, body: { metadata: { name: "a" }, template } }))
+    .toMatchObject({
+      state: "Succeeded",
+      message: expect.stringMatching(/^warning: would violate PodSecurity.*hostPID/),
+    });
+});
+
 describe("a write that does not succeed", () => {
   const MAPS = `${CORE}/configmaps`;
   const map = (name) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name } });

@@ -6,6 +6,7 @@ import { provesNoChange } from "../../apply/certainty.ts";
 import { isSuccess, mayHaveArrived } from "../../apply/client.ts";
 import { labelOf, objectPathOf, refOf } from "../../apply/manifest.ts";
 import { discreetRefusalOf, discreetStatusOf, ignoredFieldsOf } from "../../apply/refusal.ts";
+import { warningsOf } from "../../apply/warnings.ts";
 import type { RawResponse } from "../../kube/exchange.ts";
 import { isRecord, jsonOrUndefined } from "../../runtime/parse.ts";
 import { LIMITS } from "../../tunnel/protocol.ts";
@@ -73,12 +74,17 @@ function stateOf(response: RawResponse, command: RequestCommand): Answer["state"
   return !mayChange(command) || provesNoChange(response, command.method, resourceOf(command)) ? "Failed" : "Unknown";
 }
 
+function warningOf(response: RawResponse, command: RequestCommand): string | undefined {
+  if (!writes(command)) return undefined;
+  return warningsOf(response, command.confidential === true || isSensitiveUrl(command.url)).join("\n") || undefined;
+}
+
 /** A body that is not all there, or not as it came, is marked `truncated`. Redaction leaves its own mark. */
 function contentOf(response: RawResponse, command: RequestCommand): Omit<Answer, "state"> {
   const { status: code, body } = response;
   if (code < 100 || code > 999) return { message: `the answer has the impossible status ${code}` };
   const isRefusal = !isSuccess(response);
-  const remark = isRefusal ? undefined : ignoredFieldsOf(response);
+  const remark = isRefusal ? undefined : (ignoredFieldsOf(response) ?? warningOf(response, command));
   // An API server answers a write with the object, which is to say with the body.
   if (command.confidential) {
     const isWithheldRead = !writes(command) && body.length > 0;

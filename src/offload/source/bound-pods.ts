@@ -47,7 +47,8 @@ export class BoundPods {
       if (hadOne && !takesNamespace(destination.target, pod.metadata.namespace))
         return this.#followUnwatched(pod, destination);
       if (hadOne) return this.#evict(pod, obstacle);
-      return events.record(pod, "Warning", "NotOffloaded", obstacle);
+      events.record(pod, "Warning", "NotOffloaded", obstacle);
+      return;
     }
     // As on a node that is out of touch, nothing is known and nothing is deleted.
     if (!isUsable(destination)) return;

@@ -153,7 +153,7 @@ export class Delegator {
     const { metadata, spec, status } = delegate;
     // The target's verdict gives the pod another turn.
     if (!status?.phase) return;
-    const complain = (why: string): void => this.#events.record(pod, "Warning", "NotEdited", why);
+    const complain = (why: string): void => void this.#events.record(pod, "Warning", "NotEdited", why);
     for (const field of editsLeftBehind(pod, spec.template)) complain(`an edit of ${field} cannot follow the pod`);
     const [seen, digest] = [metadata.annotations?.[IMAGES_ANNOTATION], imagesDigestOf(pod)];
     const images = seen === undefined || seen === digest ? new Map() : imagesOf(pod.spec);
