@@ -21,6 +21,10 @@ const fleet = fleetOnNodes({
   paris: { cluster: paris },
 });
 
+/** The way to a former target is kept for two minutes, in case a create lands late. */
+const TRAIL_MS = 200_000;
+const timeout = TRAIL_MS + 120_000;
+
 const get = async (cluster, ...args: string[]) => JSON.parse(await cluster.kubectl(["get", ...args, "-o", "json"]));
 const example = (name: string) => readFile(`examples/peering/${name}.yaml`, "utf8");
 const apply = (cluster, input: string) => cluster.kubectl(["apply", "-f", "-"], { input });
@@ -67,20 +71,27 @@ async function peerAndRunJob(peering: string) {
     "ConfigMap batch/kube-root-ca.crt",
     `ConfigMap ${DEFAULT_NAMESPACE}/austin`,
   ];
-  await eventually(async () => {
-    const left = (await inventories()).map((names, index) =>
-      names.filter((name) => !before[index].includes(name) && !furniture.includes(name)),
-    );
-    expect(left).toEqual([[], []]);
-  });
+  await eventually(
+    async () => {
+      const left = (await inventories()).map((names, index) =>
+        names.filter((name) => !before[index].includes(name) && !furniture.includes(name)),
+      );
+      expect(left).toEqual([[], []]);
+    },
+    { timeoutMs: TRAIL_MS },
+  );
   await austin.kubectl(["delete", "-n", "batch", "job/greet", "advertisementpolicy/default"]);
 }
 
-test("through the tree, a Job of austin completes on half of paris, and deleting the Peering leaves nothing", async () => {
+test("through the tree, a Job of austin completes on half of paris, and deleting the Peering leaves nothing", {
+  timeout,
+}, async () => {
   await peerAndRunJob(await example("peering"));
 });
 
-test("two standalone daemons do the same, with a kubeconfig in a ConfigMap and a returnServer", async () => {
+test("two standalone daemons do the same, with a kubeconfig in a ConfigMap and a returnServer", {
+  timeout,
+}, async () => {
   await fleet.daemon("root").stop();
   await Promise.all(
     ["austin", "paris"].map((name) => {
