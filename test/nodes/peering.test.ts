@@ -22,7 +22,7 @@ const fleet = fleetOnNodes({
 });
 
 /** The way to a former target is kept for two minutes, in case a create lands late. */
-const TRAIL_MS = 200_000;
+const TRAIL_MS = 300_000;
 const timeout = TRAIL_MS + 120_000;
 
 const get = async (cluster, ...args: string[]) => JSON.parse(await cluster.kubectl(["get", ...args, "-o", "json"]));

@@ -444,15 +444,7 @@ describe("with nodes in both targets", () => {
       await fleet.daemon("lyon").stop();
     });
 
-    test.concurrent("deleting its Target releases the pods, and says what may be left", async () => {
-      await root.of(targets, "gone").delete("lyon");
-      await untilEvent("gone", "Target/lyon", "DelegatesLeft", "DelegatePods of 1 pod(s) may be left in the target");
-      await untilEmpty("gone", root);
-      await eventually(async () => expect(await root.of(targets, "gone").list()).toEqual([]));
-      expect(await root.of(nodes).get("target-lyon.gone")).toBeUndefined();
-    });
-
-    test.concurrent("idle pods cause no writes, though they are all looked at again", async () => {
+    test("idle pods cause no writes, though they are all looked at again", async () => {
       // The API servers' own counts include writes that change nothing.
       const writes = async (name) =>
         (await fleet.controlPlane(name).kubectl(["get", "--raw", "/metrics"]))
@@ -465,6 +457,14 @@ describe("with nodes in both targets", () => {
       const renewed = await renewal();
       await eventually(async () => expect(await renewal()).not.toBe(renewed));
       expect(await Promise.all(["root", "paris"].map(writes))).toEqual(before);
+    });
+
+    test("deleting its Target releases the pods, and says what may be left", async () => {
+      await root.of(targets, "gone").delete("lyon");
+      await untilEvent("gone", "Target/lyon", "DelegatesLeft", "DelegatePods of 1 pod(s) may be left in the target");
+      await untilEmpty("gone", root);
+      await eventually(async () => expect(await root.of(targets, "gone").list()).toEqual([]));
+      expect(await root.of(nodes).get("target-lyon.gone")).toBeUndefined();
     });
 
     test("with the root's down too, only elected pods in enabled namespaces are refused", async () => {
