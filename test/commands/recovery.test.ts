@@ -4,7 +4,7 @@ import { GROUP } from "../../src/api/kind.ts";
 import { findCondition } from "../../src/api/meta.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import { embeddedFleet } from "../support/embedded-fleet.ts";
-import { eventually } from "../support/eventually.ts";
+import { eventually, untilRefused } from "../support/eventually.ts";
 
 /** Time that the tests have skipped. */
 const skipped = { wallMs: 0, monotonicMs: 0 };
@@ -96,7 +96,7 @@ test.for(["Invalid", "Forbidden"])(
     const probe = await fleet.submit({ clusterSelector: "nowhere", url });
     const touch = () =>
       fleet.client.resource(clusterControllers).patch(probe.name, { metadata: { labels: { a: "b" } } });
-    await eventually(() => expect(touch()).rejects.toThrow("it is frozen"));
+    await untilRefused(touch, "it is frozen");
 
     const refused = await fleet.submit(post("root", url));
     const later = await fleet.submit(post("root", "/later"));

@@ -37,7 +37,7 @@ import {
 import { reservePort } from "../../src/playground/ports.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import { ApiTransport, principalHeader } from "../../src/tree/api-transport.ts";
-import { eventually } from "../support/eventually.ts";
+import { eventually, untilRefused } from "../support/eventually.ts";
 import { sharedFleet } from "../support/fleet.ts";
 import { scratchDir } from "../support/scratch.ts";
 import { pair, Site } from "./sites.ts";
@@ -66,7 +66,7 @@ beforeAll(async () => {
   // An admission policy takes effect a moment after it is stored.
   const body = { ...delegateOf("someone-else", inPod()), apiVersion: delegatePods.apiVersion, kind: delegatePods.kind };
   const path = `/apis/${delegatePods.apiVersion}/namespaces/default/delegatepods?dryRun=All`;
-  await eventually(() => expect(paris.client.json({ method: "POST", path, body })).rejects.toThrow("spec.user"));
+  await untilRefused(() => paris.client.json({ method: "POST", path, body }), "spec.user");
 });
 
 /** A client of paris, with the rights of this user alone. */
@@ -345,7 +345,7 @@ describe.concurrent("access", () => {
     ]) {
       rules.push(more);
       await grant(paris, "climb", "climber", rules);
-      await eventually(() => expect(attempt()).rejects.toThrow(cause));
+      await untilRefused(attempt, cause);
     }
     await grant(paris, "climb", "climber", [...rules, rule("", ["serviceaccounts"])]);
     await eventually(() => objects.create(source));
@@ -355,13 +355,13 @@ describe.concurrent("access", () => {
       as("editor")
         .resource(sources, "climb")
         .patch("mine", { spec: { userName: "editor" } });
-    await eventually(() => expect(widen()).rejects.toThrow("create that binding"));
+    await untilRefused(widen, "create that binding");
     await grant(paris, undefined, "climber", [rule("multicluster.admiralty.io", ["clustersources"])]);
     const everywhere = () =>
       as("climber")
         .resource(clusterSources)
         .create({ ...source, spec: { userName: "climber" } });
-    await eventually(() => expect(everywhere()).rejects.toThrow("create that binding"));
+    await untilRefused(everywhere, "create that binding");
   });
 
   test("a source stays in its namespace, and even a ClusterSource opens no system namespace", async () => {
@@ -474,7 +474,7 @@ describe.concurrent("access", () => {
       ]) {
         const body = { metadata: { name: "trial", labels }, ...inPod() };
         const path = "/api/v1/namespaces/judged/pods?dryRun=All";
-        await eventually(() => expect(paris.client.json({ method: "POST", path, body })).rejects.toThrow(cause));
+        await untilRefused(() => paris.client.json({ method: "POST", path, body }), cause);
       }
       await edit("judged", name, { labels: { admin: "yes" } });
       await untilTold("judged", name, "no admins");
