@@ -10,7 +10,7 @@ const ROWS = [
   ["cli"],
   ["dashboard", "playground"],
   ["daemon", "views"],
-  ["commands", "gateway", "advertise", "peering", "offload"],
+  ["commands", "delivery", "gateway", "advertise", "peering", "offload"],
   ["apply", "messaging"],
   ["tree"],
   ["tunnel"],

@@ -3,6 +3,7 @@ import { clusters } from "./cluster.ts";
 import { clusterControllers } from "./cluster-controller.ts";
 import { clusterSummaries } from "./cluster-summary.ts";
 import { delegatePods } from "./delegate-pod.ts";
+import { deliveries } from "./delivery.ts";
 import type { Kind } from "./kind.ts";
 import { advertisementPolicies, peerings, reservations } from "./peering.ts";
 import { resultSlices } from "./result.ts";
@@ -14,6 +15,7 @@ export const KINDS: readonly Kind[] = [
   clusters,
   clusterControllers,
   resultSlices,
+  deliveries,
   advertisements,
   clusterSummaries,
   targets,

@@ -1,0 +1,536 @@
+# Generated from src/api by `npm run generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: deliveries.clustercontroller.io
+  labels:
+    app.kubernetes.io/managed-by: clustercontroller
+  annotations:
+    clustercontroller.io/schema-revision: "2"
+spec:
+  group: clustercontroller.io
+  scope: Namespaced
+  names:
+    kind: Delivery
+    listKind: DeliveryList
+    plural: deliveries
+    singular: delivery
+    shortNames:
+      - dlv
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Selector
+          type: string
+          jsonPath: .spec.clusterSelector
+        - name: Labels
+          type: string
+          jsonPath: .status.labelSelector
+        - name: Phase
+          type: string
+          jsonPath: .status.phase
+        - name: Revision
+          type: integer
+          jsonPath: .status.revision
+        - name: Selected
+          type: integer
+          jsonPath: .status.selected
+        - name: Ready
+          type: integer
+          jsonPath: .status.ready
+        - name: Failed
+          type: integer
+          jsonPath: .status.failed
+        - name: Drifted
+          type: integer
+          jsonPath: .status.drifted
+        - name: Offline
+          type: integer
+          jsonPath: .status.offline
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          description: Keeps the selected clusters running a set of objects, also those that join or return later. In the daemon's
+            namespace, the right to create one is cluster-admin over this cluster and all below it.
+          type: object
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              description: Which clusters, and what they should run.
+              type: object
+              properties:
+                clusterSelector:
+                  description: Globs with commas between them, such as "store-*, eu/**, !store-7", as for a command.
+                  type: string
+                clusterLabelSelector:
+                  description: Selects by the labels of the Cluster objects. With clusterSelector, a cluster must match both.
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must all have these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            description: The label's key.
+                            type: string
+                          operator:
+                            description: How the label relates to the values.
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                          values:
+                            description: At least one for In and NotIn. Otherwise none.
+                            maxItems: 1000
+                            type: array
+                            items:
+                              type: string
+                        required:
+                          - key
+                          - operator
+                  x-kubernetes-map-type: atomic
+                namespace:
+                  description: The namespace for objects that name none. It is made if it is missing. The default is default.
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                source:
+                  description: What the clusters should run. A change to it is a new revision.
+                  type: object
+                  properties:
+                    manifests:
+                      description: The objects themselves. Keep Secrets out of here.
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    secretRef:
+                      description: "A key of a Secret in this namespace: YAML or JSON, which may be gzipped, or what `deliver` packed."
+                      type: object
+                      properties:
+                        name:
+                          description: The name of the Secret.
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        key:
+                          description: The key in its data.
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                      required:
+                        - name
+                        - key
+                  x-kubernetes-validations:
+                    - rule: has(self.manifests) != has(self.secretRef)
+                      message: set exactly one of manifests and secretRef
+                variants:
+                  description: What differs between clusters. Each that matches a cluster applies to it, in order.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        description: Names the variant in messages.
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      clusterSelector:
+                        description: Globs with commas between them, such as "store-*, eu/**, !store-7", as for a command.
+                        type: string
+                      clusterLabelSelector:
+                        description: Selects by the labels of the Cluster objects. With clusterSelector, a cluster must match both.
+                        type: object
+                        properties:
+                          matchLabels:
+                            description: Labels that must all have these values.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          matchExpressions:
+                            description: Requirements that must all hold.
+                            maxItems: 64
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                key:
+                                  description: The label's key.
+                                  type: string
+                                operator:
+                                  description: How the label relates to the values.
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                values:
+                                  description: At least one for In and NotIn. Otherwise none.
+                                  maxItems: 1000
+                                  type: array
+                                  items:
+                                    type: string
+                              required:
+                                - key
+                                - operator
+                        x-kubernetes-map-type: atomic
+                      patches:
+                        description: Changes to the objects, made in order.
+                        maxItems: 100
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            target:
+                              description: The objects to patch. A patch that matches none is an error.
+                              type: object
+                              properties:
+                                kind:
+                                  description: The kind of the objects.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 63
+                                name:
+                                  description: Their name. The default is any.
+                                  type: string
+                                  maxLength: 253
+                                namespace:
+                                  description: Their namespace. The default is any.
+                                  type: string
+                                  maxLength: 63
+                              required:
+                                - kind
+                            patch:
+                              description: An object is merged in. A list is a JSON patch.
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                            - target
+                            - patch
+                    required:
+                      - name
+                clusterValuesFrom:
+                  description: Values for placeholders, laid over the Cluster's own in order. Each cluster is sent only its own.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      secretRef:
+                        description: A Secret in this namespace. Each key is a cluster's name, and holds its values as YAML.
+                        type: object
+                        properties:
+                          name:
+                            description: The name of the Secret.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        required:
+                          - name
+                    required:
+                      - secretRef
+                dependsOn:
+                  description: Deliveries of this namespace that must be Ready in a cluster before this one begins there.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                health:
+                  description: The conditions that tell a kind's health.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        description: The kind of the objects.
+                        type: string
+                        minLength: 1
+                        maxLength: 63
+                      ready:
+                        description: The type of the condition that is True once it is healthy.
+                        type: string
+                        maxLength: 316
+                      failed:
+                        description: The type of the condition that is True once it has failed.
+                        type: string
+                        maxLength: 316
+                    required:
+                      - kind
+                drift:
+                  description: Repair, the default, undoes changes to what was delivered. Report only shows them.
+                  type: string
+                  enum:
+                    - Repair
+                    - Report
+                ignore:
+                  description: Fields that others may change.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        description: The kind of the objects.
+                        type: string
+                        minLength: 1
+                        maxLength: 63
+                      name:
+                        description: Their name. The default is any.
+                        type: string
+                        maxLength: 253
+                      namespace:
+                        description: Their namespace. The default is any.
+                        type: string
+                        maxLength: 63
+                      paths:
+                        description: JSON pointers, such as /spec/replicas. They are set when the object is made, and then left alone.
+                        minItems: 1
+                        maxItems: 100
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 1024
+                          pattern: ^\/
+                    required:
+                      - kind
+                      - paths
+                prune:
+                  description: Whether objects that a new revision drops are deleted. The default is true.
+                  type: boolean
+                onDelete:
+                  description: What becomes of the objects when this is deleted, or a cluster is no longer selected. Keep, the default,
+                    leaves them running, and ends repair and ownership.
+                  type: string
+                  enum:
+                    - Keep
+                    - Remove
+                timeoutSeconds:
+                  description: How long one cluster may take to become Ready. The default is 600.
+                  type: integer
+                  minimum: 1
+                  maximum: 86400
+                suspend:
+                  description: While true, nothing is sent, repaired or removed. Drift still shows.
+                  type: boolean
+                historyLimit:
+                  description: How many revisions are kept. The default is 10.
+                  type: integer
+                  minimum: 2
+                  maximum: 100
+              required:
+                - source
+              x-kubernetes-validations:
+                - rule: has(self.clusterSelector) || has(self.clusterLabelSelector)
+                  message: set clusterSelector or clusterLabelSelector; "*" selects every cluster
+            status:
+              description: How far each cluster is.
+              type: object
+              properties:
+                observedGeneration:
+                  description: The generation that this status describes.
+                  type: integer
+                observedSource:
+                  description: The resourceVersion of the source's Secret that this status describes.
+                  type: string
+                phase:
+                  description: Ready once every reachable cluster is, and Degraded while some have failed. Halted waits for a person.
+                    Invalid leaves the clusters on what they had. The conditions say why.
+                  type: string
+                  enum:
+                    - Progressing
+                    - Waiting
+                    - Ready
+                    - Degraded
+                    - Halted
+                    - Suspended
+                    - Invalid
+                revision:
+                  description: The newest revision.
+                  type: integer
+                selected:
+                  description: How many clusters it is for.
+                  type: integer
+                ready:
+                  description: How many are reachable, on this revision, and healthy.
+                  type: integer
+                failed:
+                  description: How many have failed, or cannot take deliveries.
+                  type: integer
+                drifted:
+                  description: How many have drift that is not being repaired.
+                  type: integer
+                offline:
+                  description: How many cannot be reached.
+                  type: integer
+                labelSelector:
+                  description: clusterLabelSelector as kubectl's -l would write it, for tables.
+                  type: string
+                conditions:
+                  description: Ready is True once every reachable cluster is ready. Reconciling and Stalled are as in kstatus.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        description: What the condition is about.
+                        type: string
+                      status:
+                        description: Whether it holds.
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        description: Why, in one word that a program can test.
+                        type: string
+                      message:
+                        description: Why, for a person.
+                        type: string
+                      lastTransitionTime:
+                        description: When the status last changed.
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        description: The generation that this was judged from.
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                halt:
+                  description: What waits for `clustercontroller delivery promote`.
+                  type: object
+                  properties:
+                    reason:
+                      description: MassRemoval or FleetAhead.
+                      type: string
+                    message:
+                      description: What would happen if it went on.
+                      type: string
+                    id:
+                      description: Names this halt in the annotation that passes it.
+                      type: string
+                  required:
+                    - reason
+                    - message
+                    - id
+                clusters:
+                  description: Every cluster, with those in the same state together.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      state:
+                        description: How far these clusters are with the newest revision that is for them.
+                        type: string
+                        enum:
+                          - Ready
+                          - Progressing
+                          - Waiting
+                          - Failed
+                          - Unsupported
+                      revision:
+                        description: The revision that they last reported on.
+                        type: integer
+                      reason:
+                        description: Why they are not Ready, in one word that a program can test.
+                        type: string
+                      message:
+                        description: The same for a person, or what has drifted.
+                        type: string
+                      drifted:
+                        description: Something differs from the revision, and is not being repaired.
+                        type: boolean
+                      offline:
+                        description: They cannot be reached, so this is the last that is known.
+                        type: boolean
+                      leaving:
+                        description: They are no longer selected, and still have the delivery.
+                        type: boolean
+                      names:
+                        description: The clusters.
+                        type: array
+                        items:
+                          type: string
+                    required:
+                      - state
+                      - names
+                kept:
+                  description: Clusters that are no longer selected, where Keep left the objects.
+                  type: array
+                  items:
+                    type: string
+                history:
+                  description: The revisions that are kept, oldest first.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      revision:
+                        description: Its number.
+                        type: integer
+                      createdAt:
+                        description: When it was made.
+                        type: string
+                        format: date-time
+                      objects:
+                        description: How many objects it has.
+                        type: integer
+                      source:
+                        description: Where its content came from.
+                        type: string
+                      rollbackOf:
+                        description: The revision whose content it brought back.
+                        type: integer
+                    required:
+                      - revision
+                      - createdAt
+                      - objects
+                      - source
+                handled:
+                  description: The requests that this status takes into account.
+                  type: object
+                  properties:
+                    rollback:
+                      description: The last value of the rollback annotation that was acted on.
+                      type: string
+                    retry:
+                      description: The last value of the retry annotation that was acted on.
+                      type: string

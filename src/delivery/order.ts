@@ -1,0 +1,67 @@
+/** What an origin and a member say to each other about one delivery. The assignment's name is `namespace/name`. */
+import * as z from "zod";
+import { healthRuleSchema, ignoreRuleSchema } from "../api/delivery-spec.ts";
+import { contentRefSchema } from "../messaging/content/ports.ts";
+
+export const DELIVERY_TOPIC = "delivery";
+
+/** What makes a revision one cluster's own. It has only the labels and values that the revision uses. */
+export const clusterFactsSchema = z.strictObject({
+  name: z.string(),
+  labels: z.record(z.string(), z.string()),
+  values: z.record(z.string(), z.unknown()),
+  /** The names of the variants that match. */
+  variants: z.array(z.string()),
+});
+export type ClusterFacts = z.infer<typeof clusterFactsSchema>;
+
+export const runOrderSchema = z.strictObject({
+  action: z.literal("Run"),
+  revision: z.int(),
+  content: contentRefSchema,
+  cluster: clusterFactsSchema,
+  /** Names of assignments from the same origin. */
+  dependsOn: z.array(z.string()),
+  health: z.array(healthRuleSchema),
+  ignore: z.array(ignoreRuleSchema),
+  drift: z.enum(["Repair", "Report"]),
+  prune: z.boolean(),
+  timeoutSeconds: z.int(),
+  /**
+   * The origin weighs what each revision drops. Only the member can weigh what a change of its own facts drops, and it
+   * reports too much with a `removal`. This is that token, once a person has allowed it.
+   */
+  allowedRemoval: z.string().optional(),
+});
+export type RunOrder = z.infer<typeof runOrderSchema>;
+
+/** It is strict, so that a member refuses an order with a restriction that it does not know. */
+export const orderSchema = z.discriminatedUnion("action", [
+  runOrderSchema,
+  /** Stay on what is there, write nothing, and go on reporting. */
+  z.strictObject({ action: z.literal("Hold") }),
+  /** These two are last assignments. */
+  z.strictObject({ action: z.literal("Keep") }),
+  z.strictObject({ action: z.literal("Remove") }),
+]);
+export type Order = z.infer<typeof orderSchema>;
+
+export const MAX_MESSAGE_CHARS = 1000;
+
+/** It names no time, UID or pod, so that clusters in the same state say the same. It holds nothing of a Secret. */
+export const reportSchema = z.object({
+  /** The revision that it is about. */
+  revision: z.int().optional(),
+  state: z.enum(["Ready", "Progressing", "Waiting", "Failed"]),
+  reason: z.string().max(64).optional(),
+  message: z.string().max(MAX_MESSAGE_CHARS).optional(),
+  drifted: z.boolean().optional(),
+  /** With the reason MassRemoval: names what would be pruned. */
+  removal: z.string().max(64).optional(),
+  /** The latest repair. The count only rises. */
+  repaired: z.object({ count: z.int(), what: z.string().max(MAX_MESSAGE_CHARS) }).optional(),
+});
+export type Report = z.infer<typeof reportSchema>;
+
+/** Try again now, and run a Job that failed once more. */
+export const retryQuestionSchema = z.strictObject({ type: z.literal("retry"), name: z.string() });

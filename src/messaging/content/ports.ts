@@ -1,0 +1,36 @@
+import * as z from "zod";
+
+/** All that is needed to fetch one content and to read it. Only those it is meant for may see the key. */
+export const contentRefSchema = z.object({
+  /** Names the ciphertext. */
+  digest: z.string().regex(/^[0-9a-f]{64}$/),
+  /** Of the ciphertext. */
+  bytes: z.int().min(0),
+  key: z.string().max(128),
+});
+export type ContentRef = z.infer<typeof contentRefSchema>;
+
+export interface SealedContent {
+  ref: ContentRef;
+  ciphertext: Buffer;
+}
+
+/** An origin's side. */
+export interface ContentOutlet {
+  /** Serves it until the function returned is called. `load` is called when it is needed and not in memory. */
+  offer(ref: ContentRef, load: () => Promise<Buffer>): () => void;
+}
+
+export interface Obtaining {
+  signal: AbortSignal;
+  /** Called as parts arrive, and with the cause while none does. */
+  onProgress?(progress: { bytes: number; problem?: string | undefined }): void;
+}
+
+/** A member's side: content that it keeps in its store, so that it needs no link to read it again. */
+export interface ContentShelf {
+  /** The plain bytes. Until the signal aborts, it goes on fetching what is not stored. */
+  obtain(origin: string, ref: ContentRef, options: Obtaining): Promise<Buffer>;
+  /** Deletes all other content, but for what is being obtained. */
+  keepOnly(refs: readonly ContentRef[]): Promise<void>;
+}
