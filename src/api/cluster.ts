@@ -19,6 +19,11 @@ export const HOME_ANNOTATION = `${GROUP}/home`;
 export const MIRROR_ANNOTATION = `${GROUP}/mirror`;
 /** Set on a Cluster that was made again without its labels. Adding any label, or removing this, confirms it. */
 export const LABELS_LOST_ANNOTATION = `${GROUP}/labels-lost`;
+/** Set on a mirror that lacks `spec.values`, because those at the root are over the limit. */
+export const VALUES_WITHHELD_ANNOTATION = `${GROUP}/values-withheld`;
+
+/** The most that one cluster's values may weigh, as JSON. */
+export const MAX_VALUES_BYTES = 256 * 1024;
 
 /** The condition of a mirror's own cluster while it does not reach the root, and so hears of no change. */
 export const CUT_OFF = "CutOff";
@@ -31,6 +36,13 @@ const spec = z.object({
     .boolean()
     .optional()
     .describe("Set it to expel the cluster for good. Only a token made with --replace gives the name to a new key."),
+  values: z
+    .record(z.string(), z.unknown())
+    .meta({ "x-kubernetes-preserve-unknown-fields": true, additionalProperties: undefined })
+    .optional()
+    .describe(
+      "What placeholders are filled in with. Every delivery to this cluster may read them, so keep secrets out.",
+    ),
 });
 
 export const clusterStatusSchema = z.object({

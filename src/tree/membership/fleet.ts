@@ -1,5 +1,5 @@
 import type { ClusterStatus } from "../../api/cluster.ts";
-import { type Cluster, JOINED_ANNOTATION } from "../../api/cluster.ts";
+import { type Cluster, JOINED_ANNOTATION, VALUES_WITHHELD_ANNOTATION } from "../../api/cluster.ts";
 import type { Selectable } from "../../api/selector.ts";
 import { type Directory, shownPath } from "./directory.ts";
 import { hasLostLabels } from "./lost-labels.ts";
@@ -8,6 +8,10 @@ import { hasLostLabels } from "./lost-labels.ts";
 export interface Listing extends Selectable {
   phase: ClusterStatus["phase"];
   joinedAtMs: number;
+  /** Its `spec.values`. */
+  values?: Record<string, unknown> | undefined;
+  /** It has values, but too many to be passed down to this origin. */
+  valuesWithheld?: boolean | undefined;
 }
 
 /** The clusters that an origin selects among. */
@@ -40,5 +44,8 @@ export function listingOf(cluster: Cluster): Listing {
   // The status lags behind the spec: on a revocation, and again when a replacement takes the name.
   const shown = cluster.status?.phase === "Revoked" ? undefined : cluster.status?.phase;
   const phase = cluster.spec?.revoked ? "Revoked" : shown;
-  return { name, labels, labelsLost: hasLostLabels(cluster), path: shownPath(cluster), phase, joinedAtMs };
+  const values = cluster.spec?.values;
+  const valuesWithheld = annotations?.[VALUES_WITHHELD_ANNOTATION] !== undefined || undefined;
+  const labelsLost = hasLostLabels(cluster);
+  return { name, labels, labelsLost, path: shownPath(cluster), phase, joinedAtMs, values, valuesWithheld };
 }

@@ -6,6 +6,7 @@ import {
   KEY_ANNOTATION,
   MIRROR_ANNOTATION,
   ROOT,
+  VALUES_WITHHELD_ANNOTATION,
 } from "../../api/cluster.ts";
 import { signedSchema } from "../../identity/signature.ts";
 import type { KubeClient } from "../../kube/client.ts";
@@ -129,6 +130,7 @@ export class Mirror {
       [MIRROR_ANNOTATION]: this.#tree.identity.name,
       [JOINED_ANNOTATION]: entry.joined ?? "0",
       ...(entry.labelsLost && LABELS_LOST_MARK),
+      ...(entry.valuesWithheld && { [VALUES_WITHHELD_ANNOTATION]: "true" }),
     };
     return {
       metadata: { name, labels: entry.labels ?? {}, annotations },

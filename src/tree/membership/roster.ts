@@ -1,9 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
-import { type Cluster, clusterName, clusterStatusSchema, JOINED_ANNOTATION } from "../../api/cluster.ts";
+import {
+  type Cluster,
+  clusterName,
+  clusterStatusSchema,
+  JOINED_ANNOTATION,
+  MAX_VALUES_BYTES,
+} from "../../api/cluster.ts";
 import type { Signer } from "../../identity/signature.ts";
 import { WorkQueue } from "../../kube/queue.ts";
-import { chunks } from "../../runtime/collections.ts";
 import { isNews } from "../route-table.ts";
 import type { Tree } from "../tree.ts";
 import { type Directory, shownPath } from "./directory.ts";
@@ -17,7 +22,14 @@ const entrySchema = z.object({
   labels: z.record(z.string(), z.string()).optional(),
   labelsLost: z.boolean().optional(),
   joined: z.string().optional(),
-  spec: z.object({ parent: z.string().optional(), revoked: z.boolean().optional() }).optional(),
+  spec: z
+    .object({
+      parent: z.string().optional(),
+      revoked: z.boolean().optional(),
+      values: z.record(z.string(), z.unknown()).optional(),
+    })
+    .optional(),
+  valuesWithheld: z.boolean().optional(),
   status: clusterStatusSchema,
 });
 export type RosterEntry = z.infer<typeof entrySchema>;
@@ -39,8 +51,9 @@ export type RosterPage = z.infer<typeof rosterPageSchema>;
 
 /** Lets the changes of one fail-over travel together. */
 const GATHER_MS = 20;
-/** Leaves each cluster about 8 KiB of a request, for its labels and status. */
 const PAGE = 100;
+/** A page ends with the entry that takes it over this. So it fits a request, even if signing doubles it by escapes. */
+const PAGE_BYTES = 128 * 1024;
 
 interface Feed {
   instance: string;
@@ -85,18 +98,18 @@ export class RosterFeeds {
       feed = { instance, serial: undefined, changed: new Set([origin, ...this.#directory.subtree(origin)]) };
       this.#feeds.set(origin, feed);
     }
-    const pages = [...chunks([...feed.changed], PAGE)];
+    const waiting = [...feed.changed].reverse();
     feed.changed.clear();
     try {
-      for (const names of pages) {
+      while (waiting.length > 0) {
         const page: RosterPage = {
-          ...this.#contents(origin, names),
+          ...this.#takePage(origin, waiting),
           to: origin,
           instance,
           term: this.#tree.beacons.term,
           serial: ++this.#serial,
           follows: feed.serial,
-          whole: names === pages.at(-1),
+          whole: waiting.length === 0,
         };
         await this.#tree.requests.call(origin, ROSTER_SERVICE, this.#sign("roster", page));
         feed.serial = page.serial;
@@ -107,12 +120,18 @@ export class RosterFeeds {
     }
   }
 
-  #contents(origin: string, names: readonly string[]): Pick<RosterPage, "entries" | "removed"> {
+  /** Takes names off the end of `waiting`. */
+  #takePage(origin: string, waiting: string[]): Pick<RosterPage, "entries" | "removed"> {
     const contents: Pick<RosterPage, "entries" | "removed"> = { entries: [], removed: [] };
-    for (const name of names) {
+    for (let count = 0, bytes = 0; count < PAGE && bytes < PAGE_BYTES; count++) {
+      const name = waiting.pop();
+      if (name === undefined) break;
       const cluster = this.#directory.get(name);
-      if (cluster && shownPath(cluster).split("/").includes(origin)) contents.entries.push(entryOf(cluster));
-      else contents.removed.push(name);
+      if (cluster && shownPath(cluster).split("/").includes(origin)) {
+        const entry = entryOf(cluster);
+        contents.entries.push(entry);
+        bytes += bytesOf(entry);
+      } else contents.removed.push(name);
     }
     return contents;
   }
@@ -124,5 +143,11 @@ function entryOf(cluster: Cluster): RosterEntry {
   const { resources: _resources, cost: _cost, ...standing } = cluster.status ?? {};
   const status = { ...standing, path: shownPath(cluster) };
   const labelsLost = hasLostLabels(cluster) || undefined;
-  return { name, labels, labelsLost, joined: annotations?.[JOINED_ANNOTATION], spec: cluster.spec, status };
+  const valuesWithheld = bytesOf(cluster.spec?.values ?? {}) > MAX_VALUES_BYTES || undefined;
+  const spec = valuesWithheld ? { ...cluster.spec, values: undefined } : cluster.spec;
+  return { name, labels, labelsLost, joined: annotations?.[JOINED_ANNOTATION], spec, valuesWithheld, status };
+}
+
+function bytesOf(value: object): number {
+  return Buffer.byteLength(JSON.stringify(value));
 }
