@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: clustercontroller
   annotations:
-    clustercontroller.io/schema-revision: "2"
+    clustercontroller.io/schema-revision: "3"
 spec:
   group: clustercontroller.io
   scope: Cluster
@@ -76,6 +76,10 @@ spec:
                 revoked:
                   description: Set it to expel the cluster for good. Only a token made with --replace gives the name to a new key.
                   type: boolean
+                values:
+                  description: What placeholders are filled in with. Every delivery to this cluster may read them, so keep secrets out.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
             status:
               description: What the root knows about the cluster.
               type: object

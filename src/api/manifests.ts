@@ -13,18 +13,32 @@ export interface Manifest {
 
 export class ManifestError extends Error {
   readonly line: number;
+  readonly problem: string;
 
   constructor(sourceName: string, line: number, problem: string) {
     super(`${sourceName}, line ${line}: ${problem}`);
     this.name = "ManifestError";
     this.line = line;
+    this.problem = problem;
   }
 }
 
 /** The objects in YAML or JSON text, read as kubectl reads them. Lists give their items. One fault refuses all. */
 export function parseManifests(text: string, sourceName: string): Manifest[] {
-  const { found, refuse } = read(text, sourceName);
-  return found.flatMap((document) => objectsOf(document, refuse));
+  return parseNumberedManifests(text, sourceName).map(({ manifest }) => manifest);
+}
+
+/** The same, each with the line on which it begins. */
+export function parseNumberedManifests(text: string, sourceName: string): { manifest: Manifest; line: number }[] {
+  const { found, refuse, source } = read(text, sourceName);
+  let line = 1;
+  let lineEnd = source.indexOf("\n");
+  return found
+    .flatMap((document) => objectsOf(document, refuse))
+    .map(({ manifest, offset }) => {
+      for (; lineEnd >= 0 && lineEnd < offset; line++) lineEnd = source.indexOf("\n", lineEnd + 1);
+      return { manifest, line };
+    });
 }
 
 /** The same for documents of any shape, such as patches. Empty ones are left out. */
@@ -32,7 +46,7 @@ export function parseDocuments(text: string, sourceName: string): unknown[] {
   return read(text, sourceName).found.map(({ value }) => value);
 }
 
-function read(text: string, sourceName: string): { found: Parsed[]; refuse: Refuse } {
+function read(text: string, sourceName: string): { found: Parsed[]; refuse: Refuse; source: string } {
   const plain = plainLines(text);
   const source = plain.startsWith("{") ? plain : indentContinuations(plain);
   const refuse: Refuse = (offset, problem) => {
@@ -41,7 +55,7 @@ function read(text: string, sourceName: string): { found: Parsed[]; refuse: Refu
   // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the ones that YAML forbids
   const control = source.search(/[\x00-\x08\x0b\x0c\x0e-\x1f]/);
   if (control >= 0) refuse(control, "it holds a control character; save it as UTF-8 text");
-  return { found: documents(source, refuse).filter(({ value }) => value !== null), refuse };
+  return { found: documents(source, refuse).filter(({ value }) => value !== null), refuse, source };
 }
 
 /** `JSON.stringify`, except that a bigint keeps all its digits. */
@@ -96,7 +110,11 @@ function endOfBrackets(source: string, start: number, refuse: Refuse): number {
   return source.length;
 }
 
-function objectsOf({ value, offset, itemOffsets }: Parsed, refuse: Refuse, place = ""): Manifest[] {
+function objectsOf(
+  { value, offset, itemOffsets }: Parsed,
+  refuse: Refuse,
+  place = "",
+): { manifest: Manifest; offset: number }[] {
   const fail: (problem: string) => never = (problem) => refuse(offset, place + problem);
   if (Array.isArray(value)) fail("this is a list, not an object; put --- between objects, or use kind: List");
   if (!isRecord(value)) fail("this is not a Kubernetes object, which has apiVersion, kind and metadata");
@@ -125,5 +143,5 @@ function objectsOf({ value, offset, itemOffsets }: Parsed, refuse: Refuse, place
   needText("metadata.name", name, owner);
   if (namespace === null && isRecord(metadata)) delete metadata.namespace;
   else if (namespace !== undefined && namespace !== "") needText("metadata.namespace", namespace, owner);
-  return [value as Manifest];
+  return [{ manifest: value as Manifest, offset }];
 }

@@ -33,7 +33,7 @@ export function manifestsProblem(manifests: readonly string[]): string | undefin
   return undefined;
 }
 
-function manifestProblem(manifest: Record<string, unknown>): string | undefined {
+export function manifestProblem(manifest: Record<string, unknown>): string | undefined {
   const { apiVersion, kind, namespace, name } = refOf(manifest);
   if (!API_VERSION.test(apiVersion)) return "needs an apiVersion, such as apps/v1";
   if (!KIND.test(kind)) return "needs a kind, such as Deployment";

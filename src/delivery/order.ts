@@ -12,6 +12,8 @@ export const clusterFactsSchema = z.strictObject({
   values: z.record(z.string(), z.unknown()),
   /** The names of the variants that match. */
   variants: z.array(z.string()),
+  /** Why its values cannot be had. Nothing is rendered then, since a default might stand in for one of them. */
+  problem: z.string().optional(),
 });
 export type ClusterFacts = z.infer<typeof clusterFactsSchema>;
 

@@ -67,6 +67,19 @@ export class Objects<T extends KubeObject> {
     return pages.flat();
   }
 
+  /** Only the metadata of each, for objects that are large. */
+  async listMetadata({ labelSelector, fieldSelector }: Selectors = {}): Promise<KubeObject[]> {
+    const requestFor = (limit: number, token: string | undefined): KubeRequest => ({
+      ...this.#bounds,
+      method: "GET",
+      path: this.#collectionPath() + query({ labelSelector, fieldSelector, limit, continue: token }),
+      headers: { accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json" },
+    });
+    const pages: KubeObject[][] = [];
+    for await (const { items } of pagesOf<KubeObject>(this.#client, requestFor)) pages.push(items);
+    return pages.flat();
+  }
+
   /** `limit` is the most that a page may hold. Pages of large objects hold fewer. */
   async *pages({
     labelSelector,

@@ -1,0 +1,35 @@
+import { identityOf, isBuiltIn, type Outline, outlinesOf } from "./identity.ts";
+import { deletes } from "./merge.ts";
+import { patchesOf } from "./patches.ts";
+import type { Revision } from "./revision.ts";
+
+const HOLDS_DATA = ["Namespace", "CustomResourceDefinition", "PersistentVolumeClaim", "PersistentVolume"];
+
+/** How many of its objects a cluster could have pruned on going from one revision to the other, and how many it had. */
+export function droppedBy(before: Revision, after: Revision): { dropped: number; of: number } {
+  const staying = new Set(outlinesOf(after).map((object) => identityOf(object, after.namespace)));
+  const deletedBefore = deletedByVariants(before);
+  for (const [deletion, identity] of deletedByVariants(after)) {
+    if (!deletedBefore.has(deletion)) staying.delete(identity);
+  }
+  const had = outlinesOf(before);
+  const dropped = had.filter((object) => isPrunable(object) && !staying.has(identityOf(object, before.namespace)));
+  return { dropped: dropped.length, of: had.length };
+}
+
+/** The objects that patches delete, by variant and object. */
+function deletedByVariants(revision: Revision): Map<string, string> {
+  const deleted = new Map<string, string>();
+  for (const variant of revision.variants) {
+    const places = new Set(patchesOf(revision, variant).flatMap(({ body, targets }) => (deletes(body) ? targets : [])));
+    for (const object of outlinesOf(revision).filter((_, place) => places.has(place))) {
+      const identity = identityOf(object, revision.namespace);
+      deleted.set(`${variant.name}/${identity}`, identity);
+    }
+  }
+  return deleted;
+}
+
+function isPrunable(object: Outline): boolean {
+  return isBuiltIn(object) && HOLDS_DATA.includes(object.kind) ? object.prune === "true" : object.prune !== "false";
+}

@@ -1,0 +1,81 @@
+import { manifestJson } from "../../api/manifests.ts";
+import { exactFieldsOf, labelOf, type ObjectRef, refOf } from "../../apply/manifest.ts";
+import { entry } from "../../runtime/collections.ts";
+import type { ClusterFacts } from "../order.ts";
+import { RenderError } from "./errors.ts";
+import { fill } from "./fill.ts";
+import { identityOf, objectProblem, outlinesOf } from "./identity.ts";
+import { deletes } from "./merge.ts";
+import { type Patch, patched, patchesOf, patchProblem } from "./patches.ts";
+import { mayHavePlaceholders, type Placeholder } from "./placeholders.ts";
+import { MAX_REVISION_BYTES, MIB, type Revision } from "./revision.ts";
+
+export { RenderError };
+
+/**
+ * What one cluster gets, each object as JSON text. Patches come before placeholders, so a value is filled in once,
+ * and one that a patch has replaced is not needed. A RenderError does not name the cluster, so that equal ones fold.
+ */
+export function render(revision: Revision, facts: ClusterFacts): string[] {
+  if (facts.problem !== undefined) throw new RenderError("BadValue", facts.problem);
+  const patches = patchesByPlace(revision, facts);
+  const rendered: string[] = [];
+  const seen = new Map<string, ObjectRef>();
+  let bytes = 0;
+  for (const [place, written] of outlinesOf(revision).entries()) {
+    const own = patches.get(place) ?? [];
+    if (own.some(({ body }) => deletes(body))) continue;
+    const { json, ref } = renderOne(revision.manifests[place] ?? "", written, own, facts);
+    const identity = identityOf(ref, revision.namespace);
+    const twin = seen.get(identity);
+    if (twin) throw new RenderError("BadValue", `${labelOf(twin)} and ${labelOf(written)} come out as one object`);
+    seen.set(identity, written);
+    bytes += Buffer.byteLength(json);
+    if (bytes > MAX_REVISION_BYTES) {
+      throw new RenderError("TooLarge", `the objects come to more than the limit of ${MAX_REVISION_BYTES / MIB} MiB`);
+    }
+    rendered.push(json);
+  }
+  if (rendered.length === 0 && patches.size > 0) throw new RenderError("BadPatch", "the patches delete every object");
+  return rendered;
+}
+
+function patchesByPlace(revision: Revision, facts: ClusterFacts): Map<number, Patch[]> {
+  const byPlace = new Map<number, Patch[]>();
+  const variants = revision.variants.filter(({ name }) => facts.variants.includes(name));
+  for (const patch of variants.flatMap((variant) => patchesOf(revision, variant))) {
+    const problem = patchProblem(patch);
+    if (problem) throw new RenderError("BadPatch", problem);
+    for (const place of patch.targets) entry(byPlace, place, () => []).push(patch);
+  }
+  return byPlace;
+}
+
+function renderOne(
+  json: string,
+  written: ObjectRef,
+  patches: Patch[],
+  facts: ClusterFacts,
+): { json: string; ref: ObjectRef } {
+  if (patches.length === 0 && !mayHavePlaceholders(json)) return { json, ref: written };
+  const label = labelOf(written);
+  let object = exactFieldsOf(json);
+  for (const patch of patches) object = naming(`${patch.label} fails on ${label}`, () => patched(object, patch.body));
+  object = naming(label, () => fill(object, (placeholder) => lookUp(placeholder, facts)));
+  const problem = objectProblem(object);
+  if (problem) throw new RenderError("BadValue", `${label}, with this cluster's patches and values, ${problem}`);
+  return { json: manifestJson(object), ref: refOf(object) };
+}
+
+function lookUp({ from, key }: Placeholder, facts: ClusterFacts): unknown {
+  if (from === "name") return facts.name;
+  return Object.hasOwn(facts[from], key) ? facts[from][key] : undefined;
+}
+
+function naming<T>(subject: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof RenderError ? new RenderError(error.reason, `${subject}: ${error.message}`) : error;
+  }
+}

@@ -1,0 +1,35 @@
+import { OWN_LABEL, type Secret, secrets } from "../../api/core.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { InvalidSource } from "./errors.ts";
+
+/** The Secrets of a Delivery's namespace. */
+export interface SourceSecrets {
+  get(name: string): Promise<Secret | undefined>;
+}
+
+/** The name counts as well as the label, which a Secret that is restored by hand may lose. */
+const OWN_PREFIX = "clustercontroller-";
+
+/** Without the CA, which may have any name. */
+export function sourceSecretsOf(
+  client: KubeClient,
+  { namespace, caSecret }: { namespace: string; caSecret?: string | undefined },
+): SourceSecrets {
+  const objects = client.resource(secrets, namespace);
+  return { get: async (name) => (name === caSecret ? forbid(name, "it holds the CA") : objects.get(name)) };
+}
+
+/** Never one of the daemon's own, whose keys would let a Delivery's author pass for it. */
+export async function readSecret(from: SourceSecrets, name: string): Promise<Secret> {
+  if (name.startsWith(OWN_PREFIX)) forbid(name, `names that start with ${OWN_PREFIX} are the daemon's own`);
+  const secret = await from.get(name);
+  if (!secret) throw new InvalidSource(`there is no Secret ${name} in the Delivery's namespace`, "MissingSecret");
+  if (secret.metadata.labels?.[OWN_LABEL] !== undefined || secret.type === "kubernetes.io/service-account-token") {
+    forbid(name, "it is the daemon's own, or a service account's token");
+  }
+  return secret;
+}
+
+function forbid(name: string, why: string): never {
+  throw new InvalidSource(`no delivery may read the Secret ${name}: ${why}`, "ForbiddenSecret");
+}
