@@ -303,12 +303,3 @@ test("with the root down, a peering starts, and a provider that restarts finishe
   await eventually(async () => expect(await paris.of(peerings).list()).toEqual([]));
   await untilAllClean();
 });
-
-test("a consumer of 0.1.0 takes an offer, and leaves when it ends", async () => {
-  await fleet.daemon("root").start();
-  await fleet.rollBack("austin", "0.1.0");
-  await offer("old", { resources: { cpu: "1" }, drainSeconds: 600 });
-  await run("old");
-  await paris.of(peerings).delete("old");
-  await untilAllClean();
-});

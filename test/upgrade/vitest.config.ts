@@ -1,3 +1,6 @@
 import { suiteApart } from "../support/config.ts";
 
-export default suiteApart("upgrade");
+const config = suiteApart("upgrade");
+config.test.globalSetup.push("test/upgrade/build-releases.ts");
+
+export default config;
