@@ -10,30 +10,59 @@ const MAX_INPUT_BYTES = 32 * MIB;
 
 /** The objects in files, directories and stdin, in kubectl's order. One bad file refuses them all. */
 export async function readManifests(paths: readonly string[], recursive: boolean): Promise<Manifest[]> {
+  const files = await readFiles(paths, recursive, MAX_INPUT_BYTES);
+  const manifests = files.flatMap(objectsIn);
+  if (manifests.length === 0) throw new UsageError(`there is no object in ${paths.join(", ")}`);
+  return manifests;
+}
+
+export interface TextFile {
+  /** As messages name it. */
+  path: string;
+  text: string;
+}
+
+/** The text of what `-f` names, in kubectl's order. */
+export async function readFiles(paths: readonly string[], recursive: boolean, maxBytes: number): Promise<TextFile[]> {
   if (paths.filter((path) => path === STDIN).length > 1) throw new UsageError("-f - can be given only once");
   const files: string[] = [];
   for (const path of paths) files.push(...(await filesAt(path, recursive)));
 
-  const byFile: Manifest[][] = [];
+  const read: TextFile[] = [];
   let totalBytes = 0;
   for (const file of files) {
-    const bytes = await readInput(file, MAX_INPUT_BYTES);
+    const path = inputName(file);
+    const bytes = await readInput(file, maxBytes);
     totalBytes += bytes.length;
-    if (totalBytes > MAX_INPUT_BYTES) {
-      throw new UsageError(`with ${inputName(file)}, the input is over the limit of ${MAX_INPUT_BYTES / MIB} MiB`);
-    }
-    try {
-      byFile.push(parseManifests(decodeText(bytes), inputName(file)));
-    } catch (error) {
-      if (error instanceof EncodingError) throw new UsageError(`${inputName(file)}, ${error.message}`);
-      throw error instanceof ManifestError ? new UsageError(error.message) : error;
-    }
+    if (totalBytes > maxBytes)
+      throw new UsageError(`with ${path}, the input is over the limit of ${maxBytes / MIB} MiB`);
+    const text = textOf(bytes, path);
     // An empty pipe usually means that the program before it failed, so the other files are not the whole change.
-    if (file === STDIN && byFile.at(-1)?.length === 0) throw new UsageError("there is no object in stdin");
+    if (file === STDIN && !hasObject({ path, text })) throw new UsageError("there is no object in stdin");
+    read.push({ path, text });
   }
-  const manifests = byFile.flat();
-  if (manifests.length === 0) throw new UsageError(`there is no object in ${paths.join(", ")}`);
-  return manifests;
+  return read;
+}
+
+export function textOf(bytes: Uint8Array, path: string): string {
+  try {
+    return decodeText(bytes);
+  } catch (error) {
+    throw error instanceof EncodingError ? new UsageError(`${path}, ${error.message}`) : error;
+  }
+}
+
+/** A long text is parsed once, by whoever wants its objects. */
+function hasObject(file: TextFile): boolean {
+  return file.text.length > MIB || objectsIn(file).length > 0;
+}
+
+function objectsIn({ path, text }: TextFile): Manifest[] {
+  try {
+    return parseManifests(text, path);
+  } catch (error) {
+    throw error instanceof ManifestError ? new UsageError(error.message) : error;
+  }
 }
 
 async function filesAt(path: string, recursive: boolean): Promise<string[]> {

@@ -24,7 +24,7 @@ const INDEX_KEY = "index";
 const MAX_INDEX_BYTES = 4096;
 
 const formatSchema = z.object({ clustercontrollerPack: z.int() });
-const indexSchema = formatSchema.extend({ parts: z.int().min(1).max(200), digest: z.string(), source: z.string() });
+const indexSchema = formatSchema.extend({ parts: z.int().min(1).max(1000), digest: z.string(), source: z.string() });
 type Index = z.infer<typeof indexSchema>;
 
 export interface PackOptions {
@@ -35,6 +35,8 @@ export interface PackOptions {
   defaultNamespace?: string | undefined;
   /** Where the files came from, for the history. */
   source?: string | undefined;
+  /** For smaller Secrets than the API server takes. */
+  partBytes?: number | undefined;
 }
 
 export interface Pack {
@@ -51,7 +53,7 @@ export async function packSource(files: readonly SourceFile[], options: PackOpti
   const objects = await checkObjects(objectsInFiles(files), { namespace, source });
   const plain = Buffer.from(objects.map(({ place, json }) => `${place.replace(/\p{Cc}/gu, "?")}\n${json}`).join("\n"));
   const packed = await promisify(gzip)(plain);
-  const parts = [...secretPartsOf(packed)];
+  const parts = [...secretPartsOf(packed, options.partBytes)];
   const index: Index = { clustercontrollerPack: PACK_FORMAT, parts: parts.length, digest: digestOf(packed), source };
   const owner = shortNameOf(options.name);
   const name = `source-${owner}-${digestOf(JSON.stringify(index)).slice(0, 12)}`;

@@ -6,9 +6,9 @@ const PART_BYTES = 960 * 1024;
 export const PART_KEY = "part";
 
 /** Each in base64. */
-export function* secretPartsOf(bytes: Buffer): Generator<string> {
-  for (let start = 0; start < bytes.length; start += PART_BYTES) {
-    yield bytes.toString("base64", start, start + PART_BYTES);
+export function* secretPartsOf(bytes: Buffer, partBytes = PART_BYTES): Generator<string> {
+  for (let start = 0; start < bytes.length; start += partBytes) {
+    yield bytes.toString("base64", start, start + partBytes);
   }
 }
 

@@ -1,0 +1,84 @@
+/** What a Delivery becomes with a change. Nothing here writes. */
+import type { Secret } from "../../api/core.ts";
+import type { Delivery } from "../../api/delivery.ts";
+import { type DeliverySpec, deliverySpecSchema } from "../../api/delivery-spec.ts";
+import { compileSelector } from "../../api/selector.ts";
+import { InvalidSource } from "../../delivery/revision/errors.ts";
+import { packSource } from "../../delivery/revision/pack.ts";
+import { resolveSource } from "../../delivery/revision/resolve.ts";
+import type { Revision } from "../../delivery/revision/revision.ts";
+import type { SourceSecrets } from "../../delivery/revision/source-secrets.ts";
+import { UsageError } from "../../runtime/errors.ts";
+import type { Change } from "./change-flags.ts";
+import { isValuesSecret, valuesSecrets } from "./values-files.ts";
+
+const LIMITS: Partial<Record<PropertyKey, string>> = {
+  timeoutSeconds: "--timeout must be from 1s to 1d",
+  historyLimit: "--history-limit must be from 2 to 100",
+  dependsOn: "--depends-on may name 100 deliveries at most",
+};
+
+export interface Target {
+  name: string;
+  /** The Delivery's own. */
+  namespace: string;
+  existing: Pick<Delivery, "spec"> | undefined;
+  /** The most that one Secret may hold, if that is less than the API server takes. */
+  partBytes?: number | undefined;
+}
+
+export interface Planned {
+  spec: DeliverySpec;
+  /** What the change packed, in the order in which to create it. The spec may name others that exist already. */
+  secrets: Secret[];
+  /** What the origin will make of it, if the change has a source. */
+  revision?: Revision | undefined;
+}
+
+/** Keeps whatever the change does not name. Throws a UsageError for what the API server or the origin would refuse. */
+export async function planChange(change: Change, target: Target): Promise<Planned> {
+  try {
+    return await plan(change, target);
+  } catch (error) {
+    throw error instanceof InvalidSource ? new UsageError(error.message) : error;
+  }
+}
+
+/** The Secrets as they will be once the plan's are written. */
+export function withPlanned({ secrets }: Pick<Planned, "secrets">, stored?: SourceSecrets): SourceSecrets {
+  return { get: async (name) => secrets.find(({ metadata }) => metadata.name === name) ?? stored?.get(name) };
+}
+
+async function plan({ fields, source, clusterValues }: Change, target: Target): Promise<Planned> {
+  const { name, existing } = target;
+  const draft = { ...existing?.spec, ...fields };
+  if (draft.dependsOn?.includes(name)) throw new UsageError(`${name} cannot depend on itself`);
+  if (draft.clusterSelector === undefined && !draft.clusterLabelSelector) {
+    throw new UsageError(`${name} needs a selector or -l, as in: clustercontroller deliver ${name} 'eu/**' -f shop/`);
+  }
+  compileSelector(draft);
+
+  const options = { ...target, defaultNamespace: draft.namespace, source: source?.description };
+  const pack = source && (await packSource(source.files, options));
+  if (pack) draft.source = { secretRef: pack.secretRef };
+  if (!draft.source) throw new UsageError(`${name} needs something to deliver; give -f FILE or --kustomize DIR`);
+
+  const values = clusterValues ? valuesSecrets(clusterValues, target) : [];
+  if (clusterValues || "clusterValuesFrom" in fields) {
+    const before = existing?.spec.clusterValuesFrom ?? [];
+    const ours = values.map(({ metadata }) => ({ secretRef: { name: metadata.name } }));
+    const theirs = before.filter(({ secretRef }) => !isValuesSecret(secretRef.name, name));
+    // Later ones win, so the new take the place of the old.
+    const place = before.findIndex(({ secretRef }) => isValuesSecret(secretRef.name, name));
+    const all = theirs.toSpliced(place < 0 ? theirs.length : place, 0, ...ours);
+    draft.clusterValuesFrom = all.length > 0 ? all : undefined;
+  }
+
+  const spec = Object.fromEntries(Object.entries(draft).filter(([, value]) => value !== undefined)) as DeliverySpec;
+  const [issue] = deliverySpecSchema.safeParse(spec).error?.issues ?? [];
+  if (issue) throw new UsageError(LIMITS[issue.path[0] ?? ""] ?? `${issue.path.join(".")}: ${issue.message}`);
+  const secrets = [...(pack?.secrets ?? []), ...values];
+  // The variants that it keeps must still fit the objects.
+  const resolved = pack && (await resolveSource({ spec }, withPlanned({ secrets })));
+  return { spec, secrets, revision: resolved?.revision };
+}
