@@ -1,11 +1,12 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { clusters } from "../../src/api/cluster.ts";
+import { clusters, MAX_VALUES_BYTES } from "../../src/api/cluster.ts";
 import { findCondition } from "../../src/api/meta.ts";
 import { resultSlices } from "../../src/api/result.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { loadKubeconfig } from "../../src/kube/credentials.ts";
+import { listingOf } from "../../src/tree/membership/fleet.ts";
 import { eventually } from "../support/eventually.ts";
 import { type Members, sharedFleet } from "../support/fleet.ts";
 
@@ -246,6 +247,28 @@ describe("a daemon in the middle", () => {
     });
     await fleet.command({ clusterLabelSelector: { matchLabels: { ring: "canary" } }, ...WRITE }, { origin: "eu" });
     expect(reached()).toEqual(["c1"]);
+  });
+
+  test("sees the values that the root has for its subtree, but for too many, and cannot set its own", async () => {
+    const client = new KubeClient(loadKubeconfig({ path: fleet.controlPlane("eu").kubeconfig }));
+    onTestFinished(() => client.close());
+    const mirrors = client.resource(clusters);
+    // Escapes double when a page is signed, so each of these needs a page of its own.
+    const values = { db: { port: 5432 }, text: '"'.repeat(130_000) };
+    const setValues = (name: string, to: unknown) =>
+      fleet.client.resource(clusters).patch(name, { spec: { values: to } });
+    await Promise.all([setValues("c1", values), setValues("paris", values)]);
+    await setValues("store-1", { text: "x".repeat(MAX_VALUES_BYTES) });
+    await mirrors.patch("eu", { spec: { values: { mine: true } } });
+    await eventually(async () => {
+      expect((await mirrors.list()).map(listingOf)).toMatchObject([
+        { name: "c1", values },
+        { name: "eu", values: undefined },
+        { name: "paris", values },
+        { name: "store-1", values: undefined, valuesWithheld: true },
+      ]);
+    });
+    await Promise.all(["c1", "paris", "store-1"].map((name) => setValues(name, null)));
   });
 });
 

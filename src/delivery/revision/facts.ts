@@ -39,7 +39,15 @@ export function factsFor(
   if (listing.valuesWithheld || Buffer.byteLength(JSON.stringify(values)) > MAX_VALUES_BYTES) {
     return { ...facts, problem: `this cluster's values are over the limit of ${MAX_VALUES_BYTES / 1024} KiB` };
   }
+  const rounded = Object.keys(values).find((key) => hasLostDigits(values[key]));
+  if (rounded !== undefined)
+    return { ...facts, problem: `the value ${rounded} has a number that is too long; put it in quotes` };
   return { ...facts, values };
+}
+
+function hasLostDigits(value: unknown): boolean {
+  if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  return typeof value === "object" && value !== null && Object.values(value).some(hasLostDigits);
 }
 
 function needsOf(revision: Revision): Needs {

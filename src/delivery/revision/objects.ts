@@ -12,6 +12,8 @@ import { MAX_OBJECT_BYTES, MAX_OBJECTS, MAX_REVISION_BYTES, MIB, withSortedKeys 
 
 /** Of a source's text once it is unpacked. With its indentation and comments, it is longer than the JSON. */
 export const MAX_SOURCE_BYTES = 128 * MIB;
+/** Of what must be parsed at one go. The items of a List count one by one. */
+const MAX_DOCUMENT_CHARS = 8 * MIB;
 
 export interface SourceFile {
   path: string;
@@ -32,7 +34,12 @@ export interface SourceObject {
 export function* objectsInFiles(files: readonly SourceFile[]): Generator<Placed> {
   for (const { path, text } of files) {
     for (const piece of piecesOf(plainLines(text))) {
-      yield* objectsIn(piece.text, (line) => `${path}, line ${piece.linesBefore + line}`);
+      const placeOf = (line: number): string => `${path}, line ${piece.linesBefore + line}`;
+      if (piece.text.length > MAX_DOCUMENT_CHARS) {
+        const problem = `this document is over the limit of ${MAX_DOCUMENT_CHARS / MIB} MiB; put --- between objects`;
+        throw new InvalidSource(`${placeOf(1)}: ${problem}`, "TooLarge");
+      }
+      yield* objectsIn(piece.text, placeOf);
     }
   }
 }

@@ -1,0 +1,198 @@
+/**
+ * A Delivery's history, in Secrets of its namespace. Content is written first and deleted last, so a revision that is
+ * listed is whole. Nothing has an owner reference, or a deleted CRD would take the history with it.
+ */
+import * as z from "zod";
+import { OWN_LABEL, type Secret, secretBytes, secretData, secrets, secretText } from "../../api/core.ts";
+import { GROUP } from "../../api/kind.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { isConflict } from "../../kube/errors.ts";
+import type { Objects } from "../../kube/objects.ts";
+import { contentRefSchema } from "../../messaging/content/ports.ts";
+import { openContent, sealContent } from "../../messaging/content/sealing.ts";
+import { digestOf } from "../../runtime/digest.ts";
+import { jsonOrUndefined, MalformedInput, parseValue } from "../../runtime/parse.ts";
+import { decodeRevision, encodeRevision, type Revision } from "./revision.ts";
+import { PART_KEY, secretPartsOf, shortNameOf } from "./secret-parts.ts";
+
+export const STORED_REVISION_FORMAT = 1;
+/** On each Secret of a history. Its value is `shortNameOf` the Delivery. */
+export const HISTORY_LABEL = `${GROUP}/history-of`;
+const RECORD_KEY = "revision";
+
+const recordSchema = z.object({
+  version: z.literal(STORED_REVISION_FORMAT),
+  /** The Delivery's name. */
+  delivery: z.string(),
+  number: z.int(),
+  createdAt: z.string(),
+  objects: z.int(),
+  source: z.string(),
+  rollbackOf: z.int().optional(),
+  /** `fingerprintOf` its content. */
+  fingerprint: z.string(),
+  content: contentRefSchema,
+  parts: z.int(),
+  /** What the origin must remember along with it. */
+  notes: z.record(z.string(), z.string()).optional(),
+});
+export type StoredRevision = z.infer<typeof recordSchema> & { namespace: string };
+
+export type RevisionFacts = Pick<StoredRevision, "createdAt" | "source" | "rollbackOf" | "notes"> & {
+  /** The default is one more than the newest. */
+  number?: number | undefined;
+};
+
+/** A revision is listed, but someone has deleted or changed its content. The same content can be added anew. */
+export class DamagedRevision extends Error {}
+
+type Named = { metadata: { name: string; namespace?: string | undefined } };
+
+/** The calls for one Delivery that write must not overlap. */
+export class RevisionStore {
+  readonly #client: KubeClient;
+
+  constructor(client: KubeClient) {
+    this.#client = client;
+  }
+
+  /** Oldest first. */
+  async list(delivery: Named): Promise<StoredRevision[]> {
+    const { namespace = "" } = delivery.metadata;
+    const found = await this.#secrets(namespace).list({ labelSelector: selectorOf(delivery, "revision") });
+    return found.map((secret) => ({ ...recordIn(secret), namespace })).sort((a, b) => a.number - b.number);
+  }
+
+  /** Content that the history has is shared, so clusters and relays that hold it fetch nothing. */
+  async add(delivery: Named, revision: Revision, { number, ...facts }: RevisionFacts): Promise<StoredRevision> {
+    const { name, namespace = "" } = delivery.metadata;
+    const history = await this.list(delivery);
+    const plain = encodeRevision(revision);
+    const fingerprint = digestOf(plain);
+    const twin = history.findLast((stored) => stored.fingerprint === fingerprint);
+    const { content, parts } = twin && (await this.#isWhole(twin)) ? twin : await this.#write(delivery, plain);
+    const record = recordSchema.parse({
+      ...facts,
+      version: STORED_REVISION_FORMAT,
+      delivery: name,
+      number: number ?? (history.at(-1)?.number ?? 0) + 1,
+      objects: revision.manifests.length,
+      fingerprint,
+      content,
+      parts,
+    });
+    const data = secretData({ [RECORD_KEY]: JSON.stringify(record) });
+    await this.#secrets(namespace).create(secretOf(name, "revision", recordName(record), data));
+    return { ...record, namespace };
+  }
+
+  async ciphertext(stored: StoredRevision): Promise<Buffer> {
+    const parts: Buffer[] = [];
+    for (const name of partNames(stored)) {
+      const secret = await this.#secrets(stored.namespace).get(name);
+      const part = secret && secretBytes(secret, PART_KEY);
+      if (!part) throw new DamagedRevision(`revision ${stored.number} has lost its Secret ${name}`);
+      parts.push(part);
+    }
+    const ciphertext = Buffer.concat(parts);
+    if (ciphertext.length === stored.content.bytes) return ciphertext;
+    throw new DamagedRevision(`the Secrets of revision ${stored.number} have been changed`);
+  }
+
+  async read(stored: StoredRevision): Promise<Revision> {
+    return decodeRevision(await openContent(await this.ciphertext(stored), stored.content));
+  }
+
+  /**
+   * Keeps the newest `keep`, and those with a number in `spared`, and gives what is left.
+   * What an `add` or a `trim` that was cut short left behind goes too.
+   */
+  async trim(delivery: Named, keep: number, spared: readonly number[] = []): Promise<StoredRevision[]> {
+    const history = await this.list(delivery);
+    const kept = history.filter(({ number }, index) => index >= history.length - keep || spared.includes(number));
+    await this.#deleteAllBut(delivery, kept);
+    return kept;
+  }
+
+  drop(delivery: Named): Promise<void> {
+    return this.#deleteAllBut(delivery, []);
+  }
+
+  async #deleteAllBut(delivery: Named, kept: readonly StoredRevision[]): Promise<void> {
+    const objects = this.#secrets(delivery.metadata.namespace ?? "");
+    const needed = new Set(kept.flatMap((stored) => [recordName(stored), ...partNames(stored)]));
+    for (const role of ["revision", "revision-part"] as const) {
+      const found = await objects.listMetadata({ labelSelector: selectorOf(delivery, role) });
+      for (const { metadata } of found) if (!needed.has(metadata.name)) await objects.delete(metadata.name);
+    }
+  }
+
+  async #write({ metadata }: Named, plain: Buffer): Promise<Pick<StoredRevision, "content" | "parts">> {
+    const { ref: content, ciphertext } = await sealContent(plain);
+    let parts = 0;
+    for (const part of secretPartsOf(ciphertext)) {
+      const name = partName({ delivery: metadata.name, content }, parts++);
+      await this.#secrets(metadata.namespace ?? "")
+        .create(secretOf(metadata.name, "revision-part", name, { [PART_KEY]: part }))
+        .catch((error: unknown) => {
+          // It is named by its content.
+          if (!isConflict(error)) throw error;
+        });
+    }
+    return { content, parts };
+  }
+
+  async #isWhole(stored: StoredRevision): Promise<boolean> {
+    try {
+      await this.ciphertext(stored);
+      return true;
+    } catch (error) {
+      if (error instanceof DamagedRevision) return false;
+      throw error;
+    }
+  }
+
+  #secrets(namespace: string): Objects<Secret> {
+    return this.#client.resource(secrets, namespace);
+  }
+}
+
+type Role = "revision" | "revision-part";
+
+function selectorOf({ metadata }: Named, role: Role): string {
+  return `${HISTORY_LABEL}=${shortNameOf(metadata.name)},${OWN_LABEL}=${role}`;
+}
+
+function secretOf(
+  delivery: string,
+  role: Role,
+  name: string,
+  data: Record<string, string>,
+): Secret & { immutable: true } {
+  return {
+    metadata: { name, labels: { [HISTORY_LABEL]: shortNameOf(delivery), [OWN_LABEL]: role } },
+    immutable: true,
+    data,
+  };
+}
+
+function recordName({ delivery, number }: Pick<StoredRevision, "delivery" | "number">): string {
+  return `clustercontroller-revision.${shortNameOf(delivery)}.${number}`;
+}
+
+function partName({ delivery, content }: Pick<StoredRevision, "delivery" | "content">, index: number): string {
+  return `clustercontroller-revision-part.${shortNameOf(delivery)}.${content.digest.slice(0, 16)}-${index}`;
+}
+
+function partNames(stored: StoredRevision): string[] {
+  return Array.from({ length: stored.parts }, (_, index) => partName(stored, index));
+}
+
+function recordIn(secret: Secret): z.infer<typeof recordSchema> {
+  const what = `the Secret ${secret.metadata.name}`;
+  const value = jsonOrUndefined(secretText(secret, RECORD_KEY) ?? "");
+  if (z.object({ version: z.int().gt(STORED_REVISION_FORMAT) }).safeParse(value).success) {
+    throw new MalformedInput(`${what} was written by a newer clustercontroller`);
+  }
+  return parseValue(recordSchema, value, what);
+}

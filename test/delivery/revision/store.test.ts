@@ -1,0 +1,94 @@
+import { randomBytes } from "node:crypto";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { secrets } from "../../../src/api/core.ts";
+import { packSource } from "../../../src/delivery/revision/pack.ts";
+import { resolveSource } from "../../../src/delivery/revision/resolve.ts";
+import { sourceSecretsOf } from "../../../src/delivery/revision/source-secrets.ts";
+import { DamagedRevision, HISTORY_LABEL, RevisionStore } from "../../../src/delivery/revision/store.ts";
+import { KubeClient } from "../../../src/kube/client.ts";
+import { loadKubeconfig } from "../../../src/kube/credentials.ts";
+import { borrowControlPlane, type TestControlPlane } from "../../support/control-planes.ts";
+import { configMap, revisionOf } from "./sources.ts";
+
+const namespace = "default";
+const FACTS = { createdAt: "2026-01-01T00:00:00Z", source: "shop/" };
+const LARGE = configMap("large", { a: randomBytes(1_100_000).toString("base64") });
+let plane: TestControlPlane;
+let client: KubeClient;
+let store: RevisionStore;
+
+beforeAll(async () => {
+  plane = await borrowControlPlane("store");
+  client = new KubeClient(loadKubeconfig({ path: plane.kubeconfig }));
+  store = new RevisionStore(client);
+});
+afterAll(async () => {
+  client?.close();
+  await plane?.close();
+});
+
+const named = (name: string) => ({ metadata: { name, namespace } });
+const small = (value: string) => revisionOf([configMap("c", { value })]);
+const secretsOf = (name: string) =>
+  client.resource(secrets, namespace).list({ labelSelector: `${HISTORY_LABEL}=${name}` });
+
+test("a revision that is too large for one Secret is read back by another process, from ciphertext", async () => {
+  const revision = await revisionOf([LARGE]);
+  const added = await store.add(named("large"), revision, FACTS);
+  const restarted = new RevisionStore(client);
+  expect(await restarted.list(named("large"))).toEqual([added]);
+  expect(await restarted.read(added)).toEqual(revision);
+  expect(added).toMatchObject({ number: 1, objects: 1, parts: 2, ...FACTS });
+  expect((await secretsOf("large")).flatMap(({ metadata }) => metadata.ownerReferences ?? [])).toEqual([]);
+});
+
+test("a rollback shares the old content, which stays while a revision needs it", async () => {
+  const delivery = named("rolled");
+  const first = await store.add(delivery, await small("1"), FACTS);
+  await store.add(delivery, await small("2"), FACTS);
+  const back = await store.add(delivery, await store.read(first), { ...FACTS, rollbackOf: 1 });
+  expect(back).toMatchObject({ number: 3, rollbackOf: 1, content: first.content });
+  expect((await store.trim(delivery, 1, [2])).map(({ number }) => number)).toEqual([2, 3]);
+  expect(await store.trim(delivery, 1)).toEqual([back]);
+  expect(await store.read(back)).toEqual(await small("1"));
+  expect(await secretsOf("rolled")).toHaveLength(2);
+});
+
+test("content whose record was never written is in no history, and the next trim deletes it", async () => {
+  const delivery = named("cut");
+  const first = await store.add(delivery, await small("1"), FACTS);
+  await expect(store.add(delivery, await small("2"), { ...FACTS, number: 1 })).rejects.toThrow("already exists");
+  expect(await secretsOf("cut")).toHaveLength(3);
+  expect(await store.trim(delivery, 10)).toEqual([first]);
+  expect(await secretsOf("cut")).toHaveLength(2);
+});
+
+test("a revision that has lost a Secret says so, and its content can be added again", async () => {
+  const first = await store.add(named("lost"), await small("1"), FACTS);
+  const part = (await secretsOf("lost")).find(({ data }) => data?.part);
+  await client.resource(secrets, namespace).delete(part.metadata.name);
+  await expect(store.read(first)).rejects.toThrow(DamagedRevision);
+  expect(await store.read(await store.add(named("lost"), await small("1"), FACTS))).toEqual(await small("1"));
+});
+
+test("dropping one history leaves that of a Delivery whose long name begins the same", async () => {
+  const [a, b] = ["a", "b"].map((end) => named(`${"x".repeat(45)}.${"y".repeat(200)}${end}`));
+  await store.add(a, await small("1"), FACTS);
+  const kept = await store.add(b, await small("1"), FACTS);
+  await store.drop(a);
+  expect(await store.list(a)).toEqual([]);
+  expect(await store.read(kept)).toEqual(await small("1"));
+});
+
+test("an API server takes a pack, and neither a history nor the CA can be a source", async () => {
+  const pack = await packSource([{ path: "large.json", text: JSON.stringify(LARGE) }], { name: "packed", namespace });
+  for (const secret of pack.secrets) await client.resource(secrets).create(secret);
+  const resolve = (secretRef, caSecret?: string) =>
+    resolveSource({ spec: { source: { secretRef } } }, sourceSecretsOf(client, { namespace, caSecret }));
+  const { revision } = await resolve(pack.secretRef);
+  expect(revision).toEqual(await revisionOf([LARGE]));
+  await expect(resolve(pack.secretRef, pack.secretRef.name)).rejects.toThrow("it holds the CA");
+  await store.add(named("packed"), await small("1"), FACTS);
+  const [{ metadata }] = await secretsOf("packed");
+  await expect(resolve({ name: metadata.name, key: "revision" })).rejects.toThrow("the daemon's own");
+});
