@@ -489,6 +489,9 @@ spec:
                         type: array
                         items:
                           type: string
+                      unnamed:
+                        description: How many more there are, whose names would make this object too large.
+                        type: integer
                     required:
                       - state
                       - names

@@ -22,6 +22,11 @@ export const ALLOW_REMOVAL_ANNOTATION = `${GROUP}/allow-removal`;
 export const ROLLBACK_ANNOTATION = `${GROUP}/rollback`;
 /** With the Delivery's own UID: deleting it removes its objects from every cluster, whatever `onDelete` says. */
 export const REMOVE_ANNOTATION = `${GROUP}/remove`;
+/**
+ * Only on a Delivery whose deletion removes objects, so that no other can hold up an uninstall. Whoever sets the remove
+ * annotation should add it in the same write: a daemon that is down then still learns of the removal.
+ */
+export const REMOVAL_FINALIZER = `${GROUP}/removal`;
 
 const groupSchema = z.object({
   state: z.enum(CLUSTER_STATES).describe("How far these clusters are with the newest revision that is for them."),
@@ -32,6 +37,7 @@ const groupSchema = z.object({
   offline: z.boolean().optional().describe("They cannot be reached, so this is the last that is known."),
   leaving: z.boolean().optional().describe("They are no longer selected, and still have the delivery."),
   names: z.array(z.string()).describe("The clusters."),
+  unnamed: z.int().optional().describe("How many more there are, whose names would make this object too large."),
 });
 export type ClusterGroup = z.infer<typeof groupSchema>;
 

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { DEFAULT_NAMESPACE } from "../api/core.ts";
 
-export const MODULES = ["commands", "gateway", "advertise", "peering", "offload"] as const;
+export const MODULES = ["commands", "delivery", "gateway", "advertise", "peering", "offload"] as const;
 export type ModuleName = (typeof MODULES)[number];
 
 export const ROOT_LISTEN = ":8287";

@@ -14,6 +14,7 @@ import { WHEREABOUTS_DOCUMENT, whereaboutsFormat } from "../tree/surroundings.ts
 import { startMemberTree } from "../tree/tree.ts";
 import { type Dial, dialer } from "../tunnel/dial.ts";
 import { secureContextOf } from "../tunnel/secure.ts";
+import { isOrigin } from "./options.ts";
 import { listeningAt, type Role, type Setting } from "./setting.ts";
 import { readIdentity, revoked, tokenToJoin } from "./stored-state.ts";
 
@@ -56,7 +57,7 @@ export async function prepareMember(setting: Setting): Promise<Role> {
           dialAsStranger,
           whereabouts,
           saveWhereabouts: (known) => saver.save(WHEREABOUTS_DOCUMENT, encodeDocument(whereaboutsFormat, known)),
-          origin: options.modules.has("commands"),
+          origin: isOrigin(options),
         },
       ),
     secureContext: () => secureContext,

@@ -11,7 +11,7 @@ import { offloadOptionsOf } from "./offload-options.ts";
 import { checkAddress, joinTokenOf, nameOf, parentCaOf, parentsOf, standaloneNameOf } from "./tree-options.ts";
 
 const MAX_SOCKET_PATH_BYTES = 107;
-const TREE_MODULES: readonly ModuleName[] = ["commands", "gateway"];
+const TREE_MODULES: readonly ModuleName[] = ["commands", "delivery", "gateway"];
 const USER_NAME = /^[!-~]{1,256}$/;
 const OBJECT_NAME = /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/;
 
@@ -43,6 +43,11 @@ export interface DaemonOptions {
   certificateLifetimeMs: number;
   heartbeatMs: number;
   installCrds: boolean;
+}
+
+/** Whether it keeps the Cluster objects of its subtree, to select among them. */
+export function isOrigin({ modules }: DaemonOptions): boolean {
+  return modules.has("commands") || modules.has("delivery");
 }
 
 export function parseOptions(flags: Flags, inPod: boolean): DaemonOptions {

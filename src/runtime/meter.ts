@@ -45,6 +45,27 @@ export const METRICS = {
     labels: ["kind", "state"],
     help: "How long this cluster took to run a read or a write.",
   },
+  delivery_phase: {
+    type: "gauge",
+    labels: ["delivery_namespace", "delivery", "phase"],
+    help: "1 for the phase that a Delivery is in, and 0 for the others.",
+  },
+  delivery_clusters: {
+    type: "gauge",
+    labels: ["delivery_namespace", "delivery", "state"],
+    help: "A Delivery's clusters that are selected, ready, failed, drifted or offline.",
+  },
+  delivery_revision: {
+    type: "gauge",
+    labels: ["delivery_namespace", "delivery"],
+    help: "A Delivery's newest revision.",
+  },
+  delivery_repairs_total: { type: "counter", labels: [], help: "Repairs that clusters have reported to this origin." },
+  deliveries_orphaned: {
+    type: "gauge",
+    labels: [],
+    help: "Deliveries that clusters still run for this origin, which has no such object, as after a restore.",
+  },
   queue_depth: { type: "gauge", labels: ["queue"], help: "Work that is due and has not begun." },
   reconcile_errors_total: { type: "counter", labels: ["queue"], help: "Work that failed, and will be tried again." },
   api_requests_total: {

@@ -17,6 +17,7 @@ import type { Feature } from "./feature.ts";
 export const mirror: Feature = {
   name: "mirror",
   module: "commands",
+  alsoIn: "delivery",
   isFor: ({ name }) => name !== ROOT,
   kinds: [clusters],
   rights: () => ({

@@ -20,6 +20,8 @@ export interface Feature {
   name: string;
   /** The word in `--modules` that chooses it. */
   module: ModuleName;
+  /** Another word that does so too. */
+  alsoIn?: ModuleName;
   /** Whether a daemon with that module has it. Without this, each does. */
   isFor?(options: DaemonOptions): boolean;
   /** It starts once these are on. */

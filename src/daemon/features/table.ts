@@ -1,23 +1,43 @@
 import { clusters, ROOT } from "../../api/cluster.ts";
 import type { Kind } from "../../api/kind.ts";
+import type { ModuleName } from "../flags.ts";
 import type { DaemonOptions } from "../options.ts";
 import { advertise, summary } from "./advertise.ts";
 import { commands, mirror } from "./commands.ts";
+import { delivery } from "./delivery.ts";
 import type { Feature } from "./feature.ts";
 import { gateway } from "./gateway.ts";
 import { offload } from "./offload.ts";
 import { peering, reservations } from "./peering.ts";
 
 /** The daemon starts these and keeps their CRDs, and `doctor` checks what they need. */
-const FEATURES: readonly Feature[] = [mirror, commands, gateway, advertise, summary, peering, reservations, offload];
+const FEATURES: readonly Feature[] = [
+  mirror,
+  commands,
+  delivery,
+  gateway,
+  advertise,
+  summary,
+  peering,
+  reservations,
+  offload,
+];
 
+/** Each with the module that chose it. */
 export function featuresOf(options: DaemonOptions): Feature[] {
-  return FEATURES.filter(({ module, isFor }) => options.modules.has(module) && (isFor?.(options) ?? true));
+  return FEATURES.flatMap((feature) => {
+    const module = chooserOf(feature, options);
+    return module && (feature.isFor?.(options) ?? true) ? [{ ...feature, module }] : [];
+  });
+}
+
+function chooserOf({ module, alsoIn }: Feature, { modules }: DaemonOptions): ModuleName | undefined {
+  return [module, alsoIn].find((name) => name && modules.has(name));
 }
 
 /** The modules that a feature builds on, and that these options leave out. */
-export function modulesLacking({ after = [] }: Feature, { modules }: DaemonOptions): string[] {
-  return after.map(({ module }) => module).filter((module) => !modules.has(module));
+export function modulesLacking({ after = [] }: Feature, options: DaemonOptions): string[] {
+  return after.filter((basis) => !chooserOf(basis, options)).map(({ module }) => module);
 }
 
 /** The kinds without which a daemon does not start at all. */

@@ -19,7 +19,7 @@ import { sleep } from "../../runtime/clock.ts";
 import { FatalError, messageOf } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { Troubles } from "../../runtime/troubles.ts";
-import type { DaemonOptions } from "../options.ts";
+import { type DaemonOptions, isOrigin } from "../options.ts";
 import { holderOf, lock, lockScope } from "./local-lock.ts";
 
 export const KNOCK_ANNOTATION = `${GROUP}/knock`;
@@ -62,7 +62,7 @@ export class SoleLease {
     this.#leases = this.#client.resource(leases, options.namespace);
     this.#name = soleLeaseName(options.name);
     this.#acquireTime = microTime(runtime.clock.wallMs());
-    const keepsClusters = options.name === ROOT || options.modules.has("commands");
+    const keepsClusters = options.name === ROOT || isOrigin(options);
     this.#renewMs = keepsClusters ? HEARTBEATS_PER_RENEWAL * options.heartbeatMs : undefined;
   }
 

@@ -1,0 +1,31 @@
+import { crdNameOf } from "../../api/crd.ts";
+import { deliveries } from "../../api/delivery.ts";
+import { can, OURS } from "../rights.ts";
+import { mirror } from "./commands.ts";
+import type { Feature } from "./feature.ts";
+
+/** Makes this cluster an origin of Deliveries. Receiving them is no part of it. */
+export const delivery: Feature = {
+  name: "delivery",
+  module: "delivery",
+  after: [mirror],
+  kinds: [deliveries],
+  rights: ({ namespace }) => ({
+    toStart: [
+      can("get list watch patch", OURS, "deliveries"),
+      can("update", OURS, "deliveries/status"),
+      can("get list watch create update delete", "", "secrets", { namespace }),
+      // By these it tells the deletion of a Delivery from that of all around it.
+      can("get", "apiextensions.k8s.io", "customresourcedefinitions", { names: [crdNameOf(deliveries)] }),
+      can("get list watch", "", "namespaces", { names: [namespace] }),
+    ],
+    optional: {
+      Events: [can("create", "", "events")],
+      "surviving a deleted CRD": [can("create update", OURS, "deliveries")],
+    },
+  }),
+
+  start({ inTree, shared: { directory } }) {
+    if (!inTree || !directory) throw new Error("it needs a tree");
+  },
+};
