@@ -1,0 +1,37 @@
+import type {
+  Converger,
+  Goal,
+  ObjectKey,
+  Ownership,
+  Pass,
+  PassOptions,
+  Remainder,
+} from "../../apply/converge/ports.ts";
+import type { RunOrder } from "../order.ts";
+import { render } from "../revision/render.ts";
+import type { Revision } from "../revision/revision.ts";
+
+/**
+ * A revision made one cluster's own, with the way to install it. Only this file knows that it is a list of manifests,
+ * so another kind of source is another Bundle.
+ */
+export interface Bundle {
+  /** What it takes in memory. */
+  readonly chars: number;
+  keys(): Promise<ObjectKey[]>;
+  converge(ownership: Ownership, options: PassOptions): Promise<Pass>;
+  /** Gives up what the inventory has and this lacks. */
+  shed(ownership: Ownership, how: "Keep" | "Remove"): Promise<Remainder>;
+}
+
+/** Throws RenderError. */
+export function bundleOf(revision: Revision, order: RunOrder, converger: Converger): Bundle {
+  const { cluster, ignore, health } = order;
+  const goal: Goal = { manifests: render(revision, cluster), namespace: revision.namespace, ignore, health };
+  return {
+    chars: goal.manifests.reduce((sum, manifest) => sum + manifest.length, 0),
+    keys: () => converger.keysOf(goal),
+    converge: (ownership, options) => converger.converge(goal, ownership, options),
+    shed: (ownership, how) => converger.shed(goal, ownership, how),
+  };
+}

@@ -1,0 +1,53 @@
+import { isDeepStrictEqual } from "node:util";
+import { messageOf } from "../../runtime/errors.ts";
+import type { Report, RunOrder } from "../order.ts";
+import { type Context, NEIGHBOURS_POLL_MS, ownershipOf } from "./context.ts";
+import { massRemovalBy, weighedAfter } from "./removal-guard.ts";
+import type { Rendition } from "./rendition.ts";
+import { someOf } from "./verdict.ts";
+
+const STORE_RETRY_MS = 10_000;
+
+/** An order that has yet to begin. Until it does, the cluster is kept on the one before. */
+export class Candidate {
+  readonly rendition: Rendition;
+  #halt: Report | undefined;
+
+  constructor(rendition: Rendition) {
+    this.rendition = rendition;
+  }
+
+  /** Once it has begun, it is the record's order. Otherwise this tells why not, if there is anything to tell. */
+  async begin(context: Context): Promise<"Begun" | Report | undefined> {
+    const { record, neighbours, ports, wake, signal } = context;
+    const { order, keys } = this.rendition;
+    if (!keys) return this.rendition.obstacle;
+    if (this.#halt) return this.#halt;
+    const { order: before, stage, weighed } = record.standing;
+    const isSame = before !== undefined && hasSameObjects(before, order);
+    const unmet = isSame ? [] : neighbours.unmetAmong(order.dependsOn);
+    if (unmet.length > 0) {
+      wake(NEIGHBOURS_POLL_MS);
+      return { state: "Waiting", reason: "DependsOn", message: `waiting for ${someOf(unmet)}` };
+    }
+    const loaded = this.rendition.load();
+    if (!loaded) return this.rendition.obstacle;
+    const ownership = ownershipOf(context);
+    this.#halt = await massRemovalBy(order, loaded, weighed, { converger: ports.converger, ownership });
+    if (this.#halt) return this.#halt;
+
+    signal.throwIfAborted();
+    try {
+      const next = weighedAfter(order, loaded.revision, weighed);
+      await record.update({ order, stage: isSame ? stage : "Begun", weighed: next });
+      return "Begun";
+    } catch (error) {
+      wake(STORE_RETRY_MS);
+      return { state: "Failed", reason: "NotStored", message: `cannot record the revision: ${messageOf(error)}` };
+    }
+  }
+}
+
+function hasSameObjects(one: RunOrder, other: RunOrder): boolean {
+  return one.content.digest === other.content.digest && isDeepStrictEqual(one.cluster, other.cluster);
+}

@@ -1,0 +1,219 @@
+import type { ObjectKey } from "../../apply/converge/ports.ts";
+import { Scope } from "../../kube/scope.ts";
+import type { Assignment } from "../../messaging/assignments/ports.ts";
+import type { ContentRef } from "../../messaging/content/ports.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { UnreadableState } from "../../state/document.ts";
+import { StoreRefusal } from "../../state/store.ts";
+import type { Report } from "../order.ts";
+import type { Claims } from "./claims.ts";
+import { type Context, GRACE_MS } from "./context.ts";
+import { type Instruction, instructionOf } from "./instruction.ts";
+import { Keeper } from "./keeper.ts";
+import type { Neighbour, Neighbourhood } from "./neighbourhood.ts";
+import { type MemberPorts, ownerOf, type Wake } from "./ports.ts";
+import { DeliveryRecord } from "./record.ts";
+import type { Rendition } from "./rendition.ts";
+import { Shedding } from "./shedding.ts";
+import { withinLimits } from "./verdict.ts";
+
+/** An origin may be above this cluster again soon, and then finds the inventory as it was. */
+export const FORGET_LAPSED_MS = 86_400_000;
+const NOTHING: ReadonlySet<ObjectKey> = new Set();
+
+/** One assignment's time as the latest. */
+interface Term {
+  assignment: Assignment;
+  instruction: Instruction;
+  sinceMs: number;
+  scope: Scope;
+  removal: Shedding;
+  /** The keeper has been told of it. */
+  isAimedAt: boolean;
+  isReady: boolean;
+}
+
+/** One delivery in this cluster, from its first assignment to its last. */
+export class Delivered implements Neighbour {
+  readonly #owner: string;
+  readonly #ports: MemberPorts;
+  readonly #neighbours: Neighbourhood;
+  readonly #wake: Wake;
+  #term: Term;
+  #record: DeliveryRecord | undefined;
+  #keeper: Keeper | undefined;
+
+  constructor(assignment: Assignment, ports: MemberPorts, neighbours: Neighbourhood, wake: Wake) {
+    this.#owner = ownerOf(assignment);
+    this.#ports = ports;
+    this.#neighbours = neighbours;
+    this.#wake = wake;
+    this.#term = this.#termOf(assignment);
+  }
+
+  get assignment(): Assignment {
+    return this.#term.assignment;
+  }
+
+  get isActive(): boolean {
+    return !["Keep", "Remove", "Lapsed"].includes(this.#term.instruction.action);
+  }
+
+  get isReady(): boolean {
+    return this.#term.isReady;
+  }
+
+  get keys(): ReadonlySet<ObjectKey> | undefined {
+    const { instruction, isAimedAt } = this.#term;
+    if (instruction.action === "Hold" && isAimedAt && !this.#latest) return NOTHING;
+    return this.#latest?.keys;
+  }
+
+  get claims(): Claims | undefined {
+    return this.#latest?.claims;
+  }
+
+  /** The content that it needs. Undefined until its record has been read. */
+  get contents(): ContentRef[] | undefined {
+    if (!this.#record) return undefined;
+    const { instruction } = this.#term;
+    const orders = [this.#record.standing.order, instruction.action === "Run" ? instruction : undefined];
+    return orders.flatMap((order) => (order ? [order.content] : []));
+  }
+
+  get #latest(): Rendition | undefined {
+    const { instruction, isAimedAt } = this.#term;
+    return isAimedAt && instruction.action !== "Unknown" ? this.#keeper?.latest : undefined;
+  }
+
+  /** Work for the assignment before ends at once, as it would in a crash. */
+  receive(assignment: Assignment): void {
+    const { id, isBinding } = this.assignment;
+    if (assignment.id === id && assignment.isBinding === isBinding) {
+      this.#term.assignment = assignment;
+      return;
+    }
+    this.#term.scope.abort();
+    this.#term = this.#termOf(assignment);
+  }
+
+  /** If it throws, it is tried again with back-off. Any other need for another run, it tells `wake`. */
+  async reconcile(): Promise<void> {
+    const term = this.#term;
+    const { store, runtime } = this.#ports;
+    try {
+      this.#record ??= await DeliveryRecord.open(store, this.#owner);
+      const { signal } = term.scope;
+      signal.throwIfAborted();
+      await this.#follow(term, {
+        owner: this.#owner,
+        ports: this.#ports,
+        record: this.#record,
+        neighbours: this.#neighbours,
+        wake: this.#wake,
+        signal,
+        graceLeftMs: () => term.sinceMs + GRACE_MS - runtime.clock.monotonicMs(),
+      });
+    } catch (error) {
+      if (term.scope.signal.aborted) return;
+      term.isReady = false;
+      const needsPerson = error instanceof StoreRefusal || error instanceof UnreadableState;
+      const revision = (term.instruction.action === "Run" ? term.instruction : this.#record?.standing.order)?.revision;
+      const state = needsPerson ? "Failed" : "Progressing";
+      this.#tell(term, { revision, state, reason: "NotStored", message: messageOf(error) });
+      throw error;
+    }
+  }
+
+  retry(): void {
+    this.#keeper?.retry();
+    this.#term.removal.hurry();
+  }
+
+  noteNeighbours(): void {
+    this.#keeper?.noteNeighbours();
+  }
+
+  close(): void {
+    this.#term.scope.abort();
+    this.#stopKeeping();
+  }
+
+  async #follow(term: Term, context: Context): Promise<void> {
+    const { instruction, assignment } = term;
+    const begun = context.record.standing.order;
+    if (instruction.action === "Lapsed") return this.#lapse(term, context);
+    if (instruction.action === "Keep" || instruction.action === "Remove") {
+      return this.#end(term, instruction.action, context);
+    }
+    const order = instruction.action === "Run" ? instruction : undefined;
+    this.#keeper ??= new Keeper(assignment.origin, this.#owner, this.#ports, this.#wake);
+    this.#keeper.aimAt(order, begun);
+    term.isAimedAt = true;
+    // What is unknown in an order may be a restriction, so it is taken for a hold.
+    const progress = await this.#keeper.reconcile(context, order?.drift ?? "Hold", (early) => this.#tell(term, early));
+    if (instruction.action === "Unknown") {
+      const { drifted } = progress.report ?? {};
+      const message = instruction.problem;
+      this.#tell(term, { revision: begun?.revision, state: "Failed", reason: "UnknownOrder", message, drifted });
+    } else if (!order && !begun) {
+      this.#tell(term, { state: "Waiting", reason: "Suspended", message: "it was suspended before it began" });
+    } else {
+      term.isReady = progress.isReady;
+      if (progress.report) this.#tell(term, progress.report);
+    }
+  }
+
+  async #end(term: Term, how: "Keep" | "Remove", context: Context): Promise<void> {
+    const { record } = context;
+    this.#stopKeeping();
+    if (record.inventory.entries.length > 0) {
+      // Should a Run overtake this, it begins from its first step.
+      await record.update({ order: undefined, stage: "Begun" });
+      const remaining = await term.removal.advance(context, how === "Remove", (ownership) =>
+        this.#ports.converger.shed(undefined, ownership, how),
+      );
+      if (remaining) return this.#tell(term, remaining);
+    }
+    await this.#forget(term, context);
+    this.#ports.runtime.log.info({ delivery: this.#owner, objects: how }, "a delivery has ended");
+  }
+
+  async #lapse(term: Term, context: Context): Promise<void> {
+    this.#stopKeeping();
+    const leftMs = term.sinceMs + FORGET_LAPSED_MS - this.#ports.runtime.clock.monotonicMs();
+    if (leftMs > 0) context.wake(leftMs);
+    else await this.#forget(term, context);
+  }
+
+  /** The record goes first: an assignment that outlasts it is soon done, but nothing would look for a stray record. */
+  async #forget(term: Term, { record, signal }: Context): Promise<void> {
+    signal.throwIfAborted();
+    await record.delete();
+    await this.#ports.assignee.finish(term.assignment);
+  }
+
+  #stopKeeping(): void {
+    this.#keeper?.close();
+    this.#keeper = undefined;
+  }
+
+  #tell(term: Term, report: Report): void {
+    if (term.scope.signal.aborted) return;
+    const repaired = this.#record?.standing.repaired;
+    this.#ports.assignee.report(term.assignment, withinLimits({ ...report, ...(repaired && { repaired }) }));
+  }
+
+  #termOf(assignment: Assignment): Term {
+    const { clock, signal } = this.#ports.runtime;
+    return {
+      assignment,
+      instruction: instructionOf(assignment),
+      sinceMs: clock.monotonicMs(),
+      scope: new Scope(signal),
+      removal: new Shedding("Removing"),
+      isAimedAt: false,
+      isReady: false,
+    };
+  }
+}

@@ -1,0 +1,105 @@
+import { isDeepStrictEqual } from "node:util";
+import type { ObjectState } from "../../apply/converge/ports.ts";
+import type { Report, RunOrder } from "../order.ts";
+import { Candidate } from "./candidate.ts";
+import type { Context } from "./context.ts";
+import type { MemberPorts, Wake } from "./ports.ts";
+import { Rendition } from "./rendition.ts";
+import { type Mode, PASS_GAP_MS, Upkeep } from "./upkeep.ts";
+import { someOf } from "./verdict.ts";
+import { Watching } from "./watching.ts";
+
+export interface Progress {
+  /** Undefined while there is nothing new to tell, as before the first look after a start. */
+  report: Report | undefined;
+  /** Others that depend on it may begin. */
+  isReady: boolean;
+}
+
+/** Keeps one delivery running: the order that has begun, and beside it the newer one that cannot yet. */
+export class Keeper {
+  readonly #origin: string;
+  readonly #ports: MemberPorts;
+  readonly #wake: Wake;
+  readonly #watching: Watching;
+  #upkeep: Upkeep | undefined;
+  #candidate: Candidate | undefined;
+  #repaired: Report["repaired"];
+
+  constructor(origin: string, owner: string, ports: MemberPorts, wake: Wake) {
+    this.#origin = origin;
+    this.#ports = ports;
+    this.#wake = wake;
+    this.#watching = new Watching(owner, ports, (key) => {
+      this.#upkeep?.noteChange(key);
+      wake(PASS_GAP_MS);
+    });
+  }
+
+  /** That of the latest order that it was reconciled with. */
+  get latest(): Rendition | undefined {
+    return (this.#candidate ?? this.#upkeep)?.rendition;
+  }
+
+  /** Makes `latest` that of this order. Without one, the cluster stays on what has begun. */
+  aimAt(order: RunOrder | undefined, begun: RunOrder | undefined): void {
+    if (begun) this.#upkeep ??= new Upkeep(this.#renditionOf(begun), this.#ports.runtime);
+    const next = isDeepStrictEqual(order, begun) ? undefined : order;
+    if (isDeepStrictEqual(next, this.#candidate?.rendition.order)) return;
+    this.#candidate?.rendition.close();
+    this.#candidate = next && new Candidate(this.#renditionOf(next));
+  }
+
+  /** `tell` is for a report that should not wait for the pass. */
+  async reconcile(context: Context, mode: Mode, tell: (report: Report) => void): Promise<Progress> {
+    const { record } = context;
+    const candidate = this.#candidate;
+    const start = await candidate?.begin(context);
+    if (candidate && start === "Begun") {
+      this.#upkeep?.rendition.close();
+      this.#upkeep = new Upkeep(candidate.rendition, this.#ports.runtime);
+      this.#candidate = undefined;
+      const { revision } = candidate.rendition.order;
+      context.ports.runtime.log.info({ delivery: context.owner, revision }, "beginning a revision");
+      if (record.standing.stage === "Begun") tell({ revision, state: "Progressing", reason: "Applying" });
+    }
+
+    const upkeep = this.#upkeep;
+    this.#noteRepairs((await upkeep?.pass(context, mode)) ?? [], context);
+    if (upkeep) this.#watching.follow(record.inventory);
+    const settled = await upkeep?.settle(context, !this.#candidate);
+    if (this.#repaired) await record.update({ repaired: this.#repaired });
+
+    const obstacle = start === "Begun" ? undefined : start;
+    const report = this.#candidate ? obstacle && (upkeep?.withDrift(obstacle) ?? obstacle) : settled?.report;
+    const revision = this.latest?.order.revision;
+    return { report: report && { revision, ...report }, isReady: !this.#candidate && settled?.isReady === true };
+  }
+
+  retry(): void {
+    this.#candidate?.rendition.retry();
+    this.#upkeep?.retry();
+  }
+
+  /** What another delivery wants has changed. */
+  noteNeighbours(): void {
+    if (this.#upkeep?.noteNeighbours()) this.#wake(PASS_GAP_MS);
+  }
+
+  close(): void {
+    this.#watching.close();
+    this.#upkeep?.rendition.close();
+    this.#candidate?.rendition.close();
+  }
+
+  #renditionOf(order: RunOrder): Rendition {
+    return new Rendition(this.#origin, order, this.#ports, () => this.#wake());
+  }
+
+  #noteRepairs(objects: ObjectState[], { owner, record, ports }: Context): void {
+    if (objects.length === 0) return;
+    const what = someOf(objects.map(({ label }) => label));
+    this.#repaired = { count: ((this.#repaired ?? record.standing.repaired)?.count ?? 0) + objects.length, what };
+    ports.runtime.log.info({ delivery: owner, what }, "repaired drift");
+  }
+}

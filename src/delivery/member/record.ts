@@ -1,0 +1,97 @@
+import { gunzipSync, gzipSync } from "node:zlib";
+import * as z from "zod";
+import { type Inventory, inventorySchema } from "../../apply/converge/ports.ts";
+import { digestOf } from "../../runtime/digest.ts";
+import { parseJson } from "../../runtime/parse.ts";
+import { encodeDocument, type Format, readDocument } from "../../state/document.ts";
+import type { Store } from "../../state/store.ts";
+import { clusterFactsSchema, reportSchema, runOrderSchema } from "../order.ts";
+
+export const RECORD_FAMILY = "delivered";
+
+const standingSchema = z.object({
+  /** The last order that was begun. It is kept up until another can begin. */
+  order: runOrderSchema.optional(),
+  /** Applied: every step of the order has been. Pruned: and what it dropped is gone. */
+  stage: z.enum(["Begun", "Applied", "Pruned"]),
+  /** The facts against which a change is weighed, and the names of all the variants that there were then. */
+  weighed: z.object({ facts: clusterFactsSchema, variants: z.array(z.string()) }).optional(),
+  repaired: reportSchema.shape.repaired,
+});
+export type Standing = z.infer<typeof standingSchema>;
+
+export const recordFormat: Format<{ owner: string; standing: Standing; inventory: string }> = {
+  version: 1,
+  // The inventory is gzipped JSON in base64, since that of a large revision would not fit a Secret otherwise.
+  schema: z.object({ owner: z.string(), standing: standingSchema, inventory: z.base64() }),
+  cure: "delete it, and the delivery adopts its objects again",
+};
+
+/** What a member remembers of one delivery. It shows only what is durable, and is written only when it changes. */
+export class DeliveryRecord {
+  readonly #store: Store;
+  readonly #owner: string;
+  #standing: Standing = { stage: "Begun" };
+  #inventory: Inventory = { entries: [] };
+  #writing: Promise<unknown> = Promise.resolve();
+
+  private constructor(store: Store, owner: string) {
+    this.#store = store;
+    this.#owner = owner;
+  }
+
+  static async open(store: Store, owner: string): Promise<DeliveryRecord> {
+    const record = new DeliveryRecord(store, owner);
+    const stored = await readDocument(store, recordNameOf(owner), recordFormat);
+    if (stored) {
+      const text = gunzipSync(Buffer.from(stored.inventory, "base64")).toString();
+      record.#standing = stored.standing;
+      record.#inventory = parseJson(inventorySchema, text, "the inventory");
+    }
+    return record;
+  }
+
+  get standing(): Standing {
+    return this.#standing;
+  }
+
+  get inventory(): Inventory {
+    return this.#inventory;
+  }
+
+  update(change: Partial<Standing>): Promise<void> {
+    return this.#inTurn(async () => {
+      const standing = { ...this.#standing, ...change };
+      if (JSON.stringify(standing) !== JSON.stringify(this.#standing)) await this.#write(standing, this.#inventory);
+    });
+  }
+
+  saveInventory(inventory: Inventory): Promise<void> {
+    return this.#inTurn(() => this.#write(this.#standing, inventory));
+  }
+
+  delete(): Promise<void> {
+    return this.#inTurn(async () => {
+      await this.#store.delete(recordNameOf(this.#owner));
+      this.#standing = { stage: "Begun" };
+      this.#inventory = { entries: [] };
+    });
+  }
+
+  #inTurn(work: () => Promise<void>): Promise<void> {
+    const done = this.#writing.then(work);
+    this.#writing = done.catch(() => {});
+    return done;
+  }
+
+  async #write(standing: Standing, inventory: Inventory): Promise<void> {
+    const data = { owner: this.#owner, standing, inventory: gzipSync(JSON.stringify(inventory)).toString("base64") };
+    await this.#store.write(recordNameOf(this.#owner), encodeDocument(recordFormat, data));
+    this.#standing = standing;
+    this.#inventory = inventory;
+  }
+}
+
+export function recordNameOf(owner: string): string {
+  return `${RECORD_FAMILY}-${digestOf(owner).slice(0, 32)}`;
+}
