@@ -7,6 +7,8 @@ import type { Phase } from "./phase.ts";
 export interface Embedding {
   /** Takes the place of the API server or the socket. */
   shim?: Shim;
+  /** Topics of assignments that the program takes, beside the daemon's own. */
+  topics?: readonly string[];
   /** The daemon is in the tree, and each feature has started or is known to be off. */
   onReady?(tree: Tree, streams: Streams): void;
   /** Called at each change. The first phase is "starting". */

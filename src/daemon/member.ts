@@ -46,12 +46,13 @@ export async function prepareMember(setting: Setting): Promise<Role> {
   const flush = (): Promise<void> => saver.flush().catch(() => {});
 
   return {
-    start: (port) =>
+    start: (port, takes) =>
       startMemberTree(
         { ...runtime, identity, notices, time, heartbeatMs: options.heartbeatMs },
         {
           caCertificate: trust.caCertificate,
           listening: listeningAt(options, port),
+          takes,
           parents: options.parents,
           dial: dialer({ secureContext: () => secureContext, ...dialling }),
           dialAsStranger,

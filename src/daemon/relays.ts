@@ -1,9 +1,12 @@
 import { FleetFigures } from "../advertise/fleet-figures.ts";
 import { Reporter } from "../advertise/reporter.ts";
 import type { Obedience } from "../commands/commands.ts";
+import { DELIVERY_TOPIC } from "../delivery/order.ts";
 import { ApiService } from "../gateway/api-service.ts";
 import { unpublish } from "../gateway/publication.ts";
+import { Assignments } from "../messaging/assignments/assignments.ts";
 import { ReportRelay } from "../messaging/report-relay.ts";
+import { SecretStore } from "../state/secret-store.ts";
 import { ApiTransport } from "../tree/api-transport.ts";
 import { Streams } from "../tree/streams.ts";
 import type { Tree } from "../tree/tree.ts";
@@ -12,7 +15,7 @@ import type { Role, Setting } from "./setting.ts";
 
 /** What every daemon carries and serves for others, whatever its features. The root also stores their figures. */
 export function startRelays(
-  { options, runtime, client }: Setting,
+  { options, runtime, client, store }: Setting,
   { tree, role, obedience }: { tree: Tree; role: Role; obedience: Obedience },
   shared: Shared,
 ): InTree {
@@ -27,5 +30,15 @@ export function startRelays(
   const outlet = new Reporter(tree, reports);
   // The root may still have figures from when the module was on.
   if (!options.modules.has("advertise")) outlet.publish({});
-  return { tree, obedience, streams, transport, service, outlet, figures };
+  const assignments = new Assignments(tree, {
+    member: store,
+    // In the API even with --state-dir, so that a backup of what is wanted is also one of what was sent.
+    origin: client ? new SecretStore(client, options.namespace) : store,
+  });
+  return { tree, obedience, assignments, streams, transport, service, outlet, figures };
+}
+
+/** The assignments that this daemon takes. A shim narrows what may be done here, and a delivery would go around it. */
+export function topicsOf({ options, client }: Setting): string[] {
+  return client && options.shimSocket === undefined ? [DELIVERY_TOPIC] : [];
 }

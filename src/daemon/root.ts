@@ -63,7 +63,7 @@ export async function prepareRoot(setting: Setting): Promise<Role> {
   );
   const identity = new Identity(trust, certificate, signerOf(key));
 
-  const start = (port: number | undefined): Tree => {
+  const start = (port: number | undefined, takes: readonly string[]): Tree => {
     const tree = startRootTree(
       { ...runtime, identity, notices, time: new FleetTime(clock), heartbeatMs },
       {
@@ -71,6 +71,7 @@ export async function prepareRoot(setting: Setting): Promise<Role> {
         countClusters: () => directory.cache.size,
         caCertificate: trust.caCertificate,
         listening: listeningAt(options, port),
+        takes,
       },
     );
     const founding = new Founding(client.resource(configMaps, namespace));

@@ -22,7 +22,7 @@ import { keepLeaderLabel } from "./leadership/leader-label.ts";
 import { prepareMember } from "./member.ts";
 import { measureTree } from "./monitoring/tree-metrics.ts";
 import type { DaemonOptions } from "./options.ts";
-import { startRelays } from "./relays.ts";
+import { startRelays, topicsOf } from "./relays.ts";
 import { CrdKeeper } from "./restoring/crd-keeper.ts";
 import { Safekeeping } from "./restoring/safekeeping.ts";
 import { prepareRoot } from "./root.ts";
@@ -79,7 +79,7 @@ export async function serve(
       options.listen && new Listener({ ...role, accept: (channel) => tree.reception.accept(channel) }, runtime);
     const port = options.listen && (await listener?.listen(options.listen));
     life.signal.throwIfAborted();
-    const tree = role.start(port);
+    const tree = role.start(port, [...topicsOf(setting), ...(embedding.topics ?? [])]);
     const shared: Shared = { directory: role.directory };
     if (runtime.meter) measureTree(runtime.meter, tree, () => shared.directory);
     const obedience = obeyAndRelay(tree, ledger, performer(embedding.shim ?? shimOf(setting), clock));

@@ -24,8 +24,8 @@ export interface Setting {
 export interface Role {
   /** The root cannot do without its Cluster objects. */
   directory?: Directory;
-  /** `port` is where the daemon listens, if it does. */
-  start(port: number | undefined): Tree;
+  /** `port` is where the daemon listens, if it does. `takes` are the topics of the assignments that it takes. */
+  start(port: number | undefined, takes: readonly string[]): Tree;
   secureContext(): SecureContext;
   /** A time that the fleet has surely reached. */
   provenTimeMs(): number;

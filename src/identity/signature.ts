@@ -2,7 +2,8 @@ import { generateKeyPairSync, type KeyObject, sign, verify } from "node:crypto";
 import * as z from "zod";
 
 /** Part of every signature, so that one made for one purpose never passes for another. */
-export type Purpose = "announcement" | "beacon" | "enrolment" | "grant" | "notice" | "roster" | "time";
+export type Purpose =
+  "announcement" | "beacon" | "enrolment" | "grant" | "introduction" | "notice" | "roster" | "stamp" | "time";
 
 /** JSON and a signature over that very text. It travels as text, so fields unknown to a relay stay signed. */
 export const signedSchema = z.object({

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { clusterName } from "../api/cluster.ts";
 import type { Member } from "../identity/member.ts";
+import { encryptionKeySchema } from "../identity/pair-keys.ts";
 import type { Trust } from "../identity/trust.ts";
 import { parseJson } from "../runtime/parse.ts";
 import { addressSchema, type SignedAnnouncement } from "../tunnel/protocol.ts";
@@ -17,6 +18,10 @@ const statementSchema = z.object({
   version: z.string().max(64),
   /** It is an origin, and wants the roster of its subtree. */
   origin: z.boolean().optional(),
+  /** This run's key for pair keys. Release 0.1 has none. */
+  encryptionKey: encryptionKeySchema.optional(),
+  /** The topics of the assignments that it takes. */
+  takes: z.array(z.string().max(64)).max(32).optional(),
   /** How far its clock is ahead of the root's, where that is far. */
   skewMs: z.number().optional(),
   /** It has seen another daemon use its key. */

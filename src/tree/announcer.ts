@@ -15,6 +15,8 @@ const DUPLICATE_INTERVALS = 180;
 
 interface AnnouncerOptions {
   origin: boolean;
+  encryptionKey: string;
+  takes: readonly string[];
   address(): string | undefined;
 }
 
@@ -56,6 +58,8 @@ export class Announcer {
       address: this.#options.address(),
       version: VERSION,
       origin: this.#options.origin || undefined,
+      encryptionKey: this.#options.encryptionKey,
+      takes: this.#options.takes.length > 0 ? [...this.#options.takes] : undefined,
       ...this.#troubles(),
     };
     const signed = { ...identity.sign("announcement", this.#last), certificate: identity.certificate };

@@ -1,4 +1,5 @@
 import { samePath } from "../identity/member.ts";
+import { PairKeys } from "../identity/pair-keys.ts";
 import { joinHostPort } from "../tunnel/address.ts";
 import type { Dial } from "../tunnel/dial.ts";
 import { Announcer, showRivals } from "./announcer.ts";
@@ -20,6 +21,9 @@ export interface Tree extends TreeContext {
   requests: Requests;
   beacons: Beacons;
   reception: Reception;
+  pairKeys: PairKeys;
+  /** The topics of the assignments that this daemon takes. */
+  takes: readonly string[];
   /** Tells this run of the daemon from any other. */
   instance: string;
   /** Where it accepts children, if that is known. */
@@ -30,6 +34,7 @@ interface TreeOptions {
   caCertificate: string;
   /** An address to hand out, or only a port for a daemon that listens on every interface. */
   listening: string | number | undefined;
+  takes?: readonly string[];
 }
 
 interface MemberOptions extends TreeOptions {
@@ -42,19 +47,27 @@ interface MemberOptions extends TreeOptions {
 }
 
 export function startRootTree(context: TreeContext, options: TreeOptions & BeaconOptions): Tree {
-  const { router, requests, address } = startRouting(context, options);
+  const routing = startRouting(context, options);
+  const { router, requests, address } = routing;
   const beacons = new BeaconSource(context, router, options);
   new Surroundings(context, router, requests, { flags: [], stored: undefined, save: () => {}, address });
   showRivals(router, context.identity.name, undefined);
   const reception = new Reception(context, { router, requests, beacons, caCertificate: options.caCertificate });
-  return { ...context, router, requests, beacons, reception, address, instance: String(beacons.term) };
+  return { ...context, ...routing, beacons, reception, instance: String(beacons.term) };
 }
 
 export function startMemberTree(context: TreeContext, options: MemberOptions): Tree {
   const { identity, notices } = context;
-  const { router, requests, address } = startRouting(context, options);
+  const routing = startRouting(context, options);
+  const { router, requests, address } = routing;
   const beacons = new BeaconRelay(context, router);
-  const announcer = new Announcer(context, router, { origin: options.origin, address });
+  const { encryptionKey } = routing.pairKeys.own;
+  const announcer = new Announcer(context, router, {
+    origin: options.origin,
+    encryptionKey,
+    takes: routing.takes,
+    address,
+  });
   const surroundings = new Surroundings(context, router, requests, {
     flags: options.parents,
     stored: options.whereabouts,
@@ -85,10 +98,13 @@ export function startMemberTree(context: TreeContext, options: MemberOptions): T
   });
 
   const reception = new Reception(context, { router, requests, beacons, caCertificate: options.caCertificate });
-  return { ...context, router, requests, beacons, reception, address, instance: announcer.instance };
+  return { ...context, ...routing, beacons, reception, instance: announcer.instance };
 }
 
-function startRouting(context: TreeContext, { listening }: TreeOptions): Pick<Tree, "router" | "requests" | "address"> {
+function startRouting(
+  context: TreeContext,
+  { listening, takes = [] }: TreeOptions,
+): Pick<Tree, "router" | "requests" | "address" | "pairKeys" | "takes"> {
   const router = new Router(context);
   exchangeNotices(context.notices, router);
   context.signal.addEventListener("abort", () => router.closeAll("Shutdown", "the daemon is shutting down"));
@@ -101,5 +117,6 @@ function startRouting(context: TreeContext, { listening }: TreeOptions): Pick<Tr
     if (typeof listening !== "number") return listening;
     return host === undefined ? undefined : joinHostPort(host, listening);
   };
-  return { router, requests: new Requests(context, router), address };
+  const pairKeys = new PairKeys(context.identity.member);
+  return { router, requests: new Requests(context, router), address, pairKeys, takes };
 }

@@ -63,7 +63,7 @@ export class Membership {
         return listings !== undefined;
       },
       get: (name) => listings?.get(name),
-      all: () => [...listings.values()],
+      all: () => [...(listings?.values() ?? [])],
       onChange: (listener) => void onChange.add(listener),
     };
   }

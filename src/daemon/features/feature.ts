@@ -5,6 +5,7 @@ import type { Kind } from "../../api/kind.ts";
 import type { Obedience } from "../../commands/commands.ts";
 import type { ApiService } from "../../gateway/api-service.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import type { Assignments } from "../../messaging/assignments/assignments.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { ApiTransport } from "../../tree/api-transport.ts";
 import type { Directory } from "../../tree/membership/directory.ts";
@@ -73,6 +74,7 @@ export interface Progress {
 export interface InTree {
   tree: Tree;
   obedience: Obedience;
+  assignments: Assignments;
   streams: Streams;
   transport: ApiTransport;
   service: ApiService;
