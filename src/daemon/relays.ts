@@ -1,6 +1,5 @@
 import { FleetFigures } from "../advertise/fleet-figures.ts";
 import { Reporter } from "../advertise/reporter.ts";
-import type { Obedience } from "../commands/commands.ts";
 import { DELIVERY_TOPIC } from "../delivery/order.ts";
 import { ApiService } from "../gateway/api-service.ts";
 import { unpublish } from "../gateway/publication.ts";
@@ -9,14 +8,13 @@ import { ReportRelay } from "../messaging/report-relay.ts";
 import { SecretStore } from "../state/secret-store.ts";
 import { ApiTransport } from "../tree/api-transport.ts";
 import { Streams } from "../tree/streams.ts";
-import type { Tree } from "../tree/tree.ts";
 import type { InTree, Shared } from "./features/feature.ts";
 import type { Role, Setting } from "./setting.ts";
 
 /** What every daemon carries and serves for others, whatever its features. The root also stores their figures. */
 export function startRelays(
   { options, runtime, client, store }: Setting,
-  { tree, role, obedience }: { tree: Tree; role: Role; obedience: Obedience },
+  { tree, role, obedience, content }: Pick<InTree, "tree" | "obedience" | "content"> & { role: Role },
   shared: Shared,
 ): InTree {
   const streams = new Streams(tree, role.secureContext);
@@ -35,7 +33,7 @@ export function startRelays(
     // In the API even with --state-dir, so that a backup of what is wanted is also one of what was sent.
     origin: client ? new SecretStore(client, options.namespace) : store,
   });
-  return { tree, obedience, assignments, streams, transport, service, outlet, figures };
+  return { tree, obedience, assignments, streams, transport, service, outlet, content, figures };
 }
 
 /** The assignments that this daemon takes. A shim narrows what may be done here, and a delivery would go around it. */

@@ -6,6 +6,7 @@ import { performer } from "../commands/executor/perform.ts";
 import { kubernetesShim, type Shim, socketShim } from "../commands/executor/shim.ts";
 import { KubeClient } from "../kube/client.ts";
 import type { Connection } from "../kube/connection.ts";
+import { ContentService } from "../messaging/content/service.ts";
 import { aborted, sleep } from "../runtime/clock.ts";
 import { quietWarnings } from "../runtime/log.ts";
 import { keepTrying } from "../runtime/retry.ts";
@@ -82,8 +83,9 @@ export async function serve(
     const tree = role.start(port, [...topicsOf(setting), ...(embedding.topics ?? [])]);
     const shared: Shared = { directory: role.directory };
     if (runtime.meter) measureTree(runtime.meter, tree, () => shared.directory);
+    const content = new ContentService(tree, store);
     const obedience = obeyAndRelay(tree, ledger, performer(embedding.shim ?? shimOf(setting), clock));
-    const inTree = startRelays(setting, { tree, role, obedience }, shared);
+    const inTree = startRelays(setting, { tree, role, obedience, content }, shared);
     const features = startFeatures(setting, inTree, shared);
 
     const isServing = (): boolean => !outer.signal.aborted && !life.signal.aborted;

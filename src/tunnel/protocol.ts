@@ -35,7 +35,8 @@ export const PROTOCOL_VERSION = 1;
 
 export const STREAMS_CAPABILITY = "streams";
 export const PACING_CAPABILITY = "pacing";
-export const CAPABILITIES = [STREAMS_CAPABILITY, PACING_CAPABILITY];
+export const CONTENT_CAPABILITY = "content";
+export const CAPABILITIES = [STREAMS_CAPABILITY, PACING_CAPABILITY, CONTENT_CAPABILITY];
 
 const KiB = 1024;
 const MiB = 1024 * KiB;

@@ -6,6 +6,7 @@ import type { Obedience } from "../../commands/commands.ts";
 import type { ApiService } from "../../gateway/api-service.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Assignments } from "../../messaging/assignments/assignments.ts";
+import type { ContentService } from "../../messaging/content/service.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { ApiTransport } from "../../tree/api-transport.ts";
 import type { Directory } from "../../tree/membership/directory.ts";
@@ -79,6 +80,7 @@ export interface InTree {
   transport: ApiTransport;
   service: ApiService;
   outlet: Outlet;
+  content: ContentService;
   /** Only the root has them. */
   figures: FleetFigures | undefined;
 }

@@ -10,6 +10,9 @@ export const contentRefSchema = z.object({
 });
 export type ContentRef = z.infer<typeof contentRefSchema>;
 
+/** What a relay knows of it. */
+export type ContentName = Pick<ContentRef, "digest" | "bytes">;
+
 export interface SealedContent {
   ref: ContentRef;
   ciphertext: Buffer;
@@ -29,7 +32,10 @@ export interface Obtaining {
 
 /** A member's side: content that it keeps in its store, so that it needs no link to read it again. */
 export interface ContentShelf {
-  /** The plain bytes. Until the signal aborts, it goes on fetching what is not stored. */
+  /**
+   * The plain bytes. Until the signal aborts, it goes on fetching what is not stored.
+   * It rejects only with the signal's reason, or with `DamagedContent` if trying again cannot help.
+   */
   obtain(origin: string, ref: ContentRef, options: Obtaining): Promise<Buffer>;
   /** Deletes all other content, but for what is being obtained. */
   keepOnly(refs: readonly ContentRef[]): Promise<void>;

@@ -1,8 +1,8 @@
-import { randomBytes, subtle } from "node:crypto";
+import { createHash, randomBytes, subtle } from "node:crypto";
 import { promisify } from "node:util";
 import { brotliCompress, brotliDecompress, constants } from "node:zlib";
 import { codeOf } from "../../runtime/errors.ts";
-import type { ContentRef, SealedContent } from "./ports.ts";
+import type { ContentName, ContentRef, SealedContent } from "./ports.ts";
 
 const MIB = 1024 * 1024;
 /** Of the plain bytes. It also bounds what decompression may yield. */
@@ -14,19 +14,38 @@ export const MAX_CIPHERTEXT_BYTES = MAX_CONTENT_BYTES + MIB;
 const FORMAT = 1;
 const NONCE_BYTES = 12;
 const KEY_BYTES = 32;
+/** Brotli packs tens of megabytes a second at this one. */
+const QUICK_QUALITY = 5;
 
 /** These bytes are not the content that was named, or they cannot be read with its key. */
 export class DamagedContent extends Error {}
 
 /** Compresses and encrypts under a new key. All the work is done off the event loop. */
-export async function sealContent(plain: Buffer): Promise<SealedContent> {
+export function sealContent(plain: Buffer): Promise<SealedContent> {
+  return seal(plain, randomBytes(KEY_BYTES), qualityFor(plain.length));
+}
+
+/**
+ * Equal bytes give equal content, so a transfer outlives its sender's memory. But whoever can guess the bytes can
+ * confirm the guess, so this is only for what is known by its plain digest anyway.
+ */
+export function sealRepeatably(plain: Buffer): Promise<SealedContent> {
+  const key = createHash("sha256").update("clustercontroller content key\0").update(plain).digest();
+  return seal(plain, key, QUICK_QUALITY);
+}
+
+async function seal(plain: Buffer, key: Buffer, quality: number): Promise<SealedContent> {
   if (plain.length > MAX_CONTENT_BYTES) {
     throw new RangeError(`content of ${plain.length} bytes is over the limit of ${MAX_CONTENT_BYTES / MIB} MiB`);
   }
-  const key = randomBytes(KEY_BYTES);
-  const header = Buffer.concat([Buffer.of(FORMAT), randomBytes(NONCE_BYTES)]);
-  const body = await crypt("encrypt", key, header, await compress(plain));
-  const ciphertext = Buffer.concat([header, body]);
+  const compressed = await compress(plain, quality);
+  // Another release of brotli may pack the same bytes otherwise, and a key must never use one nonce for both.
+  const nonce = createHash("sha256")
+    .update(key)
+    .update(await contentDigest(compressed))
+    .digest();
+  const header = Buffer.concat([Buffer.of(FORMAT), nonce.subarray(0, NONCE_BYTES)]);
+  const ciphertext = Buffer.concat([header, await crypt("encrypt", key, header, compressed)]);
   const ref = { digest: await contentDigest(ciphertext), bytes: ciphertext.length, key: key.toString("base64") };
   return { ref, ciphertext };
 }
@@ -49,17 +68,17 @@ export async function openContent(ciphertext: Buffer, ref: ContentRef): Promise<
 }
 
 /** Whether this is the ciphertext of that name. It takes no key, so a relay can tell too. */
-export async function matches(ciphertext: Buffer, name: Pick<ContentRef, "digest" | "bytes">): Promise<boolean> {
+export async function matches(ciphertext: Buffer, name: ContentName): Promise<boolean> {
   return ciphertext.length === name.bytes && (await contentDigest(ciphertext)) === name.digest;
 }
 
-async function contentDigest(ciphertext: Buffer): Promise<string> {
-  return Buffer.from(await subtle.digest("SHA-256", ciphertext)).toString("hex");
+async function contentDigest(bytes: Buffer): Promise<string> {
+  return Buffer.from(await subtle.digest("SHA-256", bytes)).toString("hex");
 }
 
-function compress(plain: Buffer): Promise<Buffer> {
+function compress(plain: Buffer, quality: number): Promise<Buffer> {
   const params = {
-    [constants.BROTLI_PARAM_QUALITY]: qualityFor(plain.length),
+    [constants.BROTLI_PARAM_QUALITY]: quality,
     [constants.BROTLI_PARAM_SIZE_HINT]: plain.length,
   };
   return promisify(brotliCompress)(plain, { params, chunkSize: MIB / 4 });
@@ -69,7 +88,7 @@ function compress(plain: Buffer): Promise<Buffer> {
 function qualityFor(bytes: number): number {
   if (bytes <= MIB / 8) return 11;
   if (bytes <= 4 * MIB) return 9;
-  return bytes <= 16 * MIB ? 5 : 3;
+  return bytes <= 16 * MIB ? QUICK_QUALITY : 3;
 }
 
 async function crypt(way: "encrypt" | "decrypt", key: Buffer, header: Buffer, data: Buffer): Promise<Buffer> {

@@ -1,0 +1,50 @@
+import type { Store } from "../../state/store.ts";
+import type { Tree } from "../../tree/tree.ts";
+import { Holdings } from "./holdings.ts";
+import type { ContentName, ContentOutlet, ContentShelf } from "./ports.ts";
+import { ContentServer } from "./server.ts";
+import { Shelf, wholeOf } from "./shelf.ts";
+import { StoredContent } from "./stored-content.ts";
+import { nextEvent } from "./waiting.ts";
+
+/** Content for one daemon, which may be an origin, a relay and a member at once. Start it before any frame arrives. */
+export class ContentService {
+  readonly outlet: ContentOutlet;
+  readonly #tree: Tree;
+  readonly #holdings: Holdings;
+  readonly #shelf: Shelf;
+
+  constructor(tree: Tree, store: Store) {
+    const stored = new StoredContent(store);
+    // A relay whose store is out of order can still fetch for others.
+    const findStored = (name: ContentName): Promise<Buffer | undefined> =>
+      stored.read(name).then(
+        (found) => wholeOf(found, name),
+        () => undefined,
+      );
+    this.#tree = tree;
+    this.outlet = this.#holdings = new Holdings(tree, findStored);
+    this.#shelf = new Shelf(tree, stored, this.#holdings);
+    new ContentServer(tree, this.#holdings);
+  }
+
+  /** There is one, so its `keepOnly` must name all that the daemon needs. */
+  shelf(): ContentShelf {
+    return this.#shelf;
+  }
+
+  /** The ciphertext, which is not stored. If the signal aborts first, a later call resumes from the cache. */
+  async fetch(origin: string, name: ContentName, signal: AbortSignal): Promise<Buffer> {
+    const { transfer, release } = this.#holdings.hold(origin, name);
+    try {
+      transfer.want(0);
+      while (!transfer.whole) {
+        signal.throwIfAborted();
+        await nextEvent({ clock: this.#tree.clock, signal }, [transfer.onChange]);
+      }
+      return transfer.whole;
+    } finally {
+      release();
+    }
+  }
+}
