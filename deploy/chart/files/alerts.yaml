@@ -53,6 +53,54 @@ groups:
         annotations:
           summary: The fleet's CA expires within 180 days
           description: Issue the CA's certificate again for the same key.
+      - alert: ClusterControllerDeliveryHalted
+        expr: clustercontroller_delivery_phase{phase="Halted"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The delivery {{ $labels.delivery }} waits for a person
+          description: "`clustercontroller delivery status {{ $labels.delivery }}` says what would happen if it went on."
+      - alert: ClusterControllerDeliveryInvalid
+        expr: clustercontroller_delivery_phase{phase="Invalid"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The spec or the source of the delivery {{ $labels.delivery }} is wrong
+          description: "The clusters stay on what they had. `clustercontroller delivery status {{ $labels.delivery }}` names the mistake."
+      - alert: ClusterControllerDeliveryDegraded
+        expr: clustercontroller_delivery_phase{phase="Degraded"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The delivery {{ $labels.delivery }} has failed in some clusters
+          description: "`clustercontroller delivery status {{ $labels.delivery }}` shows which, and why."
+      - alert: ClusterControllerDeliveryStalled
+        # A new revision starts the hour again.
+        expr: >-
+          sum without (phase) (clustercontroller_delivery_phase{phase=~"Progressing|Waiting"}) > 0
+          unless changes(clustercontroller_delivery_revision[5m]) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The delivery {{ $labels.delivery }} has been on its way for an hour
+          description: "`clustercontroller delivery status {{ $labels.delivery }}` shows what each cluster waits for."
+      - alert: ClusterControllerDeliveryDrifting
+        # One that is paused is being worked on by hand.
+        expr: >-
+          clustercontroller_delivery_clusters{state="drifted"} > 0
+          unless ignoring (state, phase) clustercontroller_delivery_phase{phase="Suspended"} == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Some clusters differ from the delivery {{ $labels.delivery }}, and are not being repaired
+          description: "`clustercontroller delivery diff {{ $labels.delivery }}` shows how."
+      - alert: ClusterControllerDeliveriesOrphaned
+        expr: clustercontroller_deliveries_orphaned > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Clusters run a delivery that has no Delivery object
+          description: It was lost, as in a restore. The clusters go on repairing it. The log names it; deliver it again.
       - alert: ClusterControllerRolloutHalted
         expr: clustercontroller_commands{phase="Halted"} > 0
         for: 5m
