@@ -128,6 +128,7 @@ rules:
       - clusters.clustercontroller.io
       - clustercontrollers.clustercontroller.io
       - resultslices.clustercontroller.io
+      - deliveries.clustercontroller.io
       - advertisements.rear.fluidos.eu
       - clustersummaries.multicluster.admiralty.io
       - advertisementpolicies.clustercontroller.io
@@ -176,6 +177,42 @@ rules:
       - patch
       - delete
       - deletecollection
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: clustercontroller:daemon:clustercontroller-system:delivery
+  labels:
+    app.kubernetes.io/name: clustercontroller
+    app.kubernetes.io/instance: clustercontroller
+    app.kubernetes.io/version: 0.2.0
+rules:
+  - apiGroups:
+      - clustercontroller.io
+    resources:
+      - deliveries
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+  - apiGroups:
+      - clustercontroller.io
+    resources:
+      - deliveries/status
+    verbs:
+      - update
+  - apiGroups:
+      - ""
+    resources:
+      - namespaces
+    resourceNames:
+      - clustercontroller-system
+    verbs:
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -606,6 +643,23 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: clustercontroller:daemon:clustercontroller-system:delivery
+  labels:
+    app.kubernetes.io/name: clustercontroller
+    app.kubernetes.io/instance: clustercontroller
+    app.kubernetes.io/version: 0.2.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: clustercontroller:daemon:clustercontroller-system:delivery
+subjects:
+  - kind: ServiceAccount
+    name: clustercontroller
+    namespace: clustercontroller-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: clustercontroller:daemon:clustercontroller-system:gateway
   labels:
     app.kubernetes.io/name: clustercontroller
@@ -986,7 +1040,7 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - --namespace=clustercontroller-system
-            - --modules=commands,gateway,advertise,peering,offload
+            - --modules=commands,delivery,gateway,advertise,peering,offload
             - --command-user=clustercontroller:clustercontroller-system:commands
             - --leader-election=true
             - --metrics-listen=:8289

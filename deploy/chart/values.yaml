@@ -17,10 +17,11 @@ existingTokenSecret:
 # On the root: use the CA in this Secret, and never make one.
 caSecret: ""
 
-# The modules to run. Each brings its own RBAC. With none, the daemon only relays and obeys.
-modules: [commands, gateway, advertise, peering, offload]
+# The modules to run. Each brings its own RBAC. With none, the daemon only relays, obeys and receives deliveries.
+modules: [commands, delivery, gateway, advertise, peering, offload]
 
-# What commands may do here. An ancestor's gateway is another way in: to close it, leave gateway out of the modules.
+# What commands and deliveries may do here. An ancestor's gateway is another way in: to close it, leave gateway out
+# of the modules.
 commands:
   # An existing ClusterRole, or "" for none.
   clusterRole: cluster-admin

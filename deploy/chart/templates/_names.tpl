@@ -23,7 +23,7 @@ metadata:
     {{- include "clustercontroller.labels" $top | nindent 4 }}
 {{- end }}
 
-{{/* Commands run as this user, so that they have none of the modules' rights. */}}
+{{/* Commands and deliveries run as this user, so that they have none of the modules' rights. */}}
 {{- define "clustercontroller.commandUser" -}}
 clustercontroller:{{ .Release.Namespace }}:commands
 {{- end }}

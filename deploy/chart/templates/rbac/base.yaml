@@ -1,14 +1,14 @@
 {{- /* What every daemon needs, whatever its modules. */}}
 {{- $s := include "clustercontroller.settings" . | fromYaml }}
 {{- $modules := .Values.modules }}
-{{- $keepsClusters := or $s.isRoot (has "commands" $modules) }}
+{{- $keepsClusters := or $s.isRoot (has "commands" $modules) (has "delivery" $modules) }}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "clustercontroller.metadata" (list . "clustercontroller") }}
 
 {{- include "clustercontroller.grant" (dict "top" . "name" "base" "namespace" .Release.Namespace) }}
 rules:
-  # Its key, ledger and certificates; on the root, the CA and the join tokens too.
+  # Its key, ledger, certificates and deliveries; on the root, the CA and the join tokens too.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, update, delete]
@@ -75,6 +75,9 @@ rules:
       {{- if has "commands" $modules }}
       - clustercontrollers.clustercontroller.io
       - resultslices.clustercontroller.io
+      {{- end }}
+      {{- if has "delivery" $modules }}
+      - deliveries.clustercontroller.io
       {{- end }}
       {{- if has "advertise" $modules }}
       - advertisements.rear.fluidos.eu

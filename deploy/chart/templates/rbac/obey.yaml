@@ -1,4 +1,4 @@
-{{- /* What commands may do here. Every daemon obeys, with the commands module or without. */}}
+{{- /* What commands and deliveries may do here. Every daemon takes both, whatever its modules. */}}
 {{- $user := include "clustercontroller.commandUser" . }}
 {{- if .Values.commands.rules }}
 {{- include "clustercontroller.grant" (dict "top" . "name" "obey" "user" $user) }}

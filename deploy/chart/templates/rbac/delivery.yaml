@@ -1,0 +1,17 @@
+{{- /* To send deliveries. Receiving them takes the rights in obey.yaml, and no module. */}}
+{{- if has "delivery" .Values.modules }}
+{{- include "clustercontroller.grant" (dict "top" . "name" "delivery") }}
+rules:
+  # With create and update, it puts back the Deliveries that went with a deleted CRD.
+  - apiGroups: [clustercontroller.io]
+    resources: [deliveries]
+    verbs: [get, list, watch, create, update, patch]
+  - apiGroups: [clustercontroller.io]
+    resources: [deliveries/status]
+    verbs: [update]
+  # A Delivery that goes with its namespace removes nothing, so the daemon must know when that is being deleted.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [{{ quote .Release.Namespace }}]
+    verbs: [list, watch]
+{{- end }}
