@@ -103,6 +103,7 @@ describe("a sound set-up", () => {
       "ok clock",
       "ok rights",
       "ok crds",
+      "ok deliveries",
       "ok identity",
     ]);
     expect(lines[3]).toContain("at this release's revision");
@@ -252,6 +253,21 @@ describe("at home, it names", () => {
     await expectTroubles(doctor([...flags, "--modules=none"]), second);
   });
 
+  test("the kinds that deliveries can keep, where their user is narrowed", async () => {
+    const line = async (...flags: string[]) =>
+      (await doctor([...rootFlags(), ...flags])).lines.find((line) => line.includes(" deliveries: "));
+    expect(await line()).toMatch(/^ok .*as the daemon's user, who may keep every kind/);
+    expect(await line("--command-user=narrow")).toMatch(/^ok .*as narrow, .* for no kind/);
+    for (const [name, verbs, resources] of [
+      ["reader", "get,list,watch,patch", "configmaps,deployments.apps,services"],
+      ["maker", "create,delete", "configmaps,deployments.apps"],
+    ]) {
+      await fleet.kubectl(["create", "clusterrole", name, `--verb=${verbs}`, `--resource=${resources}`]);
+      await fleet.kubectl(["create", "clusterrolebinding", name, `--clusterrole=${name}`, "--user=narrow"]);
+    }
+    await expect.poll(() => line("--command-user=narrow")).toMatch(/for only configmaps, deployments.apps in /);
+  });
+
   test("CRDs that are older, newer, foreign or missing", async () => {
     const crd = "reservations.clustercontroller.io";
     const mark = (edit: string) => fleet.kubectl(["annotate", "--overwrite", "crd", crd, REVISION_ANNOTATION + edit]);
@@ -274,7 +290,15 @@ describe("at home, it names", () => {
 
 describe("the chart", () => {
   const member = ["clusterName=nice", "parent=hub.invalid:8287", "existingTokenSecret.name=token"];
-  const moduleSets = [[], ["commands"], ["gateway"], ["advertise"], ["offload"], ["advertise", "peering", "offload"]];
+  const moduleSets = [
+    [],
+    ["commands"],
+    ["delivery"],
+    ["gateway"],
+    ["advertise"],
+    ["offload"],
+    ["advertise", "peering", "offload"],
+  ];
   const cases = [
     ...[[], MODULES].map((modules) => ({ role: "root", modules, settings: [] })),
     ...moduleSets.map((modules) => ({ role: "member", modules, settings: member })),

@@ -8,6 +8,7 @@ import { messageOf } from "../../runtime/errors.ts";
 import { parseJson } from "../../runtime/parse.ts";
 import { checkClock } from "./clock.ts";
 import { checkCrds } from "./crds.ts";
+import { checkDeliveries } from "./deliveries.ts";
 import { type Finding, fail, failWith, inTime, ok, type Patience, skipped, warn } from "./finding.ts";
 import { checkRights } from "./reviews.ts";
 
@@ -41,6 +42,7 @@ export async function checkApi(options: DaemonOptions, patience: Patience): Prom
   for (const [check, run] of [
     ["rights", checkRights],
     ["crds", checkCrds],
+    ["deliveries", checkDeliveries],
   ] as const) {
     const found = await inTime(patience, (signal) => run(new KubeClient(client.connection, { signal }), options)).catch(
       (error: unknown) => [fail(check, `cannot be checked: ${messageOf(error)}`, cureFor(error))],
