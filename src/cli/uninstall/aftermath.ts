@@ -1,7 +1,11 @@
 import { clusters, MIRROR_ANNOTATION, ROOT } from "../../api/cluster.ts";
+import { secrets } from "../../api/core.ts";
+import { deliveries } from "../../api/delivery.ts";
 import { peerings, reservations } from "../../api/peering.ts";
 import { pods } from "../../api/workloads.ts";
+import { RECORD_FAMILY } from "../../delivery/member/record.ts";
 import { keyOf } from "../../kube/informer.ts";
+import { FAMILY_LABEL } from "../../state/secret-store.ts";
 import { count, nameList } from "../../views/names.ts";
 import type { Context } from "../context.ts";
 import type { Found, Inventory } from "./inventory.ts";
@@ -28,6 +32,9 @@ export async function aftermathOf(
     ({ object: { metadata, spec } }) =>
       !spec?.revoked && metadata.name !== ROOT && metadata.annotations?.[MIRROR_ANNOTATION] === undefined,
   );
+  const sent = await inventory.listOurs([deliveries]);
+  const ending = sent.filter(({ object }) => object.metadata.deletionTimestamp && hasOurFinalizer(object));
+  const received = await inventory.list([secrets], { labelSelector: `${FAMILY_LABEL}=${RECORD_FAMILY}` });
   const [offers, bookings] = [held(peerings), held(reservations)];
   return [
     offloaded.length > 0 && "Where a controller replaces an offloaded pod, the new one is scheduled in this cluster.",
@@ -40,6 +47,12 @@ export async function aftermathOf(
     bookings.length > 0 &&
       `Providers keep their Peerings until the booking ends, if it does (Reservation ${names(bookings)}). ` +
         "To avoid that, delete the Reservations while the daemon runs.",
+    received.length > 0 && "What was delivered to this cluster keeps running, and is no longer repaired.",
+    sent.length > 0 &&
+      `Other clusters go on running and repairing what they were given (Delivery ${names(sent)}). ` +
+        "To end that, delete the Deliveries or use `delivery remove` while the daemon runs.",
+    ending.length > 0 &&
+      `A removal is under way (Delivery ${names(ending)}). Clusters that have not heard of it may keep the objects.`,
     members.length > 0 &&
       (purges
         ? `The fleet ends for good: its members (${names(members)}) cannot join a new root until they are purged too.`

@@ -4,6 +4,7 @@ import { CARRIER_LABEL } from "../../api/cluster-controller.ts";
 import { clusterSummaries } from "../../api/cluster-summary.ts";
 import { configMaps, OWN_LABEL, secrets, serviceAccounts } from "../../api/core.ts";
 import { DELEGATE_FINALIZER, DELEGATE_LABEL, delegatePods } from "../../api/delegate-pod.ts";
+import { deliveries, REMOVAL_FINALIZER } from "../../api/delivery.ts";
 import { helmReleaseOf } from "../../api/helm.ts";
 import { leases, NODE_LEASE_NAMESPACE } from "../../api/lease.ts";
 import type { KubeObject, Resource } from "../../api/meta.ts";
@@ -13,6 +14,7 @@ import { clusterSources, sources } from "../../api/source.ts";
 import { clusterTargets, TARGET_FINALIZER, targets } from "../../api/target.ts";
 import { nodes, pods } from "../../api/workloads.ts";
 import { LEASE } from "../../daemon/leadership/election.ts";
+import { SOURCE_LABEL } from "../../delivery/revision/pack.ts";
 import { ACCESS_GROUPS, READER } from "../../gateway/bindings.ts";
 import { GATEWAY_CONFIG_MAP, PUBLISHED } from "../../gateway/publication.ts";
 import { CA_CONFIG_MAP } from "../../identity/fingerprint.ts";
@@ -34,7 +36,13 @@ import { PEERING_FINALIZER } from "../../peering/provider/status.ts";
 import { FAMILY_LABEL } from "../../state/secret-store.ts";
 import type { Found, Inventory } from "./inventory.ts";
 
-export const FINALIZERS = [TARGET_FINALIZER, DELEGATE_FINALIZER, PEERING_FINALIZER, RESERVATION_FINALIZER];
+export const FINALIZERS = [
+  TARGET_FINALIZER,
+  DELEGATE_FINALIZER,
+  PEERING_FINALIZER,
+  RESERVATION_FINALIZER,
+  REMOVAL_FINALIZER,
+];
 
 /** `release` takes our finalizers off and leaves the object. `force` is for a pod that no kubelet will ever end. */
 export type Action = "delete" | "release" | "force";
@@ -72,7 +80,7 @@ export async function planRemoval(
   for (const name of nodeNames)
     bound.push(...(await inventory.list([pods], { fieldSelector: `spec.nodeName=${name}` })));
   const sourceKinds = [sources, clusterSources].filter((kind) => inventory.crds.has(kind));
-  const holders = await inventory.list<KubeObject>([targets, clusterTargets, peerings, reservations]);
+  const holders = await inventory.list<KubeObject>([targets, clusterTargets, peerings, reservations, deliveries]);
   const labelled = await inventory.list<KubeObject>([pods, configMaps, secrets], { labelSelector: DELEGATE_LABEL });
 
   return sparingHelm([
@@ -130,6 +138,7 @@ export async function planPurge(inventory: Inventory, namespace: string): Promis
     metadata.labels?.[OWN_LABEL] === "ca" ||
     [IDENTITY_DOCUMENT, KEY_DOCUMENT].includes(metadata.labels?.[FAMILY_LABEL] ?? "");
   const objects = await inventory.listOurs([...inventory.crds.keys()]);
+  const packed = within(namespace, await inventory.list([secrets], { labelSelector: SOURCE_LABEL }));
   // Deleting a CRD would take Helm's objects with it.
   const helms = new Set(objects.filter(({ object }) => helmReleaseOf(object)).map(({ resource }) => resource));
   const crds = (inUse: boolean): Found[] =>
@@ -142,6 +151,7 @@ export async function planPurge(inventory: Inventory, namespace: string): Promis
       within(namespace, await inventory.list([secrets], { labelSelector: CARRIER_LABEL })),
     ),
     deleting("the objects of our kinds", objects),
+    deleting("the files and values that `deliver` stored", packed),
     deleting("the CRDs", crds(false)),
   ]);
   return { steps, kept: [...kept, { why: "as Helm owns objects of these kinds", found: crds(true) }] };
