@@ -6,12 +6,13 @@ import { Origin } from "../../commands/origin/origin.ts";
 import { secretsOf } from "../../commands/origin/secrets.ts";
 import { keepTrying } from "../../runtime/retry.ts";
 import { Directory } from "../../tree/membership/directory.ts";
-import { fleetOf } from "../../tree/membership/fleet.ts";
+import { type Fleet, fleetOf } from "../../tree/membership/fleet.ts";
 import { Mirror, otherKeeper } from "../../tree/membership/mirror.ts";
 import { ROSTER_SERVICE } from "../../tree/membership/roster.ts";
 import { awaitWitnesses } from "../../tree/membership/witnesses.ts";
+import type { Tree } from "../../tree/tree.ts";
 import { can, OURS } from "../rights.ts";
-import type { Feature } from "./feature.ts";
+import type { Feature, Shared } from "./feature.ts";
 
 /** The Cluster objects of an origin below the root. */
 export const mirror: Feature = {
@@ -72,11 +73,16 @@ export const commands: Feature = {
   async start({ options, runtime, client, inTree, shared: { directory, mirror } }) {
     if (!inTree || !directory) throw new Error("it needs a tree");
     const { tree, obedience } = inTree;
-    const hasWitnesses = mirror ? undefined : awaitWitnesses(tree, directory);
-    const isComplete = (): boolean =>
-      mirror?.complete ?? (directory.get(ROOT) !== undefined && hasWitnesses?.() === true);
+    const fleet = originFleet(tree, directory, mirror);
     const store = await openCommandStore(client, runtime);
     const secrets = secretsOf(client, options);
-    new Origin(tree, { ...obedience, store, secrets, fleet: fleetOf(directory, isComplete) });
+    new Origin(tree, { ...obedience, store, secrets, fleet });
   },
 };
+
+/** The clusters that this origin selects among. */
+export function originFleet(tree: Tree, directory: Directory, mirrored: Shared["mirror"]): Fleet {
+  if (mirrored) return fleetOf(directory, () => mirrored.complete);
+  const hasWitnesses = awaitWitnesses(tree, directory);
+  return fleetOf(directory, () => directory.get(ROOT) !== undefined && hasWitnesses());
+}

@@ -1,7 +1,11 @@
 import { crdNameOf } from "../../api/crd.ts";
 import { deliveries } from "../../api/delivery.ts";
+import { DELIVERY_TOPIC } from "../../delivery/order.ts";
+import { openKubernetes } from "../../delivery/origin/kubernetes.ts";
+import { startOrigin } from "../../delivery/origin/origin.ts";
+import { INTERVALS } from "../../tree/context.ts";
 import { can, OURS } from "../rights.ts";
-import { mirror } from "./commands.ts";
+import { mirror, originFleet } from "./commands.ts";
 import type { Feature } from "./feature.ts";
 
 /** Makes this cluster an origin of Deliveries. Receiving them is no part of it. */
@@ -25,7 +29,21 @@ export const delivery: Feature = {
     },
   }),
 
-  start({ inTree, shared: { directory } }) {
-    if (!inTree || !directory) throw new Error("it needs a tree");
+  async start({ options, runtime, client, inTree, shared }) {
+    if (!inTree || !shared.directory) throw new Error("it needs a tree");
+    const { tree, assignments, content } = inTree;
+    const fleet = originFleet(tree, shared.directory, shared.mirror);
+    const kubernetes = await openKubernetes(client, options, runtime);
+    const assigner = await assignments.assigner(DELIVERY_TOPIC, fleet);
+    shared.delivery = { assigner, fleet };
+    await startOrigin({
+      ...kubernetes,
+      runtime,
+      fleet,
+      assigner,
+      outlet: content.outlet,
+      nowMs: () => tree.time.nowMs(),
+      warmUpMs: tree.heartbeatMs * INTERVALS.reassembly,
+    });
   },
 };

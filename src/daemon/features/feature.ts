@@ -6,10 +6,12 @@ import type { Obedience } from "../../commands/commands.ts";
 import type { ApiService } from "../../gateway/api-service.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Assignments } from "../../messaging/assignments/assignments.ts";
+import type { Assigner } from "../../messaging/assignments/ports.ts";
 import type { ContentService } from "../../messaging/content/service.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { ApiTransport } from "../../tree/api-transport.ts";
 import type { Directory } from "../../tree/membership/directory.ts";
+import type { Fleet } from "../../tree/membership/fleet.ts";
 import type { Streams } from "../../tree/streams.ts";
 import type { Tree } from "../../tree/tree.ts";
 import type { ModuleName } from "../flags.ts";
@@ -92,6 +94,8 @@ export interface Shared {
   /** Below the root: whether those lack no cluster. */
   mirror?: { readonly complete: boolean };
   collector?: Collector;
+  /** What an origin of Deliveries works with. A topic has one assigner. */
+  delivery?: { assigner: Assigner; fleet: Fleet };
   /** Whether a Source names this user. */
   hasSource?: (user: string) => boolean;
 }

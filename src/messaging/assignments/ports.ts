@@ -39,6 +39,8 @@ export interface Assigner {
    * A later `assign` takes its place.
    */
   retire(name: string, body: unknown, clusters: readonly string[], terms?: Terms): Promise<void>;
+  /** The body that `retire` has stored for the cluster, while it is stored. */
+  retiredOf(cluster: string, name: string): unknown;
   contactOf(cluster: string): Contact;
   /** The last that was heard since this daemon started. */
   holdingOf(cluster: string, name: string): Holding | undefined;

@@ -103,6 +103,10 @@ export class TopicAssigner implements Assigner {
     if (!tombstones.isDurable) await tombstones.flush();
   }
 
+  retiredOf(cluster: string, name: string): unknown {
+    return this.#desk.tombstones.get(cluster, name)?.body;
+  }
+
   contactOf(cluster: string): Contact {
     return this.#counterparts.get(cluster)?.contact ?? "Unheard";
   }

@@ -1,0 +1,238 @@
+import { type Delivery, REMOVAL_FINALIZER, ROLLBACK_ANNOTATION } from "../../api/delivery.ts";
+import { isConflict, isTransient } from "../../kube/errors.ts";
+import { hasFinalizer } from "../../kube/finalizers.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { type Decision, decide } from "./decide.ts";
+import { farewellsOf, lastOrderOf, needsFinalizer, REMOVAL_WAIT_MS } from "./ending.ts";
+import { eventsBetween, Repairs } from "./events.ts";
+import { forgottenTimes } from "./halts.ts";
+import { type Line, lineOf, linesIn } from "./lines.ts";
+import { type Gathered, Material } from "./material.ts";
+import { BLANK, type Memory, Remembered } from "./memory.ts";
+import { Orders } from "./orders.ts";
+import type { OriginPorts } from "./ports.ts";
+import { cycleThrough, type Problem, selectingOf } from "./problem.ts";
+import { Retries } from "./retries.ts";
+import { type Sighting, sightingsOf } from "./sighting.ts";
+import { type Account, statusOf } from "./status.ts";
+
+export interface Pace {
+  /** Asks for another run. */
+  wake(afterMs?: number): void;
+  isWarmingUp(): boolean;
+}
+
+/** One Delivery at its origin, from its creation to its end. */
+export class Course {
+  /** The object as it was last seen, once it is gone. */
+  last: Delivery | undefined;
+  readonly material: Material;
+  readonly retries: Retries;
+  readonly #key: string;
+  readonly #ports: OriginPorts;
+  readonly #pace: Pace;
+  readonly #remembered: Remembered;
+  readonly #orders: Orders;
+  readonly #repairs = new Repairs();
+  #removalEndsAtMs: number | undefined;
+
+  constructor(key: string, ports: OriginPorts, pace: Pace) {
+    this.#key = key;
+    this.#ports = ports;
+    this.#pace = pace;
+    this.#remembered = new Remembered(ports.store, key);
+    this.#orders = new Orders(ports.assigner, key);
+    this.material = new Material(ports, () => pace.wake());
+    this.retries = new Retries(ports, key);
+  }
+
+  /** If it throws, it is tried again with back-off. "over" once nothing more is to be done for this name. */
+  async reconcile(): Promise<"over" | undefined> {
+    const { deliveries } = this.#ports;
+    const found = deliveries.get(this.#key);
+    if (!found || found.metadata.deletionTimestamp) return this.#end(found);
+    this.last = undefined;
+    this.#removalEndsAtMs = undefined;
+    const delivery = await deliveries.setFinalizer(found, needsFinalizer(found) ? "present" : "absent");
+    try {
+      await this.#pursue(delivery);
+    } catch (error) {
+      if (!isTransient(error) && !isConflict(error)) await this.#confess(delivery, error);
+      throw error;
+    }
+    return undefined;
+  }
+
+  async #pursue(delivery: Delivery): Promise<void> {
+    const { deliveries, fleet, nowMs } = this.#ports;
+    let memory = await this.#recall(delivery);
+    const gathered = await this.material.gather(delivery, memory);
+    const selecting = selectingOf(delivery, fleet, memory.selector);
+    if (selecting.selector) memory = { ...memory, selector: selecting.digest };
+    const problem = selecting.problem ?? this.#cycleThrough(delivery) ?? gathered.problem;
+
+    const sightings = sightingsOf(this.#key, this.#ports);
+    const decision = decide({
+      delivery,
+      memory,
+      sightings,
+      selector: selecting.selector,
+      newest: gathered.newest,
+      isValid: !problem,
+      isWarmingUp: this.#pace.isWarmingUp(),
+      nowMs: nowMs(),
+    });
+    await this.#remembered.write(decision.memory);
+    if (decision.passed) {
+      const text = `a person has passed the halt: ${decision.passed.reason}`;
+      deliveries.announce(delivery, { type: "Normal", reason: "Promoted", text });
+    }
+    const refused = await this.#orders.give(delivery, decision, sightings, gathered);
+
+    // Only now does the assigner know whether what a cluster holds is what is wanted.
+    const after = sightingsOf(this.#key, this.#ports);
+    if (await this.#isOvertaken(decision, sightings, after)) return this.#pace.wake();
+    if (decision.memory.passed !== memory.passed) this.#pace.wake();
+    await this.#report(delivery, { decision, gathered, problem, refused }, after);
+  }
+
+  /** The memory, which is there before anything else is stored, so that a deletion always finds it. */
+  async #recall(delivery: Delivery): Promise<Memory> {
+    const { deliveries, revisions } = this.#ports;
+    const memory = await this.#remembered.read();
+    const { uid } = delivery.metadata;
+    if (memory.uid === uid) return memory;
+    // With a history and no memory, nobody knows whether the newest revision had passed.
+    const before = memory === BLANK ? (await revisions.list(delivery)).at(-2) : undefined;
+    const weighed = before ? { number: before.number, fingerprint: before.fingerprint } : memory.weighed;
+    const recalled = { ...memory, uid, weighed, footing: await deliveries.footing() };
+    await this.#remembered.write(recalled);
+    return recalled;
+  }
+
+  #cycleThrough({ metadata: { name, namespace } }: Delivery): Problem | undefined {
+    return cycleThrough(name, (other) => this.#ports.deliveries.get(`${namespace}/${other}`)?.spec.dependsOn ?? []);
+  }
+
+  /** True if the decision has to be made again, since its orders have shown something that it could not know. */
+  async #isOvertaken({ memory, halt }: Decision, before: Sighting[], after: Sighting[]): Promise<boolean> {
+    if (memory.aheadAtMs !== undefined) return false;
+    const [aheadAtMs] = forgottenTimes(memory, after);
+    if (aheadAtMs !== undefined) await this.#remembered.write({ ...memory, aheadAtMs });
+    if (aheadAtMs !== undefined || forgottenTimes(memory, before).length > 0) return true;
+    const askers = (sightings: Sighting[]): string =>
+      sightings.flatMap(({ listing, isCurrent, report }) => (isCurrent && report?.removal ? listing.name : [])).join();
+    return (halt !== undefined || askers(after) !== "") && askers(before) !== askers(after);
+  }
+
+  async #report(delivery: Delivery, outcome: Outcome, sightings: Sighting[]): Promise<void> {
+    const { deliveries, runtime } = this.#ports;
+    const { decision, gathered, problem } = outcome;
+    const { history, observedSource, refusal } = gathered;
+    const rollback = delivery.metadata.annotations?.[ROLLBACK_ANNOTATION];
+    const handled = { rollback, retry: this.retries.handle(delivery, sightings) };
+    const lines = this.#linesOf(delivery, outcome, sightings);
+    const kept = [...decision.memory.ties].flatMap(([name, { is }]) => (is === "Kept" && !lines.has(name) ? name : []));
+    if (this.retries.leftMs > 0) this.#pace.wake(this.retries.leftMs);
+    const repairs = this.#repairs.take(sightings);
+    if (repairs) {
+      runtime.meter?.count("delivery_repairs_total", {}, repairs.count);
+      deliveries.announce(delivery, repairs.event);
+    }
+    await this.#publish(delivery, { lines, problem, halt: decision.halt, history, kept, observedSource, handled });
+    if (refusal && rollback !== delivery.status?.handled?.rollback) {
+      deliveries.announce(delivery, { type: "Warning", reason: "RollbackRefused", text: refusal });
+    }
+  }
+
+  #linesOf({ metadata, status }: Delivery, outcome: Outcome, sightings: Sighting[]): Map<string, Line> {
+    const { decision, gathered, problem, refused } = outcome;
+    const newest = gathered.newest?.number;
+    const stored = linesIn(status);
+    const isWarmingUp = this.#pace.isWarmingUp();
+    const isUnchanged =
+      status?.observedGeneration === metadata.generation &&
+      status?.revision === newest &&
+      status?.halt?.id === decision.halt?.id &&
+      (status?.phase === "Invalid") === (problem !== undefined);
+    const lines = new Map<string, Line>();
+    for (const sighting of sightings) {
+      const { name } = sighting.listing;
+      const part = decision.parts.get(name);
+      if (!part) continue;
+      const line = lineOf(sighting, part, { before: stored.get(name), isUnchanged, isWarmingUp, newest });
+      const message = refused.get(name);
+      if (message !== undefined) lines.set(name, { ...line, state: "Failed", reason: "NotSent", message });
+      else if (this.retries.isAwaited(name)) lines.set(name, { ...line, state: "Progressing", reason: "Retrying" });
+      else lines.set(name, line);
+    }
+    return lines;
+  }
+
+  async #publish(delivery: Delivery, account: Account): Promise<void> {
+    const { deliveries, nowMs } = this.#ports;
+    const status = statusOf(delivery, account, nowMs());
+    await deliveries.writeStatus(delivery, status);
+    for (const event of eventsBetween(delivery.status, status)) deliveries.announce(delivery, event);
+  }
+
+  /** A failure that will not pass by itself, such as a full quota, must not hide behind an old Ready. */
+  async #confess(delivery: Delivery, error: unknown): Promise<void> {
+    const { status } = delivery;
+    if (this.#ports.runtime.signal.aborted) return;
+    const problem = { reason: "NotStored", message: messageOf(error) };
+    const history = status?.history?.map(({ revision: number, ...facts }) => ({ number, ...facts }));
+    await this.#publish(delivery, { ...status, lines: linesIn(status), history, problem });
+  }
+
+  async #end(dying: Delivery | undefined): Promise<"over" | undefined> {
+    const { deliveries, revisions, namespace, nowMs, runtime } = this.#ports;
+    const memory = await this.#remembered.read();
+    const isGuarded = dying !== undefined && hasFinalizer(dying, REMOVAL_FINALIZER);
+    if (memory === BLANK && !isGuarded) return "over";
+    const footing = await deliveries.footing();
+    if (footing === undefined || (!dying && footing !== memory.footing)) {
+      runtime.log.warn(
+        { delivery: this.#key },
+        "a Delivery went with its CRD or namespace; clusters keep what they have",
+      );
+      this.#orders.withdraw();
+    } else {
+      const action = lastOrderOf(dying ?? this.last);
+      const farewells = farewellsOf(action, memory, sightingsOf(this.#key, this.#ports), this.#orders.withdraw());
+      // Whoever deletes a Delivery that is halted so has been told that the clusters are ahead.
+      const overridesUntilMs = memory.aheadAtMs === undefined ? memory.overridesUntilMs : nowMs();
+      for (const last of ["Keep", "Remove"] as const) await this.#orders.end(last, farewells[last], overridesUntilMs);
+      if (isGuarded && (await this.#isRemoving(dying))) return undefined;
+      await revisions.drop({ metadata: { namespace, name: this.#key.slice(namespace.length + 1) } });
+      await this.#remembered.delete();
+    }
+    this.material.close();
+    if (dying) await deliveries.setFinalizer(deliveries.get(this.#key) ?? dying, "absent");
+    return "over";
+  }
+
+  /** Shows how far the removal is, for as long as it is worth waiting for. */
+  async #isRemoving(dying: Delivery): Promise<boolean> {
+    const { clock } = this.#ports.runtime;
+    this.#removalEndsAtMs ??= clock.monotonicMs() + REMOVAL_WAIT_MS;
+    const leftMs = this.#removalEndsAtMs - clock.monotonicMs();
+    const backdrop = { before: undefined, isUnchanged: false, isWarmingUp: false, newest: undefined };
+    const lines = new Map(
+      sightingsOf(this.#key, this.#ports)
+        .filter(({ retired, holds, contact }) => retired === "Remove" && (holds || contact === "Unheard"))
+        .map((one) => [one.listing.name, lineOf(one, { step: { action: "Remove" }, isSelected: false }, backdrop)]),
+    );
+    if (leftMs <= 0 || [...lines.values()].every(({ offline }) => offline)) return false;
+    await this.#publish(dying, { lines });
+    this.#pace.wake(leftMs);
+    return true;
+  }
+}
+
+interface Outcome {
+  decision: Decision;
+  gathered: Gathered;
+  problem: Problem | undefined;
+  refused: ReadonlyMap<string, string>;
+}

@@ -1,0 +1,171 @@
+/** What each cluster is to be told: a pure function of the spec, the fleet, the reports, the memory and the time. */
+import type { Delivery } from "../../api/delivery.ts";
+import { DELIVERY_DEFAULTS } from "../../api/delivery-spec.ts";
+import type { Selector } from "../../api/selector.ts";
+import { prunesTooMany } from "../mass-removal.ts";
+import { exodusOf, hasDelivery, tiesAfter } from "./departures.ts";
+import { fleetAhead, forgottenTimes, type Halt, isPassed, massRemoval, type Removals, type Weight } from "./halts.ts";
+import type { Memory, Tie } from "./memory.ts";
+import { isClear, type Sighting } from "./sighting.ts";
+
+export interface Situation {
+  delivery: Delivery;
+  memory: Memory;
+  sightings: readonly Sighting[];
+  /** Undefined if it does not compile. */
+  selector: Selector | undefined;
+  newest: { number: number; fingerprint: string; weight: Weight } | undefined;
+  isValid: boolean;
+  /** The daemon has just started, and clusters may still be dialling. */
+  isWarmingUp: boolean;
+  nowMs: number;
+}
+
+/** Stay: nothing is sent, and the cluster goes on with what it has. */
+export type Step =
+  | { action: "Run"; revision: number; prune: boolean; allowedRemoval?: string | undefined }
+  | { action: "Hold" | "Keep" | "Remove" }
+  | { action: "Stay"; why: "Invalid" | "Suspended" | "Halted" | "LabelsLost" | "Ending" | "WarmingUp" };
+
+/** A cluster that is selected or has the delivery. */
+export interface Part {
+  step: Step;
+  isSelected: boolean;
+}
+
+export interface Decision {
+  /** It must be stored before any step is taken. */
+  memory: Memory;
+  parts: Map<string, Part>;
+  halt?: Halt | undefined;
+  /** The halt that a person has just passed. */
+  passed?: Halt | undefined;
+}
+
+type Draft = Omit<Memory, "ties"> & { ties: Map<string, Tie> };
+
+export function decide(situation: Situation): Decision {
+  const { delivery, sightings, isValid, isWarmingUp, newest, nowMs } = situation;
+  const ties = tiesAfter(situation.memory.ties, sightings, { nowMs, isWhole: !isWarmingUp });
+  const memory: Draft = { ...situation.memory, ties };
+  const selected = new Set(
+    sightings.filter((sighting) => isFor(sighting, situation, memory)).map(({ listing }) => listing.name),
+  );
+
+  const ahead = fleetAhead(delivery, memory, newest?.number);
+  const promoted = ahead && isValid && isPassed(delivery, ahead) ? ahead : undefined;
+  if (promoted) promote(memory, situation);
+  const isAhead = memory.aheadAtMs !== undefined || forgottenTimes(memory, sightings).length > 0;
+  const mayMove = isValid && !delivery.spec.suspend && !isAhead;
+  const moved = mayMove ? move(memory, selected, situation) : { halt: promoted ? undefined : ahead };
+
+  const parts = new Map<string, Part>();
+  for (const sighting of sightings) {
+    const { name } = sighting.listing;
+    const isSelected = selected.has(name);
+    if (!isSelected && !hasDelivery(ties.get(name))) continue;
+    parts.set(name, { isSelected, step: stepFor(sighting, isSelected, memory, isAhead, situation) });
+  }
+  return { passed: promoted, ...moved, memory, parts };
+}
+
+/** Where nobody can tell, a cluster that has the delivery counts as selected. */
+function isFor({ listing }: Sighting, { selector }: Situation, { ties }: Draft): boolean {
+  if (selector?.matches(listing)) return true;
+  const is = ties.get(listing.name)?.is;
+  return (!selector || listing.labelsLost === true) && (is === "Holding" || is === "Stopped");
+}
+
+function promote(memory: Draft, { sightings, nowMs }: Situation): void {
+  const signedAtMs = [memory.aheadAtMs ?? 0, ...forgottenTimes(memory, sightings)];
+  memory.overridesUntilMs = signedAtMs.reduce((latest, atMs) => Math.max(latest, atMs + 1), nowMs);
+  memory.aheadAtMs = undefined;
+  memory.passes++;
+}
+
+/** Passes the newest revision, and lets clusters go, as far as that needs no person or one has allowed it. */
+function move(memory: Draft, selected: Set<string>, situation: Situation): Pick<Decision, "halt" | "passed"> {
+  const { delivery, newest, nowMs } = situation;
+  const { prune = DELIVERY_DEFAULTS.prune, onDelete = DELIVERY_DEFAULTS.onDelete } = delivery.spec;
+  const { ties } = memory;
+  const leavers = leaversOf(memory, selected, situation);
+  const removals: Removals = {
+    pruning: prune ? pruningOf(memory, situation) : undefined,
+    exodus: onDelete === "Remove" ? exodusOf(leavers, ties, nowMs) : undefined,
+    tokens: tokensOf(memory, selected, situation),
+  };
+  const halt = massRemoval(delivery, memory, removals);
+  const isAllowed = halt !== undefined && isPassed(delivery, halt);
+
+  if (newest && (isAllowed || !removals.pruning)) {
+    memory.passed = newest.number;
+    if (prune || !memory.weighed) memory.weighed = { number: newest.number, fingerprint: newest.fingerprint };
+  }
+  for (const [name, tie] of ties) {
+    if (selected.has(name) && tie.is !== "Holding" && hasDelivery(tie)) ties.set(name, { is: "Holding" });
+    else if (tie.is === "Removing" && onDelete === "Keep") ties.set(name, { is: "Keeping" });
+  }
+  if (isAllowed && removals.exodus) {
+    // What a person has allowed does not count against the next.
+    for (const [name, tie] of ties) if (tie.leftAtMs !== undefined) ties.set(name, { is: tie.is });
+  }
+  for (const name of leavers) {
+    if (onDelete === "Keep") ties.set(name, { is: "Keeping" });
+    else if (!removals.exodus) ties.set(name, { is: "Removing", leftAtMs: nowMs });
+    else ties.set(name, { is: isAllowed ? "Removing" : "Stopped" });
+  }
+  if (!isAllowed) return { halt };
+  for (const [name, allowedRemoval] of removals.tokens) ties.set(name, { is: "Holding", allowedRemoval });
+  memory.passes++;
+  return { passed: halt };
+}
+
+function leaversOf({ ties }: Draft, selected: Set<string>, { sightings, isWarmingUp }: Situation): string[] {
+  // One that has yet to be heard may show that this origin was restored, and that its selector is out of date.
+  const mayHearMore =
+    isWarmingUp && sightings.some(({ contact, listing }) => contact === "Unheard" && listing.phase === "Online");
+  const names = sightings.map(({ listing }) => listing.name).filter((name) => !selected.has(name));
+  return names.filter((name) => {
+    const is = ties.get(name)?.is;
+    return is === "Stopped" || (is === "Holding" && !mayHearMore);
+  });
+}
+
+function pruningOf({ ties, weighed }: Draft, { newest, isWarmingUp }: Situation): Removals["pruning"] {
+  if (!newest || !weighed || weighed.fingerprint === newest.fingerprint) return undefined;
+  if (!isWarmingUp && ![...ties.values()].some(hasDelivery)) return undefined;
+  const { number: revision, weight } = newest;
+  return weight === "Unknown" || prunesTooMany(weight.dropped, weight.of) ? { revision, weight } : undefined;
+}
+
+function tokensOf({ ties }: Draft, selected: Set<string>, { sightings }: Situation): Map<string, string> {
+  const tokens = new Map<string, string>();
+  for (const { listing, isCurrent, report } of sightings) {
+    const token = isCurrent && selected.has(listing.name) ? report?.removal : undefined;
+    if (token !== undefined && token !== ties.get(listing.name)?.allowedRemoval) tokens.set(listing.name, token);
+  }
+  return tokens;
+}
+
+function stepFor(sighting: Sighting, isSelected: boolean, memory: Draft, isAhead: boolean, situation: Situation): Step {
+  const { spec } = situation.delivery;
+  const { listing, retired, forgottenAtMs } = sighting;
+  const tie = memory.ties.get(listing.name);
+  if (tie?.is === "Keeping" && !isAhead) return { action: "Keep" };
+  if (spec.suspend) return hasDelivery(tie) ? { action: "Hold" } : { action: "Stay", why: "Suspended" };
+  if (!situation.isValid) return { action: "Stay", why: "Invalid" };
+  if (!isSelected) {
+    if (isAhead || tie?.is === "Stopped") return { action: "Stay", why: "Halted" };
+    return tie?.is === "Removing" ? { action: "Remove" } : { action: "Stay", why: "WarmingUp" };
+  }
+  if (listing.labelsLost) return { action: "Stay", why: "LabelsLost" };
+  // What is forgotten is never replaced unasked. Saying the order again shows whether it differs at all.
+  if (memory.passed === undefined || (isAhead && forgottenAtMs === undefined)) return { action: "Stay", why: "Halted" };
+  // An earlier Delivery of this name promised to keep its objects, which this one would prune.
+  if (retired === "Keep" && !hasDelivery(tie) && !isClear(sighting) && forgottenAtMs === undefined) {
+    return { action: "Stay", why: "Ending" };
+  }
+  // What was dropped while pruning was off has yet to be weighed.
+  const prune = (spec.prune ?? DELIVERY_DEFAULTS.prune) && memory.passed === memory.weighed?.number;
+  return { action: "Run", revision: memory.passed, prune, allowedRemoval: tie?.allowedRemoval };
+}

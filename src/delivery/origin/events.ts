@@ -1,0 +1,56 @@
+/** What is worth an Event. One Event stands for all the clusters that it is about. */
+import type { DeliveryStatus } from "../../api/delivery.ts";
+import { findCondition } from "../../api/meta.ts";
+import type { DeliveryEvent } from "./ports.ts";
+import type { Sighting } from "./sighting.ts";
+import { counted, someNames } from "./wording.ts";
+
+/** They come from the change of the stored status, so a restart tells none again. */
+export function eventsBetween(before: DeliveryStatus | undefined, after: DeliveryStatus): DeliveryEvent[] {
+  const events: DeliveryEvent[] = [];
+  for (const { revision, objects, source, rollbackOf } of after.history ?? []) {
+    if (revision <= (before?.revision ?? 0)) continue;
+    events.push(
+      rollbackOf === undefined
+        ? {
+            type: "Normal",
+            reason: "NewRevision",
+            text: `revision ${revision}: ${counted(objects, "object")} from ${source}`,
+          }
+        : { type: "Normal", reason: "RolledBack", text: `revision ${revision} brings back revision ${rollbackOf}` },
+    );
+  }
+  const [was, now] = [before, after].map((status) => findCondition(status?.conditions, "Ready"));
+  const { phase, halt } = after;
+  const isNews = phase !== before?.phase || after.revision !== before?.revision;
+  const text = now?.message ?? "";
+  if (halt && halt.id !== before?.halt?.id) events.push({ type: "Warning", reason: halt.reason, text: halt.message });
+  if (phase === "Invalid" && (isNews || text !== was?.message)) events.push({ type: "Warning", reason: phase, text });
+  if (phase === "Degraded" && isNews) events.push({ type: "Warning", reason: phase, text });
+  if ((phase === "Ready" || phase === "Suspended") && isNews) events.push({ type: "Normal", reason: phase, text });
+  return events;
+}
+
+/** Follows the clusters' counts of repairs. What a cluster had counted before this daemon heard it is no news. */
+export class Repairs {
+  #counts = new Map<string, number>();
+
+  take(sightings: readonly Sighting[]): { count: number; event: DeliveryEvent } | undefined {
+    const counts = new Map<string, number>();
+    const repaired = new Map<string, string>();
+    let count = 0;
+    for (const { listing, report, contact, holds } of sightings) {
+      const before = this.#counts.get(listing.name);
+      const now = report ? (report.repaired?.count ?? 0) : contact === "InTouch" && !holds ? 0 : before;
+      if (now !== undefined) counts.set(listing.name, now);
+      if (!report?.repaired || before === undefined || report.repaired.count <= before) continue;
+      count += report.repaired.count - before;
+      repaired.set(listing.name, report.repaired.what);
+    }
+    this.#counts = counts;
+    if (count === 0) return undefined;
+    const [what, ...others] = new Set(repaired.values());
+    const text = `repaired in ${someNames([...repaired.keys()])}: ${what}${others.length > 0 ? "; and more" : ""}`;
+    return { count, event: { type: "Normal", reason: "Repaired", text } };
+  }
+}

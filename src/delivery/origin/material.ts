@@ -1,0 +1,164 @@
+import { type Delivery, ROLLBACK_ANNOTATION } from "../../api/delivery.ts";
+import { DELIVERY_DEFAULTS } from "../../api/delivery-spec.ts";
+import { readClusterValues, type Values } from "../revision/cluster-values.ts";
+import { droppedBy } from "../revision/dropped.ts";
+import { InvalidSource } from "../revision/errors.ts";
+import { mayHavePlaceholders } from "../revision/placeholders.ts";
+import type { Revision } from "../revision/revision.ts";
+import { DamagedRevision, type StoredRevision } from "../revision/store.ts";
+import type { Situation } from "./decide.ts";
+import type { Weight } from "./halts.ts";
+import type { Memory } from "./memory.ts";
+import type { OriginPorts } from "./ports.ts";
+import type { Problem } from "./problem.ts";
+import { Reading } from "./reading.ts";
+import { type Revised, revise, unlessDamaged } from "./revise.ts";
+
+/** A revision that clusters can be given. */
+export interface Edition {
+  stored: StoredRevision;
+  /** Only the objects that tell which of a cluster's facts it uses. */
+  outline: Revision;
+}
+
+export interface Gathered extends Revised {
+  newest: Situation["newest"];
+  /** The newest, and the one that has passed. */
+  editions: ReadonlyMap<number, Edition>;
+  values: ReadonlyMap<string, Values>;
+  observedSource: string | undefined;
+}
+
+/** What one Delivery's orders are made of. Nothing is read again unless it has changed. */
+export class Material {
+  readonly #ports: OriginPorts;
+  readonly #wake: () => void;
+  readonly #source: Reading<Revised>;
+  readonly #values: Reading<Map<string, Values> | InvalidSource>;
+  /** By digest. */
+  readonly #offers = new Map<string, () => void>();
+  #editions = new Map<number, Edition>();
+  #weighing: { of: string; weight: Weight } | undefined;
+
+  constructor(ports: OriginPorts, wake: () => void) {
+    this.#ports = ports;
+    this.#wake = wake;
+    this.#source = new Reading(ports.secrets);
+    this.#values = new Reading(ports.secrets);
+  }
+
+  async gather(delivery: Delivery, memory: Memory): Promise<Gathered> {
+    const { metadata, spec } = delivery;
+    const request = metadata.annotations?.[ROLLBACK_ANNOTATION];
+    const revised = await this.#source.get(
+      [metadata.uid, request, spec.source, spec.namespace, spec.variants],
+      (secrets) => revise(delivery, secrets, memory.passed ?? 0, this.#ports),
+    );
+    const values = await this.#values.get(spec.clusterValuesFrom, (secrets) =>
+      readClusterValues(delivery, secrets).catch((error: unknown) => {
+        if (error instanceof InvalidSource) return error;
+        throw error;
+      }),
+    );
+    await this.#trim(delivery, revised, memory);
+    const { history } = revised;
+    this.#offer(history);
+    const last = history.at(-1);
+    await this.#open(history.filter((stored) => stored === last || stored.number === memory.passed));
+
+    const isWhole = last !== undefined && this.#editions.has(last.number);
+    const damage: Problem | undefined = isWhole
+      ? undefined
+      : {
+          reason: "DamagedRevision",
+          message: `the Secrets of revision ${last?.number} are damaged; change the source`,
+        };
+    const isInvalid = values instanceof InvalidSource;
+    return {
+      ...revised,
+      problem: revised.problem ?? (isInvalid ? { reason: values.reason, message: values.message } : damage),
+      newest: last && { ...last, weight: isWhole ? await this.#weigh(last, history, memory) : "Unknown" },
+      editions: this.#editions,
+      values: isInvalid ? new Map() : values,
+      observedSource: spec.source.secretRef && this.#source.versionOf(spec.source.secretRef.name),
+    };
+  }
+
+  noteSecret(name: string): void {
+    if ([this.#source.noteChange(name), this.#values.noteChange(name)].includes(true)) this.#wake();
+  }
+
+  close(): void {
+    this.#offer([]);
+    this.#source.forget();
+    this.#editions = new Map();
+  }
+
+  /** What clusters are given, and what the next is weighed against, outlast the limit. */
+  async #trim(delivery: Delivery, revised: Revised, { passed, weighed }: Memory): Promise<void> {
+    const keep = delivery.spec.historyLimit ?? DELIVERY_DEFAULTS.historyLimit;
+    const spared = [passed, weighed?.number].filter((number) => number !== undefined);
+    if (revised.history.slice(0, -keep).every(({ number }) => spared.includes(number))) return;
+    revised.history = await this.#ports.revisions.trim(delivery, keep, spared);
+  }
+
+  /** A cluster that is on its way to an earlier revision may still be fetching that. */
+  #offer(history: readonly StoredRevision[]): void {
+    const wanted = new Map(history.map((stored) => [stored.content.digest, stored]));
+    for (const [digest, withdraw] of this.#offers) {
+      if (wanted.has(digest)) continue;
+      withdraw();
+      this.#offers.delete(digest);
+    }
+    for (const [digest, stored] of wanted) {
+      if (this.#offers.has(digest)) continue;
+      const withdraw = this.#ports.outlet.offer(stored.content, () => this.#load(stored));
+      this.#offers.set(digest, withdraw);
+    }
+  }
+
+  async #load(stored: StoredRevision): Promise<Buffer> {
+    try {
+      return await this.#ports.revisions.ciphertext(stored);
+    } catch (error) {
+      const given = [...this.#editions.values()].map((edition) => edition.stored.content.digest);
+      if (error instanceof DamagedRevision && given.includes(stored.content.digest)) {
+        // The source can make it anew.
+        this.#source.forget();
+        this.#editions = new Map();
+        this.#wake();
+      }
+      throw error;
+    }
+  }
+
+  async #open(wanted: readonly StoredRevision[]): Promise<void> {
+    const editions = new Map<number, Edition>();
+    for (const stored of wanted) {
+      const known = this.#editions.get(stored.number);
+      const isKnown = known?.stored.content.digest === stored.content.digest;
+      const outline = isKnown ? known.outline : outlineOf(await unlessDamaged(this.#ports.revisions.read(stored)));
+      if (outline) editions.set(stored.number, { stored, outline });
+    }
+    this.#editions = editions;
+  }
+
+  async #weigh(newest: StoredRevision, history: readonly StoredRevision[], { weighed }: Memory): Promise<Weight> {
+    if (!weighed || weighed.fingerprint === newest.fingerprint) return { dropped: 0, of: newest.objects };
+    const of = `${weighed.fingerprint} ${newest.fingerprint}`;
+    if (this.#weighing?.of !== of) {
+      const { revisions } = this.#ports;
+      const stored = history.findLast(({ fingerprint }) => fingerprint === weighed.fingerprint);
+      const before = stored && (await unlessDamaged(revisions.read(stored)));
+      this.#weighing = { of, weight: before ? droppedBy(before, await revisions.read(newest)) : "Unknown" };
+    }
+    return this.#weighing.weight;
+  }
+}
+
+function outlineOf(revision: Revision | undefined): Revision | undefined {
+  if (!revision) return undefined;
+  // A part of a string keeps the whole alive, so each is copied.
+  const manifests = revision.manifests.filter(mayHavePlaceholders).map((json) => Buffer.from(json).toString());
+  return { ...revision, manifests };
+}

@@ -1,0 +1,112 @@
+/** What an origin must remember of one Delivery, beside its revisions. It is one document, however large the fleet. */
+import { isDeepStrictEqual } from "node:util";
+import { gunzipSync, gzipSync } from "node:zlib";
+import * as z from "zod";
+import { digestOf } from "../../runtime/digest.ts";
+import { parseJson } from "../../runtime/parse.ts";
+import { decodeDocument, encodeDocument, type Format, UnreadableState } from "../../state/document.ts";
+import type { Store } from "../../state/store.ts";
+
+const FAMILY = "delivering";
+
+const tieSchema = z.object({
+  /**
+   * Holding: it has the delivery. Stopped: its removal waits for a person. Removing and Keeping: it is told to end the
+   * delivery so, and has yet to. Kept: it has ended it, and the objects are still there.
+   */
+  is: z.enum(["Holding", "Stopped", "Removing", "Keeping", "Kept", "Removed"]),
+  /** When its removal was ordered, while that counts towards the day's. */
+  leftAtMs: z.number().optional(),
+  /** The cluster's own token for a mass removal that a person has allowed. */
+  allowedRemoval: z.string().optional(),
+});
+export type Tie = z.infer<typeof tieSchema>;
+
+const headSchema = z.object({
+  /** The object's UID, and `footing()` when that was first seen. */
+  uid: z.string().optional(),
+  footing: z.string().optional(),
+  /** A digest of the selectors that were last checked against the fleet. */
+  selector: z.string().optional(),
+  /** The revision that clusters are given. */
+  passed: z.int().optional(),
+  /** The last that was passed with pruning on. The next is weighed against it. */
+  weighed: z.object({ number: z.int(), fingerprint: z.string() }).optional(),
+  /** When the first assignment was signed that a cluster showed and this origin had forgotten. Until it is promoted. */
+  aheadAtMs: z.number().optional(),
+  overridesUntilMs: z.number().optional(),
+  /** How many halts have been passed. It is part of the next one's id, so an annotation passes only one. */
+  passes: z.int(),
+});
+
+export type Memory = z.infer<typeof headSchema> & { ties: ReadonlyMap<string, Tie> };
+
+export const BLANK: Memory = { passes: 0, ties: new Map() };
+
+/** `ties` is a list of pairs as JSON, gzipped, in base64. */
+const storedSchema = headSchema.extend({ key: z.string(), ties: z.string() });
+const tiesSchema = z.array(z.tuple([z.string(), tieSchema]));
+
+export const memoryFormat: Format<z.infer<typeof storedSchema>> = {
+  version: 1,
+  schema: storedSchema,
+  cure: "delete it, and the origin learns again from the clusters",
+};
+
+/** One Delivery's memory, as it is stored. */
+export class Remembered {
+  readonly #store: Store;
+  readonly #key: string;
+  #memory: Memory | undefined;
+
+  constructor(store: Store, key: string) {
+    this.#store = store;
+    this.#key = key;
+  }
+
+  /** BLANK if nothing is stored. */
+  async read(): Promise<Memory> {
+    if (this.#memory) return this.#memory;
+    const name = documentOf(this.#key);
+    const text = await this.#store.read(name);
+    if (text === undefined) return BLANK;
+    const { key: _key, ties, ...head } = decodeDocument(memoryFormat, text, this.#store.locate(name));
+    const pairs = parseJson(tiesSchema, gunzipSync(Buffer.from(ties, "base64")).toString(), "a delivery's clusters");
+    this.#memory = { ...head, ties: new Map(pairs) };
+    return this.#memory;
+  }
+
+  async write(memory: Memory): Promise<void> {
+    if (this.#memory && isDeepStrictEqual(plain(memory), plain(this.#memory))) return;
+    const ties = gzipSync(JSON.stringify([...memory.ties])).toString("base64");
+    await this.#store.write(documentOf(this.#key), encodeDocument(memoryFormat, { ...memory, key: this.#key, ties }));
+    this.#memory = memory;
+  }
+
+  async delete(): Promise<void> {
+    await this.#store.delete(documentOf(this.#key));
+    this.#memory = undefined;
+  }
+}
+
+/** The keys of the Deliveries that have a memory. One that cannot be read is met again by its own Delivery. */
+export async function rememberedKeys(store: Store): Promise<string[]> {
+  const keys: string[] = [];
+  for await (const [name, text] of store.scan(FAMILY)) {
+    try {
+      keys.push(decodeDocument(memoryFormat, text, name).key);
+    } catch (error) {
+      if (!(error instanceof UnreadableState)) throw error;
+    }
+  }
+  return keys;
+}
+
+function documentOf(key: string): string {
+  return `${FAMILY}-${digestOf(key).slice(0, 32)}`;
+}
+
+/** Without the fields that are undefined, which are not stored. */
+function plain({ ties, ...head }: Memory): unknown {
+  return JSON.parse(JSON.stringify([head, Object.fromEntries(ties)]));
+}

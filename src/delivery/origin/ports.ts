@@ -1,0 +1,56 @@
+/** All that an origin of Deliveries needs of its surroundings, so that it can run with no Kubernetes. */
+import type { Delivery, DeliveryStatus } from "../../api/delivery.ts";
+import type { Assigner } from "../../messaging/assignments/ports.ts";
+import type { ContentOutlet } from "../../messaging/content/ports.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Store } from "../../state/store.ts";
+import type { Fleet } from "../../tree/membership/fleet.ts";
+import type { SourceSecrets } from "../revision/source-secrets.ts";
+import type { RevisionStore } from "../revision/store.ts";
+
+/** The Deliveries of every namespace, by `namespace/name`. They are all there from the start. */
+export interface DeliveryObjects {
+  get(key: string): Delivery | undefined;
+  keys(): string[];
+  onChange(listener: (key: string, current: Delivery | undefined, previous: Delivery | undefined) => void): void;
+  /** A compare-and-swap, which writes nothing if the status is the same. */
+  writeStatus(delivery: Delivery, status: DeliveryStatus): Promise<void>;
+  /** Likewise. Gives the object as it then stands. */
+  setFinalizer(delivery: Delivery, wanted: "present" | "absent"): Promise<Delivery>;
+  /**
+   * Names this life of the CRD and of the daemon's namespace, as they are this moment. Undefined while either is being
+   * deleted or is gone. A Delivery that goes along with one of them was not meant to end.
+   */
+  footing(): Promise<string | undefined>;
+  announce(delivery: Delivery, event: DeliveryEvent): void;
+}
+
+export interface DeliveryEvent {
+  type: "Normal" | "Warning";
+  reason: string;
+  text: string;
+}
+
+export interface WatchedSecrets extends SourceSecrets {
+  onChange(listener: (name: string) => void): void;
+}
+
+export type Revisions = Pick<RevisionStore, "list" | "add" | "ciphertext" | "read" | "trim" | "drop">;
+
+export interface OriginPorts {
+  runtime: Runtime;
+  /** The only one whose Deliveries are acted on. */
+  namespace: string;
+  deliveries: DeliveryObjects;
+  secrets: WatchedSecrets;
+  revisions: Revisions;
+  /** It must be backed up and restored along with the Deliveries. */
+  store: Store;
+  fleet: Fleet;
+  assigner: Assigner;
+  outlet: ContentOutlet;
+  /** The fleet's time. */
+  nowMs(): number;
+  /** For this long after a start, a cluster that has not been heard may only be dialling. */
+  warmUpMs: number;
+}
