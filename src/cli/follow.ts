@@ -18,11 +18,10 @@ export interface FollowFlags {
   waitTimeout?: number;
 }
 
-export function waitTimeoutOption(): Option {
-  return new Option(
-    "--wait-timeout <duration>",
-    "stop waiting after this long, and leave the command running",
-  ).argParser(seconds);
+export function waitTimeoutOption(what = "the command"): Option {
+  return new Option("--wait-timeout <duration>", `stop waiting after this long, and leave ${what} running`).argParser(
+    seconds,
+  );
 }
 
 interface FollowOptions extends FollowFlags {

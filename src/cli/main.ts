@@ -10,6 +10,8 @@ export const SUBCOMMANDS: Readonly<Record<string, () => Promise<Subcommand>>> = 
   playground: () => import("./commands/playground.ts"),
   token: () => import("./commands/token.ts"),
   tree: () => import("./commands/tree.ts"),
+  deliver: () => import("./commands/deliver.ts"),
+  delivery: () => import("./commands/delivery.ts"),
   run: () => import("./commands/run.ts"),
   apply: () => import("./commands/apply.ts"),
   results: () => import("./commands/results.ts"),

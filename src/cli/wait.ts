@@ -7,11 +7,13 @@ export const INTERRUPTED_EXIT_CODE = 130;
 
 interface WaitOptions<T> {
   /** The write to wait on. The watch begins before it, so even an object that is deleted once done is seen done. */
-  write?: () => Promise<T>;
+  write?: () => Promise<T | undefined>;
   /** Called with each version of the object. */
   until(object: T): boolean;
   say(line: string): void;
   timeoutSeconds?: number | undefined;
+  /** Ends the wait as a time-out does. */
+  signal?: AbortSignal;
 }
 
 export type Waited<T> = { end: "done" | "interrupted" | "timedOut"; object: T } | { end: "deleted" };
@@ -20,7 +22,7 @@ export type Waited<T> = { end: "done" | "interrupted" | "timedOut"; object: T } 
 export async function waitFor<T extends KubeObject>(
   objects: Objects<T>,
   name: string,
-  { write, until, say, timeoutSeconds }: WaitOptions<T>,
+  { write, until, say, timeoutSeconds, signal }: WaitOptions<T>,
 ): Promise<Waited<T>> {
   const fieldSelector = `metadata.name=${name}`;
   // An informer tries for ever, so a wrong context or a missing right has to fail here.
@@ -69,6 +71,7 @@ export async function waitFor<T extends KubeObject>(
     if (write) informer.observe(first);
     hear(informer.get(name), first);
     void interrupted.then(() => settle({ end: "interrupted", object: latest }));
+    signal?.addEventListener("abort", () => settle({ end: "timedOut", object: latest }));
     if (timeoutSeconds)
       timer = setTimeout(
         () => settle({ end: "timedOut", object: latest }),

@@ -25,6 +25,11 @@ export function addPlaceFlags(command: Command): Command {
   return addContextFlags(command.addOption(namespaceOption("--daemon-namespace")));
 }
 
+/** A command below `delivery` that is about one of them. */
+export function addNameArgument(command: Command): Command {
+  return command.argument("<NAME>", "the Delivery's name", deliveryName);
+}
+
 export function inPlace<T>(flags: PlaceFlags, work: (place: Place) => Promise<T>): Promise<T> {
   const { daemonNamespace: namespace } = flags;
   return inContext(flags, async (context) => {
@@ -68,6 +73,27 @@ export async function getDelivery(place: Place, name: string): Promise<Delivery>
   const delivery = await find(place.deliveries, name);
   if (delivery) return delivery;
   throw new Error(await noSuchDelivery(place, name));
+}
+
+/** One that may still be changed. */
+export async function getLivingDelivery(place: Place, name: string): Promise<Delivery> {
+  const delivery = await getDelivery(place, name);
+  refuseIfDeleted(place, delivery);
+  return delivery;
+}
+
+export function refuseIfDeleted({ line }: Place, { metadata: { name, deletionTimestamp } }: Delivery): void {
+  if (deletionTimestamp)
+    throw new Error(`${name} is being deleted; \`${line(`delivery status ${name}`)}\` shows what that waits for`);
+}
+
+/** The UID keeps a request from landing on another Delivery of the same name. */
+export function annotate(
+  place: Place,
+  { metadata }: Delivery,
+  annotations: Record<string, string | null>,
+): Promise<Delivery> {
+  return place.deliveries.patch(metadata.name, { metadata: { uid: metadata.uid, annotations } });
 }
 
 export async function noSuchDelivery(place: Place, name: string): Promise<string> {

@@ -30,6 +30,6 @@ function deletedByVariants(revision: Revision): Map<string, string> {
   return deleted;
 }
 
-function isPrunable(object: Outline): boolean {
+export function isPrunable(object: Outline): boolean {
   return isBuiltIn(object) && HOLDS_DATA.includes(object.kind) ? object.prune === "true" : object.prune !== "false";
 }

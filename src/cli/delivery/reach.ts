@@ -1,0 +1,79 @@
+/** Which clusters a change would reach, and what in it looks like a slip. */
+import { clusters } from "../../api/cluster.ts";
+import type { DeliverySpec } from "../../api/delivery-spec.ts";
+import { candidatesOf, select } from "../../api/selection.ts";
+import { compileSelector, SelectorError } from "../../api/selector.ts";
+import { isForbidden } from "../../kube/errors.ts";
+import { type Member, memberOf } from "../../views/member.ts";
+import { nameList, nameOrder } from "../../views/names.ts";
+import { NO_MATCH, selectAmong } from "../selection.ts";
+import type { Change } from "./change-flags.ts";
+import { deliveryNames, type Place, suggestion } from "./look-up.ts";
+
+const MAX_WARNINGS = 10;
+
+export interface Reach {
+  /** Undefined for a user who may not list the clusters. */
+  names: string[] | undefined;
+  /** Selected until now, and no longer. */
+  left: string[];
+  warnings: string[];
+}
+
+/** Throws for a selector that the origin would refuse, or that would leave every cluster. */
+export async function reachOf(
+  place: Place,
+  { fields, clusterValues }: Change,
+  before: DeliverySpec | undefined,
+  after: DeliverySpec,
+): Promise<Reach> {
+  const known = fields.dependsOn ? await deliveryNames(place) : [];
+  const absent = (fields.dependsOn ?? []).filter((name) => !known.includes(name));
+  const warnings = slips(absent, known, (name) => `there is no delivery ${name} yet, so the clusters wait for it`);
+  const members = await membersOf(place);
+  if (!members) return { names: undefined, left: [], warnings };
+
+  const { matched, unknown, revoked } = selectAmong(compileSelector(after), members);
+  const names = matched.map(({ name }) => name).sort(nameOrder());
+  const selected = new Set(names);
+  const left = (before ? selectedBy(before, members) : []).filter((name) => !selected.has(name)).sort(nameOrder());
+  if (names.length === 0 && left.length > 0) {
+    throw new Error(`${NO_MATCH}. Nothing was changed, so it stays on ${nameList(left, 12)}`);
+  }
+  const all = members.map(({ name }) => name);
+  const exists = new Set(all);
+  const strays = [...(clusterValues?.keys() ?? [])].filter((name) => !exists.has(name));
+  warnings.push(
+    ...(names.length === 0 ? [`warning: ${NO_MATCH}`] : []),
+    ...slips(unknown, all, (name) => `there is no cluster ${name} yet`),
+    ...revoked.map(({ name }) => `warning: ${name} was revoked, and gets nothing`),
+    ...slips(strays, all, (name) => `--cluster-values has a file for ${name}, which is no cluster yet`),
+  );
+  return { names, left, warnings };
+}
+
+async function membersOf({ client }: Place): Promise<Member[] | undefined> {
+  try {
+    return (await client.resource(clusters).list()).map(memberOf);
+  } catch (error) {
+    if (isForbidden(error)) return undefined;
+    throw error;
+  }
+}
+
+/** A selector that is being mended selected nothing. */
+export function selectedBy(spec: DeliverySpec, members: readonly Member[]): string[] {
+  try {
+    return select(compileSelector(spec), candidatesOf(members)).matched.map(({ name }) => name);
+  } catch (error) {
+    if (error instanceof SelectorError) return [];
+    throw error;
+  }
+}
+
+function slips(typed: readonly string[], known: readonly string[], say: (name: string) => string): string[] {
+  const lines = typed
+    .slice(0, MAX_WARNINGS)
+    .map((name) => [`warning: ${say(name)}`, suggestion(name, known)].filter(Boolean).join("; "));
+  return typed.length > MAX_WARNINGS ? [...lines, `warning: and ${typed.length - MAX_WARNINGS} more like it`] : lines;
+}

@@ -1,0 +1,74 @@
+import type { Command } from "commander";
+import { clusters } from "../../api/cluster.ts";
+import { readClusterValues } from "../../delivery/revision/cluster-values.ts";
+import { factsFor } from "../../delivery/revision/facts.ts";
+import { RenderError, render } from "../../delivery/revision/render.ts";
+import { sourceSecretsOf } from "../../delivery/revision/source-secrets.ts";
+import { RevisionStore } from "../../delivery/revision/store.ts";
+import { listingOf } from "../../tree/membership/fleet.ts";
+import { memberOf } from "../../views/member.ts";
+import { oneClusterName } from "../arguments.ts";
+import { type OutputFlags, outputOption } from "../output.ts";
+import { examples } from "../subcommand.ts";
+import { note } from "../terminal.ts";
+import { wholeNumber } from "./change-flags.ts";
+import { currentStanding } from "./follow.ts";
+import { noSuchRevision } from "./history.ts";
+import { addNameArgument, getDelivery, inPlace, type Place, type PlaceFlags, suggestion } from "./look-up.ts";
+import { printObjects } from "./print-objects.ts";
+import { selectedBy } from "./reach.ts";
+
+interface RenderFlags extends PlaceFlags, OutputFlags {
+  revision?: number;
+}
+
+export function define(command: Command): void {
+  addNameArgument(command)
+    .summary("print what one cluster gets")
+    .description(
+      "Prints the objects with one cluster's patches and values, as YAML. Secrets are printed in full. " +
+        "It asks only the origin, so the cluster may be offline.",
+    )
+    .argument("<CLUSTER>", "the cluster's name", oneClusterName)
+    .option("--revision <n>", "one from the history, with today's values (default: the newest)", wholeNumber)
+    .addOption(outputOption())
+    .addHelpText("after", examples({ "See what a store gets": "delivery render shop store-7" }))
+    .action((name: string, cluster: string, flags: RenderFlags) =>
+      inPlace(flags, (place) => renderFor(place, name, cluster, flags)),
+    );
+}
+
+async function renderFor(place: Place, name: string, clusterName: string, flags: RenderFlags): Promise<void> {
+  const { client, namespace } = place;
+  const delivery = await getDelivery(place, name);
+  const cluster = await client.resource(clusters).get(clusterName);
+  if (!cluster) {
+    const names = (await client.resource(clusters).listMetadata()).map(({ metadata }) => metadata.name);
+    const cure = suggestion(clusterName, names) ?? "`clustercontroller tree` lists them";
+    throw new Error(`context ${place.name} has no cluster ${clusterName}; ${cure}`);
+  }
+  const { unseen, phase, message } = await currentStanding(place, delivery);
+  const store = new RevisionStore(client);
+  const history = await store.list(delivery);
+  const numbers = history.map(({ number }) => number);
+  if (flags.revision && !numbers.includes(flags.revision)) throw noSuchRevision(name, flags.revision, numbers);
+  const stored = history.find(({ number }) => number === flags.revision) ?? history.at(-1);
+  if (!stored) throw new Error(`${name} has no revision yet: ${message}`);
+  if (!flags.revision && (unseen || phase === "Invalid" || phase === "Halted")) {
+    note(`warning: this is revision ${stored.number}, and ${name} is ${phase}: ${message}`);
+  }
+  if (selectedBy(delivery.spec, [memberOf(cluster)]).length === 0) {
+    note(`warning: ${name} does not select ${clusterName}; this is what it would get`);
+  }
+
+  const revision = await store.read(stored);
+  const values = await readClusterValues(delivery, sourceSecretsOf(client, { namespace }));
+  try {
+    printObjects(
+      render(revision, factsFor(revision, listingOf(cluster), values.get(clusterName))),
+      flags.output ?? "yaml",
+    );
+  } catch (error) {
+    throw error instanceof RenderError ? new Error(`${clusterName}: ${error.message}`) : error;
+  }
+}

@@ -1,0 +1,33 @@
+import { randomBytes } from "node:crypto";
+import type { Command } from "commander";
+import { RETRY_ANNOTATION } from "../../api/cluster-controller.ts";
+import { examples, type Finish } from "../subcommand.ts";
+import { note } from "../terminal.ts";
+import { addWaitFlags, currentStanding, followAndReport, report, type WaitFlags } from "./follow.ts";
+import { addNameArgument, annotate, getDelivery, inPlace, type Place } from "./look-up.ts";
+import { namesOf } from "./view.ts";
+
+export function define(command: Command, finish: Finish): void {
+  addWaitFlags(addNameArgument(command))
+    .summary("make failed clusters try again now")
+    .description(
+      "A cluster that has failed keeps trying, less and less often. This makes it try at once, and runs a failed Job again.",
+    )
+    .addHelpText("after", examples({ "Go on once the cause is mended": "delivery retry shop" }))
+    .action(async (name: string, flags: WaitFlags) =>
+      finish(await inPlace(flags, (place) => retry(place, name, flags))),
+    );
+}
+
+async function retry(place: Place, name: string, flags: WaitFlags): Promise<number> {
+  const delivery = await getDelivery(place, name);
+  const standing = await currentStanding(place, delivery);
+  const failed = standing.groups.filter(({ state, offline }) => state === "Failed" && !offline);
+  if (standing.phase === "Suspended" || failed.length === 0) {
+    note(`Nothing to retry: ${failed.length > 0 ? `${name} is paused` : "no reachable cluster is Failed"}.`);
+    return report(place, { end: "done", delivery, standing }, flags);
+  }
+  const asked = await annotate(place, delivery, { [RETRY_ANNOTATION]: randomBytes(6).toString("hex") });
+  note(`Retrying on ${namesOf(failed, 12)}.`);
+  return followAndReport(place, asked, flags);
+}

@@ -1,0 +1,66 @@
+/** What a Delivery's status says about the Delivery as it is now. */
+import { RETRY_ANNOTATION } from "../../api/cluster-controller.ts";
+import { type ClusterGroup, type Delivery, type DeliveryStatus, ROLLBACK_ANNOTATION } from "../../api/delivery.ts";
+import { findCondition } from "../../api/meta.ts";
+import { nameOrder } from "../../views/names.ts";
+
+export interface Standing {
+  name: string;
+  phase: NonNullable<DeliveryStatus["phase"]>;
+  revision?: number | undefined;
+  /** Why it is in this phase. */
+  message?: string | undefined;
+  groups: ClusterGroup[];
+  kept: string[];
+  halt?: DeliveryStatus["halt"];
+  /** What no daemon has taken into account yet, such as "its latest edit". */
+  unseen?: string | undefined;
+  isDeleted: boolean;
+}
+
+/** Nothing is Ready by a status that is out of date. `sourceVersion` is the resourceVersion of the source's Secret. */
+export function standingOf(delivery: Delivery, sourceVersion?: string): Standing {
+  const { metadata, status = {} } = delivery;
+  const { phase = "Progressing", revision, halt, clusters = [], kept = [] } = status;
+  const order = nameOrder();
+  const groups = clusters.map((group) => ({ ...group, names: group.names.toSorted(order) }));
+  const known = { name: metadata.name, revision, kept: kept.toSorted(order), isDeleted: !!metadata.deletionTimestamp };
+  const unseen = unseenOf(delivery, sourceVersion);
+  if (!unseen) return { ...known, phase, message: findCondition(status.conditions, "Ready")?.message, groups, halt };
+
+  const message = `no daemon has picked up ${unseen}`;
+  const waiting = { state: "Waiting", reason: "NotPickedUp", message } as const;
+  const older = groups.map((group) => (group.state === "Ready" ? { ...group, ...waiting } : group));
+  return { ...known, phase: "Progressing", message, groups: older, unseen };
+}
+
+function unseenOf({ metadata, status }: Delivery, sourceVersion: string | undefined): string | undefined {
+  if (status?.observedGeneration === undefined) return "it";
+  if (status.observedGeneration !== metadata.generation)
+    return metadata.deletionTimestamp ? "its deletion" : "its latest edit";
+  if (metadata.deletionTimestamp) return undefined;
+  const awaits = (annotation: string, handled: string | undefined): boolean =>
+    (metadata.annotations?.[annotation] ?? handled) !== handled;
+  // In these phases the origin may not have got as far as the source.
+  if (status.phase === "Invalid" || status.phase === "Suspended") return undefined;
+  if (awaits(ROLLBACK_ANNOTATION, status.handled?.rollback)) return "its rollback";
+  if (awaits(RETRY_ANNOTATION, status.handled?.retry)) return "its retry";
+  const isBehind = sourceVersion !== undefined && Number(status.observedSource ?? 0) < Number(sourceVersion);
+  return isBehind ? "the change to its source" : undefined;
+}
+
+/** Whether waiting longer would tell no more, short of a person's help or a cluster's return. */
+export function isSettled({ phase, groups, unseen }: Standing): boolean {
+  if (unseen || phase === "Progressing") return false;
+  const reachable = groups.filter(({ offline }) => !offline);
+  if (phase === "Degraded") return !reachable.some(({ state }) => state === "Progressing");
+  return phase !== "Waiting" || reachable.every(({ state }) => state === "Ready");
+}
+
+export function hasFailed({ state, offline }: ClusterGroup): boolean {
+  return !offline && (state === "Failed" || state === "Unsupported");
+}
+
+export function sizeOf(groups: readonly ClusterGroup[]): number {
+  return groups.reduce((sum, { names, unnamed = 0 }) => sum + names.length + unnamed, 0);
+}
