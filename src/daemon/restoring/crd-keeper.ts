@@ -71,6 +71,8 @@ export class CrdKeeper implements KindGuard {
 
   async #adopt(kind: Kind): Promise<void> {
     const crd = await this.#read(kind);
+    // One that has never been there is not lost.
+    if (crd === "forbidden" && (await notServed(this.#client, [kind]))) return;
     if (!crd || this.#kept.has(kind) || (crd !== "forbidden" && revisionOf(crd) === undefined)) return;
     const kept: Kept = { kind, uid: crd === "forbidden" ? undefined : crd.metadata.uid, losses: 0, caches: new Set() };
     this.#kept.set(kind, kept);
