@@ -4,6 +4,7 @@ import { clusterControllers } from "./cluster-controller.ts";
 import { clusterSummaries } from "./cluster-summary.ts";
 import { delegatePods } from "./delegate-pod.ts";
 import { deliveries } from "./delivery.ts";
+import { deliveryPreviews } from "./delivery-preview.ts";
 import type { Kind } from "./kind.ts";
 import { advertisementPolicies, peerings, reservations } from "./peering.ts";
 import { resultSlices } from "./result.ts";
@@ -16,6 +17,7 @@ export const KINDS: readonly Kind[] = [
   clusterControllers,
   resultSlices,
   deliveries,
+  deliveryPreviews,
   advertisements,
   clusterSummaries,
   targets,

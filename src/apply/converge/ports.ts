@@ -110,8 +110,12 @@ export interface Converger {
    * protects and no heir wants. All else stays, with no owner.
    */
   shed(goal: Goal | undefined, ownership: Ownership, how: "Keep" | "Remove"): Promise<Remainder>;
-  /** What converging, and with `prunes` shedding, would change. It writes nothing. */
-  preview(goal: Goal, ownership: Omit<Ownership, "save">, options: { prunes: boolean }): Promise<Difference[]>;
+  /** What converging, and with `prunes` shedding, would change. Without a goal, what removal would. It writes nothing. */
+  preview(
+    goal: Goal | undefined,
+    ownership: Omit<Ownership, "save">,
+    options: { prunes: boolean },
+  ): Promise<Difference[]>;
   /**
    * Tells of each change to an object of these kinds that the owner has marked, also one that came between a pass
    * and this call. Without a key, changes may have been missed.

@@ -8,6 +8,7 @@ import { Parts } from "./parts.ts";
 import type { ContentName, ContentOutlet } from "./ports.ts";
 import { matches } from "./sealing.ts";
 import { Transfer } from "./transfer.ts";
+import { nextEvent } from "./waiting.ts";
 
 /** Ciphertext that nobody is waiting for. The largest content fits. */
 export const CACHE = { bytes: 160 * 1024 * 1024, entries: 1024 };
@@ -80,6 +81,21 @@ export class Holdings implements ContentOutlet {
       if (!transfer.whole && !this.cached(name)) this.#keep(name, transfer);
     };
     return { transfer, release };
+  }
+
+  /** The ciphertext, once it is whole. */
+  async fetch(origin: string, name: ContentName, signal: AbortSignal): Promise<Buffer> {
+    const { transfer, release } = this.hold(origin, name);
+    try {
+      transfer.want(0);
+      while (!transfer.whole) {
+        signal.throwIfAborted();
+        await nextEvent({ clock: this.#tree.clock, signal }, [transfer.onChange]);
+      }
+      return transfer.whole;
+    } finally {
+      release();
+    }
   }
 
   #keep(name: ContentName, { held, heldBytes }: Transfer): void {

@@ -37,6 +37,8 @@ export interface ContentShelf {
    * It rejects only with the signal's reason, or with `DamagedContent` if trying again cannot help.
    */
   obtain(origin: string, ref: ContentRef, options: Obtaining): Promise<Buffer>;
+  /** The same for one use: what it fetches is not stored. */
+  borrow(origin: string, ref: ContentRef, signal: AbortSignal): Promise<Buffer>;
   /** Deletes all other content, but for what is being obtained. */
   keepOnly(refs: readonly ContentRef[]): Promise<void>;
 }

@@ -5,12 +5,10 @@ import type { ContentName, ContentOutlet, ContentShelf } from "./ports.ts";
 import { ContentServer } from "./server.ts";
 import { Shelf, wholeOf } from "./shelf.ts";
 import { StoredContent } from "./stored-content.ts";
-import { nextEvent } from "./waiting.ts";
 
 /** Content for one daemon, which may be an origin, a relay and a member at once. Start it before any frame arrives. */
 export class ContentService {
   readonly outlet: ContentOutlet;
-  readonly #tree: Tree;
   readonly #holdings: Holdings;
   readonly #shelf: Shelf;
 
@@ -22,7 +20,6 @@ export class ContentService {
         (found) => wholeOf(found, name),
         () => undefined,
       );
-    this.#tree = tree;
     this.outlet = this.#holdings = new Holdings(tree, findStored);
     this.#shelf = new Shelf(tree, stored, this.#holdings);
     new ContentServer(tree, this.#holdings);
@@ -34,17 +31,7 @@ export class ContentService {
   }
 
   /** The ciphertext, which is not stored. If the signal aborts first, a later call resumes from the cache. */
-  async fetch(origin: string, name: ContentName, signal: AbortSignal): Promise<Buffer> {
-    const { transfer, release } = this.#holdings.hold(origin, name);
-    try {
-      transfer.want(0);
-      while (!transfer.whole) {
-        signal.throwIfAborted();
-        await nextEvent({ clock: this.#tree.clock, signal }, [transfer.onChange]);
-      }
-      return transfer.whole;
-    } finally {
-      release();
-    }
+  fetch(origin: string, name: ContentName, signal: AbortSignal): Promise<Buffer> {
+    return this.#holdings.fetch(origin, name, signal);
   }
 }

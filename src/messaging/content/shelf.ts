@@ -31,9 +31,7 @@ export class Shelf implements ContentShelf {
   }
 
   async obtain(origin: string, ref: ContentRef, options: Obtaining): Promise<Buffer> {
-    if (ref.bytes === 0 || ref.bytes > MAX_CIPHERTEXT_BYTES) {
-      throw new DamagedContent(`content has from 1 to ${MAX_CIPHERTEXT_BYTES} bytes, and not ${ref.bytes}`);
-    }
+    checkSize(ref);
     const claim = { digest: ref.digest };
     this.#obtaining.add(claim);
     for (const spared of this.#spared) spared.add(ref.digest);
@@ -49,6 +47,11 @@ export class Shelf implements ContentShelf {
       for (const signal of signals) signal.removeEventListener("abort", end);
       this.#obtaining.delete(claim);
     }
+  }
+
+  async borrow(origin: string, ref: ContentRef, signal: AbortSignal): Promise<Buffer> {
+    checkSize(ref);
+    return openContent(await this.#holdings.fetch(origin, ref, signal), ref);
   }
 
   async keepOnly(refs: readonly ContentRef[]): Promise<void> {
@@ -135,4 +138,10 @@ export class Shelf implements ContentShelf {
 export async function wholeOf({ parts }: Stored, name: ContentName): Promise<Buffer | undefined> {
   const ciphertext = parts.isFull ? parts.read() : undefined;
   return ciphertext && (await matches(ciphertext, name)) ? ciphertext : undefined;
+}
+
+function checkSize(ref: ContentRef): void {
+  if (ref.bytes === 0 || ref.bytes > MAX_CIPHERTEXT_BYTES) {
+    throw new DamagedContent(`content has from 1 to ${MAX_CIPHERTEXT_BYTES} bytes, and not ${ref.bytes}`);
+  }
 }
