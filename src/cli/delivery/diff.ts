@@ -21,7 +21,7 @@ interface Flags extends ChangeFlags, PlaceFlags, OutputFlags {
   answerTimeout: number;
 }
 
-export function defineDiff(command: Command, finish: Finish): void {
+export function define(command: Command, finish: Finish): void {
   command
     .summary("show the clusters' drift, or what a change would do to them")
     .description(

@@ -8,7 +8,7 @@ import type {
   Remainder,
 } from "../../apply/converge/ports.ts";
 import type { RunOrder } from "../order.ts";
-import { render } from "../revision/render.ts";
+import { renderPaced } from "../revision/render.ts";
 import type { Revision } from "../revision/revision.ts";
 
 /**
@@ -25,9 +25,9 @@ export interface Bundle {
 }
 
 /** Throws RenderError. */
-export function bundleOf(revision: Revision, order: RunOrder, converger: Converger): Bundle {
+export async function bundleOf(revision: Revision, order: RunOrder, converger: Converger): Promise<Bundle> {
   const { cluster, ignore, health } = order;
-  const goal: Goal = { manifests: render(revision, cluster), namespace: revision.namespace, ignore, health };
+  const goal: Goal = { manifests: await renderPaced(revision, cluster), namespace: revision.namespace, ignore, health };
   return {
     chars: goal.manifests.reduce((sum, manifest) => sum + manifest.length, 0),
     keys: () => converger.keysOf(goal),

@@ -59,7 +59,7 @@ async function keysAsBefore(
   ];
   for (const cluster of attempts) {
     try {
-      return await bundleOf(revision, { ...order, cluster }, converger).keys();
+      return await (await bundleOf(revision, { ...order, cluster }, converger)).keys();
     } catch (error) {
       if (!(error instanceof RenderError)) throw error;
     }

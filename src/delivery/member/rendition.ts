@@ -116,7 +116,7 @@ export class Rendition {
     };
     const revision = decodeRevision(await shelf.obtain(this.#origin, this.order.content, { signal, onProgress }));
     try {
-      const bundle = bundleOf(revision, this.order, converger);
+      const bundle = await bundleOf(revision, this.order, converger);
       const keys = new Set(await bundle.keys());
       signal.throwIfAborted();
       this.#keys = keys;

@@ -9,7 +9,7 @@ import type { Deliveries } from "../member/deliveries.ts";
 import { type MemberPorts, ownerOf } from "../member/ports.ts";
 import { DeliveryRecord } from "../member/record.ts";
 import { MAX_MESSAGE_CHARS } from "../order.ts";
-import { render } from "../revision/render.ts";
+import { renderPaced } from "../revision/render.ts";
 import { decodeRevision } from "../revision/revision.ts";
 import { packDiffs } from "./diffs.ts";
 import { type PreviewAnswer, type PreviewQuestion, previewQuestionSchema, type Target } from "./question.ts";
@@ -89,6 +89,6 @@ export class Answering {
 
   async #goalOf(origin: string, { content, cluster, ignore }: Target, signal: AbortSignal): Promise<Goal> {
     const revision = decodeRevision(await this.#ports.shelf.borrow(origin, content, signal));
-    return { manifests: render(revision, cluster), namespace: revision.namespace, ignore, health: [] };
+    return { manifests: await renderPaced(revision, cluster), namespace: revision.namespace, ignore, health: [] };
   }
 }

@@ -3,6 +3,7 @@
 import { groupOf } from "../../api/crd.ts";
 import { PRUNE_ANNOTATION, RECREATE_ANNOTATION, STEP_ANNOTATION } from "../../api/delivery-spec.ts";
 import { annotationsOf, type Fields, fieldsOf, manifestProblem, type ObjectRef, refOf } from "../../apply/manifest.ts";
+import { pacer } from "./pace.ts";
 import type { Revision } from "./revision.ts";
 
 const CLUSTER_SCOPED: ReadonlySet<string> = new Set(
@@ -20,14 +21,26 @@ const outlines = new WeakMap<Revision, Outline[]>();
 
 /** Each manifest as it was written, in order. */
 export function outlinesOf(revision: Revision): Outline[] {
-  const found =
-    outlines.get(revision) ??
-    revision.manifests.map((json) => {
-      const fields = fieldsOf(json);
-      return { ...refOf(fields), prune: annotationsOf(fields)[PRUNE_ANNOTATION] };
-    });
+  const found = outlines.get(revision) ?? revision.manifests.map(outlineOf);
   outlines.set(revision, found);
   return found;
+}
+
+/** Lets other work run meanwhile. After it, `outlinesOf` costs nothing. */
+export async function readOutlines(revision: Revision): Promise<void> {
+  if (outlines.has(revision)) return;
+  const pace = pacer();
+  const found: Outline[] = [];
+  for (const json of revision.manifests) {
+    found.push(outlineOf(json));
+    await pace(json.length);
+  }
+  outlines.set(revision, found);
+}
+
+function outlineOf(json: string): Outline {
+  const fields = fieldsOf(json);
+  return { ...refOf(fields), prune: annotationsOf(fields)[PRUNE_ANNOTATION] };
 }
 
 export function isBuiltIn({ apiVersion }: { apiVersion?: unknown }): boolean {

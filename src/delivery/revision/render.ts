@@ -4,8 +4,9 @@ import { entry } from "../../runtime/collections.ts";
 import type { ClusterFacts } from "../order.ts";
 import { RenderError } from "./errors.ts";
 import { fill } from "./fill.ts";
-import { identityOf, objectProblem, outlinesOf } from "./identity.ts";
+import { identityOf, objectProblem, outlinesOf, readOutlines } from "./identity.ts";
 import { deletes } from "./merge.ts";
+import { pacer } from "./pace.ts";
 import { type Patch, patched, patchesOf, patchProblem } from "./patches.ts";
 import { mayHavePlaceholders, type Placeholder } from "./placeholders.ts";
 import { MAX_REVISION_BYTES, MIB, type Revision } from "./revision.ts";
@@ -17,9 +18,24 @@ export { RenderError };
  * and one that a patch has replaced is not needed. A RenderError does not name the cluster, so that equal ones fold.
  */
 export function render(revision: Revision, facts: ClusterFacts): string[] {
+  return [...renderEach(revision, facts)];
+}
+
+/** The same for a daemon, whose links must be served during the seconds that a large revision takes. */
+export async function renderPaced(revision: Revision, facts: ClusterFacts): Promise<string[]> {
+  const pace = pacer();
+  const rendered: string[] = [];
+  await readOutlines(revision);
+  for (const json of renderEach(revision, facts)) {
+    rendered.push(json);
+    await pace(json.length);
+  }
+  return rendered;
+}
+
+function* renderEach(revision: Revision, facts: ClusterFacts): Generator<string> {
   if (facts.problem !== undefined) throw new RenderError("BadValue", facts.problem);
   const patches = patchesByPlace(revision, facts);
-  const rendered: string[] = [];
   const seen = new Map<string, ObjectRef>();
   let bytes = 0;
   for (const [place, written] of outlinesOf(revision).entries()) {
@@ -34,10 +50,9 @@ export function render(revision: Revision, facts: ClusterFacts): string[] {
     if (bytes > MAX_REVISION_BYTES) {
       throw new RenderError("TooLarge", `the objects come to more than the limit of ${MAX_REVISION_BYTES / MIB} MiB`);
     }
-    rendered.push(json);
+    yield json;
   }
-  if (rendered.length === 0 && patches.size > 0) throw new RenderError("BadPatch", "the patches delete every object");
-  return rendered;
+  if (seen.size === 0 && patches.size > 0) throw new RenderError("BadPatch", "the patches delete every object");
 }
 
 function patchesByPlace(revision: Revision, facts: ClusterFacts): Map<number, Patch[]> {

@@ -2,6 +2,7 @@ import { secretBytes } from "../../api/core.ts";
 import { DELIVERY_DEFAULTS, type DeliverySpec } from "../../api/delivery-spec.ts";
 import { decodeText, EncodingError } from "../../runtime/text.ts";
 import { InvalidSource } from "./errors.ts";
+import { readOutlines } from "./identity.ts";
 import { checkObjects, objectsInFiles, objectsInSpec, type Placed } from "./objects.ts";
 import { gunzipped, readPack } from "./pack.ts";
 import { REVISION_FORMAT, type Revision } from "./revision.ts";
@@ -38,6 +39,7 @@ export async function resolveSource(
     manifests: checked.map(({ json }) => json),
     variants: spec.variants ?? [],
   };
+  await readOutlines(revision);
   const problem = variantsProblem(revision);
   if (problem) throw new InvalidSource(problem, "BadVariant");
   return { revision, ...origin };

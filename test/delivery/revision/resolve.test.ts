@@ -5,6 +5,7 @@ import { stringify } from "yaml";
 import { OWN_LABEL } from "../../../src/api/core.ts";
 import { droppedBy } from "../../../src/delivery/revision/dropped.ts";
 import { isPartOf, packSource } from "../../../src/delivery/revision/pack.ts";
+import { renderPaced } from "../../../src/delivery/revision/render.ts";
 import { resolveSource } from "../../../src/delivery/revision/resolve.ts";
 import { decodeRevision, encodeRevision, MAX_OBJECTS } from "../../../src/delivery/revision/revision.ts";
 import { SAVED_AS } from "../../support/saved-as.ts";
@@ -119,15 +120,26 @@ describe("a long source", () => {
     "a List in JSON": (items) => JSON.stringify(list(items)),
   };
 
-  test.each(Object.entries(FORMS))("as %s lets other work run, and names the line of a fault", async (_, write) => {
+  async function withTurns(work) {
     let turns = 0;
     const count = () => {
       turns++;
       timer = setImmediate(count);
     };
     let timer = setImmediate(count);
-    const { revision } = await resolveBytes(write(objects)).finally(() => clearImmediate(timer));
+    const result = await work().finally(() => clearImmediate(timer));
     expect(turns).toBeGreaterThan(5);
+    return result;
+  }
+
+  test("lets other work run while it is rendered", async () => {
+    const revision = await revisionOf(objects);
+    const facts = { name: "paris", labels: {}, values: {}, variants: [] };
+    expect(await withTurns(() => renderPaced(revision, facts))).toEqual(revision.manifests);
+  });
+
+  test.each(Object.entries(FORMS))("as %s lets other work run, and names the line of a fault", async (_, write) => {
+    const { revision } = await withTurns(() => resolveBytes(write(objects)));
     expect(revision.manifests.map((json) => JSON.parse(json))).toEqual(objects);
 
     const text = write([...objects, { kind: "Broken" }]);
