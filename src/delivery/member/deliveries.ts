@@ -15,6 +15,7 @@ export class Deliveries {
   readonly #tidying: WorkQueue;
   /** What each delivery was last known to want, so that the others hear when that changes. */
   readonly #wanted = new WeakMap<Delivered, ReadonlySet<ObjectKey> | undefined>();
+  /** What the shelf was last told to keep, unless an order since may have fetched more. */
   #shelved: string | undefined;
 
   constructor(ports: MemberPorts) {
@@ -55,6 +56,7 @@ export class Deliveries {
     const owner = ownerOf({ origin, name });
     const assignment = this.#ports.assignee.get(origin, name);
     const known = this.#all.get(owner);
+    this.#shelved = undefined;
     if (!assignment) {
       known?.close();
       if (this.#all.delete(owner)) this.#tellNeighbours();

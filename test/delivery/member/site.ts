@@ -1,0 +1,202 @@
+import { setMaxListeners } from "node:events";
+import { pino } from "pino";
+import { startReceiving } from "../../../src/delivery/member/receiving.ts";
+import { type Report, reportSchema } from "../../../src/delivery/order.ts";
+import { encodeRevision } from "../../../src/delivery/revision/revision.ts";
+import type { Assignee, Assignment } from "../../../src/messaging/assignments/ports.ts";
+import type { ContentShelf } from "../../../src/messaging/content/ports.ts";
+import { digestOf } from "../../../src/runtime/digest.ts";
+import { Listeners } from "../../../src/runtime/listeners.ts";
+import { StoreRefusal } from "../../../src/state/store.ts";
+import { Dice } from "../../simulation/dice.ts";
+import { storeOn } from "../../simulation/storage.ts";
+import { Process, Timeline } from "../../simulation/timeline.ts";
+import { Workloads } from "../../simulation/workloads.ts";
+import { configMap } from "../revision/sources.ts";
+
+const REQUEST_MS = 5;
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+
+export const keyOf = (name: string) => `ConfigMap shop/${name}`;
+export const FACTS = { name: "paris", labels: {}, values: {}, variants: [] };
+
+/** One member in virtual time. The test plays its origins, and all but the daemon outlives a restart. */
+export class Site {
+  readonly timeline = new Timeline();
+  readonly workloads = new Workloads();
+  readonly files = new Map<string, string>();
+  readonly assignments = new Map<string, Assignment>();
+  /** The digests of the content that it has stored. */
+  readonly shelved = new Set<string>();
+  /** Each that differed from the one before. */
+  readonly reports: { name: string; report: Report }[] = [];
+  storeWrites = 0;
+  requests = 0;
+  /** The daemon dies as this many requests have been served. */
+  diesAtRequest: number | undefined;
+  isLinked = true;
+  isBehind = false;
+  isApiDown = false;
+  isDiskFull = false;
+  readonly #dice = new Dice(1);
+  readonly #offered = new Map<string, Buffer>();
+  #revisions = 0;
+  #process: Process;
+  #life: AbortController;
+  #onChange: Assignee["onChange"];
+  #answer: (origin: string, question: unknown) => unknown;
+
+  constructor() {
+    this.restart();
+  }
+
+  get isDead(): boolean {
+    return this.#process.state === "dead";
+  }
+
+  /** The names of the objects that are there. */
+  get names(): string[] {
+    return [...this.workloads.objects.keys()].map((key) => key.split("/")[1]).sort();
+  }
+
+  object(name: string) {
+    return this.workloads.objects.get(keyOf(name));
+  }
+
+  reportOf(name: string): Report | undefined {
+    return this.reports.findLast((said) => said.name === name)?.report;
+  }
+
+  /** Such as `create web`, since the last call. */
+  takeWrites(): string[] {
+    return this.workloads.writes.splice(0).map(({ verb, key }) => `${verb} ${key.split("/")[1]}`);
+  }
+
+  pass(durationMs: number): Promise<void> {
+    return this.timeline.advance(durationMs);
+  }
+
+  /** Assigns the next revision, and gives its order. A string stands for a ConfigMap of that name. */
+  run(name: string, objects: (string | object)[], { variants = [], origin = "root", ...terms } = {}) {
+    const manifests = objects.map((object) => JSON.stringify(typeof object === "string" ? configMap(object) : object));
+    const bytes = encodeRevision({ version: 1, namespace: "shop", manifests, variants });
+    const content = { digest: digestOf(bytes), bytes: bytes.length, key: "" };
+    this.#offered.set(content.digest, bytes);
+    const usual = { dependsOn: [], health: [], ignore: [], drift: "Repair", prune: true, timeoutSeconds: 600 };
+    const order = { action: "Run", revision: ++this.#revisions, content, cluster: FACTS, ...usual, ...terms };
+    this.assign(name, order, origin);
+    return order;
+  }
+
+  assign(name: string, body: { action: string }, origin = "root"): void {
+    const isLast = body.action === "Keep" || body.action === "Remove";
+    this.#put({ origin, name: `ns/${name}`, id: digestOf(JSON.stringify(body)), body, isLast, isBinding: true });
+  }
+
+  setAuthority(origin: string, isBinding: boolean): void {
+    for (const held of this.assignments.values()) if (held.origin === origin) this.#put({ ...held, isBinding });
+  }
+
+  ask(question: unknown): unknown {
+    return this.#answer("root", question);
+  }
+
+  kill(): void {
+    if (this.#process) this.#process.state = "dead";
+    this.#life?.abort();
+  }
+
+  restart(): void {
+    this.kill();
+    const process = new Process(this.timeline, { skewMs: 0 });
+    this.#process = process;
+    this.#life = new AbortController();
+    this.#onChange = new Listeners();
+    const { signal } = this.#life;
+    setMaxListeners(0, signal);
+    const store = storeOn(this.files, { call: (_caller, effect) => this.#call(process, effect) }, process);
+    const write = async (name: string, text: string) => {
+      if (this.isDiskFull) throw new StoreRefusal("the disk is full");
+      this.storeWrites++;
+      await store.write(name, text);
+    };
+    const callApi = <T>(effect: () => T) =>
+      this.#call(process, () => {
+        if (this.isApiDown) throw new Error("the API server cannot be reached");
+        return effect();
+      });
+    startReceiving({
+      assignee: this.#assignee(process),
+      shelf: this.#shelf(process),
+      converger: this.workloads.convergerFor(process, callApi),
+      store: { ...store, write },
+      runtime: { clock: process, log: pino({ enabled: false }), signal, random: this.#dice.random },
+    });
+  }
+
+  #put(assignment: Assignment): void {
+    this.assignments.set(`${assignment.origin}/${assignment.name}`, assignment);
+    this.#onChange.emit(assignment.origin, assignment.name);
+  }
+
+  async #call<T>(process: Process, effect: () => T): Promise<T> {
+    await process.sleep(REQUEST_MS);
+    try {
+      return effect();
+    } finally {
+      if (++this.requests === this.diesAtRequest) this.kill();
+      await process.sleep(0);
+    }
+  }
+
+  #assignee(process: Process): Assignee {
+    return {
+      onChange: this.#onChange,
+      all: () => [...this.assignments.values()],
+      get: (origin, name) => this.assignments.get(`${origin}/${name}`),
+      isBehind: () => this.isBehind,
+      report: (assignment, said) => {
+        const name = assignment.name.slice("ns/".length);
+        const report = reportSchema.parse(JSON.parse(JSON.stringify(said)));
+        if (JSON.stringify(report) !== JSON.stringify(this.reportOf(name))) this.reports.push({ name, report });
+      },
+      finish: ({ origin, name, id }) =>
+        this.#call(process, () => {
+          if (this.assignments.get(`${origin}/${name}`)?.id === id) this.assignments.delete(`${origin}/${name}`);
+        }),
+      answer: (handler) => {
+        this.#answer = handler;
+      },
+    };
+  }
+
+  #shelf(process: Process): ContentShelf {
+    return {
+      obtain: async (_origin, { digest }, { signal, onProgress }) => {
+        while (!this.shelved.has(digest) && !this.isLinked) {
+          onProgress?.({ bytes: 0, problem: "there is no link" });
+          await process.sleep(SECOND);
+          signal.throwIfAborted();
+        }
+        await this.#call(process, () => this.shelved.add(digest));
+        return this.#offered.get(digest);
+      },
+      keepOnly: (refs) =>
+        this.#call(process, () => {
+          for (const digest of this.shelved)
+            if (!refs.some((ref) => ref.digest === digest)) this.shelved.delete(digest);
+        }),
+    };
+  }
+}
+
+/** A site on which these deliveries have become Ready, with its writes taken. */
+export async function siteWith(deliveries: Record<string, (string | object)[]>, terms = {}): Promise<Site> {
+  const site = new Site();
+  for (const [name, objects] of Object.entries(deliveries)) site.run(name, objects, terms);
+  await site.pass(MINUTE);
+  site.takeWrites();
+  return site;
+}
