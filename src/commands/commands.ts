@@ -1,4 +1,5 @@
 import { CommandRelay } from "../messaging/command-relay.ts";
+import type { ContentService } from "../messaging/content/service.ts";
 import { ResultRelay } from "../messaging/result-relay.ts";
 import type { Tree } from "../tree/tree.ts";
 import { pruneStoredAnswers } from "./executor/answer-pruner.ts";
@@ -15,7 +16,7 @@ export interface Obedience {
 }
 
 /** What every daemon does, whatever its modules: it relays commands and results, and obeys its ancestors. */
-export function obeyAndRelay(tree: Tree, ledger: Ledger, perform: Perform): Obedience {
+export function obeyAndRelay(tree: Tree, content: ContentService, ledger: Ledger, perform: Perform): Obedience {
   serveTime(tree);
   pruneStoredAnswers(ledger, (origin, answers) => storedAmong(tree, origin, answers), tree);
   const results = new ResultRelay(tree);
@@ -26,6 +27,6 @@ export function obeyAndRelay(tree: Tree, ledger: Ledger, perform: Perform): Obed
     reply: (origin, { run, attempt }, outcome) =>
       results.add(origin, run, [{ clusters: [tree.identity.name], attempt, outcome }]),
   });
-  const commands = new CommandRelay(tree, results, (parcel, grant) => executor.accept(parcel, grant));
+  const commands = new CommandRelay(tree, results, content, (parcel, grant) => executor.accept(parcel, grant));
   return { commands, results, drain: () => executor.drain().then(() => results.flush()) };
 }

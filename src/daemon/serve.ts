@@ -84,7 +84,7 @@ export async function serve(
     const shared: Shared = { directory: role.directory };
     if (runtime.meter) measureTree(runtime.meter, tree, () => shared.directory);
     const content = new ContentService(tree, store);
-    const obedience = obeyAndRelay(tree, ledger, performer(embedding.shim ?? shimOf(setting), clock));
+    const obedience = obeyAndRelay(tree, content, ledger, performer(embedding.shim ?? shimOf(setting), clock));
     const inTree = startRelays(setting, { tree, role, obedience, content }, shared);
     const features = startFeatures(setting, inTree, shared);
 

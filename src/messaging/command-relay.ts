@@ -5,9 +5,10 @@ import type { TreeLink } from "../tree/context.ts";
 import type { Tree } from "../tree/tree.ts";
 import { type FrameOf, LIMITS, ProtocolError } from "../tunnel/protocol.ts";
 import { CommandSender } from "./command-sender.ts";
+import type { ContentService } from "./content/service.ts";
 import { KeptCommands } from "./kept-commands.ts";
-import type { Parcel } from "./parcel.ts";
-import { fitsInAFrame } from "./parcel.ts";
+import { LargeCommands, travelsAsContent } from "./large-commands.ts";
+import { fitsInAFrame, type Parcel } from "./parcel.ts";
 import type { ResultRelay } from "./result-relay.ts";
 
 /** Directed broadcast: one copy of a command down each link that has a granted cluster behind it. */
@@ -15,15 +16,28 @@ export class CommandRelay {
   readonly #tree: Tree;
   readonly #results: ResultRelay;
   readonly #deliver: (parcel: Parcel, grant: Signed) => void;
+  readonly #large: LargeCommands;
   readonly #senders = new WeakMap<TreeLink, CommandSender>();
   readonly #received = new WeakMap<TreeLink, KeptCommands<string>>();
 
   /** `deliver` takes a grant that is addressed to this cluster. */
-  constructor(tree: Tree, results: ResultRelay, deliver: (parcel: Parcel, grant: Signed) => void) {
+  constructor(
+    tree: Tree,
+    results: ResultRelay,
+    content: ContentService,
+    deliver: (parcel: Parcel, grant: Signed) => void,
+  ) {
     this.#tree = tree;
     this.#results = results;
     this.#deliver = deliver;
+    this.#large = new LargeCommands(tree, content, (parcel, hops, from) => this.send(parcel, hops, from));
     tree.router.handle("command", (frame, link) => {
+      if (frame.content) {
+        const { origin, run, certificate, digest, grants, hops } = frame;
+        if (!tree.router.speaksFor(link, origin)) return;
+        this.#large.receive({ origin, run, certificate, digest, grants, hops }, frame.content, link);
+        return;
+      }
       const command = this.#commandOf(frame, link);
       if (tree.router.speaksFor(link, frame.origin)) this.send({ ...frame, command }, frame.hops, link);
     });
@@ -45,8 +59,14 @@ export class CommandRelay {
       }
     }
     this.#results.expect(parcel.origin, parcel.run, awaited);
-    for (const [link, grants] of byLink) this.#senderOf(link).send({ ...parcel, grants }, hops + 1);
+    for (const [link, grants] of byLink) this.#sendOn(link, { ...parcel, grants }, hops + 1);
     if (own) this.#deliver(parcel, own);
+  }
+
+  #sendOn(link: TreeLink, parcel: Parcel, hops: number): void {
+    const sender = this.#senderOf(link);
+    if (!travelsAsContent(parcel.command, link)) sender.send(parcel, hops);
+    else this.#large.offer(parcel, (content) => sender.send(parcel, hops, content));
   }
 
   #senderOf(link: TreeLink): CommandSender {

@@ -1,7 +1,8 @@
 import type { TreeLink } from "../tree/context.ts";
 import { type FrameOf, LIMITS } from "../tunnel/protocol.ts";
+import type { ContentRef } from "./content/ports.ts";
 import { KeptCommands } from "./kept-commands.ts";
-import type { Parcel } from "./parcel.ts";
+import { latestGrants, type Parcel } from "./parcel.ts";
 
 /** Past it, or past a congested link's bytes, grants are dropped, and come again. */
 const MAX_HELD_RUNS = 1024;
@@ -9,6 +10,7 @@ const MAX_HELD_RUNS = 1024;
 interface Held {
   parcel: Parcel;
   hops: number;
+  content: ContentRef | undefined;
   bytes: number;
 }
 
@@ -32,21 +34,19 @@ export class CommandSender {
     this.#kept = new KeptCommands(link.paced);
   }
 
-  send(parcel: Parcel, hops: number): void {
+  /** With `content`, the frame names the text and does not hold it. */
+  send(parcel: Parcel, hops: number, content?: ContentRef): void {
     const key = `${parcel.origin}/${parcel.run}/${parcel.digest}`;
-    const renewed = new Set(parcel.grants.flatMap(({ clusters }) => clusters));
-    const others = (this.#held.get(key)?.parcel.grants ?? [])
-      .map(({ grant, clusters }) => ({ grant, clusters: clusters.filter((name) => !renewed.has(name)) }))
-      .filter(({ clusters }) => clusters.length > 0);
-    this.#hold(key, { ...parcel, grants: [...others, ...parcel.grants] }, hops);
+    const grants = latestGrants(this.#held.get(key)?.parcel.grants ?? [], parcel.grants);
+    this.#hold(key, { ...parcel, grants }, hops, content);
     this.#release([key]);
     if (this.#held.size > MAX_HELD_RUNS || this.#heldBytes > LIMITS.congestedBytes) this.#drop(key);
   }
 
-  #hold(key: string, parcel: Parcel, hops: number): void {
+  #hold(key: string, parcel: Parcel, hops: number, content: ContentRef | undefined): void {
     const bytes = parcel.grants.reduce((sum, { grant }) => sum + grant.payload.length, parcel.command.length);
     this.#heldBytes += bytes - (this.#held.get(key)?.bytes ?? 0);
-    this.#held.set(key, { parcel, hops, bytes });
+    this.#held.set(key, { parcel, hops, content, bytes });
   }
 
   #drop(key: string): void {
@@ -72,7 +72,7 @@ export class CommandSender {
   #sendNext(key: string): boolean {
     const held = this.#held.get(key);
     if (!held || this.#queued.has(held.parcel.digest)) return false;
-    const { parcel, hops } = held;
+    const { parcel, hops, content } = held;
     const { origin, run, certificate, digest, command } = parcel;
     if (!this.#maySpeakFor(origin)) {
       this.#drop(key);
@@ -80,7 +80,8 @@ export class CommandSender {
     }
     const grants = parcel.grants.slice(0, LIMITS.grantsPerFrame);
     const frame: FrameOf<"command"> = { type: "command", origin, run, certificate, digest, grants, hops };
-    if (!this.#kept.get(digest)) {
+    if (content) frame.content = content;
+    else if (!this.#kept.get(digest)) {
       const shelf = this.#kept.shelfFor(command);
       const forget = shelf.makeRoom(command.length, (other) => this.#queued.has(other));
       if (!forget) return false;
@@ -88,7 +89,7 @@ export class CommandSender {
       Object.assign(frame, { command }, forget.length > 0 && { forget });
     }
     const rest = parcel.grants.slice(grants.length);
-    if (rest.length > 0) this.#hold(key, { ...parcel, grants: rest }, hops);
+    if (rest.length > 0) this.#hold(key, { ...parcel, grants: rest }, hops, content);
     else this.#drop(key);
     this.#queued.add(digest);
     this.#link.send(frame);

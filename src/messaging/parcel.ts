@@ -16,3 +16,12 @@ export interface Parcel {
 export function fitsInAFrame(text: string): boolean {
   return Buffer.byteLength(JSON.stringify(text)) <= LIMITS.commandBytes;
 }
+
+/** Of both, with only the later grant for a cluster that has two. */
+export function latestGrants(earlier: Parcel["grants"], later: Parcel["grants"]): Parcel["grants"] {
+  const renewed = new Set(later.flatMap(({ clusters }) => clusters));
+  const others = earlier
+    .map(({ grant, clusters }) => ({ grant, clusters: clusters.filter((name) => !renewed.has(name)) }))
+    .filter(({ clusters }) => clusters.length > 0);
+  return [...others, ...later];
+}

@@ -7,6 +7,7 @@ import { Origin } from "../../src/commands/origin/origin.ts";
 import { Identity } from "../../src/identity/identity.ts";
 import type { HomePath } from "../../src/identity/member.ts";
 import { openNotices } from "../../src/identity/stored-notices.ts";
+import { ContentService } from "../../src/messaging/content/service.ts";
 import { Saver } from "../../src/state/saver.ts";
 import type { TreeContext } from "../../src/tree/context.ts";
 import { FleetTime } from "../../src/tree/fleet-time.ts";
@@ -34,6 +35,7 @@ export class Site {
   readonly name: string;
   /** Where it joined. */
   readonly firstPath: HomePath;
+  readonly files = new Map<string, string>();
   skewMs = 0;
   /** When its daemon last ended. */
   stoppedAtMs: number | undefined;
@@ -41,10 +43,10 @@ export class Site {
   objects: CommandObjects | undefined;
   process: Process;
   tree: Tree | undefined;
+  content: ContentService;
   readonly #world: World;
   readonly #network: Network;
   readonly #hooks: SiteHooks;
-  readonly #files = new Map<string, string>();
   #shutDown: () => Promise<void>;
 
   constructor(path: HomePath, world: World, network: Network, hooks: SiteHooks) {
@@ -53,8 +55,8 @@ export class Site {
     this.#world = world;
     this.#network = network;
     this.#hooks = hooks;
-    this.#files.set("certificate", certificateFor(path, START_MS - 86_400_000));
-    this.#files.set("whereabouts", JSON.stringify({ ancestors: ancestorsOf(path).toReversed(), neighbours: [] }));
+    this.files.set("certificate", certificateFor(path, START_MS - 86_400_000));
+    this.files.set("whereabouts", JSON.stringify({ ancestors: ancestorsOf(path).toReversed(), neighbours: [] }));
   }
 
   get isRunning(): boolean {
@@ -70,9 +72,9 @@ export class Site {
     const say = (fields, message) => this.#world.trace?.(name, `${message} ${JSON.stringify(fields)}`);
     const log = { debug: say, info: say, warn: say, error: say };
     const runtime = { clock: process, log, signal: life.signal, random: this.#world.dice.random };
-    const store = storeOn(this.#files, this.#world, process);
+    const store = storeOn(this.files, this.#world, process);
     const saver = new Saver(store, runtime);
-    const identity = new Identity(trust, this.#files.get("certificate"), signerFor(name));
+    const identity = new Identity(trust, this.files.get("certificate"), signerFor(name));
     identity.onRenewed.add(() => saver.save("certificate", identity.certificate));
     const notices = await openNotices(trust, store, saver);
     const time = new FleetTime(process);
@@ -88,7 +90,8 @@ export class Site {
 
     const tree = this.#startTree({ ...runtime, identity, notices, time, heartbeatMs: HEARTBEAT_MS }, saver);
     this.tree = tree;
-    const obedience = obeyAndRelay(tree, ledger, this.#hooks.perform(this));
+    this.content = new ContentService(tree, store);
+    const obedience = obeyAndRelay(tree, this.content, ledger, this.#hooks.perform(this));
     this.#hooks.started(this);
     if (this.objects) {
       new Origin(tree, { ...obedience, store: this.objects.storeFor(process), fleet: this.#hooks.fleetOf(this) });
@@ -121,7 +124,7 @@ export class Site {
       parents: [addressOf(this.firstPath.at(-2))],
       dial: this.#network.dialer({ name, process, certificate: () => context.identity.certificate }),
       dialAsStranger: this.#network.dialer({ name, process, certificate: () => undefined }),
-      whereabouts: JSON.parse(this.#files.get("whereabouts")),
+      whereabouts: JSON.parse(this.files.get("whereabouts")),
       saveWhereabouts: (known) => saver.save("whereabouts", JSON.stringify(known)),
       origin: this.objects !== undefined,
     });

@@ -73,7 +73,10 @@ export class Holdings implements ContentOutlet {
     const shared = entry(this.#transfers, key, () => ({ transfer: this.#begin(origin, name), holds: 0 }));
     const { transfer } = shared;
     shared.holds++;
+    let isReleased = false;
     const release = ({ cache } = { cache: false }): void => {
+      if (isReleased) return;
+      isReleased = true;
       if (cache && transfer.whole) this.#keep(name, transfer);
       if (--shared.holds > 0) return;
       this.#transfers.delete(key);
@@ -86,6 +89,9 @@ export class Holdings implements ContentOutlet {
   /** The ciphertext, once it is whole. */
   async fetch(origin: string, name: ContentName, signal: AbortSignal): Promise<Buffer> {
     const { transfer, release } = this.hold(origin, name);
+    // At once, so that a fetch which takes this one's place finds its parts.
+    const letGo = (): void => release();
+    signal.addEventListener("abort", letGo);
     try {
       transfer.want(0);
       while (!transfer.whole) {
@@ -94,6 +100,7 @@ export class Holdings implements ContentOutlet {
       }
       return transfer.whole;
     } finally {
+      signal.removeEventListener("abort", letGo);
       release();
     }
   }

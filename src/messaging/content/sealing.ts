@@ -51,7 +51,7 @@ async function seal(plain: Buffer, key: Buffer, quality: number): Promise<Sealed
 }
 
 /** The plain bytes. Throws `DamagedContent`. */
-export async function openContent(ciphertext: Buffer, ref: ContentRef): Promise<Buffer> {
+export async function openContent(ciphertext: Buffer, ref: ContentRef, mostBytes = MAX_CONTENT_BYTES): Promise<Buffer> {
   const damaged = (why: string): DamagedContent => new DamagedContent(`content ${ref.digest.slice(0, 12)} ${why}`);
   if (!(await matches(ciphertext, ref))) throw damaged("does not match its digest");
   if (ciphertext[0] !== FORMAT) throw damaged(`has format ${ciphertext[0]}, which needs a newer daemon`);
@@ -59,10 +59,10 @@ export async function openContent(ciphertext: Buffer, ref: ContentRef): Promise<
   const compressed = await crypt("decrypt", Buffer.from(ref.key, "base64"), header, body).catch(() => {
     throw damaged("cannot be decrypted with its key");
   });
-  return promisify(brotliDecompress)(compressed, { maxOutputLength: MAX_CONTENT_BYTES, chunkSize: MIB / 4 }).catch(
+  return promisify(brotliDecompress)(compressed, { maxOutputLength: mostBytes, chunkSize: MIB / 4 }).catch(
     (error: unknown) => {
       const isTooLarge = codeOf(error) === "ERR_BUFFER_TOO_LARGE";
-      throw damaged(isTooLarge ? `unpacks to over ${MAX_CONTENT_BYTES / MIB} MiB` : "cannot be decompressed");
+      throw damaged(isTooLarge ? `unpacks to over ${mostBytes / MIB} MiB` : "cannot be decompressed");
     },
   );
 }

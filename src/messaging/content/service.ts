@@ -6,6 +6,8 @@ import { ContentServer } from "./server.ts";
 import { Shelf, wholeOf } from "./shelf.ts";
 import { StoredContent } from "./stored-content.ts";
 
+const STORE_PATIENCE_MS = 1000;
+
 /** Content for one daemon, which may be an origin, a relay and a member at once. Start it before any frame arrives. */
 export class ContentService {
   readonly outlet: ContentOutlet;
@@ -16,10 +18,7 @@ export class ContentService {
     const stored = new StoredContent(store);
     // A relay whose store is out of order can still fetch for others.
     const findStored = (name: ContentName): Promise<Buffer | undefined> =>
-      stored.read(name).then(
-        (found) => wholeOf(found, name),
-        () => undefined,
-      );
+      wholeIn(stored, name, tree).catch(() => undefined);
     this.outlet = this.#holdings = new Holdings(tree, findStored);
     this.#shelf = new Shelf(tree, stored, this.#holdings);
     new ContentServer(tree, this.#holdings);
@@ -34,4 +33,12 @@ export class ContentService {
   fetch(origin: string, name: ContentName, signal: AbortSignal): Promise<Buffer> {
     return this.#holdings.fetch(origin, name, signal);
   }
+}
+
+async function wholeIn(stored: StoredContent, name: ContentName, { clock }: Tree): Promise<Buffer | undefined> {
+  const isListed = await new Promise<boolean>((resolve, reject) => {
+    const cancel = clock.after(STORE_PATIENCE_MS, () => resolve(false));
+    stored.has(name.digest).then(resolve, reject).finally(cancel);
+  });
+  return isListed ? wholeOf(await stored.read(name), name) : undefined;
 }

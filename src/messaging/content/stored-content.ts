@@ -43,9 +43,14 @@ export class StoredContent {
     return [...(await this.#list()).keys()];
   }
 
+  /** Whether any of it may be stored. */
+  async has(digest: string): Promise<boolean> {
+    return (await this.#list()).has(digest);
+  }
+
   async read({ digest, bytes }: ContentName): Promise<Stored> {
     const stored: Stored = { parts: new Parts(bytes), digests: new Map() };
-    if (!(await this.#list()).has(digest)) return stored;
+    if (!(await this.has(digest))) return stored;
     for (let index = 0; index < chunksIn(bytes); index++) {
       const text = await this.#store.read(chunkName(digest, index));
       const chunk = Buffer.from((text && readable(chunkFormat, text)?.base64) ?? "", "base64");

@@ -144,7 +144,7 @@ export class Transfer {
   }
 
   async #check(): Promise<void> {
-    const { clock, log, random } = this.#tree;
+    const { clock, log, random, router } = this.#tree;
     const { origin, name } = this.#options;
     const ciphertext = this.#parts.read();
     if (await matches(ciphertext, name)) {
@@ -155,11 +155,15 @@ export class Transfer {
     this.#parts = new Parts(name.bytes);
     this.#report("what arrived does not match its digest");
     if (this.#mismatches++ === 0) return;
-    await nextEvent({ clock, signal: this.#life.signal }, [], backoffMs(this.#mismatches - 1, RETRY_DAMAGED, random));
+    const peerNow = (): string | undefined => router.nextHop(origin)?.peer.member.name;
+    const suspect = peerNow();
+    const onOtherWay = { add: (wake: () => void) => router.onParent.add(() => peerNow() !== suspect && wake()) };
+    const delayMs = backoffMs(this.#mismatches - 1, RETRY_DAMAGED, random);
+    await nextEvent({ clock, signal: this.#life.signal }, [onOtherWay], delayMs);
   }
 
-  /** A new way to the origin ends it early. */
-  #pause(delayMs: number): Promise<void> {
+  /** A new way to the origin ends it early, and earlier failures say nothing of that way. */
+  async #pause(delayMs: number): Promise<void> {
     const { clock, identity, router } = this.#tree;
     const { origin, onOffered } = this.#options;
     const onRoute = {
@@ -167,7 +171,9 @@ export class Transfer {
         router.onRoutes.add((changes) => changes.some(({ name }) => name === origin) && wake()),
     };
     const events = origin === identity.name ? [onOffered] : [router.onParent, onRoute];
-    return nextEvent({ clock, signal: this.#life.signal }, events, delayMs);
+    const link = router.nextHop(origin);
+    await nextEvent({ clock, signal: this.#life.signal }, events, delayMs);
+    if (router.nextHop(origin) !== link) this.#failures = 0;
   }
 
   #report(problem: string | undefined): void {
