@@ -6,7 +6,7 @@ import { failed, type Health, progressing } from "./health-terms.ts";
 import type { ObjectRef } from "./manifest.ts";
 
 /** How long a provisional health must last to be believed. */
-const PATIENCE_MS = { healthy: 10_000, failed: 30_000, progressing: Number.POSITIVE_INFINITY };
+export const PATIENCE_MS = { healthy: 10_000, failed: 30_000, progressing: Number.POSITIVE_INFINITY };
 const LAST_CHANCE_MS = 4000;
 
 interface Stored {

@@ -12,7 +12,7 @@ const PLURAL = /^[a-z][-a-z0-9]*$/;
 
 const resourceSchema = z.object({ name: z.string(), kind: z.string(), namespaced: z.boolean() });
 const listSchema = z.object({ resources: z.array(resourceSchema).nullish() });
-type ServedResource = z.infer<typeof resourceSchema>;
+export type ServedResource = z.infer<typeof resourceSchema>;
 
 /** Where a cluster serves each kind. It asks for one apiVersion at a time, so a broken aggregated API harms no other. */
 export class Discovery {

@@ -54,7 +54,12 @@ export function afterTakeover(answer: Fields, { predecessors, fields }: Takeover
   return recordOf(without(answer, fields, union(staying.map(({ fieldsV1 }) => fieldsV1))));
 }
 
-function entriesOf(object: Fields): Entry[] {
+/** The fields that this manager has applied. */
+export function appliedBy(manager: string, object: Fields): Fields {
+  return entriesOf(object).find((entry) => isApplyBy(manager, entry))?.fieldsV1 ?? {};
+}
+
+export function entriesOf(object: Fields): Entry[] {
   return z.array(entrySchema).safeParse(metadataOf(object).managedFields).data ?? [];
 }
 

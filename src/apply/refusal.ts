@@ -118,7 +118,7 @@ export function withOnlyConflicts(response: RawResponse, causes: readonly Cause[
   return { ...response, body: Buffer.from(JSON.stringify({ ...statusOf(response), message, details: { causes } })) };
 }
 
-function causesOf(response: RawResponse): Cause[] {
+export function causesOf(response: RawResponse): Cause[] {
   return (statusOf(response)?.details.causes ?? []).map((cause) => ({ reason: "", message: "", field: "", ...cause }));
 }
 

@@ -20,6 +20,12 @@ export interface WriteRequest {
   live: Fields | undefined;
   forceConflicts: boolean;
   dryRun: boolean;
+  /** Leaves to `kubectl apply` the fields that only it names. */
+  sharesWithKubectl?: boolean;
+  /** The manifest rests on `live`, so the write is refused as stale if that has changed. */
+  isPinned?: boolean;
+  /** For an object that several of ours apply side by side. */
+  manager?: string | undefined;
 }
 
 export interface Written {
@@ -34,7 +40,7 @@ export class Unanswered extends Error {}
 
 /** Applies one object server-side. */
 export async function write(request: WriteRequest, client: ApplyClient): Promise<Written> {
-  const takeover = request.live && takeoverOf(request.live);
+  const takeover = request.live && !request.sharesWithKubectl ? takeoverOf(request.live) : undefined;
   const writer = new Writer(request, takeover, client);
   return { response: await writer.write(), takesOver: Boolean(takeover?.predecessors.length) };
 }
@@ -88,8 +94,9 @@ class Writer {
   }
 
   async #apply(): Promise<RawResponse> {
-    const { manifest, forceConflicts } = this.#request;
-    const response = await this.#patch(forceConflicts, metadataOf(manifest).resourceVersion && this.#version);
+    const { manifest, forceConflicts, isPinned } = this.#request;
+    const version = isPinned || metadataOf(manifest).resourceVersion ? this.#version : undefined;
+    const response = await this.#patch(forceConflicts, version);
     const conflicts = conflictsOf(response);
     const real = conflicts.filter(({ field, message }) => !this.#mayOverride(field, message));
     if (real.length === conflicts.length) return response;
@@ -105,8 +112,8 @@ class Writer {
   }
 
   async #patch(force: boolean, resourceVersion: unknown): Promise<RawResponse> {
-    const { manifest, live = {}, dryRun } = this.#request;
-    const object = withLastApplied(withoutStringData(manifest), live);
+    const { manifest, live = {}, dryRun, manager } = this.#request;
+    const object = manager ? manifest : withLastApplied(withoutStringData(manifest), live);
     const json = manifestJson(resourceVersion ? withMetadata(object, { resourceVersion }) : object);
     const body = json.replace(UNSAFE_IN_YAML, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
     const query = `&fieldValidation=Strict${force ? "&force=true" : ""}${dryRun ? "&dryRun=All" : ""}`;
@@ -125,7 +132,7 @@ class Writer {
   }
 
   #send(method: string, contentType: string, body: string, query = ""): Promise<RawResponse> {
-    const path = `${this.#request.path}?fieldManager=${FIELD_MANAGER}${query}`;
+    const path = `${this.#request.path}?fieldManager=${this.#request.manager ?? FIELD_MANAGER}${query}`;
     return sendPatiently({ method, path, contentType, body }, this.#client);
   }
 }

@@ -10,6 +10,19 @@ export const inventoryEntrySchema = z.object({
   name: z.string(),
   /** Absent while it is only about to be applied. */
   uid: z.string().optional(),
+  /** The plural under which its kind was served. */
+  resource: z.string().optional(),
+  /** Of the manifest that it was last brought to. Absent while another is about to be applied. */
+  digest: z.string().optional(),
+  /** The last run of a Job, which outlasts the Job. `version` is where to look in its history for how it ended. */
+  run: z
+    .object({
+      uid: z.string(),
+      digest: z.string(),
+      version: z.string(),
+      end: z.enum(["Complete", "Failed", "Unknown"]).optional(),
+    })
+    .optional(),
 });
 export type InventoryEntry = z.infer<typeof inventoryEntrySchema>;
 
@@ -69,7 +82,7 @@ export interface ObjectState {
   outcome: "Unchanged" | "Applied" | "Repaired" | "Drifted" | "Waiting" | "Failed";
   /** Of an object that is there. */
   health?: "healthy" | "progressing" | "failed" | undefined;
-  /** One word for a failure, such as Owned, Immutable, Refused or Unreachable. */
+  /** One word for a failure, such as Owned, Immutable, Refused, or the passing Unreachable and Terminating. */
   reason?: string | undefined;
   /** Why it failed or is not healthy, or which fields drifted. It holds nothing of a Secret. */
   message?: string | undefined;
@@ -101,7 +114,7 @@ export interface Difference {
 
 /** Only `save` and the signal make a call throw. */
 export interface Converger {
-  /** The objects that a goal names. */
+  /** The objects that a goal names. One whose kind the cluster cannot place yet has a key for either scope. */
   keysOf(goal: Goal): Promise<ObjectKey[]>;
   /** Applies step after step, up to the first that is not healthy. It deletes only to recreate. */
   converge(goal: Goal, ownership: Ownership, options: PassOptions): Promise<Pass>;

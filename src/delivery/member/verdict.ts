@@ -3,11 +3,12 @@ import type { ObjectState, Remainder } from "../../apply/converge/ports.ts";
 import { MAX_MESSAGE_CHARS, type Report } from "../order.ts";
 
 const NAMED = 3;
+const PASSING: ReadonlySet<string | undefined> = new Set(["Unreachable", "Terminating"]);
 
 /** `isMoving`: another delivery may be about to give up an object that this one cannot have yet. */
 export function verdictOf(findings: readonly ObjectState[], { isMoving }: { isMoving: boolean }): Report {
   const refused = findings.filter(({ outcome }) => outcome === "Failed");
-  const lasting = refused.filter(({ reason }) => reason !== "Unreachable" && !(reason === "Owned" && isMoving));
+  const lasting = refused.filter(({ reason }) => !PASSING.has(reason) && !(reason === "Owned" && isMoving));
   if (lasting.length > 0) return about(lasting, "Failed", lasting[0]?.reason ?? "Refused");
   const failed = findings.filter(({ health }) => health === "failed");
   if (failed.length > 0) return about(failed, "Failed", "Unhealthy");

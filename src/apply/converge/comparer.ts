@@ -1,0 +1,119 @@
+import type { RawResponse } from "../../kube/exchange.ts";
+import { FIELD_MANAGER } from "../../kube/objects.ts";
+import { isSuccess } from "../client.ts";
+import { LAST_APPLIED } from "../last-applied.ts";
+import { annotationsOf, exactFieldsOf, type Fields, metadataOf, withMetadata } from "../manifest.ts";
+import { isNamespace } from "../order.ts";
+import { appliedBy, takeoverOf } from "../ownership.ts";
+import { isStale } from "../refusal.ts";
+import { withoutStringData } from "../secret.ts";
+import { type WriteRequest, write } from "../write.ts";
+import { AGAIN, type Api } from "./api.ts";
+import { Autoscalers } from "./autoscalers.ts";
+import { type Drift, driftOf, isUnchanged, listed, literalDifferences } from "./drift.ts";
+import { ignoredPathsOf, leavingAlone, REPLICAS, valueAt } from "./left-alone.ts";
+import { isMarkedBy, managerOf, ownersOf, withMark } from "./marks.ts";
+import type { Target } from "./plan.ts";
+import type { Goal, InventoryEntry, Ownership } from "./ports.ts";
+import { isOutage, Setback, setbackFrom } from "./setback.ts";
+
+export interface Comparison extends Drift {
+  /** What would bring the object to its manifest. */
+  request: WriteRequest;
+  /** The answer to a dry run of that. */
+  response: RawResponse;
+  /** The object as it would be, unless the dry run was refused. */
+  after: Fields | undefined;
+}
+
+/** Finds what applying a manifest would do, as the API server sees it. It writes nothing. */
+export class Comparer {
+  readonly #api: Api;
+  readonly #goal: Goal;
+  readonly #ownership: Pick<Ownership, "owner" | "neighbours">;
+  readonly #autoscalers: Autoscalers;
+
+  constructor(api: Api, goal: Goal, ownership: Pick<Ownership, "owner" | "neighbours">) {
+    this.#api = api;
+    this.#goal = goal;
+    this.#ownership = ownership;
+    this.#autoscalers = new Autoscalers(api);
+  }
+
+  /** The request that makes the object anew. */
+  creation(target: Target, path: string): WriteRequest {
+    const { owner } = this.#ownership;
+    const manager = managerOf(owner, target.ref);
+    return {
+      path,
+      manifest: withMark(manifestOf(target), owner),
+      live: undefined,
+      forceConflicts: true,
+      dryRun: false,
+      manager: manager === FIELD_MANAGER ? undefined : manager,
+    };
+  }
+
+  /** Throws if the object is another owner's. */
+  async compare(
+    target: Target,
+    path: string,
+    live: Fields,
+    entry: InventoryEntry | undefined,
+  ): Promise<Comparison | typeof AGAIN> {
+    const { owner, neighbours } = this.#ownership;
+    const { ref, key } = target;
+    const rivals = ownersOf(live).filter(
+      (one) => one !== owner && neighbours.isActive(one) && neighbours.wants(one, key),
+    );
+    if (rivals[0] && !isNamespace(ref)) throw new Setback("Owned", `it belongs to ${rivals[0]}`);
+
+    const request = await this.#update(target, path, live, entry);
+    const { response } = await write({ ...request, isPinned: false, dryRun: true }, this.#api);
+    if (isStale(response)) return AGAIN;
+    if (isOutage(response)) throw setbackFrom(response, true);
+    if (!isSuccess(response)) {
+      const { status: _, ...wanted } = request.manifest;
+      return { request, response, after: undefined, fields: literalDifferences(wanted, live), writers: [] };
+    }
+    const after = exactFieldsOf(response.body.toString());
+    if (isUnchanged(live, after)) return { request, response, after, fields: [], writers: [] };
+    if (metadataOf(after).resourceVersion !== metadataOf(live).resourceVersion) return AGAIN;
+    const drift = driftOf(live, after, managerOf(owner, ref));
+    const rival = rivals.find((one) => drift.writers.includes(managerOf(one, ref)));
+    if (rival) throw new Setback("Owned", `${rival} gives other values to ${listed(drift.fields)}`);
+    return { request, response, after, ...drift };
+  }
+
+  async #update(target: Target, path: string, live: Fields, entry: InventoryEntry | undefined): Promise<WriteRequest> {
+    const { owner } = this.#ownership;
+    const { ref } = target;
+    const adopts = !isNamespace(ref) && !isMarkedBy(owner, live) && entry?.uid !== metadataOf(live).uid;
+    const written = manifestOf(target);
+    const paths = ignoredPathsOf(ref, this.#goal.ignore);
+    const [wanted, present] = [written, live].map((object) => valueAt(object, REPLICAS) ?? undefined);
+    if (typeof present === "number" && wanted !== present) {
+      if (wanted === undefined || (await this.#autoscalers.scale(ref, live))) paths.push(REPLICAS);
+    }
+    const ours = (adopts ? takeoverOf(live)?.fields : undefined) ?? appliedBy(managerOf(owner, ref), live);
+    const manifest = leavingAlone(paths, written, live, ours);
+    return {
+      ...this.creation(target, path),
+      manifest: withMark(manifest, owner),
+      live,
+      sharesWithKubectl: !adopts,
+      // An autoscaler may act between our read and our write, also where the two agreed until now.
+      isPinned: manifest !== written || present !== undefined,
+    };
+  }
+}
+
+/** Without what `kubectl get` prints of another object's past. */
+function manifestOf({ json, ref }: Target): Fields {
+  const manifest = withoutStringData(exactFieldsOf(json));
+  const { uid, resourceVersion, generation, creationTimestamp, managedFields, namespace, ...rest } =
+    metadataOf(manifest);
+  const tidy = { ...manifest, metadata: { ...rest, ...(ref.namespace && { namespace: ref.namespace }) } };
+  const { [LAST_APPLIED]: stale, ...annotations } = annotationsOf(manifest);
+  return stale === undefined ? tidy : withMetadata(tidy, { annotations });
+}

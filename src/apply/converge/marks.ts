@@ -1,0 +1,52 @@
+/**
+ * An owner marks an object with a label, by which it is watched, and an annotation of the same key, which names the
+ * owner. The key is the owner's own, so that a Namespace can bear several.
+ */
+import { GROUP } from "../../api/kind.ts";
+import { FIELD_MANAGER } from "../../kube/objects.ts";
+import { digestOf } from "../../runtime/digest.ts";
+import { annotationsOf, type Fields, metadataOf, type ObjectRef, recordOf, withMetadata } from "../manifest.ts";
+import { isNamespace } from "../order.ts";
+
+const PREFIX = `owner.${GROUP}/`;
+
+export function markOf(owner: string): string {
+  return PREFIX + idOf(owner);
+}
+
+export function isMark(key: string): boolean {
+  return key.startsWith(PREFIX);
+}
+
+export function ownersOf(object: Fields): string[] {
+  const marks = Object.entries(annotationsOf(object)).filter(([key]) => isMark(key));
+  return marks.map(([, owner]) => String(owner));
+}
+
+export function isMarkedBy(owner: string, object: Fields): boolean {
+  const mark = markOf(owner);
+  return annotationsOf(object)[mark] === owner && mark in recordOf(metadataOf(object).labels);
+}
+
+export function withMark(manifest: Fields, owner: string): Fields {
+  const mark = markOf(owner);
+  // What is malformed stays as it is, for the API server to refuse.
+  const add = (map: unknown, value: string): unknown =>
+    typeof (map ?? {}) === "object" && !Array.isArray(map) ? { ...unmarked(map), [mark]: value } : map;
+  const { labels, annotations } = metadataOf(manifest);
+  return withMetadata(manifest, { labels: add(labels, ""), annotations: add(annotations, owner) });
+}
+
+/** Labels or annotations, without anyone's mark. */
+export function unmarked(map: unknown): Fields {
+  return Object.fromEntries(Object.entries(recordOf(map)).filter(([key]) => !isMark(key)));
+}
+
+/** One manager for all owners, so that an heir's apply drops what only the last owner named. Namespaces are shared. */
+export function managerOf(owner: string, ref: ObjectRef): string {
+  return isNamespace(ref) ? `${FIELD_MANAGER}-${idOf(owner)}` : FIELD_MANAGER;
+}
+
+function idOf(owner: string): string {
+  return digestOf(owner).slice(0, 20);
+}

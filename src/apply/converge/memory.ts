@@ -1,0 +1,46 @@
+import { entry } from "../../runtime/collections.ts";
+import type { ObjectKey } from "./ports.ts";
+
+/** The little that is kept of an object between passes. A restart loses it, and that does no harm. */
+export interface Sighting {
+  /** The resourceVersion that a pass last judged. Undefined if the object was not there, or not ours. */
+  version?: string | undefined;
+  writtenAtMs?: number;
+  /** How a watch saw a Job end. */
+  ended?: { uid: string; end: "Complete" | "Failed" };
+}
+
+/** What the owners in one cluster share. */
+export class Memory {
+  readonly #sightings = new Map<string, Map<ObjectKey, Sighting>>();
+  readonly #turns = new Map<ObjectKey, Promise<unknown>>();
+
+  of(owner: string): Map<ObjectKey, Sighting> {
+    return entry(this.#sightings, owner, () => new Map());
+  }
+
+  note(owner: string, key: ObjectKey, news: Sighting): void {
+    const sightings = this.of(owner);
+    sightings.set(key, { ...sightings.get(key), ...news });
+  }
+
+  forget(owner: string): void {
+    this.#sightings.delete(owner);
+  }
+
+  /** The objects that these owners were seen to have. */
+  keysOf(counts: (owner: string) => boolean): ObjectKey[] {
+    return [...this.#sightings].flatMap(([owner, sightings]) => (counts(owner) ? [...sightings.keys()] : []));
+  }
+
+  /** One owner at a time for each object, since an apply cannot ask that its object be new. */
+  async inTurn<T>(key: ObjectKey, work: () => Promise<T>): Promise<T> {
+    const turn = (this.#turns.get(key) ?? Promise.resolve()).then(work, work);
+    this.#turns.set(key, turn);
+    try {
+      return await turn;
+    } finally {
+      if (this.#turns.get(key) === turn) this.#turns.delete(key);
+    }
+  }
+}

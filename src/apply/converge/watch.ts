@@ -1,0 +1,89 @@
+import type { KubeObject, Resource } from "../../api/meta.ts";
+import { Informer } from "../../kube/informer.ts";
+import { Objects } from "../../kube/objects.ts";
+import type { KubeRequest, Requester } from "../../kube/requester.ts";
+import { groupBy } from "../../runtime/collections.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { type Access, identityHeaders } from "./api.ts";
+import { endOf, isJob } from "./jobs.ts";
+import { groupKindOf, keyOf, partsOf } from "./keys.ts";
+import { markOf } from "./marks.ts";
+import type { Memory, Sighting } from "./memory.ts";
+import type { Inventory, ObjectKey } from "./ports.ts";
+
+/** A kind in more namespaces than this is watched across the cluster. */
+export const MAX_WATCHED_NAMESPACES = 8;
+
+export interface Watcher {
+  access: Access;
+  runtime: Runtime;
+  memory: Memory;
+  owner: string;
+  signal: AbortSignal;
+  onChange(key: ObjectKey): void;
+}
+
+type Glimpse = Pick<Sighting, "version" | "ended">;
+
+/** Tells of each marked object that is not at the version which a pass last judged. */
+export function watchInventory({ entries }: Inventory, watcher: Watcher): void {
+  for (const ofKind of groupBy(entries, groupKindOf).values()) {
+    const { apiVersion = "", kind = "", resource: plural } = ofKind.at(-1) ?? {};
+    if (plural === undefined) continue;
+    const namespaces = new Set(ofKind.map(({ namespace }) => namespace));
+    const resource = { apiVersion, kind, plural, namespaced: !namespaces.has(undefined) };
+    for (const namespace of namespaces.size > MAX_WATCHED_NAMESPACES ? [undefined] : namespaces) {
+      follow(resource, namespace, watcher);
+    }
+  }
+}
+
+function follow(resource: Resource, namespace: string | undefined, watcher: Watcher): void {
+  const { access, runtime, memory, owner, signal, onChange } = watcher;
+  // A Job may be cleaned up before a pass can read how it ended, so its status is needed.
+  const isWhole = isJob(resource);
+  const keep = (object: KubeObject): Glimpse => {
+    const { uid = "", resourceVersion: version } = object.metadata;
+    const end = isWhole ? endOf({ ...object }) : undefined;
+    return { version, ...(end && { ended: { uid, end } }) };
+  };
+  const { log, warnOfOutage } = runtime;
+  const objects = new Objects(requesterOf(access, isWhole), resource, namespace);
+  const informer = new Informer(objects, { labelSelector: markOf(owner), keep, log, warnOfOutage, signal });
+  const keyFor = (place: string): ObjectKey => {
+    const [name = "", within] = place.split("/").reverse();
+    return keyOf({ ...resource, namespace: within, name });
+  };
+  informer.onChange((place, glimpse) => {
+    const key = keyFor(place);
+    if (glimpse?.ended) memory.note(owner, key, { ended: glimpse.ended });
+    if (!glimpse || glimpse.version !== memory.of(owner).get(key)?.version) onChange(key);
+  });
+  const tellMissing = (): void => {
+    const present = new Set(informer.keys().map(keyFor));
+    for (const [key, { version }] of memory.of(owner)) {
+      const parts = partsOf(key);
+      const isHere = parts.groupKind === groupKindOf(resource) && (namespace ?? parts.namespace) === parts.namespace;
+      if (isHere && version !== undefined && !present.has(key)) onChange(key);
+    }
+  };
+  informer.whenSynced().then(tellMissing, () => {});
+}
+
+/** Lists and watches as the user, and unless `isWhole`, only metadata. */
+function requesterOf(access: Access, isWhole: boolean): Requester {
+  const { client } = access;
+  const asking = <T extends KubeRequest<unknown>>(request: T, form: string): T => {
+    const accept = isWhole ? "application/json" : `application/json;as=${form};g=meta.k8s.io;v=v1,application/json`;
+    return { ...request, headers: { accept, ...identityHeaders(access) } };
+  };
+  return {
+    clock: client.clock,
+    random: client.random,
+    kindGuard: undefined,
+    text: (request) => client.text(asking(request, "PartialObjectMetadataList")),
+    open: (request) => client.open(asking(request, "PartialObjectMetadata")),
+    json: (request) => client.json(asking(request, "PartialObjectMetadata")),
+    parse: (request, response) => client.parse(request, response),
+  };
+}
