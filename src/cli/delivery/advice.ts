@@ -56,8 +56,8 @@ function failureAdvice({ name, revision = 0 }: Standing, failed: number, line: L
 }
 
 /** For a command that was to make it Ready. Offline clusters do not fail it, but having none at all does. */
-export function exitCodeOf({ phase, unseen, groups }: Standing): number {
+export function exitCodeOf({ phase, unseen, groups, isDeleted }: Standing): number {
   if (phase === "Invalid") return 2;
-  if (unseen || phase === "Halted" || phase === "Suspended" || groups.length === 0) return 1;
+  if (unseen || isDeleted || phase === "Halted" || phase === "Suspended" || groups.length === 0) return 1;
   return groups.every(({ state, offline }) => offline || state === "Ready") && phase !== "Progressing" ? 0 : 1;
 }

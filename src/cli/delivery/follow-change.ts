@@ -35,16 +35,14 @@ export async function followChange(
 /** A rollback holds until the source changes, so the files that it took back are not delivered by naming them again. */
 async function isRolledBackFrom(place: Place, delivery: Delivery, revision: Revision | undefined): Promise<boolean> {
   const { metadata, status } = delivery;
-  const rollbackOf = status?.history?.at(-1)?.rollbackOf;
-  const isHeld = status?.observedGeneration === metadata.generation && rollbackOf !== undefined;
-  if (!revision || !isHeld || !["Ready", "Degraded", "Waiting", "Progressing"].includes(status?.phase ?? ""))
-    return false;
+  if (!revision || status?.history?.at(-1)?.rollbackOf === undefined) return false;
   const history = await new RevisionStore(place.client).list(delivery);
   const fingerprint = fingerprintOf(revision);
+  const newest = history.at(-1);
+  if (newest?.notes?.overrules !== fingerprint || newest.fingerprint === fingerprint) return false;
   const twin = history.findLast((stored) => stored.fingerprint === fingerprint);
-  if (twin === history.at(-1)) return false;
   note(
-    `error: these files are not delivered: ${metadata.name} was rolled back from them to revision ${rollbackOf}, which holds until they change`,
+    `error: these files are not delivered: ${metadata.name} was rolled back from them to revision ${newest.rollbackOf}, which holds until they change`,
     ...(twin
       ? [`  deliver them all the same:  ${place.line(`delivery rollback ${metadata.name} --to ${twin.number}`)}`]
       : []),

@@ -33,6 +33,8 @@ interface Following extends FollowFlags {
   /** Whether this version of the Delivery can tell of the write, where its generation does not show that. */
   reflects?(delivery: Delivery): boolean;
   until?(standing: Standing): boolean;
+  /** Done once the watch has begun, so that the last status of a Delivery is seen however soon it goes. */
+  act?(): Promise<void>;
 }
 
 /** With the end "deleted", the standing is the last that was seen. */
@@ -44,7 +46,7 @@ export interface Followed {
 
 /** Shows progress, from the Delivery as it was just read or written, until it settles or the user gives up. */
 export async function follow(place: Place, start: Delivery, following: Following): Promise<Followed> {
-  const { waitTimeout, reflects = () => true, until = isSettled } = following;
+  const { waitTimeout, reflects = () => true, until = isSettled, act } = following;
   const version = await sourceVersionOf(place, start);
   const judge = (delivery: Delivery): Omit<Followed, "end"> => {
     const isSameSource = delivery.spec.source.secretRef?.name === start.spec.source.secretRef?.name;
@@ -58,10 +60,11 @@ export async function follow(place: Place, start: Delivery, following: Following
   if (!waitTimeout) timers.push(setTimeout(() => patience.abort(), GIVE_UP_UNSEEN_MS));
   try {
     const { end } = await waitFor(place.deliveries, start.metadata.name, {
-      // It is written already, and no version from before may count.
       write: async () => {
         const now = await place.deliveries.get(start.metadata.name);
-        return now?.metadata.uid === start.metadata.uid ? now : undefined;
+        if (now?.metadata.uid !== start.metadata.uid) return undefined;
+        await act?.();
+        return now;
       },
       until(delivery) {
         latest = judge(delivery);
@@ -129,7 +132,7 @@ export async function leaveRunning(place: Place, delivery: Delivery, { output }:
 export async function report(place: Place, { end, standing }: Followed, { output }: OutputFlags): Promise<number> {
   if (end === "deleted") throw new Error(`${standing.name} was deleted before it was Ready`);
   show(place, standing, { output, brief: true });
-  if (end === "done") return (await warnIfUnkept(place)) || standing.isDeleted ? 1 : exitCodeOf(standing);
+  if (end === "done") return (await warnIfUnkept(place)) ? 1 : exitCodeOf(standing);
   return stoppedWaiting(place, { end, standing });
 }
 

@@ -2,7 +2,7 @@ import type { Delivery } from "../../api/delivery.ts";
 import { examples, type Subcommand } from "../subcommand.ts";
 import { note } from "../terminal.ts";
 import { addWaitFlags, follow, followAndReport, leaveRunning, report, type WaitFlags } from "./follow.ts";
-import { addNameArgument, getDelivery, getLivingDelivery, inPlace, type Place } from "./look-up.ts";
+import { addNameArgument, getLivingDelivery, inPlace, type Place } from "./look-up.ts";
 import { namesOf } from "./view.ts";
 
 export const pause: Subcommand = {
@@ -27,7 +27,7 @@ export const resume: Subcommand = {
       .addHelpText("after", examples({ "Hand it back": "delivery resume shop" }))
       .action(async (name: string, flags: WaitFlags) => {
         const code = await inPlace(flags, async (place) =>
-          followAndReport(place, await setSuspended(place, await getDelivery(place, name), false), flags),
+          followAndReport(place, await setSuspended(place, await getLivingDelivery(place, name), false), flags),
         );
         finish(code);
       });

@@ -4,8 +4,7 @@ import { confirm, isInteractive } from "../question.ts";
 import { examples, type Finish } from "../subcommand.ts";
 import { note } from "../terminal.ts";
 import { addWaitFlags, currentStanding, followAndReport, type WaitFlags } from "./follow.ts";
-import { addNameArgument, annotate, getDelivery, inPlace, type Place } from "./look-up.ts";
-import { followRemoval } from "./remove.ts";
+import { addNameArgument, annotate, getLivingDelivery, inPlace, type Place } from "./look-up.ts";
 
 interface PromoteFlags extends WaitFlags {
   allowRemoval?: boolean;
@@ -29,7 +28,7 @@ export function define(command: Command, finish: Finish): void {
 }
 
 async function promote(place: Place, name: string, flags: PromoteFlags): Promise<number> {
-  const delivery = await getDelivery(place, name);
+  const delivery = await getLivingDelivery(place, name);
   const { halt, phase, unseen, message } = await currentStanding(place, delivery);
   if (unseen) throw new Error(`${name}: ${message}, so there is no halt to pass yet`);
   if (!halt) throw new Error(`${name} is ${phase}, not Halted, so there is nothing to promote`);
@@ -47,5 +46,5 @@ async function promote(place: Place, name: string, flags: PromoteFlags): Promise
   });
   note(`${name} promoted`);
   const reflects = ({ status }: Delivery): boolean => status?.halt?.id !== halt.id;
-  return (asked.metadata.deletionTimestamp ? followRemoval : followAndReport)(place, asked, flags, reflects);
+  return followAndReport(place, asked, flags, reflects);
 }

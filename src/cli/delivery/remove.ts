@@ -9,12 +9,12 @@ import { count, nameList } from "../../views/names.ts";
 import { printData } from "../output.ts";
 import { confirm, isInteractive } from "../question.ts";
 import { examples, type Finish } from "../subcommand.ts";
-import { note } from "../terminal.ts";
+import { note, print } from "../terminal.ts";
 import { addWaitFlags, follow, leaveRunning, show, stoppedWaiting, type WaitFlags } from "./follow.ts";
 import { addNameArgument, annotate, getDelivery, inPlace, type Place } from "./look-up.ts";
 import { listPacked, sweepPacked } from "./packed-secrets.ts";
-import { type Standing, standingOf } from "./standing.ts";
-import { namesOf, statusData } from "./view.ts";
+import { standingOf } from "./standing.ts";
+import { clusterLines, namesOf, statusData } from "./view.ts";
 
 const MAX_ATTEMPTS = 10;
 
@@ -55,16 +55,20 @@ async function remove(place: Place, name: string, flags: RemoveFlags): Promise<n
     throw error;
   });
   const marked = await markForRemoval(place, delivery);
-  await place.deliveries.delete(name, { uid: delivery.metadata.uid }).catch(async (error: unknown) => {
-    // Left there, the mark would turn a later deletion into a removal.
-    await annotate(place, delivery, { [REMOVE_ANNOTATION]: null }).catch(() => undefined);
-    throw error;
-  });
-  try {
-    return await followRemoval(place, marked, flags);
-  } finally {
+  const act = async (): Promise<void> => {
+    try {
+      await place.deliveries.delete(name, { uid: delivery.metadata.uid });
+    } catch (error) {
+      // Left there, the mark would turn a later deletion into a removal.
+      await annotate(place, delivery, { [REMOVE_ANNOTATION]: null }).catch(() => undefined);
+      throw error;
+    }
     await sweepPacked(place, packed);
-  }
+  };
+  if (flags.wait) return followRemoval(place, marked, flags, act);
+  await act();
+  note(`${name} is being removed.`);
+  return leaveRunning(place, (await place.deliveries.get(name)) ?? marked, flags);
 }
 
 async function planLines(place: Place, delivery: Delivery): Promise<string[]> {
@@ -114,31 +118,30 @@ async function markForRemoval(place: Place, { metadata: { name, uid } }: Deliver
   }
 }
 
-/** Follows a Delivery that is being deleted, as far as the reachable clusters go. Gives the exit code. */
+/** Follows a Delivery until it has gone. Its last status has the clusters that still have the objects. */
 export async function followRemoval(
   place: Place,
   delivery: Delivery,
-  flags: WaitFlags,
-  reflects?: (delivery: Delivery) => boolean,
+  { waitTimeout, output }: WaitFlags,
+  act?: () => Promise<void>,
 ): Promise<number> {
-  const { name } = delivery.metadata;
-  if (!flags.wait) return leaveRunning(place, (await place.deliveries.get(name)) ?? delivery, flags);
-  const { end, standing } = await follow(place, delivery, { waitTimeout: flags.waitTimeout, reflects, until: isStuck });
-  if (end === "deleted") {
-    if (flags.output) printData(statusData({ ...standing, groups: [] }), flags.output);
-    note(`${name} removed`);
-    return 0;
+  const reflects = ({ metadata }: Delivery): boolean => metadata.deletionTimestamp !== undefined;
+  const { end, standing } = await follow(place, delivery, { waitTimeout, reflects, until: () => false, act });
+  const { name, unseen, groups } = standing;
+  if (end !== "deleted") {
+    show(place, standing, { output, brief: true });
+    return stoppedWaiting(place, { end, standing });
   }
-  show(place, standing, { output: flags.output, brief: true });
-  if (end !== "done") return stoppedWaiting(place, { end, standing });
-  note("The Delivery goes once the last of these has removed its objects.");
-  return standing.halt || standing.groups.some(({ offline }) => !offline) ? 1 : 0;
-}
-
-function isStuck({ isDeleted, phase, groups }: Standing): boolean {
-  if (!isDeleted) return false;
-  if (phase === "Halted" || phase === "Suspended") return true;
-  return (
-    groups.length > 0 && groups.every(({ state, offline }) => offline || state === "Failed" || state === "Unsupported")
+  if (unseen) throw new Error(`${name} has gone with no word from the daemon, so clusters may still have its objects`);
+  if (output) printData(statusData(standing), output);
+  else print(clusterLines(standing, { brief: true }));
+  const offline = groups.filter((group) => group.offline);
+  const unfinished = groups.filter((group) => !group.offline);
+  note(
+    unfinished.length > 0
+      ? `error: ${name} is deleted, but these are still trying to remove its objects: ${namesOf(unfinished, 12)}`
+      : `${name} removed`,
+    ...(offline.length > 0 ? [`Offline, to remove the objects on return: ${namesOf(offline, 12)}`] : []),
   );
+  return unfinished.length > 0 ? 1 : 0;
 }

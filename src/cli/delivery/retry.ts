@@ -4,7 +4,7 @@ import { RETRY_ANNOTATION } from "../../api/cluster-controller.ts";
 import { examples, type Finish } from "../subcommand.ts";
 import { note } from "../terminal.ts";
 import { addWaitFlags, currentStanding, followAndReport, report, type WaitFlags } from "./follow.ts";
-import { addNameArgument, annotate, getDelivery, inPlace, type Place } from "./look-up.ts";
+import { addNameArgument, annotate, getLivingDelivery, inPlace, type Place } from "./look-up.ts";
 import { namesOf } from "./view.ts";
 
 export function define(command: Command, finish: Finish): void {
@@ -20,7 +20,7 @@ export function define(command: Command, finish: Finish): void {
 }
 
 async function retry(place: Place, name: string, flags: WaitFlags): Promise<number> {
-  const delivery = await getDelivery(place, name);
+  const delivery = await getLivingDelivery(place, name);
   const standing = await currentStanding(place, delivery);
   const failed = standing.groups.filter(({ state, offline }) => state === "Failed" && !offline);
   if (standing.phase === "Suspended" || failed.length === 0) {

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Command } from "commander";
-import { type Delivery, ROLLBACK_ANNOTATION } from "../../api/delivery.ts";
+import { ROLLBACK_ANNOTATION } from "../../api/delivery.ts";
 import { count } from "../../views/names.ts";
 import { confirm, isInteractive } from "../question.ts";
 import { examples, type Finish } from "../subcommand.ts";
@@ -64,9 +64,7 @@ async function rollBack(place: Place, name: string, flags: RollbackFlags): Promi
   const asked = await annotate(place, delivery, { [ROLLBACK_ANNOTATION]: request });
   note(`Rolling ${name} back to the content of revision ${target.revision}.`);
   if (!flags.wait) return leaveRunning(place, asked, flags);
-  const reflects = ({ metadata, status }: Delivery): boolean =>
-    status?.handled?.rollback === metadata.annotations?.[ROLLBACK_ANNOTATION];
-  const followed = await follow(place, asked, { waitTimeout: flags.waitTimeout, reflects });
+  const followed = await follow(place, asked, { waitTimeout: flags.waitTimeout });
   const code = await report(place, followed, flags);
   const newest = followed.delivery.status?.history?.at(-1);
   if (code !== 0 || newest?.rollbackOf === target.revision || newest?.revision === target.revision) return code;

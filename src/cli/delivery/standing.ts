@@ -41,10 +41,10 @@ function unseenOf({ metadata, status }: Delivery, sourceVersion: string | undefi
   if (metadata.deletionTimestamp) return undefined;
   const awaits = (annotation: string, handled: string | undefined): boolean =>
     (metadata.annotations?.[annotation] ?? handled) !== handled;
-  // In these phases the origin may not have got as far as the source.
-  if (status.phase === "Invalid" || status.phase === "Suspended") return undefined;
   if (awaits(ROLLBACK_ANNOTATION, status.handled?.rollback)) return "its rollback";
   if (awaits(RETRY_ANNOTATION, status.handled?.retry)) return "its retry";
+  // The origin may have refused to read the source at all.
+  if (status.phase === "Invalid" && status.observedSource === undefined) return undefined;
   const isBehind = sourceVersion !== undefined && Number(status.observedSource ?? 0) < Number(sourceVersion);
   return isBehind ? "the change to its source" : undefined;
 }
@@ -54,7 +54,9 @@ export function isSettled({ phase, groups, unseen }: Standing): boolean {
   if (unseen || phase === "Progressing") return false;
   const reachable = groups.filter(({ offline }) => !offline);
   if (phase === "Degraded") return !reachable.some(({ state }) => state === "Progressing");
-  return phase !== "Waiting" || reachable.every(({ state }) => state === "Ready");
+  // A pause holds in a cluster only once that has heard of it.
+  if (phase === "Suspended") return !reachable.some(({ reason }) => reason === "Sending");
+  return phase !== "Waiting" || reachable.every(({ state, reason }) => state === "Ready" || reason === "LabelsLost");
 }
 
 export function hasFailed({ state, offline }: ClusterGroup): boolean {
