@@ -10,17 +10,26 @@ import { GROUP } from "../../api/kind.ts";
 import type { KubeObject } from "../../api/meta.ts";
 import { isPartOf, SOURCE_LABEL } from "../../delivery/revision/pack.ts";
 import { shortNameOf } from "../../delivery/revision/secret-parts.ts";
-import { isConflict, isNotFound } from "../../kube/errors.ts";
+import { isConflict, isForbidden, isNotFound } from "../../kube/errors.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { note } from "../terminal.ts";
 import type { Place } from "./look-up.ts";
 
 const TOUCHED_ANNOTATION = `${GROUP}/touched`;
 
-export function listPacked({ client, namespace }: Place, delivery: string): Promise<KubeObject[]> {
+/** Those of one Delivery, or of all. */
+export function listPacked({ client, namespace }: Place, delivery?: string): Promise<KubeObject[]> {
   return client
     .resource(secrets, namespace)
-    .listMetadata({ labelSelector: `${SOURCE_LABEL}=${shortNameOf(delivery)}` });
+    .listMetadata({
+      labelSelector: delivery === undefined ? SOURCE_LABEL : `${SOURCE_LABEL}=${shortNameOf(delivery)}`,
+    });
+}
+
+/** A user who may not see Secrets has none to tidy. */
+export function noneIfForbidden(error: unknown): KubeObject[] {
+  if (isForbidden(error)) return [];
+  throw error;
 }
 
 export function isNamedBy({ source, clusterValuesFrom = [] }: DeliverySpec, secret: string): boolean {

@@ -223,8 +223,9 @@ export class Course {
         .filter(({ retired, holds, contact }) => retired === "Remove" && (holds || contact === "Unheard"))
         .map((one) => [one.listing.name, lineOf(one, { step: { action: "Remove" }, isSelected: false }, backdrop)]),
     );
-    if (leftMs <= 0 || [...lines.values()].every(({ offline }) => offline)) return false;
+    // The last status tells whoever watches which clusters still have the objects.
     await this.#publish(dying, { lines });
+    if (leftMs <= 0 || [...lines.values()].every(({ offline }) => offline)) return false;
     this.#pace.wake(leftMs);
     return true;
   }
