@@ -19,11 +19,9 @@ const TOUCHED_ANNOTATION = `${GROUP}/touched`;
 
 /** Those of one Delivery, or of all. */
 export function listPacked({ client, namespace }: Place, delivery?: string): Promise<KubeObject[]> {
-  return client
-    .resource(secrets, namespace)
-    .listMetadata({
-      labelSelector: delivery === undefined ? SOURCE_LABEL : `${SOURCE_LABEL}=${shortNameOf(delivery)}`,
-    });
+  return client.resource(secrets, namespace).listMetadata({
+    labelSelector: delivery === undefined ? SOURCE_LABEL : `${SOURCE_LABEL}=${shortNameOf(delivery)}`,
+  });
 }
 
 /** A user who may not see Secrets has none to tidy. */
