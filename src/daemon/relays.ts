@@ -9,6 +9,7 @@ import { SecretStore } from "../state/secret-store.ts";
 import { ApiTransport } from "../tree/api-transport.ts";
 import { Streams } from "../tree/streams.ts";
 import type { InTree, Shared } from "./features/feature.ts";
+import { receiving } from "./features/receiving.ts";
 import type { Role, Setting } from "./setting.ts";
 
 /** What every daemon carries and serves for others, whatever its features. The root also stores their figures. */
@@ -36,7 +37,7 @@ export function startRelays(
   return { tree, obedience, assignments, streams, transport, service, outlet, content, figures };
 }
 
-/** The assignments that this daemon takes. A shim narrows what may be done here, and a delivery would go around it. */
-export function topicsOf({ options, client }: Setting): string[] {
-  return client && options.shimSocket === undefined ? [DELIVERY_TOPIC] : [];
+/** The assignments that this daemon takes. */
+export function topicsOf({ options }: Setting): string[] {
+  return receiving.isFor?.(options) ? [DELIVERY_TOPIC] : [];
 }

@@ -31,7 +31,7 @@ export function needsOf(options: DaemonOptions): Need[] {
   const features = featuresOf(options).filter((feature) => modulesLacking(feature, options).length === 0);
   const own = ownNeedsOf(options);
   addAll(own.required, false);
-  for (const { name, module, rights } of features) {
+  for (const { name, module = name, rights } of features) {
     const toStart = actionsOf(rights(options).toStart);
     add(module, [...toStart, ...actionsOf(rights(options).toWorkFully ?? [])], false).features.push({ name, toStart });
   }

@@ -22,8 +22,8 @@ import type { Setting } from "../setting.ts";
 /** A part of the daemon that starts behind the link, and that the daemon can do without. */
 export interface Feature {
   name: string;
-  /** The word in `--modules` that chooses it. */
-  module: ModuleName;
+  /** The word in `--modules` that chooses it. Without one, no module is needed. */
+  module?: ModuleName;
   /** Another word that does so too. */
   alsoIn?: ModuleName;
   /** Whether a daemon with that module has it. Without this, each does. */

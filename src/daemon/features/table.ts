@@ -9,9 +9,11 @@ import type { Feature } from "./feature.ts";
 import { gateway } from "./gateway.ts";
 import { offload } from "./offload.ts";
 import { peering, reservations } from "./peering.ts";
+import { receiving } from "./receiving.ts";
 
 /** The daemon starts these and keeps their CRDs, and `doctor` checks what they need. */
 const FEATURES: readonly Feature[] = [
+  receiving,
   mirror,
   commands,
   delivery,
@@ -26,8 +28,10 @@ const FEATURES: readonly Feature[] = [
 /** Each with the module that chose it. */
 export function featuresOf(options: DaemonOptions): Feature[] {
   return FEATURES.flatMap((feature) => {
+    if (feature.isFor?.(options) === false) return [];
     const module = chooserOf(feature, options);
-    return module && (feature.isFor?.(options) ?? true) ? [{ ...feature, module }] : [];
+    if (module) return [{ ...feature, module }];
+    return feature.module ? [] : [feature];
   });
 }
 
@@ -37,7 +41,7 @@ function chooserOf({ module, alsoIn }: Feature, { modules }: DaemonOptions): Mod
 
 /** The modules that a feature builds on, and that these options leave out. */
 export function modulesLacking({ after = [] }: Feature, options: DaemonOptions): string[] {
-  return after.filter((basis) => !chooserOf(basis, options)).map(({ module }) => module);
+  return after.filter((basis) => !chooserOf(basis, options)).flatMap(({ module }) => module ?? []);
 }
 
 /** The kinds without which a daemon does not start at all. */

@@ -1,0 +1,25 @@
+import { convergerOf } from "../../apply/converge/converger.ts";
+import { startReceiving } from "../../delivery/member/receiving.ts";
+import { DELIVERY_TOPIC } from "../../delivery/order.ts";
+import type { Feature } from "./feature.ts";
+
+/** Keeps this cluster on the deliveries that it is assigned. It needs no module, no CRD and no link. */
+export const receiving: Feature = {
+  name: "receiving",
+  // A shim narrows what may be done here, and a delivery would go around it.
+  isFor: ({ kube, shimSocket, standalone }) => kube !== undefined && shimSocket === undefined && !standalone,
+  kinds: [],
+  // Those that it needs depend on what is delivered, and a delivery that lacks one says so.
+  rights: () => ({ toStart: [] }),
+
+  async start({ options, runtime, client, inTree, store }) {
+    if (!inTree) throw new Error("it needs a tree");
+    startReceiving({
+      assignee: await inTree.assignments.assignee(DELIVERY_TOPIC),
+      shelf: inTree.content.shelf(),
+      converger: convergerOf(client, runtime, options.commandUser),
+      store,
+      runtime,
+    });
+  },
+};
