@@ -34,6 +34,7 @@ export class Course {
   readonly #remembered: Remembered;
   readonly #orders: Orders;
   readonly #repairs = new Repairs();
+  #generation = 0;
   #removalEndsAtMs: number | undefined;
 
   constructor(key: string, ports: OriginPorts, pace: Pace) {
@@ -98,9 +99,15 @@ export class Course {
 
   /** The memory, which is there before anything else is stored, so that a deletion always finds it. */
   async #recall(delivery: Delivery): Promise<Memory> {
-    const { deliveries, revisions } = this.#ports;
-    const memory = await this.#remembered.read();
-    const { uid } = delivery.metadata;
+    const { deliveries, revisions, nowMs } = this.#ports;
+    let memory = await this.#remembered.read();
+    const { uid, generation = 0 } = delivery.metadata;
+    // An object goes back only when the API is restored under this daemon.
+    if (memory.uid === uid && generation < this.#generation) {
+      memory = { ...memory, aheadAtMs: nowMs() };
+      await this.#remembered.write(memory);
+    }
+    this.#generation = generation;
     if (memory.uid === uid) return memory;
     // With a history and no memory, nobody knows whether the newest revision had passed.
     const before = memory === BLANK ? (await revisions.list(delivery)).at(-2) : undefined;

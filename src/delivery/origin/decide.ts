@@ -3,7 +3,7 @@ import type { Delivery } from "../../api/delivery.ts";
 import { DELIVERY_DEFAULTS } from "../../api/delivery-spec.ts";
 import type { Selector } from "../../api/selector.ts";
 import { prunesTooMany } from "../mass-removal.ts";
-import { exodusOf, hasDelivery, tiesAfter } from "./departures.ts";
+import { exodusOf, hasDelivery, isStillStopped, tiesAfter } from "./departures.ts";
 import { fleetAhead, forgottenTimes, type Halt, isPassed, massRemoval, type Removals, type Weight } from "./halts.ts";
 import type { Memory, Tie } from "./memory.ts";
 import { isClear, type Sighting } from "./sighting.ts";
@@ -88,10 +88,15 @@ function move(memory: Draft, selected: Set<string>, situation: Situation): Pick<
   const { delivery, newest, nowMs } = situation;
   const { prune = DELIVERY_DEFAULTS.prune, onDelete = DELIVERY_DEFAULTS.onDelete } = delivery.spec;
   const { ties } = memory;
+  const isStopped = isStillStopped(ties, selected);
+  for (const [name, tie] of ties) {
+    if (selected.has(name) && tie.is !== "Holding" && hasDelivery(tie)) ties.set(name, { is: "Holding" });
+    else if (tie.is === "Removing" && onDelete === "Keep") ties.set(name, { is: "Keeping" });
+  }
   const leavers = leaversOf(memory, selected, situation);
   const removals: Removals = {
     pruning: prune ? pruningOf(memory, situation) : undefined,
-    exodus: onDelete === "Remove" ? exodusOf(leavers, ties, nowMs) : undefined,
+    exodus: onDelete === "Remove" ? exodusOf(leavers, ties, { nowMs, isStopped }) : undefined,
     tokens: tokensOf(memory, selected, situation),
   };
   const halt = massRemoval(delivery, memory, removals);
@@ -100,10 +105,6 @@ function move(memory: Draft, selected: Set<string>, situation: Situation): Pick<
   if (newest && (isAllowed || !removals.pruning)) {
     memory.passed = newest.number;
     if (prune || !memory.weighed) memory.weighed = { number: newest.number, fingerprint: newest.fingerprint };
-  }
-  for (const [name, tie] of ties) {
-    if (selected.has(name) && tie.is !== "Holding" && hasDelivery(tie)) ties.set(name, { is: "Holding" });
-    else if (tie.is === "Removing" && onDelete === "Keep") ties.set(name, { is: "Keeping" });
   }
   if (isAllowed && removals.exodus) {
     // What a person has allowed does not count against the next.

@@ -46,16 +46,23 @@ export interface Exodus {
   of: number;
 }
 
+/** Time alone passes no halt. Once one of its clusters is selected again, the rest are weighed anew. */
+export function isStillStopped(ties: Ties, selected: ReadonlySet<string>): boolean {
+  const stopped = [...ties].filter(([, { is }]) => is === "Stopped");
+  return stopped.length > 0 && !stopped.some(([name]) => selected.has(name));
+}
+
 /** Undefined if the delivery may be removed from these clusters unasked. */
-export function exodusOf(leavers: readonly string[], ties: Ties, nowMs: number): Exodus | undefined {
+export function exodusOf(
+  leavers: readonly string[],
+  ties: Ties,
+  { nowMs, isStopped }: { nowMs: number; isStopped: boolean },
+): Exodus | undefined {
   if (leavers.length === 0) return undefined;
   const all = [...ties.values()];
   const earlier = all.filter((tie) => counts(tie, nowMs)).length;
-  const stopped = all.filter(({ is }) => is === "Stopped").length;
-  const of = all.filter(({ is }) => is === "Holding").length + stopped + earlier;
-  // Time alone passes no halt. Once a cluster is selected again, the rest are weighed anew.
-  const isStanding = stopped > 0 && leavers.filter((name) => ties.get(name)?.is === "Stopped").length === stopped;
-  const isTooMany = isStanding || leavesTooMany(leavers.length + earlier, of);
+  const of = all.filter(({ is }) => is === "Holding" || is === "Stopped").length + earlier;
+  const isTooMany = isStopped || leavesTooMany(leavers.length + earlier, of);
   return isTooMany ? { leavers: leavers.toSorted(), earlier, of } : undefined;
 }
 
