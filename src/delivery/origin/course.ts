@@ -3,7 +3,7 @@ import { isConflict, isTransient } from "../../kube/errors.ts";
 import { hasFinalizer } from "../../kube/finalizers.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { type Decision, decide } from "./decide.ts";
-import { farewellsOf, lastOrderOf, needsFinalizer, REMOVAL_WAIT_MS } from "./ending.ts";
+import { farewellsOf, lastOrderOf, needsFinalizer, readsSecret, REMOVAL_WAIT_MS } from "./ending.ts";
 import { eventsBetween, Repairs } from "./events.ts";
 import { forgottenTimes } from "./halts.ts";
 import { type Line, lineOf, linesIn } from "./lines.ts";
@@ -193,7 +193,7 @@ export class Course {
   }
 
   async #end(dying: Delivery | undefined): Promise<"over" | undefined> {
-    const { deliveries, revisions, namespace, nowMs, runtime } = this.#ports;
+    const { deliveries, nowMs, runtime } = this.#ports;
     const memory = await this.#remembered.read();
     const isGuarded = dying !== undefined && hasFinalizer(dying, REMOVAL_FINALIZER);
     if (memory === BLANK && !isGuarded) return "over";
@@ -211,12 +211,21 @@ export class Course {
       const overridesUntilMs = memory.aheadAtMs === undefined ? memory.overridesUntilMs : nowMs();
       for (const last of ["Keep", "Remove"] as const) await this.#orders.end(last, farewells[last], overridesUntilMs);
       if (isGuarded && (await this.#isRemoving(dying))) return undefined;
-      await revisions.drop({ metadata: { namespace, name: this.#key.slice(namespace.length + 1) } });
-      await this.#remembered.delete();
+      await this.#dropStored();
     }
     this.material.close();
     if (dying) await deliveries.setFinalizer(deliveries.get(this.#key) ?? dying, "absent");
     return "over";
+  }
+
+  /** The memory goes last, since it is what brings a daemon back here after a crash. */
+  async #dropStored(): Promise<void> {
+    const { deliveries, revisions, secrets, namespace } = this.#ports;
+    const name = this.#key.slice(namespace.length + 1);
+    const others = (): Delivery[] => deliveries.keys().flatMap((key) => deliveries.get(key) ?? []);
+    await secrets.dropPacked(name, (secret) => others().some((other) => readsSecret(other, secret)));
+    await revisions.drop({ metadata: { namespace, name } });
+    await this.#remembered.delete();
   }
 
   /** Shows how far the removal is, for as long as it is worth waiting for. */

@@ -1,6 +1,7 @@
 /** The end of a Delivery. Only a deletion that was meant for it alone tells the clusters anything. */
 import { type Delivery, REMOVAL_FINALIZER, REMOVE_ANNOTATION } from "../../api/delivery.ts";
 import { hasFinalizer } from "../../kube/finalizers.ts";
+import { isPartOf } from "../revision/pack.ts";
 import { hasDelivery } from "./departures.ts";
 import type { Memory } from "./memory.ts";
 import type { Sighting } from "./sighting.ts";
@@ -35,6 +36,12 @@ export function farewellsOf(
   const farewells = { Keep: [] as string[], Remove: [] as string[] };
   for (const name of clusters) farewells[ties.get(name)?.is === "Keeping" ? "Keep" : action].push(name);
   return farewells;
+}
+
+/** A Delivery that is not being deleted takes its source or its values from this Secret. */
+export function readsSecret({ metadata, spec }: Delivery, secret: string): boolean {
+  const refs = [spec.source.secretRef, ...(spec.clusterValuesFrom ?? []).map(({ secretRef }) => secretRef)];
+  return !metadata.deletionTimestamp && refs.some((ref) => ref && isPartOf(secret, ref.name));
 }
 
 function isMarkedForRemoval({ metadata }: Delivery): boolean {

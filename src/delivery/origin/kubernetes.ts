@@ -10,6 +10,8 @@ import type { Objects } from "../../kube/objects.ts";
 import { ignoreNotFound, writeStatus } from "../../kube/status.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { SecretStore } from "../../state/secret-store.ts";
+import { SOURCE_LABEL } from "../revision/pack.ts";
+import { shortNameOf } from "../revision/secret-parts.ts";
 import { sourceSecretsOf } from "../revision/source-secrets.ts";
 import { RevisionStore } from "../revision/store.ts";
 import type { DeliveryObjects, OriginPorts, WatchedSecrets } from "./ports.ts";
@@ -61,7 +63,8 @@ async function openDeliveries(client: KubeClient, namespace: string, runtime: Ru
 
 /** One watch tells of every Secret that could be a source, and keeps nothing of them but their versions. */
 async function openSecrets(client: KubeClient, place: Place, runtime: Runtime): Promise<WatchedSecrets> {
-  const versions = new Informer(client.resource(secrets, place.namespace), {
+  const objects = client.resource(secrets, place.namespace);
+  const versions = new Informer(objects, {
     ...runtime,
     labelSelector: `!${OWN_LABEL}`,
     keep: ({ metadata }) => ({ version: metadata.resourceVersion }),
@@ -70,5 +73,11 @@ async function openSecrets(client: KubeClient, place: Place, runtime: Runtime): 
   return {
     ...sourceSecretsOf(client, place),
     onChange: (listener) => versions.onChange((key) => listener(key.slice(place.namespace.length + 1))),
+    async dropPacked(delivery, isInUse) {
+      const packed = await objects.listMetadata({ labelSelector: `${SOURCE_LABEL}=${shortNameOf(delivery)}` });
+      for (const { metadata } of packed) {
+        if (!isInUse(metadata.name)) await objects.delete(metadata.name, { uid: metadata.uid });
+      }
+    },
   };
 }

@@ -33,6 +33,8 @@ export interface DeliveryEvent {
 
 export interface WatchedSecrets extends SourceSecrets {
   onChange(listener: (name: string) => void): void;
+  /** Deletes the Secrets that `deliver` wrote for the Delivery of this name, but for those still in use. */
+  dropPacked(delivery: string, isInUse: (secret: string) => boolean): Promise<void>;
 }
 
 export type Revisions = Pick<RevisionStore, "list" | "add" | "ciphertext" | "read" | "trim" | "drop">;
