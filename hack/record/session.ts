@@ -20,6 +20,7 @@ import { BEACON_DOCUMENT, beaconFormat } from "../../src/tree/beacons.ts";
 import { FRAMES } from "../../src/tunnel/protocol.ts";
 
 import { type Daemon, startDaemon } from "./daemon.ts";
+import { deliver } from "./deliveries.ts";
 import { shareResources, storedObjects } from "./objects.ts";
 import type { Fragment, Recording } from "./recording.ts";
 import { publicSurface } from "./surface.ts";
@@ -68,6 +69,7 @@ export async function recordSession(stage: Stage): Promise<Recording> {
   await startMember("paris", { kubeConfig: stage.paris.kubeconfig });
   await overflowStatus(stage);
   await shareResources(stage);
+  await deliver(stage);
   return {
     root: await storedObjects(stage.root.client),
     paris: await storedObjects(stage.paris.client),

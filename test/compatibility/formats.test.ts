@@ -13,6 +13,7 @@ import { ledgerFormat } from "../../src/commands/executor/ledger.ts";
 import { Marks, marksFormat } from "../../src/commands/executor/marks.ts";
 import { grantSchema } from "../../src/commands/grant.ts";
 import { decodeRecord } from "../../src/commands/origin/record.ts";
+import { memoryFormat } from "../../src/delivery/origin/memory.ts";
 import { keyFingerprint } from "../../src/identity/fingerprint.ts";
 import { Notices } from "../../src/identity/notices.ts";
 import { publicKeyOf, sealingKeyFormat } from "../../src/identity/sealing.ts";
@@ -51,6 +52,7 @@ const FORMATS = {
   trail: trailFormat,
   consumer: ties,
   sweep: sweeps,
+  delivering: memoryFormat,
 };
 
 describe("nothing goes unrecorded (`npm run record` records a new version)", () => {

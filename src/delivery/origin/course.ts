@@ -3,7 +3,7 @@ import { isConflict, isTransient } from "../../kube/errors.ts";
 import { hasFinalizer } from "../../kube/finalizers.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { type Decision, decide } from "./decide.ts";
-import { farewellsOf, lastOrderOf, needsFinalizer, readsSecret, REMOVAL_WAIT_MS } from "./ending.ts";
+import { farewellsOf, lastOrderOf, needsFinalizer, REMOVAL_WAIT_MS, readsSecret } from "./ending.ts";
 import { eventsBetween, Repairs } from "./events.ts";
 import { forgottenTimes } from "./halts.ts";
 import { type Line, lineOf, linesIn } from "./lines.ts";

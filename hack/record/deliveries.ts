@@ -1,0 +1,43 @@
+import { clusters } from "../../src/api/cluster.ts";
+import { DEFAULT_NAMESPACE, secrets } from "../../src/api/core.ts";
+import { deliveries, ROLLBACK_ANNOTATION } from "../../src/api/delivery.ts";
+import type { DeliverySpec } from "../../src/api/delivery-spec.ts";
+import { packSource } from "../../src/delivery/revision/pack.ts";
+import { HISTORY_LABEL } from "../../src/delivery/revision/store.ts";
+import type { Stage } from "./session.ts";
+import { until } from "./until.ts";
+
+/** paris runs a rollback of a packed source, and lyon, which is off, has yet to hear that another delivery has ended. */
+export async function deliver({ root: { client }, signal }: Stage): Promise<void> {
+  const objects = client.resource(deliveries, DEFAULT_NAMESPACE);
+  const stored = client.resource(secrets, DEFAULT_NAMESPACE);
+  const reaches = (name: string, revision: number, phase: string): Promise<void> =>
+    until(`revision ${revision} of ${name} is ${phase}`, signal, async () => {
+      const { status } = (await objects.get(name)) ?? {};
+      return status?.revision === revision && status.phase === phase;
+    });
+  const sourceOf = async (dish: string): Promise<DeliverySpec["source"]> => {
+    const data = { dish, till: `\${cluster.values.till}` };
+    const text = JSON.stringify({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "menu" }, data });
+    const pack = await packSource([{ path: "menu.json", text }], { name: "shop", namespace: DEFAULT_NAMESPACE });
+    for (const secret of pack.secrets) await stored.create(secret);
+    return { secretRef: pack.secretRef };
+  };
+
+  await client.resource(clusters).patch("paris", { spec: { values: { till: "north" } } });
+  const spec = { clusterSelector: "paris", namespace: "shop", source: await sourceOf("soup") };
+  await objects.create({ metadata: { name: "shop" }, spec });
+  await reaches("shop", 1, "Ready");
+  await objects.patch("shop", { spec: { source: await sourceOf("cake") } });
+  await reaches("shop", 2, "Ready");
+  await objects.patch("shop", { metadata: { annotations: { [ROLLBACK_ANNOTATION]: "recorded:1" } } });
+  await reaches("shop", 3, "Ready");
+
+  const manifests = [{ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "ended" } }];
+  await objects.create({ metadata: { name: "ended" }, spec: { clusterSelector: "lyon", source: { manifests } } });
+  await reaches("ended", 1, "Waiting");
+  await objects.delete("ended");
+  await until("its history is gone", signal, async () => {
+    return (await stored.listMetadata({ labelSelector: `${HISTORY_LABEL}=ended` })).length === 0;
+  });
+}
