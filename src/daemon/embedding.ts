@@ -1,4 +1,5 @@
 import type { Shim } from "../commands/executor/shim.ts";
+import type { Assignments } from "../messaging/assignments/assignments.ts";
 import type { Streams } from "../tree/streams.ts";
 import type { Tree } from "../tree/tree.ts";
 import type { Phase } from "./phase.ts";
@@ -10,7 +11,7 @@ export interface Embedding {
   /** Topics of assignments that the program takes, beside the daemon's own. */
   topics?: readonly string[];
   /** The daemon is in the tree, and each feature has started or is known to be off. */
-  onReady?(tree: Tree, streams: Streams): void;
+  onReady?(tree: Tree, streams: Streams, assignments: Assignments): void;
   /** Called at each change. The first phase is "starting". */
   onPhase?(phase: Phase): void;
 }

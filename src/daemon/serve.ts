@@ -96,7 +96,7 @@ export async function serve(
     void Promise.all([active, linked, features.settled]).then(() => {
       if (!isServing()) return;
       log.info({ version: VERSION, path: tree.identity.member.path.join("/"), port }, "ready");
-      embedding.onReady?.(tree, inTree.streams);
+      embedding.onReady?.(tree, inTree.streams, inTree.assignments);
     });
 
     outer.signal.removeEventListener("abort", end);

@@ -18,7 +18,7 @@ export interface WorkQueueOptions {
   /** How many keys may run at once. One, unless set. */
   concurrency?: number;
   /** The keys of one lane take only so many of those places, so that a peer which hangs cannot take them all. */
-  lanes?: { of(key: string): string; concurrency: number };
+  lanes?: { of(key: string): string; concurrency: number | ((lane: string) => number) };
   /** Limits how often reconciles start, over all keys. */
   rate?: { perSecond: number; burst: number };
   random: () => number;
@@ -85,7 +85,8 @@ export class WorkQueue {
       if (this.#running.size >= concurrency) return;
       if (this.#running.has(key)) continue;
       const lane = lanes?.of(key) ?? "";
-      if (lanes && (this.#runningByLane.get(lane) ?? 0) >= lanes.concurrency) continue;
+      const places = typeof lanes?.concurrency === "function" ? lanes.concurrency(lane) : lanes?.concurrency;
+      if (places !== undefined && (this.#runningByLane.get(lane) ?? 0) >= places) continue;
       const waitMs = this.#takeToken();
       if (waitMs > 0) {
         this.#alarm.within(waitMs);

@@ -26,12 +26,14 @@ interface Stores {
   origin: Store;
 }
 
-/** A daemon's assignments, of every topic and in both roles. Each topic is opened once in each role. */
+/** A daemon's assignments, of every topic and in both roles. All who open a topic in one role share it. */
 export class Assignments {
   readonly #tree: Tree;
   readonly #stores: Stores;
   readonly #assigners = new Map<string, TopicAssigner>();
   readonly #assignees = new Map<string, TopicAssignee>();
+  readonly #openingAssigners = new Map<string, Promise<Assigner>>();
+  readonly #openingAssignees = new Map<string, Promise<Assignee>>();
   /** By topic, the origins that called before it was open. */
   readonly #early = new Map<string, Set<string>>();
 
@@ -45,19 +47,23 @@ export class Assignments {
     if (tree.identity.isRoot) serveAnnouncements(tree);
   }
 
-  async assigner(topic: string, fleet: Fleet): Promise<Assigner> {
-    const assigner = await TopicAssigner.open(this.#tree, this.#stores.origin, topic, fleet);
-    this.#assigners.set(topic, assigner);
-    return assigner;
+  assigner(topic: string, fleet: Fleet): Promise<Assigner> {
+    return openOnce(this.#openingAssigners, topic, async () => {
+      const assigner = await TopicAssigner.open(this.#tree, this.#stores.origin, topic, fleet);
+      this.#assigners.set(topic, assigner);
+      return assigner;
+    });
   }
 
   /** Origins send only the topics that the daemon announces, which are `tree.takes`. */
-  async assignee(topic: string): Promise<Assignee> {
-    const assignee = await TopicAssignee.open(this.#tree, this.#stores.member, topic);
-    this.#assignees.set(topic, assignee);
-    for (const origin of this.#early.get(topic) ?? []) assignee.knock(origin);
-    this.#early.delete(topic);
-    return assignee;
+  assignee(topic: string): Promise<Assignee> {
+    return openOnce(this.#openingAssignees, topic, async () => {
+      const assignee = await TopicAssignee.open(this.#tree, this.#stores.member, topic);
+      this.#assignees.set(topic, assignee);
+      for (const origin of this.#early.get(topic) ?? []) assignee.knock(origin);
+      this.#early.delete(topic);
+      return assignee;
+    });
   }
 
   async #serve(envelope: Envelope, from: string): Promise<string | null> {
@@ -80,4 +86,14 @@ export class Assignments {
     const reply = assignee ? await assignee.take(caller, call) : null;
     return reply === undefined ? null : caller.pair.seal(JSON.stringify(reply), replyContext(envelope));
   }
+}
+
+/** Two of a kind would end each other's sessions. One that failed to open is tried anew. */
+function openOnce<T>(openings: Map<string, Promise<T>>, topic: string, open: () => Promise<T>): Promise<T> {
+  return entry(openings, topic, () =>
+    open().catch((error: unknown) => {
+      openings.delete(topic);
+      throw error;
+    }),
+  );
 }

@@ -33,7 +33,7 @@ export const ASSIGNMENT_LIMITS = {
   questionBytes: 700 * KiB,
   /** Of one topic, from one origin to one member. */
   perMember: 10_000,
-  /** What one call or reply carries, unless a single item is larger: on a link that is slow or untried, and at most. */
+  /** What one call or reply carries, unless a single report is larger: on a link that is slow or untried, and at most. */
   leastPageBytes: 4 * KiB,
   pageBytes: 64 * KiB,
   /** A relay can hold a call back for no longer. */
@@ -66,8 +66,13 @@ export type Envelope = z.infer<typeof envelopeSchema>;
 /** Null where the member has no such session, and so no key to seal with. */
 export const sealedReplySchema = z.string().nullable();
 
-const changeSchema = z.strictObject({ name, id, body: z.unknown(), isLast: z.boolean() });
+/** Without a body, it is the draft that the call's part completes. */
+const changeSchema = z.strictObject({ name, id, body: z.unknown().optional(), isLast: z.boolean() });
 export type Change = z.infer<typeof changeSchema>;
+
+/** Some of a long body's JSON. The member joins the parts into a draft, which lasts as long as the session. */
+const partSchema = z.strictObject({ digest: id, from: count, text: z.string() });
+export type Part = z.infer<typeof partSchema>;
 
 const inSession = { session: count, turn: count, expiresAtMs: z.number() };
 
@@ -82,6 +87,7 @@ export const callSchema = z.discriminatedUnion("type", [
     roomBytes: count,
     /** The assignments whose signed stamps the origin wants to see. */
     prove: pageOf(name),
+    part: partSchema.optional(),
     batch: z.strictObject({ stamp: vouchedSchema, changes: pageOf(changeSchema) }).optional(),
     /** Whether more changes follow. Absent while the origin cannot tell. */
     hasMore: z.boolean().optional(),
@@ -108,6 +114,7 @@ export const newsSchema = z.object({
   hasMore: z.boolean(),
   /** It waits to be told that no more changes follow. */
   isBehind: z.boolean(),
+  draft: z.object({ digest: id, chars: count }).optional(),
 });
 export type News = z.infer<typeof newsSchema>;
 

@@ -82,8 +82,12 @@ export class Assignor {
   greet(caller: Caller): News {
     // A list that left out what is being stored would pass for complete.
     this.#refuseIfBusy();
+    // If it is a late copy, no one waits for the reply, and the news in it is still owed.
+    const mayLoseNews = this.session !== undefined && this.knocker.hasNews;
     this.session = new Session(++this.#sessions, caller, this.#shown.keys());
-    return this.#news(this.session, ASSIGNMENT_LIMITS.leastPageBytes);
+    const news = this.#news(this.session, ASSIGNMENT_LIMITS.leastPageBytes);
+    if (mayLoseNews) this.knocker.haveNews();
+    return news;
   }
 
   async exchange(session: Session, call: CallOf<"exchange">): Promise<News> {
@@ -103,10 +107,11 @@ export class Assignor {
     if (this.#isExchanging) throw new Error(`${this.#parts.tree.identity.name} is still storing earlier assignments`);
   }
 
-  async #accept(session: Session, { batch, hasMore = false }: CallOf<"exchange">): Promise<void> {
+  async #accept(session: Session, { part, batch, hasMore = false }: CallOf<"exchange">): Promise<void> {
     const { stored, changed } = this.#parts;
     const origin = this.#origin;
-    const arrived = batch ? this.#open(session.caller, batch) : [];
+    if (part) session.addPart(part);
+    const arrived = batch ? this.#open(session, batch) : [];
     const wasBehind = stored.isBehind(origin);
     await stored.put(origin, arrived, hasMore);
     const names = arrived.map(({ name }) => name);
@@ -115,8 +120,9 @@ export class Assignor {
     for (const name of wasBehind && !hasMore ? [...this.#shown.keys()] : differing) changed(origin, name);
   }
 
-  #open({ member }: Caller, { stamp: proof, changes }: NonNullable<CallOf<"exchange">["batch"]>): Stored[] {
+  #open(session: Session, { stamp: proof, changes }: NonNullable<CallOf<"exchange">["batch"]>): Stored[] {
     const { tree, topic } = this.#parts;
+    const { member } = session.caller;
     const { perMember } = ASSIGNMENT_LIMITS;
     // The pair key has shown who sent it. The signature is for the origin to check, should it forget.
     if (tree.identity.trust.identify(proof.certificate).key !== member.key) {
@@ -126,7 +132,14 @@ export class Assignor {
       throw new Error(`${tree.identity.name} has reached the limit of ${perMember} assignments`);
     }
     const stamp = parseJson(stampSchema, proof.payload, "a stamp");
-    return changes.map((change) => ({ topic, origin: this.#origin, ...change, stamp, proof }));
+    return changes.map(({ body = session.takeDraft(), ...change }) => ({
+      topic,
+      origin: this.#origin,
+      ...change,
+      body,
+      stamp,
+      proof,
+    }));
   }
 
   /** Returns the names under which something else is now shown. */

@@ -20,14 +20,18 @@ export class Knocker {
     this.#tree = tree;
     this.#alarm = new Alarm(tree.clock, tree.signal, () => void this.#knock(topic, origin));
     tree.router.onParent.add(() => {
-      if (this.#state === "quiet") return;
+      if (!this.hasNews) return;
       this.asked();
       this.haveNews();
     });
   }
 
+  get hasNews(): boolean {
+    return this.#state !== "quiet";
+  }
+
   haveNews(): void {
-    if (this.#state !== "quiet") return;
+    if (this.hasNews) return;
     this.#state = "due";
     this.#alarm.within(GATHER_MS);
   }

@@ -1,5 +1,6 @@
 import { Untrusted } from "../../../identity/trust.ts";
-import { ASSIGNMENT_LIMITS, type CallOf, firstPage, type Item, type News } from "../messages.ts";
+import { digestOf } from "../../../runtime/digest.ts";
+import { ASSIGNMENT_LIMITS, type CallOf, firstPage, type Item, type News, type Part } from "../messages.ts";
 import type { Caller } from "./caller.ts";
 
 /** A member's end of a session: which calls it has had, and what the origin has yet to hear. */
@@ -11,6 +12,7 @@ export class Session {
   readonly #toProve = new Set<string>();
   /** The turns of the questions that have not expired, and when they do. */
   readonly #asked = new Map<number, number>();
+  #draft: { digest: string; text: string } | undefined;
   #changes = 0;
   #turn = 0;
 
@@ -47,13 +49,33 @@ export class Session {
     this.#asked.set(turn, expiresAtMs);
   }
 
+  /** A part that does not follow on is dropped. The news tells the origin where to go on. */
+  addPart({ digest, from, text }: Part): void {
+    const before = this.#draft?.digest === digest ? this.#draft.text : "";
+    if (from > before.length) return;
+    if (from + text.length > ASSIGNMENT_LIMITS.bodyBytes) {
+      throw new Error(`an assignment is over the limit of ${ASSIGNMENT_LIMITS.bodyBytes} bytes`);
+    }
+    this.#draft = { digest, text: before.slice(0, from) + text };
+  }
+
+  /** The body that the parts add up to. */
+  takeDraft(): unknown {
+    const draft = this.#draft;
+    this.#draft = undefined;
+    if (!draft || digestOf(draft.text) !== draft.digest) throw new Error("a part of the assignment is missing");
+    return JSON.parse(draft.text);
+  }
+
   page(
     roomBytes: number,
     itemOf: (name: string, withProof: boolean) => Item,
-  ): Pick<News, "session" | "items" | "upTo" | "hasMore"> {
+  ): Pick<News, "session" | "items" | "upTo" | "hasMore" | "draft"> {
     const { page, hasMore } = firstPage(this.#items(itemOf), Math.min(roomBytes, ASSIGNMENT_LIMITS.pageBytes));
     const last = page.at(-1);
-    return { session: this.id, items: page, upTo: (last && this.#untold.get(last.name)) ?? this.#changes, hasMore };
+    const upTo = (last && this.#untold.get(last.name)) ?? this.#changes;
+    const draft = this.#draft && { digest: this.#draft.digest, chars: this.#draft.text.length };
+    return { session: this.id, items: page, upTo, hasMore, draft };
   }
 
   *#items(itemOf: (name: string, withProof: boolean) => Item): Iterable<Item> {

@@ -14,9 +14,9 @@ import { Journal } from "./journal.ts";
 import { presenceBelow, presenceElsewhere } from "./presence.ts";
 import { Tombstones } from "./tombstones.ts";
 import { isSameWant, SharedValues } from "./wants.ts";
+import { Windows } from "./windows.ts";
 
-/** Calls under way: in all, and behind one link. */
-const CALLS = { inAll: 256, perLink: 32 };
+const CALLS_AT_ONCE = 256;
 const RETRY = { firstMs: 200, capHeartbeats: 6 };
 /** A link that is cut explains this many failures in a row. */
 const QUIET_FAILURES = 3;
@@ -32,6 +32,7 @@ export class TopicAssigner implements Assigner {
   readonly #failures = new Map<string, number>();
   readonly #absentSinceMs = new Map<string, number>();
   readonly #queue: WorkQueue;
+  readonly #windows: Windows;
   readonly #warn: Warn;
 
   static async open(tree: Tree, store: Store, topic: string, fleet: Fleet): Promise<TopicAssigner> {
@@ -46,12 +47,13 @@ export class TopicAssigner implements Assigner {
     const { router } = tree;
     this.#desk = { ...parts, introduction: introducer(tree), changed: (...what) => this.onChange.emit(...what) };
     this.#fleet = fleet;
+    this.#windows = new Windows(tree.clock);
     this.#warn = quietWarnings(tree.log, tree.clock);
     this.#queue = new WorkQueue({
       ...tree,
       name: "assignments",
-      concurrency: CALLS.inAll,
-      lanes: { of: (cluster) => router.nextHop(cluster)?.peer.member.name ?? "", concurrency: CALLS.perLink },
+      concurrency: CALLS_AT_ONCE,
+      lanes: { of: (cluster) => this.#linkTo(cluster), concurrency: (link) => this.#windows.sizeOf(link) },
       reconcile: (cluster) => this.#reconcile(cluster),
     });
     router.onRoutes.add((changes) => {
@@ -147,6 +149,10 @@ export class TopicAssigner implements Assigner {
     return entry(this.#counterparts, cluster, () => new Counterpart(cluster, this.#desk));
   }
 
+  #linkTo(cluster: string): string {
+    return this.#desk.tree.router.nextHop(cluster)?.peer.member.name ?? "";
+  }
+
   #isListed(cluster: string): boolean {
     const listing = this.#fleet.get(cluster);
     return listing !== undefined && listing.phase !== "Revoked";
@@ -167,14 +173,23 @@ export class TopicAssigner implements Assigner {
   }
 
   async #reconcile(cluster: string): Promise<void> {
-    const { heartbeatMs, log, random, signal } = this.#desk.tree;
+    const { clock, heartbeatMs, log, random, signal } = this.#desk.tree;
     if (!this.#isListed(cluster)) return this.#release(cluster);
     this.#absentSinceMs.delete(cluster);
+    const counterpart = this.#counterpart(cluster);
+    const [link, beganAtMs, wasInTouch] = [
+      this.#linkTo(cluster),
+      clock.monotonicMs(),
+      counterpart.contact === "InTouch",
+    ];
     try {
-      if (await this.#step(cluster, this.#counterpart(cluster))) this.#queue.add(cluster);
+      const hasMore = await this.#step(cluster, counterpart);
+      this.#windows.note(link, beganAtMs, hasMore && wasInTouch);
+      if (hasMore) this.#queue.add(cluster);
       else this.#failures.delete(cluster);
     } catch (error) {
       if (signal.aborted) return;
+      this.#windows.note(link, beganAtMs, false);
       const failures = (this.#failures.get(cluster) ?? 0) + 1;
       this.#failures.set(cluster, failures);
       const fields = { member: cluster, cause: messageOf(error) };

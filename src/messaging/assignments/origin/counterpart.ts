@@ -5,6 +5,7 @@ import type { Contact } from "../ports.ts";
 import { Holdings } from "./holdings.ts";
 import type { Journal } from "./journal.ts";
 import { Line, SessionLost } from "./line.ts";
+import { nextOutgoing } from "./outgoing.ts";
 import type { Tombstones } from "./tombstones.ts";
 import { isDue, type SharedValues, type Want } from "./wants.ts";
 
@@ -114,8 +115,8 @@ export class Counterpart {
     const { page: prove } = firstPage(this.holdings.unproven(), line.roomBytes);
     // After a failure it is asked first, since what seemed lost may have arrived.
     const maySend = this.contact === "InTouch" && this.holdings.isComplete;
-    const { page: changes, hasMore } = firstPage(maySend ? this.#due() : [], line.roomBytes);
-    if (maySend && changes.length === 0 && !this.#mustAsk && !this.#isBehind) {
+    const { part, changes, hasMore } = nextOutgoing(maySend ? this.#due() : [], line.roomBytes, line.draft);
+    if (maySend && !part && changes.length === 0 && !this.#mustAsk && !this.#isBehind) {
       this.#dropCarriedOut();
       return false;
     }
@@ -125,7 +126,7 @@ export class Counterpart {
       return true;
     }
     const batch = stamp && { stamp, changes };
-    const news = await this.#await(line.exchange({ prove, batch, hasMore: maySend ? hasMore : undefined }));
+    const news = await this.#await(line.exchange({ prove, part, batch, hasMore: maySend ? hasMore : undefined }));
     if (news && line === this.#line) this.#take(line, news);
     return true;
   }

@@ -24,12 +24,14 @@ const BRISK_MS = 2000;
 /** The member does not know this session: it has restarted, or was greeted again. */
 export class SessionLost extends Error {}
 
-type Exchange = Pick<CallOf<"exchange">, "prove" | "batch" | "hasMore">;
+type Exchange = Pick<CallOf<"exchange">, "prove" | "part" | "batch" | "hasMore">;
 
 /** An origin's end of one session with one run of a member's daemon. */
 export class Line {
   readonly party: Party;
   roomBytes: number = ASSIGNMENT_LIMITS.leastPageBytes;
+  /** How much of a long body the member has. */
+  draft: News["draft"];
   readonly #tree: Tree;
   readonly #topic: string;
   readonly #pair: PairKey;
@@ -69,7 +71,8 @@ export class Line {
   }
 
   /** The member need not tell this again. */
-  acknowledge({ upTo }: News): void {
+  acknowledge({ upTo, draft }: News): void {
+    this.draft = draft;
     this.#heard = upTo;
   }
 
