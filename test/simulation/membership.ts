@@ -33,6 +33,11 @@ export class Membership {
     notices.add([signerFor(ROOT)("notice", { atMs, move: { name, home: this.pathOf(parent) } })]);
   }
 
+  revoke(name: string): void {
+    const { notices, clock } = this.#root;
+    notices.add([signerFor(ROOT)("notice", { atMs: clock.wallMs(), revoke: { name, key: name } })]);
+  }
+
   /** Call it each time that the root starts. */
   serve(): void {
     const { requests, clock } = this.#root;
@@ -73,7 +78,8 @@ export class Membership {
     for (const name of this.#sites.keys()) {
       const path = this.pathOf(name);
       if (!path.includes(origin)) continue;
-      const phase = name === ROOT || this.#root.router.routes.get(name) ? "Online" : "Offline";
+      const reach = name === ROOT || this.#root.router.routes.get(name) ? "Online" : "Offline";
+      const phase = this.#root.notices.isRevoked(name) ? "Revoked" : reach;
       const { joinedAtMs } = trust.identify(certificateFor(path, 0));
       listings.set(name, { name, path: path.join("/"), phase, joinedAtMs });
     }

@@ -91,7 +91,7 @@ export async function simulate(seed: number, print?: (line: string) => void): Pr
 }
 
 /** Home paths, with each parent before its children. */
-function randomTree(dice: Dice): string[][] {
+export function randomTree(dice: Dice): string[][] {
   const paths = [[ROOT]];
   for (let count = dice.between(4, 11); count > 0; count--) {
     paths.push([...dice.pick(paths.filter(({ length }) => length < DEEPEST)), `c${paths.length}`]);

@@ -35,12 +35,15 @@ export class Site {
   readonly name: string;
   /** Where it joined. */
   readonly firstPath: HomePath;
-  readonly files = new Map<string, string>();
   skewMs = 0;
   /** When its daemon last ended. */
   stoppedAtMs: number | undefined;
   /** An origin has them. */
   objects: CommandObjects | undefined;
+  /** The topics of assignments that its daemon announces. */
+  takes: string[] = [];
+  /** What is on its disk. */
+  readonly files = new Map<string, string>();
   process: Process;
   tree: Tree | undefined;
   content: ContentService;
@@ -115,7 +118,7 @@ export class Site {
 
   #startTree(context: TreeContext, saver: Saver): Tree {
     const { name, process } = this;
-    const options = { caCertificate: "", listening: addressOf(name) };
+    const options = { caCertificate: "", listening: addressOf(name), takes: this.takes };
     // As if it were a part of a larger fleet, so that searches are spread out.
     if (name === ROOT)
       return startRootTree(context, { ...options, signAsRoot: signerFor(ROOT), countClusters: () => 500 });
