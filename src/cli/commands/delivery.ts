@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import * as diff from "../delivery/diff.ts";
 import * as history from "../delivery/history.ts";
 import * as list from "../delivery/list.ts";
 import { addPlaceFlags } from "../delivery/look-up.ts";
@@ -15,6 +16,7 @@ import { examples, type Finish, type Subcommand } from "../subcommand.ts";
 const PARTS: Record<string, Subcommand> = {
   list,
   status,
+  diff,
   render,
   history,
   rollback,

@@ -78,11 +78,11 @@ export function diffLines(result: PreviewResult, subject: Subject): string[] {
 
 /** `newest` is the Delivery's revision, which a cluster's drift may not be about. */
 export function summaryLines({ groups }: PreviewResult, newest: number | undefined): string[] {
-  const headingsOf = ({ state, selection, message, omitted, revision }: Group): (string | undefined)[] => [
+  const headingsOf = ({ state, selection, omitted, revision }: Group): (string | undefined)[] => [
     selection && SELECTIONS[selection],
     revision === undefined || revision === newest ? undefined : `Compared with revision ${revision}, which they are on`,
     omitted ? `${count(omitted, "more object")} would be listed, but the diff is too large` : undefined,
-    state === "Failed" ? `Failed, as ${message}` : NOT_COMPARED[state],
+    NOT_COMPARED[state],
   ];
   const order = nameOrder();
   const headed = groups.flatMap((group) =>
@@ -98,6 +98,11 @@ export function summaryLines({ groups }: PreviewResult, newest: number | undefin
       return `${heading}: ${nameList(names, NAMES_SHOWN)}`;
     },
   );
+  const failures = groupBy(
+    groups.filter(({ state }) => state === "Failed"),
+    ({ message }) => message,
+  );
+  for (const [why, alike] of failures) lines.push(`Failed in ${nameList(namesIn(alike, order), NAMES_SHOWN)}: ${why}`);
   const compared = groups.filter(({ state }) => state === "Compared");
   const [all, different] = [compared, compared.filter(differs)].map(
     (some) => some.flatMap(({ clusters }) => clusters).length,

@@ -12,7 +12,7 @@ import { planChange } from "./change.ts";
 import { addChangeFlags, type ChangeFlags, namesNothing, readChange } from "./change-flags.ts";
 import { requestPreview } from "./diff-request.ts";
 import { differs, diffLines, findingsOf, foldedOf, summaryLines, troubleWith } from "./diff-view.ts";
-import { addPlaceFlags, deliveryName, inPlace, noSuchDelivery, type PlaceFlags } from "./look-up.ts";
+import { deliveryName, inPlace, noSuchDelivery, type PlaceFlags } from "./look-up.ts";
 
 /** As with diff and kubectl diff. */
 const EXIT = { same: 0, different: 1, trouble: 2 } as const;
@@ -28,12 +28,11 @@ export function define(command: Command, finish: Finish): void {
       "With deliver's flags, shows what that change would do in the live clusters. Without, shows their drift. " +
         "It changes nothing. Exits 0 if there is no difference, 1 if there is one, and 2 on an error.",
     )
-    .argument("<name>", "the delivery")
-    .argument("[selector]", SELECTOR_HELP);
+    .argument("<NAME>", "the delivery")
+    .argument("[SELECTOR]", SELECTOR_HELP);
   addChangeFlags(command)
     .addOption(durationOption("--answer-timeout", "for the clusters to answer", PREVIEW_DEFAULTS.timeoutSeconds))
-    .addOption(outputOption());
-  addPlaceFlags(command)
+    .addOption(outputOption())
     .addHelpText(
       "after",
       examples({
@@ -63,7 +62,9 @@ async function diff(name: string, selector: string | undefined, flags: Flags): P
     const isWhole = change.source && (change.fields.clusterSelector ?? change.fields.clusterLabelSelector);
     if (!existing && !isWhole) throw new Error(await noSuchDelivery(place, name));
     if (!existing) note(`There is no delivery named ${name} yet, so this is what creating it would do.`);
-    const planned = namesNothing(change) ? undefined : await planChange(change, { ...place, name, existing });
+    const planned = namesNothing(change)
+      ? undefined
+      : await planChange(change, { name, namespace: place.namespace, existing });
     const result = await requestPreview(place, { delivery: name, planned, timeoutSeconds });
     if (!result) return INTERRUPTED_EXIT_CODE;
 

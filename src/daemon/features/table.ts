@@ -9,6 +9,7 @@ import type { Feature } from "./feature.ts";
 import { gateway } from "./gateway.ts";
 import { offload } from "./offload.ts";
 import { peering, reservations } from "./peering.ts";
+import { preview } from "./preview.ts";
 import { receiving } from "./receiving.ts";
 
 /** The daemon starts these and keeps their CRDs, and `doctor` checks what they need. */
@@ -17,6 +18,7 @@ const FEATURES: readonly Feature[] = [
   mirror,
   commands,
   delivery,
+  preview,
   gateway,
   advertise,
   summary,

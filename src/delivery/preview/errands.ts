@@ -1,4 +1,5 @@
 /** Which clusters a preview is about, and what each is compared with. */
+import { isDeepStrictEqual } from "node:util";
 import { DELIVERY_DEFAULTS, type DeliverySpec } from "../../api/delivery-spec.ts";
 import { select } from "../../api/selection.ts";
 import { compileSelector, SelectorError } from "../../api/selector.ts";
@@ -35,16 +36,21 @@ export function changeErrands(
 ): Errands {
   const selector = compileSelector(proposed);
   const { matched, unknown, problem } = select(selector, fleet);
-  if (problem) throw new SelectorError(problem);
+  // As at the origin, a selector is judged only when it is new.
+  if (problem && !isDeepStrictEqual(selectorsOf(current), selectorsOf(proposed))) throw new SelectorError(problem);
   const before = clustersOf(current, fleet, holders);
   const errands = matched.map((listing): Errand => {
     const cluster = listing.name;
     const had = before.delete(cluster);
-    if (had && listing.labelsLost) return { cluster, state: "Frozen" };
+    if (listing.labelsLost) return { cluster, state: "Frozen" };
     return { cluster, selection: had ? undefined : "Added", against: targetOf(listing) };
   });
   for (const cluster of before) errands.push(leaving(cluster, fleet.get(cluster), proposed));
   return { errands, unknown };
+}
+
+function selectorsOf(spec: DeliverySpec | undefined): unknown[] {
+  return [spec?.clusterSelector, spec?.clusterLabelSelector];
 }
 
 function leaving(cluster: string, listing: Listing | undefined, { onDelete }: DeliverySpec): Errand {
@@ -53,7 +59,7 @@ function leaving(cluster: string, listing: Listing | undefined, { onDelete }: De
   return { cluster, selection: "Removed", against: "Removal" };
 }
 
-/** Those that have the delivery, or are to get it. */
+/** Those that have the delivery, or are to get it. A cluster that is offline may not have said so since the start. */
 function clustersOf(spec: DeliverySpec | undefined, fleet: Fleet, holders: readonly string[]): Set<string> {
   const isMember = (name: string): boolean => fleet.get(name) !== undefined && fleet.get(name)?.phase !== "Revoked";
   return new Set([...selectedBy(spec, fleet), ...holders.filter(isMember)]);

@@ -7,6 +7,7 @@ import { prunesTooMany } from "../mass-removal.ts";
 import { readClusterValues } from "../revision/cluster-values.ts";
 import { droppedBy } from "../revision/dropped.ts";
 import { factsFor } from "../revision/facts.ts";
+import { readOutlines } from "../revision/identity.ts";
 import { resolveSource } from "../revision/resolve.ts";
 import { encodeRevision, fingerprintOf, type Revision } from "../revision/revision.ts";
 import { RevisionStore, type StoredRevision } from "../revision/store.ts";
@@ -29,15 +30,21 @@ export async function proposalOf(
 ): Promise<Proposal> {
   const store = new RevisionStore(client);
   const history = await store.list(delivery);
-  const { revision } = await resolveSource(delivery, sources, signal);
+  const newest = history.at(-1);
+  const warnings: string[] = [];
+  let { revision } = await resolveSource(delivery, sources, signal);
+  if (newest?.rollbackOf !== undefined && newest.notes?.overrules === fingerprintOf(revision)) {
+    revision = await store.read(newest);
+    warnings.push(`the rollback to revision ${newest.rollbackOf} holds until the source changes, so that is compared`);
+  }
   const values = await readClusterValues(delivery, sources);
   const { content, load } = await contentOf(revision, history, store);
   const { ignore = [], prune = DELIVERY_DEFAULTS.prune } = delivery.spec;
 
-  const newest = history.at(-1);
-  const warnings: string[] = [];
   if (prune && newest && newest.content.digest !== content.digest) {
-    const { dropped, of } = droppedBy(await store.read(newest), revision);
+    const before = await store.read(newest);
+    await readOutlines(before);
+    const { dropped, of } = droppedBy(before, revision);
     if (prunesTooMany(dropped, of))
       warnings.push(`it drops ${dropped} of ${of} objects, so it would halt as a MassRemoval`);
   }

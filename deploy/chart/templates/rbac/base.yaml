@@ -78,6 +78,7 @@ rules:
       {{- end }}
       {{- if has "delivery" $modules }}
       - deliveries.clustercontroller.io
+      - deliverypreviews.clustercontroller.io
       {{- end }}
       {{- if has "advertise" $modules }}
       - advertisements.rear.fluidos.eu

@@ -14,4 +14,14 @@ rules:
     resources: [namespaces]
     resourceNames: [{{ quote .Release.Namespace }}]
     verbs: [list, watch]
+
+{{- include "clustercontroller.grant" (dict "top" . "name" "delivery" "namespace" .Release.Namespace) }}
+rules:
+  # For `delivery diff`. It deletes the previews that a command line left behind.
+  - apiGroups: [clustercontroller.io]
+    resources: [deliverypreviews]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [clustercontroller.io]
+    resources: [deliverypreviews/status]
+    verbs: [patch]
 {{- end }}
