@@ -129,6 +129,7 @@ rules:
       - clustercontrollers.clustercontroller.io
       - resultslices.clustercontroller.io
       - deliveries.clustercontroller.io
+      - deliverypreviews.clustercontroller.io
       - advertisements.rear.fluidos.eu
       - clustersummaries.multicluster.admiralty.io
       - advertisementpolicies.clustercontroller.io
@@ -774,6 +775,32 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  name: clustercontroller:daemon:clustercontroller-system:delivery
+  namespace: clustercontroller-system
+  labels:
+    app.kubernetes.io/name: clustercontroller
+    app.kubernetes.io/instance: clustercontroller
+    app.kubernetes.io/version: 0.2.0
+rules:
+  - apiGroups:
+      - clustercontroller.io
+    resources:
+      - deliverypreviews
+    verbs:
+      - get
+      - list
+      - watch
+      - delete
+  - apiGroups:
+      - clustercontroller.io
+    resources:
+      - deliverypreviews/status
+    verbs:
+      - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
   name: clustercontroller:daemon:clustercontroller-system:gateway
   namespace: clustercontroller-system
   labels:
@@ -856,6 +883,24 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: clustercontroller:daemon:clustercontroller-system:base
+subjects:
+  - kind: ServiceAccount
+    name: clustercontroller
+    namespace: clustercontroller-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: clustercontroller:daemon:clustercontroller-system:delivery
+  namespace: clustercontroller-system
+  labels:
+    app.kubernetes.io/name: clustercontroller
+    app.kubernetes.io/instance: clustercontroller
+    app.kubernetes.io/version: 0.2.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: clustercontroller:daemon:clustercontroller-system:delivery
 subjects:
   - kind: ServiceAccount
     name: clustercontroller

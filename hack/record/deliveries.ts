@@ -1,6 +1,7 @@
 import { clusters } from "../../src/api/cluster.ts";
 import { DEFAULT_NAMESPACE, secrets } from "../../src/api/core.ts";
 import { deliveries, ROLLBACK_ANNOTATION } from "../../src/api/delivery.ts";
+import { deliveryPreviews } from "../../src/api/delivery-preview.ts";
 import type { DeliverySpec } from "../../src/api/delivery-spec.ts";
 import { packSource } from "../../src/delivery/revision/pack.ts";
 import { HISTORY_LABEL } from "../../src/delivery/revision/store.ts";
@@ -32,6 +33,11 @@ export async function deliver({ root: { client }, signal }: Stage): Promise<void
   await reaches("shop", 2, "Ready");
   await objects.patch("shop", { metadata: { annotations: { [ROLLBACK_ANNOTATION]: "recorded:1" } } });
   await reaches("shop", 3, "Ready");
+
+  const previews = client.resource(deliveryPreviews, DEFAULT_NAMESPACE);
+  const proposed = { ...spec, namespace: "moved" };
+  await previews.create({ metadata: { name: "move" }, spec: { delivery: "shop", proposed } });
+  await until("the preview is done", signal, async () => (await previews.get("move"))?.status?.phase === "Complete");
 
   const manifests = [{ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "ended" } }];
   await objects.create({ metadata: { name: "ended" }, spec: { clusterSelector: "lyon", source: { manifests } } });

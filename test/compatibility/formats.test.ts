@@ -14,6 +14,10 @@ import { Marks, marksFormat } from "../../src/commands/executor/marks.ts";
 import { grantSchema } from "../../src/commands/grant.ts";
 import { decodeRecord } from "../../src/commands/origin/record.ts";
 import { memoryFormat } from "../../src/delivery/origin/memory.ts";
+import { readResult } from "../../src/delivery/preview/result.ts";
+import { resolveSource } from "../../src/delivery/revision/resolve.ts";
+import { fingerprintOf } from "../../src/delivery/revision/revision.ts";
+import { RevisionStore, recordIn } from "../../src/delivery/revision/store.ts";
 import { keyFingerprint } from "../../src/identity/fingerprint.ts";
 import { Notices } from "../../src/identity/notices.ts";
 import { publicKeyOf, sealingKeyFormat } from "../../src/identity/sealing.ts";
@@ -88,6 +92,23 @@ test.each(RECORDINGS.filter(({ documents }) => documents.lyon.marks))(
     expect(marks.after({ seq: 0, issuedAtMs: Number.MAX_SAFE_INTEGER })).toMatchObject([
       { write: { origin: "root", name: "to-lyon" }, touch: { path: "/greetings" } },
     ]);
+  },
+);
+
+test.each(RECORDINGS.filter(({ root }) => root.some(({ kind }) => kind === "Delivery")))(
+  "the pack, the revision and the diff that release $version stored are read",
+  async ({ root }) => {
+    const all = root.filter(({ kind }) => kind === "Secret");
+    const stored = { get: async (name: string) => all.find(({ metadata }) => metadata.name === name) };
+    const [delivery, preview] = ["Delivery", "DeliveryPreview"].map((kind) => root.find((one) => one.kind === kind));
+    const record = recordIn(await stored.get("clustercontroller-revision.shop.2"));
+    const history = new RevisionStore({ resource: () => stored });
+    const { revision } = await resolveSource(delivery, stored);
+    expect(await history.read(record)).toEqual(revision);
+    // Or an upgrade would make a new revision of every Delivery.
+    expect(fingerprintOf(revision)).toBe(record.fingerprint);
+    const { diffs } = await readResult(stored, preview.status.result);
+    expect(diffs).toContainEqual({ object: "ConfigMap shop/menu", action: "Delete", lines: [] });
   },
 );
 

@@ -188,7 +188,7 @@ function partNames(stored: StoredRevision): string[] {
   return Array.from({ length: stored.parts }, (_, index) => partName(stored, index));
 }
 
-function recordIn(secret: Secret): z.infer<typeof recordSchema> {
+export function recordIn(secret: Secret): z.infer<typeof recordSchema> {
   const what = `the Secret ${secret.metadata.name}`;
   const value = jsonOrUndefined(secretText(secret, RECORD_KEY) ?? "");
   if (z.object({ version: z.int().gt(STORED_REVISION_FORMAT) }).safeParse(value).success) {
