@@ -50,7 +50,7 @@ export async function waitFor<T extends KubeObject>(
     // The name may pass from one object to another, and only the write tells which of them is ours.
     const early: [current: T | undefined, previous: T | undefined][] = [];
     const stopCollecting = informer.onChange((_, current, previous) => early.push([current, previous]));
-    const first = write ? await write() : informer.get(name);
+    const first = write ? await write() : informer.values()[0];
     stopCollecting();
     if (!first) return { end: "deleted" };
     const { uid } = first.metadata;
@@ -69,7 +69,7 @@ export async function waitFor<T extends KubeObject>(
     }
     informer.onChange((_, current, previous) => hear(current, previous));
     if (write) informer.observe(first);
-    hear(informer.get(name), first);
+    hear(informer.values()[0], first);
     void interrupted.then(() => settle({ end: "interrupted", object: latest }));
     signal?.addEventListener("abort", () => settle({ end: "timedOut", object: latest }));
     if (timeoutSeconds)
