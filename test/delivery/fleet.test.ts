@@ -1,3 +1,4 @@
+import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { configMaps } from "../../src/api/core.ts";
 import { borrowControlPlane } from "../support/control-planes.ts";
@@ -5,6 +6,9 @@ import { eventually } from "../support/eventually.ts";
 import { type FaultProxy, startFaultProxy } from "../support/fault-proxy.ts";
 import { Fleet } from "../support/fleet.ts";
 import { $, configMap, deliver, type TestDelivery, withClient } from "./support.ts";
+
+/** Six heartbeats. The member's own tests are idle for a day, in virtual time. */
+const IDLE_MS = 3000;
 
 const fleet = new Fleet();
 /** Each daemon reaches its API server through one, which sees all that it asks. */
@@ -29,8 +33,6 @@ async function watched(name: string) {
   return { cluster, kubeconfig: proxy.kubeconfig };
 }
 
-const isRenewal = ({ method, url }) => method === "PUT" && url.includes("/leases/");
-
 /** What the daemons have asked to store since the last call, apart from their Leases. */
 function takeWrites(): string[] {
   return Object.entries(proxies).flatMap(([name, { requests }]) =>
@@ -54,7 +56,7 @@ beforeAll(async () => {
   await fleet.start({
     root: { ...root, flags: ["--modules=delivery"] },
     // It receives deliveries whatever its modules.
-    paris: { ...paris, flags: ["--modules=gateway"] },
+    paris: { ...paris, flags: ["--modules=none"] },
     kiosk: {},
   });
   shop = await deliver(fleet, "shop", "paris, lyon", [settings("red"), account, service]);
@@ -71,11 +73,11 @@ afterAll(async () => {
 
 test("an idle fleet writes nothing, and a restart of either side writes to no delivered object", async () => {
   await untilColour("paris", "red");
-  takeWrites();
-  await eventually(() => {
-    for (const { requests } of Object.values(proxies)) expect(requests.filter(isRenewal).length).toBeGreaterThan(2);
+  await eventually(async () => {
+    takeWrites();
+    await setTimeout(IDLE_MS);
+    expect(takeWrites()).toEqual([]);
   });
-  expect(takeWrites()).toEqual([]);
 
   for (const name of ["paris", "root"]) {
     await fleet.daemon("paris").stop();
@@ -154,7 +156,7 @@ test("a late joiner catches up, as far as its --command-user may", async () => {
   };
   await kubectl("create namespace shop");
   await allow("configmaps");
-  await fleet.start({ lyon: { ...lyon, flags: ["--modules=gateway", "--command-user=narrow"] } });
+  await fleet.start({ lyon: { ...lyon, flags: ["--modules=none", "--command-user=narrow"] } });
   await shop.untilIn("lyon", { state: "Failed", message: expect.stringMatching(/Service shop\/till: .*"narrow"/) });
   expect(await kubectl("get services -n shop -o=name")).toBe("");
 

@@ -1,4 +1,5 @@
 import { PRUNE_ANNOTATION, STEP_ANNOTATION } from "../../src/api/delivery-spec.ts";
+import { keyOf } from "../../src/apply/converge/keys.ts";
 import type {
   Converger,
   Goal,
@@ -177,9 +178,7 @@ export class Workloads {
   }
 }
 
-/** Such as `ConfigMap shop/prices`. Every kind is namespaced here. */
-export const keyOf: (entry: InventoryEntry) => ObjectKey = labelOf;
-
+/** Every kind is namespaced here. */
 function wantedBy({ manifests, namespace }: Goal) {
   return manifests
     .map((manifest) => {

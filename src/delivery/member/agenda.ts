@@ -7,7 +7,7 @@ export const SWEEP_MS = 300_000;
 /** A sweep takes so many objects at a time, so that a repair does not wait for the whole of it. */
 const SWEEP_SLICE = 200;
 /** For health that no event on the object itself announces. */
-const HEALTH_POLL_MS = 15_000;
+const HEALTH_POLL = { firstMs: 2000, capMs: 15_000 };
 export const FAILURE_BACKOFF = { firstMs: 1000, capMs: 120_000 };
 const OUTAGE_BACKOFF = { firstMs: 500, capMs: 5000 };
 const NEVER = Number.POSITIVE_INFINITY;
@@ -21,6 +21,7 @@ export class Agenda {
   #unswept: ObjectKey[] = [];
   #isAllDue = true;
   #failures = 0;
+  #polls = 0;
   #retryAtMs = NEVER;
   #pollAtMs = NEVER;
   #sweepAtMs = NEVER;
@@ -94,8 +95,10 @@ export class Agenda {
       const backoff = failed.every(({ reason }) => reason === "Unreachable") ? OUTAGE_BACKOFF : FAILURE_BACKOFF;
       this.#retryAtMs = nowMs + backoffMs(++this.#failures, backoff, random);
     }
-    const isProgressing = findings.some(({ health }) => health === "progressing");
-    this.#pollAtMs = isProgressing ? Math.min(this.#pollAtMs, nowMs + HEALTH_POLL_MS) : NEVER;
+    if (!findings.some(({ health }) => health === "progressing")) {
+      this.#polls = 0;
+      this.#pollAtMs = NEVER;
+    } else if (this.#pollAtMs === NEVER) this.#pollAtMs = nowMs + backoffMs(++this.#polls, HEALTH_POLL, random);
   }
 
   #isBlocked(): boolean {

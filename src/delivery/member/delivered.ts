@@ -170,7 +170,8 @@ export class Delivered implements Neighbour {
     if (record.inventory.entries.length > 0) {
       // Should a Run overtake this, it begins from its first step.
       await record.update({ order: undefined, stage: "Begun" });
-      const remaining = await term.removal.advance(context, how === "Remove", (ownership) =>
+      const doomed = how === "Remove" ? record.inventory.entries : [];
+      const remaining = await term.removal.advance(context, doomed, (ownership) =>
         this.#ports.converger.shed(undefined, ownership, how),
       );
       if (remaining) return this.#tell(term, remaining);

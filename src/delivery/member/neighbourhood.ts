@@ -1,4 +1,4 @@
-import type { Inventory, Neighbours, ObjectKey } from "../../apply/converge/ports.ts";
+import type { InventoryEntry, Neighbours, ObjectKey } from "../../apply/converge/ports.ts";
 import type { Assignee } from "../../messaging/assignments/ports.ts";
 import type { Claims } from "./claims.ts";
 import { ownerOf } from "./ports.ts";
@@ -45,8 +45,8 @@ export class Neighbourhood implements Neighbours {
     return undefined;
   }
 
-  /** Why nothing of this inventory may be deleted yet: it might be moving to another delivery. */
-  holdOn({ entries }: Inventory): string | undefined {
+  /** Why these may not be deleted yet: one might be moving to another delivery. */
+  holdOn(entries: readonly InventoryEntry[]): string | undefined {
     if (this.#assignee.isBehind(this.#origin)) return `more is on the way from ${this.#origin}`;
     for (const [owner, { keys, claims }] of this.#others()) {
       if (!keys && (!claims || entries.some(claims))) return `${owner} may take objects over, and is not rendered yet`;

@@ -1,4 +1,4 @@
-import type { Ownership, Remainder } from "../../apply/converge/ports.ts";
+import type { InventoryEntry, Ownership, Remainder } from "../../apply/converge/ports.ts";
 import { backoffMs } from "../../runtime/retry.ts";
 import type { Report } from "../order.ts";
 import { type Context, NEIGHBOURS_POLL_MS, ownershipOf } from "./context.ts";
@@ -21,14 +21,17 @@ export class Shedding {
     this.#last = undefined;
   }
 
-  /** What it still waits for, or undefined once it is done. `shed` gives undefined if it cannot be tried yet. */
+  /**
+   * What it still waits for, or undefined once it is done. `doomed` is what `shed` may delete, and `shed` gives
+   * undefined if it cannot be tried yet.
+   */
   async advance(
     context: Context,
-    deletes: boolean,
+    doomed: readonly InventoryEntry[],
     shed: (ownership: Ownership) => Promise<Remainder> | undefined,
   ): Promise<Report | undefined> {
     const { clock, random } = context.ports.runtime;
-    const hold = deletes ? this.#holdOf(context) : undefined;
+    const hold = doomed.length > 0 ? this.#holdOf(doomed, context) : undefined;
     if (hold) return hold;
     if (!this.#last || clock.monotonicMs() >= this.#last.nextAtMs) {
       const remainder = await shed(ownershipOf(context));
@@ -41,12 +44,12 @@ export class Shedding {
     return this.#last.report;
   }
 
-  #holdOf({ graceLeftMs, neighbours, record, wake }: Context): Report | undefined {
+  #holdOf(doomed: readonly InventoryEntry[], { graceLeftMs, neighbours, wake }: Context): Report | undefined {
     if (graceLeftMs() > 0) {
       wake(graceLeftMs());
       return { state: "Progressing", reason: this.#reason };
     }
-    const cause = neighbours.holdOn(record.inventory);
+    const cause = neighbours.holdOn(doomed);
     if (cause === undefined) return undefined;
     wake(NEIGHBOURS_POLL_MS);
     return { state: "Waiting", reason: "RemovalHeld", message: `nothing is deleted yet: ${cause}` };

@@ -1,3 +1,4 @@
+import { keyOf } from "../../apply/converge/keys.ts";
 import type { ObjectKey, ObjectState, PassOptions } from "../../apply/converge/ports.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Report } from "../order.ts";
@@ -23,7 +24,6 @@ export class Upkeep {
   readonly #prune = new Shedding("Pruning");
   #mode: Mode | undefined;
   #hasLooked = false;
-  #hasSurplus = false;
   #rerunsFailedJobs = false;
   #unreadySinceMs: number | undefined;
 
@@ -82,10 +82,9 @@ export class Upkeep {
       rerunsFailedJobs,
     };
     try {
-      const { objects, surplus } = await bundle.converge(ownershipOf(context), options);
+      const { objects } = await bundle.converge(ownershipOf(context), options);
       this.#agenda.note(objects, due);
       for (const object of objects) this.#contests.note(object);
-      if (due === "all") this.#hasSurplus = surplus.length > 0;
       this.#hasLooked = true;
       return objects.filter(({ outcome }) => outcome === "Repaired");
     } catch (error) {
@@ -129,10 +128,10 @@ export class Upkeep {
   }
 
   async #shedSurplus(context: Context): Promise<Report | undefined> {
-    const { prune } = this.rendition.order;
-    const deletes = prune && this.#hasSurplus;
-    const remaining = await this.#prune.advance(context, deletes, (ownership) =>
-      this.rendition.load()?.bundle.shed(ownership, prune ? "Remove" : "Keep"),
+    const { order, keys } = this.rendition;
+    const doomed = order.prune ? context.record.inventory.entries.filter((entry) => !keys?.has(keyOf(entry))) : [];
+    const remaining = await this.#prune.advance(context, doomed, (ownership) =>
+      this.rendition.load()?.bundle.shed(ownership, order.prune ? "Remove" : "Keep"),
     );
     if (!remaining) await context.record.update({ stage: "Pruned" });
     return remaining;

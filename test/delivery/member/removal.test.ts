@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { STEP_ANNOTATION } from "../../../src/api/delivery-spec.ts";
 import { GRACE_MS } from "../../../src/delivery/member/context.ts";
 import { FORGET_LAPSED_MS } from "../../../src/delivery/member/delivered.ts";
 import { $, configMap } from "../revision/sources.ts";
@@ -91,6 +92,17 @@ describe("an object that moves between two deliveries is never deleted", () => {
     "to a delivery that waits for the giver": async (site) => {
       give(site);
       site.run("shop", ["web", "prices"], { dependsOn: ["ns/base"] });
+    },
+    "to a delivery that is given another revision before it could take it": async (site) => {
+      site.workloads.setHealth(keyOf("migration"), "progressing");
+      site.run("shop", ["web", "prices"], { dependsOn: ["ns/base"] });
+      site.run("base", ["migration", configMap("issuer", {}, { annotations: { [STEP_ANNOTATION]: "1" } })]);
+      await site.pass(MINUTE);
+      site.isLinked = false;
+      site.run("shop", ["web", "prices", "till"]);
+      site.workloads.setHealth(keyOf("migration"), "healthy");
+      await site.pass(MINUTE);
+      site.isLinked = true;
     },
     "as a cluster that was off catches up": async (site) => {
       site.isBehind = true;

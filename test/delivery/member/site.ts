@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { setImmediate } from "node:timers/promises";
 import { pino } from "pino";
 import { startReceiving } from "../../../src/delivery/member/receiving.ts";
 import { type Report, reportSchema } from "../../../src/delivery/order.ts";
@@ -19,7 +20,7 @@ export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 
-export const keyOf = (name: string) => `ConfigMap shop/${name}`;
+export const keyOf = (name: string) => `/ConfigMap/shop/${name}`;
 export const FACTS = { name: "paris", labels: {}, values: {}, variants: [] };
 
 /** One member in virtual time. The test plays its origins, and all but the daemon outlives a restart. */
@@ -58,7 +59,7 @@ export class Site {
 
   /** The names of the objects that are there. */
   get names(): string[] {
-    return [...this.workloads.objects.keys()].map((key) => key.split("/")[1]).sort();
+    return [...this.workloads.objects.keys()].map((key) => key.split("/").at(-1)).sort();
   }
 
   object(name: string) {
@@ -71,11 +72,14 @@ export class Site {
 
   /** Such as `create web`, since the last call. */
   takeWrites(): string[] {
-    return this.workloads.writes.splice(0).map(({ verb, key }) => `${verb} ${key.split("/")[1]}`);
+    return this.workloads.writes.splice(0).map(({ verb, key }) => `${verb} ${key.split("/").at(-1)}`);
   }
 
-  pass(durationMs: number): Promise<void> {
-    return this.timeline.advance(durationMs);
+  /** In two halves, since the rendering of a large revision gives way to the real event loop. */
+  async pass(durationMs: number): Promise<void> {
+    await this.timeline.advance(Math.floor(durationMs / 2));
+    await setImmediate();
+    await this.timeline.advance(Math.ceil(durationMs / 2));
   }
 
   /** Assigns the next revision, and gives its order. A string stands for a ConfigMap of that name. */
