@@ -4,7 +4,7 @@ import { pino } from "pino";
 import { describe, expect, test } from "vitest";
 import { filesOf, publicSurface } from "../../hack/record/surface.ts";
 import { RUN_ANNOTATION } from "../../src/api/cluster-controller.ts";
-import { secretText } from "../../src/api/core.ts";
+import { DEFAULT_NAMESPACE, secretText } from "../../src/api/core.ts";
 import { SEALING_KEY_ANNOTATION } from "../../src/api/delegate-pod.ts";
 import { KINDS } from "../../src/api/kinds.ts";
 import { storedResults } from "../../src/api/result.ts";
@@ -13,6 +13,7 @@ import { ledgerFormat } from "../../src/commands/executor/ledger.ts";
 import { Marks, marksFormat } from "../../src/commands/executor/marks.ts";
 import { grantSchema } from "../../src/commands/grant.ts";
 import { decodeRecord } from "../../src/commands/origin/record.ts";
+import { DeliveryRecord, recordFormat } from "../../src/delivery/member/record.ts";
 import { memoryFormat } from "../../src/delivery/origin/memory.ts";
 import { readResult } from "../../src/delivery/preview/result.ts";
 import { resolveSource } from "../../src/delivery/revision/resolve.ts";
@@ -56,6 +57,7 @@ const FORMATS = {
   trail: trailFormat,
   consumer: ties,
   sweep: sweeps,
+  delivered: recordFormat,
   delivering: memoryFormat,
 };
 
@@ -109,6 +111,16 @@ test.each(RECORDINGS.filter(({ root }) => root.some(({ kind }) => kind === "Deli
     expect(fingerprintOf(revision)).toBe(record.fingerprint);
     const { diffs } = await readResult(stored, preview.status.result);
     expect(diffs).toContainEqual({ object: "ConfigMap shop/menu", action: "Delete", lines: [] });
+  },
+);
+
+test.each(RECORDINGS.filter(({ root }) => root.some(({ kind }) => kind === "Delivery")))(
+  "the inventory that release $version packed names what was delivered",
+  async ({ documents }) => {
+    const store = { read: async (name: string) => documents.paris[name], locate: String };
+    const { standing, inventory } = await DeliveryRecord.open(store, `root/${DEFAULT_NAMESPACE}/shop`);
+    expect(standing).toMatchObject({ stage: "Pruned", order: { revision: 3 } });
+    expect(inventory.entries).toMatchObject([{ kind: "ConfigMap", name: "menu", uid: expect.any(String) }]);
   },
 );
 
