@@ -33,11 +33,17 @@ class DeliveryOrigin {
   readonly #ranAtMs = new Map<string, number>();
   readonly #listings = new Map<string, Listing>();
   readonly #orphans: Orphans;
+  /** The Deliveries that were there at the start, until each has had its first run. */
+  readonly #unstated: Set<string>;
+  readonly #release: () => void;
   #warmAtMs: number | undefined;
 
   constructor(ports: OriginPorts) {
     const { runtime, deliveries, secrets, fleet, assigner } = ports;
     this.#ports = ports;
+    this.#unstated = new Set(deliveries.keys().filter((key) => key.startsWith(`${ports.namespace}/`)));
+    this.#release = assigner.hold();
+    if (this.#unstated.size === 0) this.#release();
     this.#orphans = new Orphans(ports);
     this.#queue = new WorkQueue({
       ...runtime,
@@ -68,7 +74,10 @@ class DeliveryOrigin {
     this.#warmAtMs ??= nowMs + warmUpMs;
     if (nowMs < this.#warmAtMs) this.#queue.addAfter(key, this.#warmAtMs - nowMs);
     this.#ranAtMs.set(key, nowMs);
-    if ((await this.#course(key).reconcile()) !== "over") return;
+    const outcome = await this.#course(key)
+      .reconcile()
+      .finally(() => this.#unstated.delete(key) && this.#unstated.size === 0 && this.#release());
+    if (outcome !== "over") return;
     this.#courses.delete(key);
     this.#ranAtMs.delete(key);
     this.#orphans.note(key, assigner.holdersOf(key));

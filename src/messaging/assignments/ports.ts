@@ -41,6 +41,11 @@ export interface Assigner {
   retire(name: string, body: unknown, clusters: readonly string[], terms?: Terms): Promise<void>;
   /** The body that `retire` has stored for the cluster, while it is stored. */
   retiredOf(cluster: string, name: string): unknown;
+  /**
+   * No change is sent until what it returns is called. Use it at the start, while you say again what is wanted, so
+   * that a stored removal does not reach a member ahead of what takes over from it.
+   */
+  hold(): () => void;
   contactOf(cluster: string): Contact;
   /** The last that was heard since this daemon started. */
   holdingOf(cluster: string, name: string): Holding | undefined;

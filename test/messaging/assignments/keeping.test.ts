@@ -194,6 +194,27 @@ describe("removal", () => {
     expect(stage.held("paris")).toEqual({ shop: "v1" });
   });
 
+  test("waits while an origin that has restarted is still saying what it wants", async () => {
+    const stage = await withShop();
+    await stage.stop("paris");
+    await stage.outcome(stage.retire("shop", ["paris"]));
+    let release;
+    stage.onOpened = () => (release = stage.assigner().hold());
+    await stage.restart("root");
+    await stage.start("paris");
+    await stage.until(() => stage.assigner().contactOf("paris") === "InTouch");
+    stage.assign("paris", "heir", "v1");
+    await stage.play(10_000);
+    stage.forgetTraffic();
+    await stage.play(MINUTE_MS);
+    expect([stage.held("paris"), stage.crossings]).toEqual([{ shop: "v1" }, []]);
+    const views = [];
+    stage.onShown = () => views.push(stage.held("paris"));
+    release();
+    await stage.until(() => !stage.held("paris").shop);
+    expect(views[0]).toEqual({ shop: "remove", heir: "v1" });
+  });
+
   test("comes after all else that a returning cluster has missed, which knows that more is on the way", async () => {
     const stage = await withShop();
     await stage.stop("paris");

@@ -42,10 +42,15 @@ export class TopicAssigner implements Assigner {
     return new TopicAssigner({ tree, topic, journal, tombstones, shared }, fleet);
   }
 
-  private constructor(parts: Omit<Desk, "introduction" | "changed">, fleet: Fleet) {
+  private constructor(parts: Omit<Desk, "holds" | "introduction" | "changed">, fleet: Fleet) {
     const { tree, journal, tombstones } = parts;
     const { router } = tree;
-    this.#desk = { ...parts, introduction: introducer(tree), changed: (...what) => this.onChange.emit(...what) };
+    this.#desk = {
+      ...parts,
+      holds: new Set(),
+      introduction: introducer(tree),
+      changed: (...what) => this.onChange.emit(...what),
+    };
     this.#fleet = fleet;
     this.#windows = new Windows(tree.clock);
     this.#warn = quietWarnings(tree.log, tree.clock);
@@ -107,6 +112,15 @@ export class TopicAssigner implements Assigner {
 
   retiredOf(cluster: string, name: string): unknown {
     return this.#desk.tombstones.get(cluster, name)?.body;
+  }
+
+  hold(): () => void {
+    const { holds } = this.#desk;
+    const release = (): void => {
+      if (holds.delete(release)) for (const cluster of this.#counterparts.keys()) this.#queue.add(cluster);
+    };
+    holds.add(release);
+    return release;
   }
 
   contactOf(cluster: string): Contact {

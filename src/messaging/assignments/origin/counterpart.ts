@@ -16,6 +16,8 @@ export interface Desk {
   journal: Journal;
   tombstones: Tombstones;
   shared: SharedValues;
+  /** While there is any, members are asked but sent no change. */
+  holds: Set<unknown>;
   introduction(): Vouched;
   changed(cluster: string, name: string | undefined): void;
 }
@@ -111,10 +113,12 @@ export class Counterpart {
   }
 
   async #exchange(line: Line): Promise<boolean> {
-    const { journal, tombstones } = this.#desk;
+    const { holds, journal, tombstones } = this.#desk;
     const { page: prove } = firstPage(this.holdings.unproven(), line.roomBytes);
     // After a failure it is asked first, since what seemed lost may have arrived.
-    const maySend = this.contact === "InTouch" && this.holdings.isComplete;
+    const isKnown = this.contact === "InTouch" && this.holdings.isComplete;
+    if (isKnown && holds.size > 0 && !this.#mustAsk) return false;
+    const maySend = isKnown && holds.size === 0;
     const { part, changes, hasMore } = nextOutgoing(maySend ? this.#due() : [], line.roomBytes, line.draft);
     if (maySend && !part && changes.length === 0 && !this.#mustAsk && !this.#isBehind) {
       this.#dropCarriedOut();
