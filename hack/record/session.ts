@@ -2,15 +2,18 @@ import { once } from "node:events";
 import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pino } from "pino";
-import { clusters } from "../../src/api/cluster.ts";
+import { clusters, ROOT } from "../../src/api/cluster.ts";
 import { type CommandSpec, clusterControllers } from "../../src/api/cluster-controller.ts";
 import { DEFAULT_NAMESPACE, secrets } from "../../src/api/core.ts";
 import { Ledger } from "../../src/commands/executor/ledger.ts";
 import type { Shim } from "../../src/commands/executor/shim.ts";
 import { MAX_STATUS_RESULTS } from "../../src/commands/origin/results.ts";
+import { DELIVERY_TOPIC } from "../../src/delivery/order.ts";
 import { formatToken, newToken, tokenSecret, tokenVerifier } from "../../src/identity/token.ts";
 import { FleetTrust } from "../../src/identity/trust.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
+import { documentName } from "../../src/messaging/assignments/documents.ts";
+import { behindFormat } from "../../src/messaging/assignments/member/stored.ts";
 import { sweeps } from "../../src/peering/broker/sweeping.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import { VERSION } from "../../src/runtime/version.ts";
@@ -109,6 +112,9 @@ async function recordStateDirectory(stage: Stage, startMember: StartMember): Pro
   // A root stores this only while a provider is out of reach.
   const sweep = { provider: "gone", peering: "reservation-nightly-00000000", sinceMs: Date.now() };
   writeFileSync(join(stateDir, `${sweeps.family}-0.json`), encodeDocument({ ...sweeps, cure: "" }, sweep));
+  // A member stores this only while more assignments are on their way.
+  const behind = encodeDocument(behindFormat, { topic: DELIVERY_TOPIC, origin: ROOT });
+  writeFileSync(join(stateDir, `${documentName("behind", DELIVERY_TOPIC, ROOT)}.json`), behind);
   return Object.fromEntries(readdirSync(stateDir).map((file) => [file, readFileSync(join(stateDir, file), "utf8")]));
 }
 

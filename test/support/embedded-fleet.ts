@@ -9,6 +9,7 @@ import { parseOptions } from "../../src/daemon/options.ts";
 import type { FleetTrust } from "../../src/identity/trust.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { loadKubeconfig } from "../../src/kube/credentials.ts";
+import type { Assignments } from "../../src/messaging/assignments/assignments.ts";
 import { type Clock, systemClock } from "../../src/runtime/clock.ts";
 import type { Streams } from "../../src/tree/streams.ts";
 import type { Tree } from "../../src/tree/tree.ts";
@@ -21,6 +22,7 @@ import { scratchDir } from "./scratch.ts";
 interface EmbeddedDaemon {
   tree: Tree;
   streams: Streams;
+  assignments: Assignments;
   /** What its shim was asked. */
   requests: ShimRequest[];
   /** Gives its shim's status code, which is otherwise 200. */
@@ -36,6 +38,8 @@ interface EmbeddedDaemon {
 interface EmbeddedMember {
   parent?: string;
   clock?: Clock;
+  /** The topics of assignments that it takes. */
+  topics?: string[];
   /** As commander gives them, such as `{heartbeatInterval: "1s"}`. */
   flags?: Record<string, string>;
 }
@@ -102,10 +106,10 @@ class EmbeddedFleet {
       };
     };
     let running!: Promise<void>;
-    const [tree, streams] = await new Promise<[Tree, Streams]>((resolve, reject) => {
-      const onReady = (...started: [Tree, Streams]) => resolve(started);
+    const [tree, streams, assignments] = await new Promise<[Tree, Streams, Assignments]>((resolve, reject) => {
+      const onReady = (...started: [Tree, Streams, Assignments]) => resolve(started);
       const runtime = { clock: member.clock ?? systemClock, log, signal: stopping.signal, random: Math.random };
-      running = runUntilStopped(options, runtime, { shim, onReady }).catch(reject);
+      running = runUntilStopped(options, runtime, { shim, topics: member.topics, onReady }).catch(reject);
     });
     const stop = () => {
       stopping.abort();
@@ -113,7 +117,7 @@ class EmbeddedFleet {
     };
     const same = { ...flags, stateDir: options.stateDir, tunnelListen: tree.address() };
     const start = (otherFlags = {}) => this.#run(name, member, { ...same, ...otherFlags });
-    this.daemons.set(name, { start, tree, streams, requests, logs, stop });
+    this.daemons.set(name, { start, tree, streams, assignments, requests, logs, stop });
     return this.daemon(name);
   }
 }
