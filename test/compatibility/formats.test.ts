@@ -25,6 +25,9 @@ import { publicKeyOf, sealingKeyFormat } from "../../src/identity/sealing.ts";
 import { identityFormat, keyFormat } from "../../src/identity/stored-identity.ts";
 import { noticesFormat } from "../../src/identity/stored-notices.ts";
 import { parseToken, readTokenSecret, tokenProof, tokenSecretName, tokenVerifier } from "../../src/identity/token.ts";
+import { assignmentFormat, behindFormat } from "../../src/messaging/assignments/member/stored.ts";
+import { journalFormat } from "../../src/messaging/assignments/origin/journal.ts";
+import { retiredFormat } from "../../src/messaging/assignments/origin/tombstones.ts";
 import { sealingContext, unseal } from "../../src/offload/sealing.ts";
 import { trailFormat } from "../../src/offload/source/trail.ts";
 import { sweeps } from "../../src/peering/broker/sweeping.ts";
@@ -58,6 +61,10 @@ const FORMATS = {
   consumer: ties,
   sweep: sweeps,
   delivered: recordFormat,
+  assignment: assignmentFormat,
+  behind: behindFormat,
+  journal: journalFormat,
+  retired: retiredFormat,
   delivering: memoryFormat,
 };
 
