@@ -138,11 +138,6 @@ test("a dry run of a kustomization writes nothing, and prints what kubectl can a
   expect([await stored("kiosk"), await packed("kiosk")]).toEqual([undefined, []]);
   await fleet.kubectl(["apply", "-f", "-"], { input: stdout });
   await eventually(async () => expect(await textIn("paris", "k-a")).toBe("one"));
-
-  await fleet.kubectl(["delete", "dlv", "kiosk", "-n", DEFAULT_NAMESPACE]);
-  expect(await cli("delivery list")).toMatchObject(ended(0, "delivery remove kiosk"));
-  expect(await cli("delivery remove kiosk")).toMatchObject(ended(0, "removes nothing from any cluster"));
-  expect([await packed("kiosk"), await textIn("paris", "k-a")]).toEqual([[], "one"]);
 });
 
 test("on a terminal it asks before it changes several clusters, and a no writes nothing", async () => {

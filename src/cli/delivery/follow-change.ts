@@ -23,8 +23,8 @@ export async function followChange(
   const reflects = (now: Delivery): boolean => now.status?.phase !== "Invalid" || !isStale(now);
   const followed = await follow(place, delivery, { waitTimeout: flags.waitTimeout, reflects });
   const code = await report(place, followed, flags);
-  if (followed.end !== "done") return code;
-  if (followed.standing.phase === "Suspended" && flags.suspend) return 0;
+  if (followed.end === "interrupted") return code;
+  if (followed.end === "done" && followed.standing.phase === "Suspended" && flags.suspend) return 0;
   if (changedFields(delivery.spec, followed.delivery.spec).includes("source")) {
     note(`error: someone has changed the source of ${delivery.metadata.name} since, and the above is about theirs`);
     return 1;

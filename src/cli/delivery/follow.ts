@@ -2,6 +2,7 @@
 import type { Command } from "commander";
 import { secrets } from "../../api/core.ts";
 import type { Delivery } from "../../api/delivery.ts";
+import { DELIVERY_DEFAULTS } from "../../api/delivery-spec.ts";
 import { isForbidden } from "../../kube/errors.ts";
 import { readUpkeep } from "../../views/upkeep.ts";
 import { type FollowFlags, waitTimeoutOption } from "../follow.ts";
@@ -56,8 +57,13 @@ export async function follow(place: Place, start: Delivery, following: Following
   let latest = judge(start);
   const progress = startProgress();
   const patience = new AbortController();
-  const timers = [setTimeout(() => progress.say(notPickedUp(latest.standing)), PICKED_UP_WITHIN_MS)];
-  if (!waitTimeout) timers.push(setTimeout(() => patience.abort(), GIVE_UP_UNSEEN_MS));
+  const giveUpIn = (ms: number): NodeJS.Timeout | undefined =>
+    waitTimeout ? undefined : setTimeout(() => patience.abort(), ms);
+  const unseenTimers = [
+    setTimeout(() => progress.say(notPickedUp(latest.standing)), PICKED_UP_WITHIN_MS),
+    giveUpIn(GIVE_UP_UNSEEN_MS),
+  ];
+  let waitingTimer: NodeJS.Timeout | undefined;
   try {
     const { end } = await waitFor(place.deliveries, start.metadata.name, {
       write: async () => {
@@ -69,7 +75,11 @@ export async function follow(place: Place, start: Delivery, following: Following
       until(delivery) {
         latest = judge(delivery);
         if (latest.standing.unseen) return false;
-        for (const timer of timers) clearTimeout(timer);
+        for (const timer of unseenTimers) clearTimeout(timer);
+        // A cluster that waits for a dependency never times out by itself.
+        clearTimeout(waitingTimer);
+        const { timeoutSeconds = DELIVERY_DEFAULTS.timeoutSeconds } = delivery.spec;
+        if (latest.standing.phase === "Waiting") waitingTimer = giveUpIn(timeoutSeconds * 1000);
         progress.show(...progressOf(latest.standing));
         return until(latest.standing);
       },
@@ -79,7 +89,7 @@ export async function follow(place: Place, start: Delivery, following: Following
     });
     return { ...latest, end };
   } finally {
-    for (const timer of timers) clearTimeout(timer);
+    for (const timer of [...unseenTimers, waitingTimer]) clearTimeout(timer);
     progress.stop();
   }
 }

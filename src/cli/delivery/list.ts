@@ -1,14 +1,10 @@
 import type { Command } from "commander";
 import type { Delivery } from "../../api/delivery.ts";
-import { SOURCE_LABEL } from "../../delivery/revision/pack.ts";
-import { shortNameOf } from "../../delivery/revision/secret-parts.ts";
-import { nameList } from "../../views/names.ts";
 import { type OutputFlags, outputOption, printData, tableLines } from "../output.ts";
 import { examples } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";
 import { currentStanding, warnIfUnkept } from "./follow.ts";
 import { inPlace, type Place, type PlaceFlags } from "./look-up.ts";
-import { listPacked, noneIfForbidden } from "./packed-secrets.ts";
 import { ageOf, type Counts, countsOf } from "./view.ts";
 
 interface Row extends Counts {
@@ -39,19 +35,6 @@ async function list(place: Place, { output }: OutputFlags): Promise<void> {
   else if (rows.length > 0) print(linesOf(rows));
   else note(`There are no deliveries in namespace ${place.namespace}. \`clustercontroller deliver\` makes one.`);
   if (rows.length > 0) await warnIfUnkept(place);
-  if (!output) await noteLeftovers(place, rows);
-}
-
-async function noteLeftovers(place: Place, rows: readonly Row[]): Promise<void> {
-  const living = new Set(rows.map(({ name }) => shortNameOf(name)));
-  const packed = await listPacked(place).catch(noneIfForbidden);
-  const owners = new Set(packed.map(({ metadata }) => metadata.labels?.[SOURCE_LABEL] ?? ""));
-  const gone = [...owners].filter((owner) => !living.has(owner));
-  if (gone.length === 0) return;
-  note(
-    `Secrets still hold the files of deleted deliveries: ${nameList(gone, 12)}`,
-    `  delete them:  ${place.line(`delivery remove ${gone[0]}`)}`,
-  );
 }
 
 async function rowOf(place: Place, delivery: Delivery): Promise<Row> {

@@ -10,24 +10,16 @@ import { GROUP } from "../../api/kind.ts";
 import type { KubeObject } from "../../api/meta.ts";
 import { isPartOf, SOURCE_LABEL } from "../../delivery/revision/pack.ts";
 import { shortNameOf } from "../../delivery/revision/secret-parts.ts";
-import { isConflict, isForbidden, isNotFound } from "../../kube/errors.ts";
+import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { note } from "../terminal.ts";
 import type { Place } from "./look-up.ts";
 
 const TOUCHED_ANNOTATION = `${GROUP}/touched`;
 
-/** Those of one Delivery, or of all. */
-export function listPacked({ client, namespace }: Place, delivery?: string): Promise<KubeObject[]> {
-  return client.resource(secrets, namespace).listMetadata({
-    labelSelector: delivery === undefined ? SOURCE_LABEL : `${SOURCE_LABEL}=${shortNameOf(delivery)}`,
-  });
-}
-
-/** A user who may not see Secrets has none to tidy. */
-export function noneIfForbidden(error: unknown): KubeObject[] {
-  if (isForbidden(error)) return [];
-  throw error;
+export function listPacked({ client, namespace }: Place, delivery: string): Promise<KubeObject[]> {
+  const labelSelector = `${SOURCE_LABEL}=${shortNameOf(delivery)}`;
+  return client.resource(secrets, namespace).listMetadata({ labelSelector });
 }
 
 export function isNamedBy({ source, clusterValuesFrom = [] }: DeliverySpec, secret: string): boolean {
@@ -58,9 +50,9 @@ export async function sweepPacked(place: Place, listed: readonly KubeObject[]): 
   const objects = place.client.resource(secrets, place.namespace);
   try {
     // Someone may have copied a Delivery under another name.
-    const living = (await place.deliveries.list()).filter(({ metadata }) => !metadata.deletionTimestamp);
+    const all = await place.deliveries.list();
     for (const { name, resourceVersion } of listed.map(({ metadata }) => metadata)) {
-      if (living.some(({ spec }) => isNamedBy(spec, name))) continue;
+      if (all.some(({ spec }) => isNamedBy(spec, name))) continue;
       await objects.delete(name, { resourceVersion }).catch((error: unknown) => {
         if (!isConflict(error)) throw error;
       });

@@ -6,14 +6,12 @@ import { outlinesOf } from "../../delivery/revision/identity.ts";
 import { DamagedRevision, RevisionStore } from "../../delivery/revision/store.ts";
 import { isConflict, isForbidden } from "../../kube/errors.ts";
 import { count, nameList } from "../../views/names.ts";
-import { find } from "../context.ts";
 import { printData } from "../output.ts";
 import { confirm, isInteractive } from "../question.ts";
 import { examples, type Finish } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";
 import { addWaitFlags, follow, leaveRunning, show, stoppedWaiting, type WaitFlags } from "./follow.ts";
-import { addNameArgument, annotate, getDelivery, inPlace, noSuchDelivery, type Place } from "./look-up.ts";
-import { listPacked, noneIfForbidden, sweepPacked } from "./packed-secrets.ts";
+import { addNameArgument, annotate, getDelivery, inPlace, type Place } from "./look-up.ts";
 import { standingOf } from "./standing.ts";
 import { clusterLines, namesOf, statusData } from "./view.ts";
 
@@ -41,8 +39,7 @@ export function define(command: Command, finish: Finish): void {
 }
 
 async function remove(place: Place, name: string, flags: RemoveFlags): Promise<number> {
-  const delivery = await find(place.deliveries, name);
-  if (!delivery) return removeLeftovers(place, name, flags);
+  const delivery = await getDelivery(place, name);
   const plan = await planLines(place, delivery);
   note(...plan);
   if (flags.dryRun) {
@@ -52,7 +49,6 @@ async function remove(place: Place, name: string, flags: RemoveFlags): Promise<n
   if (!flags.yes && isInteractive()) {
     await confirm(`Remove ${name} from the fleet of context ${place.name}?`, process.stderr.isTTY ? [] : plan);
   }
-  const packed = await listPacked(place, name).catch(noneIfForbidden);
   const marked = await markForRemoval(place, delivery);
   const act = async (): Promise<void> => {
     try {
@@ -62,24 +58,11 @@ async function remove(place: Place, name: string, flags: RemoveFlags): Promise<n
       await annotate(place, delivery, { [REMOVE_ANNOTATION]: null }).catch(() => undefined);
       throw error;
     }
-    await sweepPacked(place, packed);
   };
   if (flags.wait) return followRemoval(place, marked, flags, act);
   await act();
   note(`${name} is being removed.`);
   return leaveRunning(place, (await place.deliveries.get(name)) ?? marked, flags);
-}
-
-/** `kubectl delete` leaves the files, so that the same Delivery can be applied again. */
-async function removeLeftovers(place: Place, name: string, { dryRun }: RemoveFlags): Promise<number> {
-  const packed = await listPacked(place, name).catch(noneIfForbidden);
-  if (packed.length === 0) throw new Error(await noSuchDelivery(place, name));
-  if (!dryRun) await sweepPacked(place, packed);
-  note(
-    `${name} was deleted before. The Secrets with its files ${dryRun ? "would be" : "are now"} deleted too.`,
-    "warning: this removes nothing from any cluster; if objects were kept there, deliver it again, and then remove it",
-  );
-  return 0;
 }
 
 async function planLines(place: Place, delivery: Delivery): Promise<string[]> {
