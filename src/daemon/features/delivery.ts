@@ -21,7 +21,7 @@ export const delivery: Feature = {
       can("get list watch create update delete", "", "secrets", { namespace }),
       // By these it tells the deletion of a Delivery from that of all around it.
       can("get", "apiextensions.k8s.io", "customresourcedefinitions", { names: [crdNameOf(deliveries)] }),
-      can("get list watch", "", "namespaces", { names: [namespace] }),
+      can("get", "", "namespaces", { names: [namespace] }),
     ],
     optional: {
       Events: [can("create", "", "events")],

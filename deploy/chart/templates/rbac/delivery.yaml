@@ -9,11 +9,6 @@ rules:
   - apiGroups: [clustercontroller.io]
     resources: [deliveries/status]
     verbs: [update]
-  # A Delivery that goes with its namespace removes nothing, so the daemon must know when that is being deleted.
-  - apiGroups: [""]
-    resources: [namespaces]
-    resourceNames: [{{ quote .Release.Namespace }}]
-    verbs: [list, watch]
 
 {{- include "clustercontroller.grant" (dict "top" . "name" "delivery" "namespace" .Release.Namespace) }}
 rules:
