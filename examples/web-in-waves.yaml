@@ -15,7 +15,7 @@ spec:
     batchSize: 1
     maxFailures: 0
     pauseSeconds: 5
-    # The playground runs no Deployments. Where pods can run, set this, and each wave waits for the Deployment to roll out.
+    # Set this, and each wave waits for the Deployment to roll out.
     waitForReady: false
   namespace: web
   manifests:

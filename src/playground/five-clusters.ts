@@ -15,6 +15,7 @@ import { LocalFleet } from "./local-fleet.ts";
 import { runSimulatedKubelet } from "./simulated-nodes.ts";
 import { runSimulatedScheduler } from "./simulated-scheduler.ts";
 import { furnishSite, simulatedNodeName } from "./simulated-sites.ts";
+import { runSimulatedWorkloads } from "./simulated-workloads.ts";
 import { CONSUMER, PROVIDER } from "./tour.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -75,7 +76,7 @@ async function simulateNodes({ running, signal }: Playground, plane: ControlPlan
   const client = new KubeClient(loadKubeconfig({ path: plane.kubeconfig }), { signal });
   const stop = new AbortController();
   const runtime = { clock: systemClock, log: pino({ level: "silent" }), signal: stop.signal, random: Math.random };
-  const simulations = [runSimulatedKubelet(client, runtime)];
+  const simulations = [runSimulatedKubelet(client, runtime), runSimulatedWorkloads(client, runtime)];
   if (plane.name === PROVIDER) simulations.push(runSimulatedScheduler(client, simulatedNodeName(0), runtime));
   running.push({
     async close(): Promise<void> {

@@ -82,12 +82,6 @@ async function showAround(fleet: LocalFleet, current: Playground): Promise<void>
 
 async function stayUp(fleet: LocalFleet, dashboard: string, current: Playground): Promise<void> {
   const { workspace, signal } = current;
-  for (const daemon of fleet.daemons.values()) {
-    if (!daemon.exit) continue;
-    say(`\nStarting the daemon of ${daemon.name} again.`);
-    await daemon.start();
-    await untilShown(current, daemon.name, { phase: "Online" });
-  }
   print(
     "\n# The fleet is yours. Try these next, in another terminal.",
     `$ export KUBECONFIG=${shellLine([workspace.kubeconfigOf(ROOT)])} PATH=${shellLine([workspace.binDir])}:"$PATH"`,

@@ -1,42 +1,12 @@
 import { advertisements } from "../api/advertisement.ts";
-import type { ClusterStatus } from "../api/cluster.ts";
 import type { KubeObject, Resource } from "../api/meta.ts";
 import { ELECT_ANNOTATION, NAMESPACE_LABEL } from "../api/target.ts";
 import { isReady, nodes, pods } from "../api/workloads.ts";
-import type { KubeClient } from "../kube/client.ts";
 import { FatalError } from "../runtime/errors.ts";
 import { shellLine } from "../runtime/shell.ts";
-import { describeExit, type Output } from "./child.ts";
-import type { DaemonProcess } from "./daemon-process.ts";
-
-/** A command as the user would type it, and why they would. */
-interface Step {
-  says: string;
-  command: [program: "clustercontroller" | "kubectl", ...args: string[]];
-  /** Its standard input, which is shown as a here-document. */
-  input?: string;
-  /** What must come about first. */
-  after?: () => Promise<unknown>;
-}
-
-/** A step that the playground takes itself, because the processes are its own. */
-interface Act {
-  says: string;
-  command: string[];
-  perform: () => Promise<unknown>;
-}
-
-interface Stage {
-  print: (text: string) => void;
-  /** Runs the command with its output on the user's terminal. */
-  run: (step: Step) => Promise<Output>;
-  kubeconfigOf: (cluster: string) => string;
-  daemonOf: (cluster: string) => DaemonProcess;
-  /** Resolves once the root shows the cluster so. */
-  untilShown: (cluster: string, status: Pick<ClusterStatus, "phase" | "parent">) => Promise<void>;
-  /** Asks a cluster's API server until `complaint` finds nothing amiss. */
-  poll: (cluster: string, complaint: (client: KubeClient) => Promise<string | undefined>) => Promise<void>;
-}
+import { describeExit } from "./child.ts";
+import { catchUpSteps, deliverySteps, missedChangeStep } from "./tour-delivery.ts";
+import { type Act, kubectlIn, type Stage, type Step } from "./tour-step.ts";
 
 export const PROVIDER = "paris";
 export const CONSUMER = "austin";
@@ -49,8 +19,7 @@ metadata: {name: ${CONSUMER}}
 spec: {cluster: ${CONSUMER}, sharePercent: 50, namespaces: [default]}
 `;
 
-function treeSteps({ kubeconfigOf, daemonOf, untilShown }: Stage): (Step | Act)[] {
-  const eu = daemonOf("eu");
+function treeSteps({ kubeconfigOf }: Stage): Step[] {
   return [
     {
       says: "The fleet is a tree. Each cluster dialled its parent, so the leaves have no open port.",
@@ -60,8 +29,13 @@ function treeSteps({ kubeconfigOf, daemonOf, untilShown }: Stage): (Step | Act)[
       says: "The nodes and pods are simulated, but the sums are real. Each cluster advertises its own, as austin does.",
       command: ["kubectl", "--kubeconfig", kubeconfigOf("austin"), "get", "advertisements"],
     },
+  ];
+}
+
+function commandSteps({ kubeconfigOf }: Stage): Step[] {
+  return [
     {
-      says: "A write, for the clusters below eu. Nothing of it is sent toward us.",
+      says: "A command runs once. This write is for the clusters below eu. Nothing of it is sent toward us.",
       command: ["clustercontroller", "run", "eu/**", "POST", CONFIG_MAPS, "--body", GREETING, "--yes"],
     },
     {
@@ -72,6 +46,12 @@ function treeSteps({ kubeconfigOf, daemonOf, untilShown }: Stage): (Step | Act)[
       says: "A read, for every cluster. Equal answers are shown once.",
       command: ["clustercontroller", "run", "*", "GET", "/version"],
     },
+  ];
+}
+
+function failoverSteps({ daemonOf, untilShown }: Stage): (Step | Act)[] {
+  const eu = daemonOf("eu");
+  return [
     {
       says: "Now the daemon of eu dies. It was the only link that paris had.",
       command: ["kill", "-9", String(eu.pid)],
@@ -90,13 +70,9 @@ function treeSteps({ kubeconfigOf, daemonOf, untilShown }: Stage): (Step | Act)[
   ];
 }
 
-function peeringSteps({ kubeconfigOf, poll }: Stage): Step[] {
-  const kubectl = (cluster: string, ...args: string[]): Step["command"] => [
-    "kubectl",
-    "--kubeconfig",
-    kubeconfigOf(cluster),
-    ...args,
-  ];
+function peeringSteps(stage: Stage): Step[] {
+  const { kubeconfigOf, poll } = stage;
+  const kubectl = (cluster: string, ...args: string[]): Step["command"] => kubectlIn(stage, cluster, ...args);
   const untilConsumerHas = <T extends KubeObject>(
     kind: Resource<T>,
     name: string,
@@ -148,8 +124,11 @@ function peeringSteps({ kubeconfigOf, poll }: Stage): Step[] {
 }
 
 const SUGGESTIONS: Step[] = [
-  { says: "Clusters and commands are objects in the root.", command: ["kubectl", "get", "ccl,ccs"] },
-  { says: "See what a command can say.", command: ["kubectl", "explain", "ccs.spec"] },
+  {
+    says: "Clusters, deliveries and commands are objects in the root.",
+    command: ["kubectl", "get", "ccl,dlv,ccs", "-A"],
+  },
+  { says: "See what a delivery can say.", command: ["kubectl", "explain", "dlv.spec"] },
   { says: "Preview a selector.", command: ["clustercontroller", "tree", "*, !eu/**"] },
   {
     says: "Ask who has the greeting. Only paris does.",
@@ -159,7 +138,9 @@ const SUGGESTIONS: Step[] = [
 
 /** Shows and runs each step. A step that fails ends the tour. */
 export async function tour(stage: Stage): Promise<void> {
-  for (const step of [...treeSteps(stage), ...peeringSteps(stage)]) {
+  // eu returns last, so that paris does not change its parent in the middle of the peering.
+  const parts = [treeSteps, deliverySteps, commandSteps, failoverSteps, missedChangeStep, peeringSteps, catchUpSteps];
+  for (const step of parts.flatMap<Step | Act>((part) => part(stage))) {
     stage.print(shown(step));
     if ("perform" in step) {
       await step.perform();
@@ -176,6 +157,7 @@ export function suggestions(): string {
 }
 
 function shown(step: Step | Act): string {
+  if (!step.command) return `\n# ${step.says}`;
   const input = "input" in step ? ` <<'EOF'\n${step.input}EOF` : "";
   return `\n# ${step.says}\n$ ${shellLine(step.command)}${input}`;
 }

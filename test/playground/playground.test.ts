@@ -42,7 +42,7 @@ function start(args, env = {}) {
 
 const nothingRunsIn = (dir) => eventually(async () => expect(await processesNaming(dir)).toEqual([]));
 
-test("it tours five real clusters, a fail-over and a peering, stays up until Ctrl-C, and leaves its directory fit for the next run", async () => {
+test("it tours five real clusters, a delivery, a fail-over and a peering, stays up until Ctrl-C, and leaves its directory fit for the next run", async () => {
   const dir = scratchDir("my fleet");
   writeFileSync(join(dir, "notes.txt"), "mine");
   // Settings for the user's real fleet must not reach the playground's.
@@ -62,6 +62,14 @@ test("it tours five real clusters, a fail-over and a peering, stays up until Ctr
   expect(afterKill).toContain("paris: Succeeded");
   expect(afterKill).toMatch(/eu +Offline .*19\.5 cpu, 79Gi \(stale\)/);
   expect(afterKill).toMatch(/paris +Online .*adopted by us/);
+  const [, delivered, edited, repaired] = beforeKill.split(/^\$ .* (?:deliver hello|scale|get deployment) .*$/m);
+  for (const [site, replicas] of Object.entries({ austin: 3, eu: 1, paris: 2 }))
+    expect(delivered).toMatch(new RegExp(`^${site} +hello +${replicas}/${replicas} `, "m"));
+  expect(edited).toContain("deployment.apps/hello scaled");
+  expect(repaired).toMatch(/^hello +\d\/2 /m);
+  const [whileOff, afterReturn] = afterKill.split("The daemon of eu starts again");
+  expect(whileOff.split("$ clustercontroller deliver hello")[1]).toMatch(/eu.*offline|offline.*eu/i);
+  expect(afterReturn).toMatch(/^hello .* nginx:1\.28 /m);
   const [, inAustin, inParis] = afterKill.split(/^\$ kubectl .* get pods? .*-o wide$/m);
   expect(afterKill).toMatch(/ create -f - <<'EOF'\n(.+\n)+spec: .*sharePercent: 50.*\nEOF$/m);
   expect(afterKill).toContain("$ clustercontroller peer accept paris");
