@@ -205,15 +205,6 @@ rules:
       - deliveries/status
     verbs:
       - update
-  - apiGroups:
-      - ""
-    resources:
-      - namespaces
-    resourceNames:
-      - clustercontroller-system
-    verbs:
-      - list
-      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -9,11 +9,13 @@ import { PROGRAM_ENV } from "../support/environment.ts";
 import { eventually } from "../support/eventually.ts";
 import { CHECKOUT, executable } from "../support/executable.ts";
 import { scratchDir } from "../support/scratch.ts";
+import { simulateWorkloads } from "../support/workloads.ts";
 import { readmeLines } from "./markdown.ts";
 
 const EXAMPLES = readdirSync(join(CHECKOUT, "examples"), { recursive: true })
   .map((file) => join(CHECKOUT, "examples", file))
-  .filter((path) => statSync(path).isFile());
+  // Folders in delivery/ hold sources with placeholders, which test/long/delivery-page.test.ts delivers.
+  .filter((path) => statSync(path).isFile() && !/\/examples\/delivery\/[^/]+\//.test(path));
 
 const objectsIn = (path) => parseAllDocuments(readFileSync(path, "utf8")).map((document) => document.toJS());
 
@@ -23,11 +25,13 @@ const printed = new Map();
 let root;
 let paris;
 let ports = [];
+let workloads = [];
 
 // Follows the README, line by line. eu keeps its state in the root's API server, which saves starting a third.
 beforeAll(async () => {
   root = await startControlPlane("root");
   paris = await startControlPlane("paris", { etcd: root.etcd });
+  workloads = [root, paris].map(simulateWorkloads);
   ports = [await reservePort(), await reservePort()];
   const [rootAddress, euAddress] = ports.map(({ address }) => address);
 
@@ -69,6 +73,7 @@ beforeAll(async () => {
 
 afterAll(async () => {
   await Promise.all(daemons.map((daemon) => daemon.stop("SIGKILL")));
+  await Promise.all(workloads.map((stop) => stop()));
   for (const port of ports) port.release();
   await paris?.close();
   await root?.close();
@@ -79,6 +84,12 @@ test("the README's real fleet forms a chain of three, and its command runs in pa
   expect(printed.get("results")).toContain("paris: Succeeded (201");
   expect(await paris.kubectl(["get", "configmap", "hello", "-o", "jsonpath={.data.text}"])).toBe("bonjour");
   expect(await root.kubectl(["get", "configmap", "hello", "--ignore-not-found"])).toBe("");
+});
+
+test("the README's delivery gives each member its own values", async () => {
+  const replicas = ["get", "deployment", "till", "--namespace=till", "--output=jsonpath={.spec.replicas}"];
+  expect(await paris.kubectl(replicas)).toBe("4");
+  expect(await root.kubectl(replicas)).toBe("1");
 });
 
 // A dry run, because files that are meant for different clusters share names. Other tests run their scenarios.

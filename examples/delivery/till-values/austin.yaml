@@ -1,0 +1,2 @@
+lanes: 2
+receipt: Come back soon

@@ -1,0 +1,2 @@
+lanes: 4
+receipt: Merci
