@@ -6,7 +6,7 @@ import { sleep } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { type ApplyClient, type Call, isSuccess } from "../client.ts";
 import { exactFieldsOf, type Fields, metadataOf } from "../manifest.ts";
-import { isStale, statusOf } from "../refusal.ts";
+import { statusOf } from "../refusal.ts";
 import { Setback, setbackFrom } from "./setback.ts";
 
 /** Objects that one call works on at once. */
@@ -23,6 +23,8 @@ export const AGAIN = Symbol("again");
 export interface Access {
   client: KubeClient;
   user: string | undefined;
+  /** Ends every request. */
+  lifetime: AbortSignal;
 }
 
 export function identityHeaders({ user }: Access): Record<string, string> {
@@ -61,14 +63,10 @@ export class Api implements ApplyClient {
       ...(contentType && { "content-type": contentType }),
       ...identityHeaders(this.#access),
     };
-    const request = {
-      method,
-      path,
-      headers,
-      signal: this.#signal,
-      ...(body && { body }),
-      ...(timeoutMs && { timeoutMs }),
-    };
+    // A write that is on its way is seen through, or it might land after a removal has found nothing to delete.
+    const isWrite = method !== "GET" && !path.includes("dryRun=All");
+    const signal = isWrite && !this.isOver ? this.#access.lifetime : this.#signal;
+    const request = { method, path, headers, signal, ...(body && { body }), ...(timeoutMs && { timeoutMs }) };
     try {
       return await this.#access.client.request(request);
     } catch (error) {
@@ -106,7 +104,7 @@ export class Api implements ApplyClient {
     const body = JSON.stringify({ preconditions: { uid, resourceVersion }, propagationPolicy: "Background" });
     const response = await this.send({ method: "DELETE", path, body, contentType: "application/json" });
     if (isSuccess(response) || isAbsent(response)) return true;
-    if (response.status === 409 || isStale(response)) return false;
+    if (response.status === 409) return false;
     throw setbackFrom(response, live.kind === "Secret");
   }
 

@@ -2,13 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import { keyOf } from "./keys.ts";
 import type { InventoryEntry, ObjectKey, Ownership } from "./ports.ts";
 
-/** An inventory during one call. Changes gather, and those who wait for them at the same time share one save. */
+/** An inventory during one call. Changes gather, since each save costs as much as the whole. */
 export class Books {
   readonly #entries: Map<ObjectKey, InventoryEntry>;
   readonly #save: Ownership["save"];
   #saved: InventoryEntry[];
   #isChanged = false;
-  #saving: Promise<void> = Promise.resolve();
 
   constructor({ inventory, save }: Pick<Ownership, "inventory" | "save">) {
     this.#entries = new Map(inventory.entries.map((entry) => [keyOf(entry), entry]));
@@ -33,16 +32,13 @@ export class Books {
     if (this.#entries.delete(key)) this.#isChanged = true;
   }
 
-  /** Resolves once every change so far is durable. After one failure, it always rejects. */
-  flush(): Promise<void> {
-    this.#saving = this.#saving.then(async () => {
-      if (!this.#isChanged) return;
-      this.#isChanged = false;
-      const entries = [...this.#entries.values()];
-      if (isDeepStrictEqual(entries, this.#saved)) return;
-      await this.#save({ entries });
-      this.#saved = entries;
-    });
-    return this.#saving;
+  /** Makes every change so far durable. */
+  async flush(): Promise<void> {
+    if (!this.#isChanged) return;
+    this.#isChanged = false;
+    const entries = [...this.#entries.values()];
+    if (isDeepStrictEqual(entries, this.#saved)) return;
+    await this.#save({ entries });
+    this.#saved = entries;
   }
 }

@@ -91,6 +91,8 @@ export class Comparer {
     const adopts = !isNamespace(ref) && !isMarkedBy(owner, live) && entry?.uid !== metadataOf(live).uid;
     const written = manifestOf(target);
     const paths = ignoredPathsOf(ref, this.#goal.ignore);
+    // A controller fills these in, and such manifests commonly say `rules: []`.
+    if (ref.kind === "ClusterRole" && written.aggregationRule) paths.push(["rules"]);
     const [wanted, present] = [written, live].map((object) => valueAt(object, REPLICAS) ?? undefined);
     if (typeof present === "number" && wanted !== present) {
       if (wanted === undefined || (await this.#autoscalers.scale(ref, live))) paths.push(REPLICAS);

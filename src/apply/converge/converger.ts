@@ -16,7 +16,7 @@ const NOTHING: Goal = { manifests: [], namespace: "", ignore: [], health: [] };
 
 /** One for all the owners in a cluster. With a user, it has that user's rights and none of the client's. */
 export function convergerOf(client: KubeClient, runtime: Runtime, user?: string): Converger {
-  const access = { client, user };
+  const access = { client, user, lifetime: runtime.signal };
   const memory = new Memory();
 
   const workFor = (ownership: Omit<Ownership, "save">): Work => {

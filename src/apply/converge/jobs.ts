@@ -1,5 +1,5 @@
 /** A Job runs once for each content, though it may be cleaned up the moment that it ends. */
-import { changesSince } from "../changes.ts";
+import { changesSince, type Obstacle } from "../changes.ts";
 import { healthOf } from "../health.ts";
 import { type Fields, fieldsOf, metadataOf, type ObjectRef } from "../manifest.ts";
 import type { Api } from "./api.ts";
@@ -8,6 +8,9 @@ import { valueAt } from "./left-alone.ts";
 import type { Sighting } from "./memory.ts";
 import type { InventoryEntry } from "./ports.ts";
 import { Setback } from "./setback.ts";
+
+/** A busy server's watches lag behind its reads, so a second look is longer. */
+const HISTORY_SECONDS = [1, 5];
 
 export type Run = NonNullable<InventoryEntry["run"]>;
 
@@ -39,10 +42,14 @@ export async function lastEndOf(
   if (run.end) return run.end;
   if (job.sighting?.ended?.uid === run.uid) return job.sighting.ended.end;
   const collection = { path: `/apis/batch/v1/namespaces/${job.ref.namespace}/jobs`, name: job.ref.name };
-  const span = { version: BigInt(run.version), seconds: 1, signal };
-  const { changes, obstacle } = await changesSince(api, collection, span);
-  const last = changes.find(({ type, object }) => type === "DELETED" && metadataOf(object).uid === run.uid);
-  if (last) return endOf(last.object);
+  let obstacle: Obstacle | undefined;
+  for (const seconds of HISTORY_SECONDS) {
+    const history = await changesSince(api, collection, { version: BigInt(run.version), seconds, signal });
+    const last = history.changes.find(({ type, object }) => type === "DELETED" && metadataOf(object).uid === run.uid);
+    if (last) return endOf(last.object);
+    obstacle = history.obstacle;
+    if (obstacle === "expired" || obstacle === "refused") break;
+  }
   if (obstacle === "broken" || obstacle === "unanswered") throw new Setback("Unreachable", "cannot read how it ended");
   const cleansUp = valueAt(fieldsOf(job.json), ["spec", "ttlSecondsAfterFinished"]) !== undefined;
   return cleansUp ? "Unknown" : undefined;

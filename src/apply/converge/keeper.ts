@@ -40,6 +40,10 @@ export interface Kept extends Omit<ObjectState, "key" | "label"> {
   object?: Fields;
 }
 
+/** An object that is to be made again must wait until the inventory has been saved without its old UID. */
+export const UNSAVED = Symbol("unsaved");
+type Attempt = Kept | typeof AGAIN | typeof UNSAVED;
+
 /** Brings one object at a time to its manifest, as far as a pass may write. */
 export class Keeper {
   readonly #work: Work;
@@ -57,16 +61,16 @@ export class Keeper {
   }
 
   /** Throws a Setback if it cannot. */
-  keep(subject: Subject): Promise<Kept> {
-    return untilSettled(async () => {
+  keep(subject: Subject): Promise<Kept | typeof UNSAVED> {
+    return untilSettled<Kept | typeof UNSAVED>(async () => {
       const live = await this.#work.api.read(subject.path);
       const kept = live ? await this.#present(subject, live) : await this.#absent(subject);
-      if (kept !== AGAIN && kept.object) this.#record(subject, kept.object, kept.outcome);
+      if (typeof kept === "object" && kept.object) this.#record(subject, kept.object, kept.outcome);
       return kept;
     });
   }
 
-  async #absent(subject: Subject): Promise<Kept> {
+  async #absent(subject: Subject): Promise<Attempt> {
     const { api, memory, owner, signal } = this.#work;
     const { key, digest } = subject;
     const run = this.#books.get(key)?.run;
@@ -75,15 +79,16 @@ export class Keeper {
     if (run && end) {
       this.#books.amend(key, { digest, run: { ...run, end } });
       if (end === "Complete" || !this.#reruns) return { outcome: "Unchanged", ...ENDS[end] };
-      return { outcome: "Applied", object: await this.#create(subject) };
+      return this.#dropsUid(subject) ? UNSAVED : { outcome: "Applied", object: await this.#create(subject) };
     }
     const isNew = this.#isNew(subject);
     const drift = isNew ? {} : { message: "it was deleted" };
     if (!this.#mayWrite(subject)) return { outcome: isNew ? "Waiting" : "Drifted", ...drift };
+    if (this.#dropsUid(subject)) return UNSAVED;
     return { outcome: isNew ? "Applied" : "Repaired", ...drift, object: await this.#create(subject) };
   }
 
-  async #present(subject: Subject, live: Fields): Promise<Kept | typeof AGAIN> {
+  async #present(subject: Subject, live: Fields): Promise<Attempt> {
     const entry = this.#books.get(subject.key);
     const isNew = this.#isNew(subject);
     const isOwnJob = isJob(subject.ref) && isMarkedBy(this.#work.owner, live);
@@ -120,7 +125,7 @@ export class Keeper {
     return this.#recreate(subject, live, done);
   }
 
-  async #recreate(subject: Subject, live: Fields, done: Kept): Promise<Kept | typeof AGAIN> {
+  async #recreate(subject: Subject, live: Fields, done: Kept): Promise<Attempt> {
     const { api } = this.#work;
     const { path } = subject;
     // Nothing is deleted for a manifest that would then be refused.
@@ -131,16 +136,21 @@ export class Keeper {
       contentType: "application/json",
     });
     if (!isSuccess(rehearsal) && !IN_ITS_OWN_WAY.test(refusalOf(rehearsal))) throw refused(subject, rehearsal);
+    if (this.#dropsUid(subject)) return UNSAVED;
     if (!(await api.delete(path, live))) return AGAIN;
     // So that a Job which lingers is not taken for the run that was asked for.
     this.#books.amend(subject.key, { digest: undefined, run: undefined });
     return (await api.read(path)) ? AGAIN : { ...done, object: await this.#create(subject) };
   }
 
+  /** With the UID of the one before in the inventory, a crash would leave the new object to nobody. */
+  #dropsUid({ key }: Subject): boolean {
+    if (this.#books.get(key)?.uid === undefined) return false;
+    this.#books.amend(key, { uid: undefined });
+    return true;
+  }
+
   async #create(subject: Subject): Promise<Fields> {
-    // With the UID of the one before in the inventory, a crash would leave this one to nobody.
-    this.#books.amend(subject.key, { uid: undefined });
-    await this.#books.flush();
     const request = this.#comparer.creation(subject, subject.path);
     let response = await this.#write(subject, request);
     if (isForMissingNamespace(response) && subject.ref.namespace === this.#goal.namespace) {

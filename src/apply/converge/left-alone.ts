@@ -4,6 +4,7 @@ import type { IgnoreRule } from "../../api/delivery-spec.ts";
 import { isRecord } from "../../runtime/parse.ts";
 import { without } from "../field-set.ts";
 import { type Fields, type ObjectRef, recordOf } from "../manifest.ts";
+import { isSecret } from "../secret.ts";
 
 export type Path = readonly string[];
 
@@ -14,6 +15,7 @@ export function ignoredPathsOf(ref: ObjectRef, rules: readonly IgnoreRule[]): Pa
     .filter(({ kind, name = ref.name }) => kind === ref.kind && name === ref.name)
     .filter(({ namespace = ref.namespace }) => namespace === ref.namespace)
     .flatMap(({ paths }) => paths)
+    .map((pointer) => (isSecret(ref) ? pointer.replace(/^\/stringData\b/, "/data") : pointer))
     .map((pointer) => pointer.split("/").slice(1))
     .map((steps) => steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~")));
 }

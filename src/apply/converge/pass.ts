@@ -6,7 +6,7 @@ import { type Fields, labelOf, metadataOf, objectPathOf } from "../manifest.ts";
 import { isCrd } from "../order.ts";
 import { holdsSecret } from "../secret.ts";
 import type { Books } from "./books.ts";
-import { Keeper, type Subject } from "./keeper.ts";
+import { Keeper, type Subject, UNSAVED } from "./keeper.ts";
 import { isMarkedBy } from "./marks.ts";
 import { ascending, inScope, placed, planOf, rankOf, type Target } from "./plan.ts";
 import type { Goal, ObjectKey, ObjectState, Pass, PassOptions } from "./ports.ts";
@@ -55,7 +55,7 @@ export class Passage {
 
   async #keepAll(targets: Target[]): Promise<ObjectState[]> {
     const states: ObjectState[] = [];
-    const subjects: Subject[] = [];
+    let subjects: Subject[] = [];
     for (const target of targets) {
       try {
         subjects.push(await this.#announce(target));
@@ -63,11 +63,15 @@ export class Passage {
         states.push(this.#failed(target, error));
       }
     }
-    await this.#books.flush();
-    const kept = await this.#work.api.each(subjects, (subject) =>
-      this.#keep(subject).catch((error: unknown) => this.#failed(subject, error)),
-    );
-    return [...states, ...kept];
+    while (subjects.length > 0) {
+      await this.#books.flush();
+      const kept = await this.#work.api.each(subjects, (subject) =>
+        this.#keep(subject).catch((error: unknown) => this.#failed(subject, error)),
+      );
+      states.push(...kept.filter((state) => state !== UNSAVED));
+      subjects = subjects.filter((_, index) => kept[index] === UNSAVED);
+    }
+    return states;
   }
 
   /** Finds where an object goes, and enters it in the inventory if its manifest is about to be applied. */
@@ -86,10 +90,12 @@ export class Passage {
     return { ...target, ref, key, path: objectPathOf(ref, served.name), hasNewSchema };
   }
 
-  async #keep(subject: Subject): Promise<ObjectState> {
+  async #keep(subject: Subject): Promise<ObjectState | typeof UNSAVED> {
     const { memory, owner } = this.#work;
     const { key, ref } = subject;
-    const { object, ...kept } = await memory.inTurn(key, () => this.#keeper.keep(subject));
+    const result = await memory.inTurn(key, () => this.#keeper.keep(subject));
+    if (result === UNSAVED) return UNSAVED;
+    const { object, ...kept } = result;
     const isOurs = object && isMarkedBy(owner, object);
     if (this.#books.get(key)) {
       memory.note(owner, key, { version: isOurs ? String(metadataOf(object).resourceVersion) : undefined });

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
+import { resourceAt } from "../../api/resource-url.ts";
 import { isSuccess } from "../client.ts";
 import { labelOf, objectPathOf } from "../manifest.ts";
-import { isNamespace } from "../order.ts";
+import { isCrd, isNamespace } from "../order.ts";
 import { isForMissingNamespace, isForSchema } from "../refusal.ts";
 import { holdsSecret } from "../secret.ts";
 import { write } from "../write.ts";
@@ -64,7 +65,8 @@ export class Preview {
     const entry = this.#entries.get(key);
     const served = await kinds.find(ref);
     if (!served) {
-      if (this.#bringsCrd(target)) return shown(undefined, this.#comparer.creation(target, "").manifest);
+      const isComing = planOf(this.#goal).definitions.of(ref)?.served;
+      if (isComing) return shown(undefined, this.#comparer.creation(target, "").manifest);
       throw new Setback("NotServed", `the cluster serves no ${ref.kind} in ${ref.apiVersion}`);
     }
     const path = objectPathOf(ref, served.name);
@@ -80,6 +82,7 @@ export class Preview {
       return isDeepStrictEqual(change.before, change.after) ? undefined : change;
     }
     const immutable = immutableFieldsOf(response, request.manifest, live);
+    if (immutable.length === 0 && isForSchema(response) && this.#changesCrd(path)) return shown(live, request.manifest);
     if (immutable.length === 0) throw setbackFrom(response, holdsSecret(json));
     const bar = barToRecreating(request.manifest, live, isJob(ref) && isMarkedBy(owner, live));
     if (bar) throw new Setback("Immutable", `${listed(immutable)} cannot be changed; ${bar}`);
@@ -93,7 +96,7 @@ export class Preview {
     const wouldPass =
       isSuccess(response) ||
       (isForMissingNamespace(response) && this.#namespaces.has(target.ref.namespace)) ||
-      (isForSchema(response) && this.#bringsCrd(target));
+      (isForSchema(response) && this.#changesCrd(path));
     const change = shown(undefined, request.manifest);
     return wouldPass ? change : { ...change, problem: setbackFrom(response, holdsSecret(target.json)).message };
   }
@@ -104,7 +107,10 @@ export class Preview {
     return live && shown(live, undefined);
   }
 
-  #bringsCrd({ ref }: Target): boolean {
-    return planOf(this.#goal).definitions.of(ref)?.served === true;
+  /** Then the cluster's present schema is not the one to judge by. */
+  #changesCrd(path: string): boolean {
+    const { group, plural } = resourceAt(path) ?? {};
+    const crd = planOf(this.#goal).targets.find(({ ref }) => isCrd(ref) && ref.name === `${plural}.${group}`);
+    return crd !== undefined && !crd.keys.some((key) => this.#entries.get(key)?.digest === crd.digest);
   }
 }

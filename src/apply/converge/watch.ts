@@ -12,7 +12,7 @@ import type { Memory, Sighting } from "./memory.ts";
 import type { Inventory, ObjectKey } from "./ports.ts";
 
 /** A kind in more namespaces than this is watched across the cluster. */
-export const MAX_WATCHED_NAMESPACES = 8;
+const MAX_WATCHED_NAMESPACES = 8;
 
 export interface Watcher {
   access: Access;

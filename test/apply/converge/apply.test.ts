@@ -108,6 +108,16 @@ describe("comparing", () => {
     expect([metadata.labels.theirs, spec.template.spec.containers[0].image]).toEqual(["1", "app:1"]);
   });
 
+  test("the saves of a pass do not grow with the objects that it makes, or makes again", async () => {
+    const site = open();
+    const shop = site.owner();
+    const names = Array.from({ length: 12 }, (_, index) => `c${index}`);
+    await shop.deliver(names.map((name) => config(name)));
+    await site.remove("configmaps");
+    expect(Object.values(outcomes(await shop.pass()))).toEqual(names.map(() => "Repaired"));
+    expect(shop.saves).toBe(4);
+  });
+
   test("a refused dry run stops no apply, and causes none", async () => {
     const site = open();
     const shop = site.owner();
@@ -186,6 +196,18 @@ describe("fields that are others'", () => {
     });
     expect((await site.get("configmaps/settings")).data).toEqual({ a: "theirs", b: "2", dropped: "1" });
     expect((await site.get("deployments/web")).spec.template.spec.containers[0].image).toBe("app:theirs");
+  });
+
+  test("the rules of an aggregated ClusterRole are its controller's, and so is an ignored key of a Secret", async () => {
+    const site = open();
+    const shop = site.owner();
+    const aggregationRule = { clusterRoleSelectors: [{ matchLabels: { a: "b" } }] };
+    const role = object("rbac.authorization.k8s.io/v1", "ClusterRole", "gathers", { aggregationRule, rules: [] });
+    await shop.deliver([role, secret("key", { a: "1" })], { ignore: [{ kind: "Secret", paths: ["/stringData/a"] }] });
+    const rules = [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }];
+    await site.patch("/apis/rbac.authorization.k8s.io/v1/clusterroles/gathers", { rules });
+    await site.patch("secrets/key", { stringData: { a: "2" } });
+    expect(await site.writesOf(() => shop.pass())).toEqual([]);
   });
 
   test("an object from kubectl apply is adopted in place, and a later kubectl apply keeps its own fields", async () => {
@@ -293,6 +315,18 @@ describe("steps and Jobs", () => {
       "Repaired progressing",
       "Unchanged failed",
     ]);
+  });
+
+  test("a watch remembers how a Job ended, for when its history is gone", async () => {
+    const site = open();
+    const shop = site.owner();
+    await shop.deliver([job("migrate", { ttlSecondsAfterFinished: 0 })]);
+    const told = shop.watch();
+    await site.endJob("migrate");
+    await eventually(() => expect(told).toEqual(["migrate"]));
+    await site.remove("jobs/migrate");
+    site.proxy.inject({ status: 410 }, { when: isWatch, times: 99 });
+    expect(stateOf(await shop.pass(), "migrate")).toMatchObject({ outcome: "Unchanged", health: "healthy" });
   });
 
   test("a custom kind comes with its CRD, and follows the health rules", async () => {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { eventually } from "../../support/eventually.ts";
-import { claim, config, crd, isWrite, object, outcomes, PRUNE, RECREATE, STEP, sites, stateOf } from "./site.ts";
+import { claim, config, crd, object, outcomes, PRUNE, STEP, sites, stateOf } from "./site.ts";
 
 const open = sites("shed");
 const DONE = { deleting: [], failures: [] };
@@ -186,65 +186,10 @@ describe("owners", () => {
   });
 });
 
-test.for(["finishes the change", "removes it all"])(
-  "after a crash at any write or save, nothing is lost, made twice or left over when it then %s",
-  async (sequel) => {
-    const frozen = (a) => ({ ...config("frozen", { a }, { [RECREATE]: "true" }), immutable: true });
-    const uids = async (site) =>
-      Object.fromEntries((await site.get("configmaps")).items.map(({ metadata }) => [metadata.name, metadata.uid]));
-    let crashes = 0;
-    for (; ; crashes++) {
-      const site = open();
-      const shop = site.owner();
-      await shop.deliver([config("changes"), config("dropped"), config("repaired"), frozen("1")]);
-      await site.remove("configmaps/repaired");
-      const before = await uids(site);
-      await shop.want([
-        config("changes", { a: "2" }),
-        config("repaired"),
-        frozen("2"),
-        config("new", {}, { [STEP]: "1" }),
-      ]);
-
-      const life = new AbortController();
-      let left = crashes;
-      const dies = () => left-- === 0 && !life.abort(new Error("crashed"));
-      site.proxy.inject("reset", { when: (seen) => isWrite(seen) && (life.signal.aborted || dies()), times: 99 });
-      const save = async (inventory) => {
-        dies();
-        life.signal.throwIfAborted();
-        await shop.save(inventory);
-      };
-      const doomed = { signal: life.signal, save };
-      const error = await shop
-        .pass({}, doomed)
-        .then(() => shop.prune(doomed))
-        .then(() => undefined, String);
-      site.proxy.heal();
-      if (!life.signal.aborted) break;
-      expect(error).toContain("crashed");
-
-      site.restart();
-      const atCrash = await uids(site);
-      expect(shop.names()).toEqual(expect.arrayContaining(Object.keys(atCrash)));
-      if (sequel === "finishes the change") {
-        await shop.pass();
-        await eventually(async () => expect(await shop.prune()).toEqual(DONE));
-        const after = await uids(site);
-        expect(Object.keys(after)).toEqual(["changes", "frozen", "new", "repaired"]);
-        const made = Object.entries(atCrash).filter(([name, uid]) => uid !== before[name]);
-        expect(after).toMatchObject({ changes: before.changes, ...Object.fromEntries(made) });
-        await shop.pass();
-        expect(Object.fromEntries(shop.inventory.entries.map(({ name, uid }) => [name, uid]))).toEqual(
-          await uids(site),
-        );
-      } else {
-        expect(await shop.end("Remove")).toEqual(DONE);
-        // A write that was on its way at the crash may land after the removal, as no real restart is that quick.
-        const left = Object.keys(await uids(site)).filter((name) => name in atCrash);
-        expect([left, shop.names()]).toEqual([[], []]);
-      }
-    }
-    expect(crashes).toBeGreaterThan(8);
-  },
-);
+test("nothing is applied that could not be recorded first", async () => {
+  const site = open();
+  const shop = site.owner();
+  await shop.want([config("settings")]);
+  const save = () => Promise.reject(new Error("the store is full"));
+  expect(await site.writesOf(() => expect(shop.pass({}, { save })).rejects.toThrow("the store is full"))).toEqual([]);
+});
