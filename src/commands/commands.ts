@@ -19,7 +19,7 @@ export interface Obedience {
 export function obeyAndRelay(tree: Tree, content: ContentService, ledger: Ledger, perform: Perform): Obedience {
   serveTime(tree);
   pruneStoredAnswers(ledger, (origin, answers) => storedAmong(tree, origin, answers), tree);
-  const results = new ResultRelay(tree);
+  const results = new ResultRelay(tree, content);
   const executor = new Executor(tree, {
     ledger,
     perform,

@@ -42,7 +42,7 @@ interface Fetch {
 }
 
 export function travelsAsContent(text: string, link: TreeLink): boolean {
-  return text.length > LIMITS.inlineCommandChars && link.hello.capabilities.includes(CONTENT_CAPABILITY);
+  return text.length > LIMITS.inlineChars && link.hello.capabilities.includes(CONTENT_CAPABILITY);
 }
 
 /**
@@ -146,7 +146,7 @@ export class LargeCommands {
   async #complete(peer: string, fetch: Fetch): Promise<void> {
     const { digest, ref, arrivals, life } = fetch;
     try {
-      const ciphertext = await this.#content.fetch(peer, ref, life.signal);
+      const ciphertext = await this.#content.fetchFromPeer(peer, ref, life.signal);
       const command = (await openContent(ciphertext, ref, LIMITS.commandBytes)).toString();
       if (digestOf(command) !== digest) throw new DamagedContent("it does not match its digest");
       if (!fitsInAFrame(command)) throw new DamagedContent(`it is over the limit of ${LIMITS.commandBytes} bytes`);

@@ -6,7 +6,9 @@ import { isRecord, jsonOrUndefined } from "../runtime/parse.ts";
 import type { TreeLink } from "../tree/context.ts";
 import type { Tree } from "../tree/tree.ts";
 import { type FrameOf, LIMITS } from "../tunnel/protocol.ts";
+import type { ContentService } from "./content/service.ts";
 import { CrossingAnswers } from "./crossing-answers.ts";
+import { LargeAnswers } from "./large-answers.ts";
 import type { Parcel } from "./parcel.ts";
 
 export type OutcomeGroup = FrameOf<"results">["groups"][number];
@@ -33,29 +35,37 @@ export class ResultRelay {
   readonly #bundles = new Map<string, Bundle>();
   readonly #awaited = new Map<string, number>();
   readonly #crossing = new WeakMap<TreeLink, Map<string, CrossingAnswers>>();
+  readonly #large: LargeAnswers;
   readonly #alarm: Alarm;
 
-  constructor(tree: Tree) {
+  constructor(tree: Tree, content: ContentService) {
     this.#tree = tree;
     this.#alarm = new Alarm(tree.clock, tree.signal, () => this.flush());
-    tree.router.handle("results", ({ origin, run, groups, hops }, link) => {
-      const vouched = groups.map((group) => ({
+    const take = ({ origin, run, groups, hops }: FrameOf<"results">, link: TreeLink): void =>
+      this.add(origin, run, groups, hops, link);
+    this.#large = new LargeAnswers(tree, content, take);
+    tree.router.handle("results", (frame, link) => {
+      const groups = frame.groups.map((group) => ({
         ...group,
         clusters: group.clusters.filter((name) => tree.router.speaksFor(link, name)),
       }));
-      this.add(origin, run, vouched, hops, link);
+      if (frame.content) this.#large.receive({ ...frame, groups }, frame.content, link);
+      else take({ ...frame, groups }, link);
     });
   }
 
-  /** Those of a grant's clusters whose answer is not already on its way from here. */
+  /** Those of a grant's clusters whose answer is not already on its way, to here or from here. */
   unanswered({ origin, run }: Parcel, grant: Signed, clusters: string[]): string[] {
     const link = this.#tree.router.nextHop(origin);
     const crossing = link && this.#crossing.get(link)?.get(origin);
-    if (!crossing || crossing.isEmpty) return clusters;
+    if ((!crossing || crossing.isEmpty) && !this.#large.isFetching) return clusters;
     // Unverified, but a false attempt only lets through a grant that its cluster will refuse.
     const claims = jsonOrUndefined(grant.payload);
     const attempt = isRecord(claims) ? claims.attempt : undefined;
-    return typeof attempt === "number" ? clusters.filter((name) => !crossing.has(run, attempt, name)) : clusters;
+    if (typeof attempt !== "number") return clusters;
+    return clusters.filter(
+      (name) => !crossing?.has(run, attempt, name) && !this.#large.awaits(origin, run, attempt, name),
+    );
   }
 
   /** This many results will come through here, unless something is lost. */
@@ -119,15 +129,17 @@ export class ResultRelay {
       }))
       .filter(({ clusters }) => clusters.length > 0);
     if (groups.length === 0) return;
-    crossing.send(
-      { type: "results", origin: bundle.origin, run: bundle.run, groups, hops: bundle.hops + 1 },
-      bundle.bytes,
-    );
+    const { origin, run, hops, bytes } = bundle;
+    const frame: FrameOf<"results"> = { type: "results", origin, run, groups, hops: hops + 1 };
+    if (!this.#large.send(frame, bytes, link)) crossing.send(frame, bytes);
   }
 
   #crossingOf(link: TreeLink, origin: string): CrossingAnswers {
     const byOrigin = this.#crossing.get(link) ?? new Map<string, CrossingAnswers>();
-    this.#crossing.set(link, byOrigin);
+    if (!this.#crossing.has(link)) {
+      this.#crossing.set(link, byOrigin);
+      link.onClosed.add(() => [...byOrigin.values()].some(({ isEmpty }) => !isEmpty) && this.#large.noteLoss());
+    }
     const known = byOrigin.get(origin);
     if (known) return known;
     for (const [other, { isEmpty }] of byOrigin) if (isEmpty) byOrigin.delete(other);

@@ -20,7 +20,7 @@
  * Where both sides offer `pacing`, each bounds what it has in flight by heartbeats that `ask` for an `echo`. Fragments
  * may then be short, and large frames take lanes of their own, where small ones overtake them.
  *
- * A daemon that offers `content` serves the requests of messaging/content/protocol.ts, and fetches large commands.
+ * A daemon that offers `content` serves the requests of messaging/content/protocol.ts, and fetches what a frame names.
  *
  * A daemon that needs a certificate dials without one. It gets the CA in `hello`, sends one `request` for the
  * service `enrol`, and gets one `reply`.
@@ -47,8 +47,8 @@ export const LIMITS = {
   frameBytes: 8 * MiB,
   /** A command's text, as JSON writes it in a frame. */
   commandBytes: 5 * MiB,
-  /** Where both sides offer `content`, a longer text is fetched in parts, and its frame only names it. */
-  inlineCommandChars: 32 * KiB,
+  /** Where both sides offer `content`, a longer command or answer may be fetched in parts, and only named in its frame. */
+  inlineChars: 32 * KiB,
   /** The objects that one result lists. */
   objectsPerResult: 1000,
   /** What a result says of one manifest. */
@@ -207,6 +207,13 @@ const surroundings = z.object({
   siblings: listOf(peerSchema, LIMITS.neighbours),
 });
 
+/** What the receiver fetches from the sender, and its key. */
+const content = z.object({
+  digest: z.string().regex(/^[0-9a-f]{64}$/),
+  bytes: z.int().min(1).max(LIMITS.frameBytes),
+  key: word,
+});
+
 /** One copy of a command, with the grants that are needed behind this link. */
 const command = z.object({
   type: z.literal("command"),
@@ -217,14 +224,8 @@ const command = z.object({
   digest: word,
   /** Left out where the link has carried this digest and not been told to forget it. */
   command: z.string().optional(),
-  /** In place of the text, which the receiver fetches from the sender. */
-  content: z
-    .object({
-      digest: z.string().regex(/^[0-9a-f]{64}$/),
-      bytes: z.int().min(1).max(LIMITS.frameBytes),
-      key: word,
-    })
-    .optional(),
+  /** In place of the text. */
+  content: content.optional(),
   forget: listOf(word, LIMITS.keptCommands).optional(),
   grants: listOf(
     z.object({ grant: signedBriefly, clusters: listOf(clusterName, LIMITS.namesPerGrant) }),
@@ -271,6 +272,8 @@ const results = z.object({
     }),
     LIMITS.clustersPerChild,
   ),
+  /** In place of each outcome's `body` and `objects`. */
+  content: content.optional(),
   hops,
 });
 

@@ -25,6 +25,13 @@ export interface Hold {
   release(options?: { cache: boolean }): void;
 }
 
+interface Fetching {
+  signal: AbortSignal;
+  /** The origin is a peer, and no other way to it will do. */
+  isDirect?: boolean;
+  onParts?: (() => void) | undefined;
+}
+
 /** All the ciphertext that a daemon has or is getting: what it offers, its transfers, and its cache. */
 export class Holdings implements ContentOutlet {
   readonly #tree: Tree;
@@ -67,10 +74,10 @@ export class Holdings implements ContentOutlet {
   }
 
   /** Joins the transfer of this content, or begins it. */
-  hold(origin: string, { digest, bytes }: ContentName): Hold {
+  hold(origin: string, { digest, bytes }: ContentName, isDirect = false): Hold {
     const name = { digest, bytes };
-    const key = `${origin}/${keyOf(name)}`;
-    const shared = entry(this.#transfers, key, () => ({ transfer: this.#begin(origin, name), holds: 0 }));
+    const key = `${origin}/${isDirect}/${keyOf(name)}`;
+    const shared = entry(this.#transfers, key, () => ({ transfer: this.#begin(origin, name, isDirect), holds: 0 }));
     const { transfer } = shared;
     shared.holds++;
     let isReleased = false;
@@ -87,8 +94,8 @@ export class Holdings implements ContentOutlet {
   }
 
   /** The ciphertext, once it is whole. */
-  async fetch(origin: string, name: ContentName, signal: AbortSignal): Promise<Buffer> {
-    const { transfer, release } = this.hold(origin, name);
+  async fetch(origin: string, name: ContentName, { signal, isDirect, onParts }: Fetching): Promise<Buffer> {
+    const { transfer, release } = this.hold(origin, name, isDirect);
     // At once, so that a fetch which takes this one's place finds its parts.
     const letGo = (): void => release();
     signal.addEventListener("abort", letGo);
@@ -96,7 +103,9 @@ export class Holdings implements ContentOutlet {
       transfer.want(0);
       while (!transfer.whole) {
         signal.throwIfAborted();
+        const { heldBytes } = transfer;
         await nextEvent({ clock: this.#tree.clock, signal }, [transfer.onChange]);
+        if (transfer.heldBytes > heldBytes) onParts?.();
       }
       return transfer.whole;
     } finally {
@@ -109,12 +118,13 @@ export class Holdings implements ContentOutlet {
     if (heldBytes > 0) this.#cache.set(keyOf(name), held, { size: heldBytes });
   }
 
-  #begin(origin: string, name: ContentName): Transfer {
+  #begin(origin: string, name: ContentName, isDirect: boolean): Transfer {
     const held = this.#cache.get(keyOf(name));
     if (held instanceof Parts) this.#cache.delete(keyOf(name));
     const transfer = new Transfer(this.#tree, {
       origin,
       name,
+      isDirect,
       parts: held instanceof Parts ? held : undefined,
       findHere: async () => this.cached(name) ?? this.#load(name),
       onOffered: this.#onOffered,

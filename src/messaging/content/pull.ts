@@ -59,7 +59,7 @@ export class Pull {
     this.#tripMs = way.tripMs;
   }
 
-  /** Resolves when nothing that is wanted is missing. Otherwise it throws the first failure. */
+  /** Resolves when nothing that is wanted is missing, or the way has changed. Otherwise it throws the first failure. */
   async run(signal: AbortSignal): Promise<void> {
     const { link } = this.#way;
     const end = (): void => {
@@ -80,7 +80,9 @@ export class Pull {
   }
 
   async #askNext(): Promise<boolean> {
-    const indices = this.#failure ? [] : this.#nextMissing();
+    // Two daemons that each took the other for the way to the origin would otherwise wait for each other for ever.
+    const isOnTheWay = this.#tree.router.nextHop(this.#wanted.origin) === this.#way.link;
+    const indices = this.#failure || !isOnTheWay ? [] : this.#nextMissing();
     const [first] = indices;
     if (first === undefined) return false;
     for (const index of indices) this.#asked.add(index);

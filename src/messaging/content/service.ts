@@ -30,8 +30,8 @@ export class ContentService {
   }
 
   /** The ciphertext, which is not stored. If the signal aborts first, a later call resumes from the cache. */
-  fetch(origin: string, name: ContentName, signal: AbortSignal): Promise<Buffer> {
-    return this.#holdings.fetch(origin, name, signal);
+  fetchFromPeer(peer: string, name: ContentName, signal: AbortSignal, onParts?: () => void): Promise<Buffer> {
+    return this.#holdings.fetch(peer, name, { signal, isDirect: true, onParts });
   }
 }
 

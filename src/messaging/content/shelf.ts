@@ -51,7 +51,7 @@ export class Shelf implements ContentShelf {
 
   async borrow(origin: string, ref: ContentRef, signal: AbortSignal): Promise<Buffer> {
     checkSize(ref);
-    return openContent(await this.#holdings.fetch(origin, ref, signal), ref);
+    return openContent(await this.#holdings.fetch(origin, ref, { signal }), ref);
   }
 
   async keepOnly(refs: readonly ContentRef[]): Promise<void> {

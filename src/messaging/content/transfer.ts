@@ -21,6 +21,8 @@ const RETRY_DAMAGED = { firstMs: 10_000, capMs: 3_600_000 };
 export interface TransferOptions {
   origin: string;
   name: ContentName;
+  /** The origin is a peer, and no other way to it will do. */
+  isDirect: boolean;
   /** What an earlier transfer left. */
   parts?: Parts | undefined;
   /** The checked ciphertext, if this daemon has it without a link. */
@@ -118,9 +120,10 @@ export class Transfer {
 
   async #pull(): Promise<void> {
     const { identity, router } = this.#tree;
-    const { origin, name, turnsOn } = this.#options;
+    const { origin, name, isDirect, turnsOn } = this.#options;
     const link = router.nextHop(origin);
-    if (!link) throw new Error(`${identity.name} has no route to ${origin}`);
+    if (!link || (isDirect && link.peer.member.name !== origin))
+      throw new Error(`${identity.name} has no route to ${origin}`);
     // There is no telling whose part was bad.
     const sources = this.#mismatches > 0 ? [] : sourcesOf(this.#tree, origin, link);
     const source = sources.find((candidate) => !this.#passed.has(candidate)) ?? origin;

@@ -1,17 +1,14 @@
 import { expect, test, vi } from "vitest";
 import { AT_HAND, FETCHING } from "../../../src/messaging/large-commands.ts";
 import { lower } from "../../tunnel/lowered.ts";
-import { incompressible, SimulatedFleet, withoutContentCapability } from "./simulated-fleet.ts";
+import { randomText, SimulatedFleet, withoutContentCapability } from "./simulated-fleet.ts";
 
 vi.mock("../../../src/messaging/content/sealing.ts", async (load) =>
   (await import("./off-thread.ts")).tracked(await load()),
 );
 
 const KB = 1000;
-/** Printable, and with all the entropy that such text can have. */
-const bodyOf = (chars: number, seed?: string) =>
-  Buffer.from(incompressible(chars, seed).map((byte) => 32 + (byte % 95))).toString();
-const LARGE = bodyOf(260 * KB);
+const LARGE = randomText(260 * KB);
 
 const urlsRunBy = (fleet, name) => fleet.ran.filter(({ cluster }) => cluster === name).map(({ url }) => url);
 const untilSucceeded = (fleet, ...statuses) => fleet.until(() => statuses.every((of) => of()?.phase === "Succeeded"));
@@ -32,7 +29,7 @@ test.for([
 test("a write that takes longer to cross than a grant lasts runs under a later one, and later writes wait", async () => {
   const fleet = await SimulatedFleet.start("paris");
   fleet.thin("root", "paris", { bytesPerSecond: 2 * KB, cutEveryMs: 60_000 });
-  const writes = [LARGE, "small", bodyOf(40 * KB), "small"].map((body, at) => fleet.write(`w${at}`, "paris", body));
+  const writes = [LARGE, "small", randomText(40 * KB), "small"].map((body, at) => fleet.write(`w${at}`, "paris", body));
   await untilSucceeded(fleet, ...writes);
   expect(urlsRunBy(fleet, "paris")).toEqual(["/w0", "/w1", "/w2", "/w3"]);
 });
@@ -40,7 +37,7 @@ test("a write that takes longer to cross than a grant lasts runs under a later o
 test("a write that was deleted on its way does not run after the next", async () => {
   const fleet = await SimulatedFleet.start("paris");
   fleet.thin("root", "paris");
-  fleet.write("deleted", "paris", bodyOf(100 * KB));
+  fleet.write("deleted", "paris", randomText(100 * KB));
   await fleet.until(() => fleet.bytesSent("root", "paris") > 20 * KB);
   fleet.site("root").objects.delete("deleted");
   await untilSucceeded(fleet, fleet.write("next", "paris", "small"));
@@ -102,8 +99,8 @@ test("more large commands than a daemon holds at once all arrive", async () => {
   lower(FETCHING, { commands: 2 });
   const leaves = Array.from({ length: 8 }, (_, index) => `leaf-${index}`);
   const fleet = await SimulatedFleet.start("eu", ...leaves.map((leaf) => `eu/${leaf}`));
-  await untilSucceeded(fleet, ...leaves.map((leaf) => fleet.write(leaf, leaf, bodyOf(40 * KB, leaf))));
-  expect(fleet.ran.map(({ cluster, body }) => body === bodyOf(40 * KB, cluster))).toEqual(leaves.map(() => true));
+  await untilSucceeded(fleet, ...leaves.map((leaf) => fleet.write(leaf, leaf, randomText(40 * KB, leaf))));
+  expect(fleet.ran.map(({ cluster, body }) => body === randomText(40 * KB, cluster))).toEqual(leaves.map(() => true));
 });
 
 test("content that is not the command it was sent as closes the link, and does not run", async () => {

@@ -15,6 +15,10 @@ const STEP_MS = 50;
 export const incompressible = (bytes: number, seed = "") =>
   createHash("shake256", { outputLength: bytes }).update(seed).digest();
 
+/** Printable, and with all the entropy that such text can have. */
+export const randomText = (chars: number, seed?: string) =>
+  Buffer.from(incompressible(chars, seed).map((byte) => 32 + (byte % 95))).toString();
+
 /** For this test no daemon offers it, as none of release 0.1 does. */
 export function withoutContentCapability(): void {
   const index = CAPABILITIES.indexOf(CONTENT_CAPABILITY);

@@ -211,6 +211,19 @@ test("what the origin does not offer yet is waited for, with the cause, also by 
   expect(await fleet.finish(Promise.all(obtained), 70_000)).toEqual([plain, plain]);
 });
 
+test("a daemon that asked upwards while the origin below it was away turns to it when it is back", async () => {
+  const fleet = await SimulatedFleet.start("eu", "eu/paris");
+  await fleet.site("paris").stop("SIGKILL");
+  await fleet.play(1000);
+  const plain = incompressible(20 * KB);
+  const { ref, load } = await fleet.offer(plain, "paris");
+  const obtained = fleet.obtain("eu", ref, { origin: "paris" });
+  await fleet.play(500);
+  await fleet.finish(fleet.site("paris").start());
+  fleet.site("paris").content.outlet.offer(ref, load);
+  expect((await fleet.finish(obtained, 30_000)).equals(plain)).toBe(true);
+});
+
 test("a member that gives up stops asking, and so does its relay", async () => {
   const fleet = await SimulatedFleet.start("eu", "eu/paris");
   fleet.thin("root", "eu", { bytesPerSecond: 2 * KB });
