@@ -20,7 +20,7 @@ import { VERSION } from "../../src/runtime/version.ts";
 import { DirectoryStore } from "../../src/state/directory-store.ts";
 import { encodeDocument } from "../../src/state/document.ts";
 import { BEACON_DOCUMENT, beaconFormat } from "../../src/tree/beacons.ts";
-import { FRAMES } from "../../src/tunnel/protocol.ts";
+import { FRAMES, LIMITS } from "../../src/tunnel/protocol.ts";
 
 import { type Daemon, startDaemon } from "./daemon.ts";
 import { deliver } from "./deliveries.ts";
@@ -142,6 +142,9 @@ async function converse(stage: Stage, root: Daemon, startMember: StartMember, sa
   await run(stage, "read", { clusterSelector: "paris", method: "GET", url: `${url}/greeting` });
   const manifests = [{ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "applied" } }];
   await run(stage, "apply", { clusterSelector: "paris", manifests, rollout: { batchSize: 1 } });
+  // So long that it travels as content.
+  const large = manifests.map((manifest) => ({ ...manifest, data: { text: "a".repeat(LIMITS.inlineChars) } }));
+  await run(stage, "large", { clusterSelector: "paris", manifests: large, dryRun: true });
 
   paris.streams.serve("sink", (socket) =>
     socket

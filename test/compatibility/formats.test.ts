@@ -28,6 +28,9 @@ import { parseToken, readTokenSecret, tokenProof, tokenSecretName, tokenVerifier
 import { assignmentFormat, behindFormat } from "../../src/messaging/assignments/member/stored.ts";
 import { journalFormat } from "../../src/messaging/assignments/origin/journal.ts";
 import { retiredFormat } from "../../src/messaging/assignments/origin/tombstones.ts";
+import { answerSchema, askSchema } from "../../src/messaging/content/protocol.ts";
+import { matches, openContent } from "../../src/messaging/content/sealing.ts";
+import { chunkFormat, StoredContent, shelfFormat } from "../../src/messaging/content/stored-content.ts";
 import { sealingContext, unseal } from "../../src/offload/sealing.ts";
 import { trailFormat } from "../../src/offload/source/trail.ts";
 import { sweeps } from "../../src/peering/broker/sweeping.ts";
@@ -65,6 +68,8 @@ const FORMATS = {
   behind: behindFormat,
   journal: journalFormat,
   retired: retiredFormat,
+  shelf: shelfFormat,
+  chunk: chunkFormat,
   delivering: memoryFormat,
 };
 
@@ -128,6 +133,27 @@ test.each(RECORDINGS.filter(({ root }) => root.some(({ kind }) => kind === "Deli
     const { standing, inventory } = await DeliveryRecord.open(store, `root/${DEFAULT_NAMESPACE}/shop`);
     expect(standing).toMatchObject({ stage: "Pruned", order: { revision: 3 } });
     expect(inventory.entries).toMatchObject([{ kind: "ConfigMap", name: "menu", uid: expect.any(String) }]);
+  },
+);
+
+test.each(
+  RECORDINGS.filter(({ documents }) => Object.keys(documents.paris).some((name) => familyOf(name) === "shelf")),
+)(
+  "the content that release $version stored is whole, and the command that it sent as content opens",
+  async ({ documents, conversation }) => {
+    const stored = new StoredContent(await DirectoryStore.open(stateDirOf(documents.paris, "127.0.0.1:1")));
+    const [digest] = await stored.digests();
+    const name = { digest, ...decodeDocument(shelfFormat, documents.paris[`shelf-${digest}`], digest) };
+    expect(await matches((await stored.read(name)).parts.read(), name)).toBe(true);
+
+    const frames = framesOf(conversation).map(({ frame }) => frame);
+    const command = frames.find(({ type, content }) => type === "command" && content);
+    const ask = frames.find(({ service }) => service === "content");
+    const { data } = answerSchema.parse(
+      JSON.parse(frames.find(({ type, id }) => type === "reply" && id === ask.id).body),
+    );
+    expect(askSchema.parse(JSON.parse(ask.body))).toMatchObject({ digest: command.content.digest, first: 0 });
+    expect(digestOf(await openContent(Buffer.from(data, "base64"), command.content))).toBe(command.digest);
   },
 );
 
