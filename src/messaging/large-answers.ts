@@ -8,10 +8,14 @@ import type { ContentRef, SealedContent } from "./content/ports.ts";
 import { openContent, sealRepeatably } from "./content/sealing.ts";
 import type { ContentService } from "./content/service.ts";
 
-/** What a daemon offers, and what it has yet to fetch from one peer. */
-export const ANSWERS = { bundles: 256, bytes: 16 * 1024 * 1024 };
-/** For this long after a cut has cost an answer, large ones go as content. Each is offered for as long. */
-const WARY_MS = 600_000;
+export const ANSWERS = {
+  /** What a daemon offers, and what it has yet to fetch from one peer. */
+  bundles: 256,
+  bytes: 16 * 1024 * 1024,
+  /** For this long after a link broke with an answer on its way, large ones go as content. */
+  waryMs: 600_000,
+};
+const OFFERED_MS = 600_000;
 /** With no part in this long, the peer has gone or has lost them, and its clusters are granted again. */
 const STALLED_MS = 60_000;
 
@@ -52,7 +56,7 @@ export class LargeAnswers {
 
   /** A link has ended with an answer on its way. */
   noteLoss(): void {
-    this.#waryUntilMs = this.#tree.clock.monotonicMs() + WARY_MS;
+    this.#waryUntilMs = this.#tree.clock.monotonicMs() + ANSWERS.waryMs;
   }
 
   /** False if the frame should go as it is. */
@@ -114,7 +118,7 @@ export class LargeAnswers {
       }),
     );
     link.send({ ...frame, groups, content: ref });
-    await sleep(clock, WARY_MS, signal);
+    await sleep(clock, OFFERED_MS, signal);
     withdraw();
   }
 

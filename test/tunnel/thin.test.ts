@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { text } from "node:stream/consumers";
-import { afterAll, afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { ANSWERS } from "../../src/messaging/large-answers.ts";
 import { CAPABILITIES, LIMITS } from "../../src/tunnel/protocol.ts";
 import { embeddedFleet } from "../support/embedded-fleet.ts";
 import { eventually } from "../support/eventually.ts";
@@ -17,6 +18,8 @@ const network = new Network();
 vi.stubEnv("HTTP_PROXY", (await network.start()).HTTP_PROXY);
 const fleet = embeddedFleet({ eu: {}, paris: { parent: "eu" } });
 afterAll(() => network.close());
+// These are about answers in frames, whatever was on its way when a link was cut for the next test.
+beforeEach(() => lower(ANSWERS, { waryMs: 0 }));
 afterEach(async () => {
   network.heal();
   const logs = [...fleet.daemons.values()].flatMap((daemon) => daemon.logs);
