@@ -11,6 +11,7 @@ import {
   REMOVE_ANNOTATION,
   ROLLBACK_ANNOTATION,
 } from "../../src/api/delivery.ts";
+import { packSource } from "../../src/delivery/revision/pack.ts";
 import { HISTORY_LABEL } from "../../src/delivery/revision/store.ts";
 import { eventually } from "../support/eventually.ts";
 import { sharedFleet } from "../support/fleet.ts";
@@ -185,6 +186,20 @@ describe("revisions", () => {
     await until("hen", { phase: "Ready" });
   });
 
+  test("a revision whose Secrets are deleted is made anew, and a pack goes with its Delivery", async () => {
+    const files = [{ path: "map.json", text: JSON.stringify(maps(1)[0]) }];
+    const { secretRef, secrets: parts } = await packSource(files, { name: "packed", namespace: DEFAULT_NAMESPACE });
+    for (const part of parts) await rootSecrets().create(part);
+    await create("packed", { source: { secretRef }, clusterSelector: "lyon" });
+    await until("packed", { phase: "Ready", revision: 1 });
+    await rootSecrets().deleteAll({ labelSelector: `${HISTORY_LABEL}=packed` });
+    await fleet.daemon("root").restart();
+    await edit("packed", { clusterSelector: "*" });
+    await until("packed", { phase: "Ready", revision: 2, ready: 2 });
+    await objects().delete("packed");
+    await eventually(async () => expect(await rootSecrets().get(secretRef.name)).toBeUndefined());
+  });
+
   test("a suspended one sends nothing until it is resumed", async () => {
     await create("paused", {});
     await until("paused", { phase: "Ready" });
@@ -292,6 +307,20 @@ describe("no workload is removed by", () => {
     await edit("typo", BY_LABEL);
     await until("typo", { phase: "Ready", ready: 2 });
     await expectIntact();
+  });
+
+  test("another Delivery that takes the name of one that was kept, while the root and a cluster are off", async () => {
+    await create("heir", sourceOf(3));
+    await until("heir", { phase: "Ready", ready: 2 });
+    const before = await census("heir");
+    await Promise.all(["root", "paris"].map((name) => fleet.daemon(name).stop()));
+    await objects().delete("heir");
+    await create("heir", sourceOf(1));
+    await fleet.daemon("root").start();
+    await until("heir", { revision: 1, ready: 1 });
+    await fleet.daemon("paris").start();
+    await until("heir", { phase: "Ready", ready: 2 });
+    expect(await census("heir")).toEqual(before);
   });
 
   test("a Cluster that lost its labels", async () => {

@@ -1,10 +1,9 @@
-import { type Delivery, REMOVAL_FINALIZER, ROLLBACK_ANNOTATION } from "../../api/delivery.ts";
+import { type Delivery, ROLLBACK_ANNOTATION } from "../../api/delivery.ts";
 import { isConflict, isTransient } from "../../kube/errors.ts";
-import { hasFinalizer } from "../../kube/finalizers.ts";
-import { messageOf } from "../../runtime/errors.ts";
 import { type Decision, decide } from "./decide.ts";
-import { farewellsOf, lastOrderOf, needsFinalizer, REMOVAL_WAIT_MS, readsSecret } from "./ending.ts";
-import { eventsBetween, Repairs } from "./events.ts";
+import { Ending } from "./ending.ts";
+import { Repairs } from "./events.ts";
+import { needsFinalizer } from "./farewells.ts";
 import { forgottenTimes } from "./halts.ts";
 import { type Line, lineOf, linesIn } from "./lines.ts";
 import { type Gathered, Material } from "./material.ts";
@@ -12,9 +11,9 @@ import { BLANK, type Memory, Remembered } from "./memory.ts";
 import { Orders } from "./orders.ts";
 import type { OriginPorts } from "./ports.ts";
 import { cycleThrough, type Problem, selectingOf } from "./problem.ts";
+import { publish, publishFailure } from "./publish.ts";
 import { Retries } from "./retries.ts";
 import { type Sighting, sightingsOf } from "./sighting.ts";
-import { type Account, statusOf } from "./status.ts";
 
 export interface Pace {
   /** Asks for another run. */
@@ -33,9 +32,9 @@ export class Course {
   readonly #pace: Pace;
   readonly #remembered: Remembered;
   readonly #orders: Orders;
+  readonly #ending: Ending;
   readonly #repairs = new Repairs();
   #generation = 0;
-  #removalEndsAtMs: number | undefined;
 
   constructor(key: string, ports: OriginPorts, pace: Pace) {
     this.#key = key;
@@ -43,6 +42,7 @@ export class Course {
     this.#pace = pace;
     this.#remembered = new Remembered(ports.store, key);
     this.#orders = new Orders(ports.assigner, key);
+    this.#ending = new Ending({ key, ports, remembered: this.#remembered, orders: this.#orders });
     this.material = new Material(ports, () => pace.wake());
     this.retries = new Retries(ports, key);
   }
@@ -52,16 +52,26 @@ export class Course {
     const { deliveries } = this.#ports;
     const found = deliveries.get(this.#key);
     if (!found || found.metadata.deletionTimestamp) return this.#end(found);
+    const { uid = found.metadata.uid } = await this.#remembered.read().catch(() => BLANK);
+    if (uid !== found.metadata.uid) await this.#ending.bury(this.last);
     this.last = undefined;
-    this.#removalEndsAtMs = undefined;
     const delivery = await deliveries.setFinalizer(found, needsFinalizer(found) ? "present" : "absent");
     try {
       await this.#pursue(delivery);
     } catch (error) {
-      if (!isTransient(error) && !isConflict(error)) await this.#confess(delivery, error);
+      const isLasting = !isTransient(error) && !isConflict(error) && !this.#ports.runtime.signal.aborted;
+      if (isLasting) await publishFailure(delivery, error, this.#ports);
       throw error;
     }
     return undefined;
+  }
+
+  async #end(dying: Delivery | undefined): Promise<"over" | undefined> {
+    if (!dying) await this.#ending.bury(this.last);
+    const waitMs = dying ? await this.#ending.finalize(dying) : 0;
+    if (waitMs > 0) return void this.#pace.wake(waitMs);
+    this.material.close();
+    return "over";
   }
 
   async #pursue(delivery: Delivery): Promise<void> {
@@ -146,7 +156,8 @@ export class Course {
       runtime.meter?.count("delivery_repairs_total", {}, repairs.count);
       deliveries.announce(delivery, repairs.event);
     }
-    await this.#publish(delivery, { lines, problem, halt: decision.halt, history, kept, observedSource, handled });
+    const account = { lines, problem, halt: decision.halt, history, kept, observedSource, handled };
+    await publish(delivery, account, this.#ports);
     if (refusal && rollback !== delivery.status?.handled?.rollback) {
       deliveries.announce(delivery, { type: "Warning", reason: "RollbackRefused", text: refusal });
     }
@@ -174,76 +185,6 @@ export class Course {
       else lines.set(name, line);
     }
     return lines;
-  }
-
-  async #publish(delivery: Delivery, account: Account): Promise<void> {
-    const { deliveries, nowMs } = this.#ports;
-    const status = statusOf(delivery, account, nowMs());
-    await deliveries.writeStatus(delivery, status);
-    for (const event of eventsBetween(delivery.status, status)) deliveries.announce(delivery, event);
-  }
-
-  /** A failure that will not pass by itself, such as a full quota, must not hide behind an old Ready. */
-  async #confess(delivery: Delivery, error: unknown): Promise<void> {
-    const { status } = delivery;
-    if (this.#ports.runtime.signal.aborted) return;
-    const problem = { reason: "NotStored", message: messageOf(error) };
-    const history = status?.history?.map(({ revision: number, ...facts }) => ({ number, ...facts }));
-    await this.#publish(delivery, { ...status, lines: linesIn(status), history, problem });
-  }
-
-  async #end(dying: Delivery | undefined): Promise<"over" | undefined> {
-    const { deliveries, nowMs, runtime } = this.#ports;
-    const memory = await this.#remembered.read();
-    const isGuarded = dying !== undefined && hasFinalizer(dying, REMOVAL_FINALIZER);
-    if (memory === BLANK && !isGuarded) return "over";
-    const footing = await deliveries.footing();
-    if (footing === undefined || (!dying && footing !== memory.footing)) {
-      runtime.log.warn(
-        { delivery: this.#key },
-        "a Delivery went with its CRD or namespace; clusters keep what they have",
-      );
-      this.#orders.withdraw();
-    } else {
-      const action = lastOrderOf(dying ?? this.last);
-      const farewells = farewellsOf(action, memory, sightingsOf(this.#key, this.#ports), this.#orders.withdraw());
-      // Whoever deletes a Delivery that is halted so has been told that the clusters are ahead.
-      const overridesUntilMs = memory.aheadAtMs === undefined ? memory.overridesUntilMs : nowMs();
-      for (const last of ["Keep", "Remove"] as const) await this.#orders.end(last, farewells[last], overridesUntilMs);
-      if (isGuarded && (await this.#isRemoving(dying))) return undefined;
-      await this.#dropStored();
-    }
-    this.material.close();
-    if (dying) await deliveries.setFinalizer(deliveries.get(this.#key) ?? dying, "absent");
-    return "over";
-  }
-
-  /** The memory goes last, since it is what brings a daemon back here after a crash. */
-  async #dropStored(): Promise<void> {
-    const { deliveries, revisions, secrets, namespace } = this.#ports;
-    const name = this.#key.slice(namespace.length + 1);
-    const others = (): Delivery[] => deliveries.keys().flatMap((key) => deliveries.get(key) ?? []);
-    await secrets.dropPacked(name, (secret) => others().some((other) => readsSecret(other, secret)));
-    await revisions.drop({ metadata: { namespace, name } });
-    await this.#remembered.delete();
-  }
-
-  /** Shows how far the removal is, for as long as it is worth waiting for. */
-  async #isRemoving(dying: Delivery): Promise<boolean> {
-    const { clock } = this.#ports.runtime;
-    this.#removalEndsAtMs ??= clock.monotonicMs() + REMOVAL_WAIT_MS;
-    const leftMs = this.#removalEndsAtMs - clock.monotonicMs();
-    const backdrop = { before: undefined, isUnchanged: false, isWarmingUp: false, newest: undefined };
-    const lines = new Map(
-      sightingsOf(this.#key, this.#ports)
-        .filter(({ retired, holds, contact }) => retired === "Remove" && (holds || contact === "Unheard"))
-        .map((one) => [one.listing.name, lineOf(one, { step: { action: "Remove" }, isSelected: false }, backdrop)]),
-    );
-    // The last status tells whoever watches which clusters still have the objects.
-    await this.#publish(dying, { lines });
-    if (leftMs <= 0 || [...lines.values()].every(({ offline }) => offline)) return false;
-    this.#pace.wake(leftMs);
-    return true;
   }
 }
 

@@ -1,49 +1,97 @@
-/** The end of a Delivery. Only a deletion that was meant for it alone tells the clusters anything. */
-import { type Delivery, REMOVAL_FINALIZER, REMOVE_ANNOTATION } from "../../api/delivery.ts";
+import { type Delivery, REMOVAL_FINALIZER } from "../../api/delivery.ts";
 import { hasFinalizer } from "../../kube/finalizers.ts";
-import { isPartOf } from "../revision/pack.ts";
-import { hasDelivery } from "./departures.ts";
-import type { Memory } from "./memory.ts";
-import type { Sighting } from "./sighting.ts";
+import { farewellsOf, lastOrderOf, readsSecret } from "./farewells.ts";
+import { lineOf } from "./lines.ts";
+import { BLANK, type Memory, type Remembered } from "./memory.ts";
+import type { Orders } from "./orders.ts";
+import type { OriginPorts } from "./ports.ts";
+import { publish } from "./publish.ts";
+import { sightingsOf } from "./sighting.ts";
 
 /** A deletion waits this long for reachable clusters to remove the objects. The rest do so all the same. */
-export const REMOVAL_WAIT_MS = 60_000;
+const REMOVAL_WAIT_MS = 60_000;
 
-export function needsFinalizer(delivery: Delivery): boolean {
-  return delivery.spec.onDelete === "Remove" || isMarkedForRemoval(delivery);
+interface Estate {
+  key: string;
+  ports: OriginPorts;
+  remembered: Remembered;
+  orders: Orders;
 }
 
-/** Whoever takes the finalizer off by hand wants the Delivery gone, and nothing else. */
-export function lastOrderOf(last: Delivery | undefined): "Keep" | "Remove" {
-  if (!last) return "Keep";
-  const isGuarded = last.metadata.deletionTimestamp !== undefined && hasFinalizer(last, REMOVAL_FINALIZER);
-  return isMarkedForRemoval(last) || (isGuarded && last.spec.onDelete === "Remove") ? "Remove" : "Keep";
-}
+/** The end of a Delivery. Only a deletion that was meant for it alone tells the clusters anything. */
+export class Ending {
+  readonly #estate: Estate;
+  #waitsUntilMs: number | undefined;
 
-/** Who is told what. A cluster whose last order is already stored keeps that. */
-export function farewellsOf(
-  action: "Keep" | "Remove",
-  { ties }: Memory,
-  sightings: readonly Sighting[],
-  addressed: readonly string[],
-): Record<"Keep" | "Remove", string[]> {
-  const clusters = new Set(addressed);
-  for (const [name, tie] of ties) if (hasDelivery(tie)) clusters.add(name);
-  for (const { listing, holds, retired } of sightings) {
-    if (retired) clusters.delete(listing.name);
-    else if (holds) clusters.add(listing.name);
+  constructor(estate: Estate) {
+    this.#estate = estate;
   }
-  const farewells = { Keep: [] as string[], Remove: [] as string[] };
-  for (const name of clusters) farewells[ties.get(name)?.is === "Keeping" ? "Keep" : action].push(name);
-  return farewells;
-}
 
-/** A Delivery that is not being deleted takes its source or its values from this Secret. */
-export function readsSecret({ metadata, spec }: Delivery, secret: string): boolean {
-  const refs = [spec.source.secretRef, ...(spec.clusterValuesFrom ?? []).map(({ secretRef }) => secretRef)];
-  return !metadata.deletionTimestamp && refs.some((ref) => ref && isPartOf(secret, ref.name));
-}
+  /** For one that is being deleted. Gives how much longer it may wait for clusters, which is 0 once it is let go. */
+  async finalize(dying: Delivery): Promise<number> {
+    const { key, ports, remembered, orders } = this.#estate;
+    const { deliveries } = ports;
+    const memory = await remembered.read();
+    const isGuarded = hasFinalizer(dying, REMOVAL_FINALIZER);
+    if (memory === BLANK && !isGuarded) return 0;
+    if ((await deliveries.footing()) === undefined) {
+      orders.withdraw();
+    } else {
+      await this.#bidFarewell(dying, memory);
+      const leftMs = isGuarded ? await this.#showRemoval(dying) : 0;
+      if (leftMs > 0) return leftMs;
+      await this.#dropStored();
+    }
+    this.#waitsUntilMs = undefined;
+    await deliveries.setFinalizer(deliveries.get(key) ?? dying, "absent");
+    return 0;
+  }
 
-function isMarkedForRemoval({ metadata }: Delivery): boolean {
-  return metadata.uid !== undefined && metadata.annotations?.[REMOVE_ANNOTATION] === metadata.uid;
+  /** For one that is gone, or has made way for another of its name. `last` is how it was last seen, if it was. */
+  async bury(last: Delivery | undefined): Promise<void> {
+    const { ports, remembered, orders } = this.#estate;
+    const memory = await remembered.read();
+    if (memory === BLANK) return;
+    const footing = await ports.deliveries.footing();
+    // A restore of the API takes the memory away together with the Delivery.
+    const isMeant = footing !== undefined && footing === memory.footing && (await remembered.isStored());
+    if (!isMeant) return void orders.withdraw();
+    await this.#bidFarewell(last, memory);
+    await this.#dropStored();
+  }
+
+  async #bidFarewell(last: Delivery | undefined, memory: Memory): Promise<void> {
+    const { key, ports, orders } = this.#estate;
+    const farewells = farewellsOf(lastOrderOf(last), memory, sightingsOf(key, ports), orders.withdraw());
+    // Whoever deletes a Delivery that is halted so has been told that the clusters are ahead.
+    const overridesUntilMs = memory.aheadAtMs === undefined ? memory.overridesUntilMs : ports.nowMs();
+    for (const action of ["Keep", "Remove"] as const) await orders.end(action, farewells[action], overridesUntilMs);
+  }
+
+  /** Gives how much longer the removal is worth waiting for. */
+  async #showRemoval(dying: Delivery): Promise<number> {
+    const { key, ports } = this.#estate;
+    const nowMs = ports.runtime.clock.monotonicMs();
+    this.#waitsUntilMs ??= nowMs + REMOVAL_WAIT_MS;
+    const backdrop = { before: undefined, isUnchanged: false, isWarmingUp: false, newest: undefined };
+    const lines = new Map(
+      sightingsOf(key, ports)
+        .filter(({ retired, holds, contact }) => retired === "Remove" && (holds || contact === "Unheard"))
+        .map((one) => [one.listing.name, lineOf(one, { step: { action: "Remove" }, isSelected: false }, backdrop)]),
+    );
+    if (nowMs >= this.#waitsUntilMs || [...lines.values()].every(({ offline }) => offline)) return 0;
+    await publish(dying, { lines }, ports);
+    return this.#waitsUntilMs - nowMs;
+  }
+
+  /** The memory goes last, since it is what brings a daemon back here after a crash. */
+  async #dropStored(): Promise<void> {
+    const { key, ports, remembered } = this.#estate;
+    const { deliveries, revisions, secrets, namespace } = ports;
+    const name = key.slice(namespace.length + 1);
+    const others = (): Delivery[] => deliveries.keys().flatMap((other) => deliveries.get(other) ?? []);
+    await secrets.dropPacked(name, (secret) => others().some((other) => readsSecret(other, secret)));
+    await revisions.drop({ metadata: { namespace, name } });
+    await remembered.delete();
+  }
 }

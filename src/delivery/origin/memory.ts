@@ -83,6 +83,10 @@ export class Remembered {
     this.#memory = memory;
   }
 
+  async isStored(): Promise<boolean> {
+    return (await this.#store.read(documentOf(this.#key))) !== undefined;
+  }
+
   async delete(): Promise<void> {
     await this.#store.delete(documentOf(this.#key));
     this.#memory = undefined;

@@ -10,7 +10,7 @@ import { measureDeliveries } from "./metrics.ts";
 import { Orphans } from "./orphans.ts";
 import type { OriginPorts } from "./ports.ts";
 import { wrongNamespace } from "./problem.ts";
-import { statusOf } from "./status.ts";
+import { publish } from "./publish.ts";
 
 const AT_ONCE = 8;
 /** News from the fleet is gathered this long, so that work and writes follow time, and not the number of clusters. */
@@ -97,12 +97,12 @@ class DeliveryOrigin {
   }
 
   async #refuse(key: string): Promise<void> {
-    const { deliveries, namespace, nowMs } = this.#ports;
+    const { deliveries, namespace } = this.#ports;
     const found = deliveries.get(key);
     const delivery = found && (await deliveries.setFinalizer(found, "absent"));
     if (!delivery || delivery.metadata.deletionTimestamp) return;
     const account = { lines: new Map(), problem: wrongNamespace(namespace) };
-    await deliveries.writeStatus(delivery, statusOf(delivery, account, nowMs()));
+    await publish(delivery, account, this.#ports);
   }
 
   #noteDelivery(key: string, current: Delivery | undefined, previous: Delivery | undefined): void {

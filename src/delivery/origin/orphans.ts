@@ -26,8 +26,12 @@ export class Orphans {
 
   #isOrphan(key: string, clusters: readonly string[]): boolean {
     const { assigner, deliveries } = this.#ports;
-    const runsIt = (cluster: string): boolean =>
-      assigner.holdingOf(cluster, key) !== undefined && assigner.retiredOf(cluster, key) === undefined;
+    const runsIt = (cluster: string): boolean => {
+      const holding = assigner.holdingOf(cluster, key);
+      if (!holding) return false;
+      // A last order does not replace what this origin has forgotten.
+      return holding.forgottenAtMs !== undefined || assigner.retiredOf(cluster, key) === undefined;
+    };
     return !deliveries.get(key) && clusters.some(runsIt);
   }
 }

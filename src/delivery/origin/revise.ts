@@ -1,5 +1,6 @@
 /** Brings a Delivery's history up to date with its source, and with a request for a rollback. */
 import { type Delivery, ROLLBACK_ANNOTATION } from "../../api/delivery.ts";
+import { DamagedContent } from "../../messaging/content/sealing.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { InvalidSource, resolveSource } from "../revision/resolve.ts";
@@ -70,7 +71,7 @@ export async function revise(
 
 export function unlessDamaged<T>(reading: Promise<T>): Promise<T | undefined> {
   return reading.catch((error: unknown) => {
-    if (error instanceof DamagedRevision) return undefined;
+    if (error instanceof DamagedRevision || error instanceof DamagedContent) return undefined;
     throw error;
   });
 }

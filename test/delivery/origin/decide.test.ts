@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { PROMOTE_ANNOTATION, REMOVAL_FINALIZER, REMOVE_ANNOTATION } from "../../../src/api/delivery.ts";
-import { lastOrderOf } from "../../../src/delivery/origin/ending.ts";
+import { lastOrderOf } from "../../../src/delivery/origin/farewells.ts";
 import { cycleThrough } from "../../../src/delivery/origin/problem.ts";
 import { Dice } from "../../simulation/dice.ts";
 import { HOUR_MS, Scene, sighting } from "./scene.ts";
@@ -178,6 +178,11 @@ test.each([
   expect(lastOrderOf({ metadata: { uid: "uid", deletionTimestamp: "now", ...metadata }, spec: { onDelete } })).toBe(
     order,
   );
+});
+
+test("deleting a suspended one removes nothing by onDelete alone", () => {
+  const metadata = { deletionTimestamp: "now", finalizers: [REMOVAL_FINALIZER] };
+  expect(lastOrderOf({ metadata, spec: { onDelete: "Remove", suspend: true } })).toBe("Keep");
 });
 
 test.each([

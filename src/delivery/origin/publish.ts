@@ -1,0 +1,21 @@
+import type { Delivery } from "../../api/delivery.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { eventsBetween } from "./events.ts";
+import { linesIn } from "./lines.ts";
+import type { OriginPorts } from "./ports.ts";
+import { type Account, statusOf } from "./status.ts";
+
+/** Writes the status, and tells of what is new in it. */
+export async function publish(delivery: Delivery, account: Account, { deliveries, nowMs }: OriginPorts): Promise<void> {
+  const status = statusOf(delivery, account, nowMs());
+  await deliveries.writeStatus(delivery, status);
+  for (const event of eventsBetween(delivery.status, status)) deliveries.announce(delivery, event);
+}
+
+/** A failure that will not pass by itself, such as a full quota, must not hide behind an old Ready. */
+export function publishFailure(delivery: Delivery, error: unknown, ports: OriginPorts): Promise<void> {
+  const { status } = delivery;
+  const problem = { reason: "NotStored", message: messageOf(error) };
+  const history = status?.history?.map(({ revision: number, ...facts }) => ({ number, ...facts }));
+  return publish(delivery, { ...status, lines: linesIn(status), history, problem }, ports);
+}
