@@ -9,17 +9,9 @@ test("5,000 objects are applied, compared and removed over a few connections, wi
   const site = open();
   const shop = site.owner();
   const manifests = Array.from({ length: 5000 }, (_, index) => config(`c${index}`, { a: "x".repeat(1000) }));
-  const timed = async (what, work) => {
-    const start = performance.now();
-    const result = await work();
-    console.log(`${what}: ${Math.round(performance.now() - start)} ms`);
-    return result;
-  };
-  expect(new Set(Object.values(outcomes(await timed("apply", () => shop.deliver(manifests)))))).toEqual(
-    new Set(["Applied"]),
-  );
-  expect(await timed("compare", () => site.writesOf(() => shop.pass()))).toEqual([]);
-  expect(await timed("remove", () => shop.end("Remove"))).toEqual(DONE);
+  expect(new Set(Object.values(outcomes(await shop.deliver(manifests))))).toEqual(new Set(["Applied"]));
+  expect(await site.writesOf(() => shop.pass())).toEqual([]);
+  expect(await shop.end("Remove")).toEqual(DONE);
   expect((await site.get("configmaps")).items).toEqual([]);
   expect(shop.saves).toBe(3);
   expect(new Set(site.proxy.requests.map(({ clientPort }) => clientPort)).size).toBeLessThanOrEqual(MAX_AT_ONCE * 2);
