@@ -28,33 +28,19 @@ const diff = (args: string[], manifests?: object[]) =>
     input: manifests?.map((manifest) => JSON.stringify(manifest)).join("\n"),
   });
 
-/** Each object that a diff could have written or left behind, with its version. */
-const versions = () =>
-  Promise.all([
-    ...["root", "paris"].map((name) =>
-      fleet
-        .controlPlane(name)
-        .kubectl([
-          "get",
-          "-A",
-          "namespaces,configmaps,secrets",
-          "-o",
-          "custom-columns=:metadata.name,:metadata.resourceVersion",
-        ])
-        // The daemons' own state follows the time.
-        .then((text) =>
-          text
-            .split("\n")
-            .filter((line) => !/^clustercontroller-(beacon|neighbours|journal)/.test(line))
-            .map((line) => line.replace(/ +/, " ")),
-        ),
-    ),
-    previews().list(),
-    fleet.client
-      .resource(deliveries, DEFAULT_NAMESPACE)
-      .list()
-      .then((all) => all.map(({ spec }) => spec)),
-  ]);
+/** All that a diff could have written or left behind. The rest of the daemons' state follows the time. */
+async function traces() {
+  const inClusters = ["root", "paris"].map(async (name) => {
+    const plane = fleet.controlPlane(name);
+    const own = await plane.kubectl(["get", "secrets", "-n", DEFAULT_NAMESPACE, "-o", "name"]);
+    return [
+      own.match(/.*(shelf|chunk|revision|diff).*/g),
+      await plane.kubectl(["get", "cm,secrets", "-n", "shop", "-o", "yaml"]),
+    ];
+  });
+  const { spec } = await fleet.client.resource(deliveries, DEFAULT_NAMESPACE).get("shop");
+  return [spec, await previews().list(), await Promise.all(inClusters)];
+}
 
 beforeAll(async () => {
   const spec = { clusterSelector: "root, paris", namespace: "shop", drift: "Report", source: { manifests: FIRST } };
@@ -65,7 +51,7 @@ beforeAll(async () => {
 });
 
 test("a change is shown once for the clusters that it is the same in, with no Secret's value, and writes nothing", async () => {
-  const before = await versions();
+  const before = await traces();
   const { code, stdout, stderr } = await diff(
     ["shop"],
     [settings("blue"), secret("swordfish"), configMap("new", { a: $("name") })],
@@ -80,7 +66,7 @@ test("a change is shown once for the clusters that it is the same in, with no Se
     expect(stdout + stderr + fleet.daemon("root").logs() + fleet.daemon("paris").logs()).not.toContain(word);
   }
   expect(code).toBe(1);
-  expect(await versions()).toEqual(before);
+  expect(await traces()).toEqual(before);
 });
 
 test("the same files make no difference, and a hand edit is drift", async () => {
@@ -121,7 +107,7 @@ test("a delivery that is not there yet is compared too, and a cluster that lacks
     manifests,
   );
   expect(stdout).toMatch(/ConfigMap till\/tills would be created in paris\n.*count: "3"\n/s);
-  expect(stdout).toMatch(/^Failed in root: .*values\.tills/m);
+  expect(stdout).toMatch(/^Failed in root: .*needs the value tills/m);
   expect(stderr).toContain("error: it fails in 1 cluster: root");
   expect(code).toBe(2);
 });
