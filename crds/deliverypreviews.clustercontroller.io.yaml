@@ -345,7 +345,7 @@ spec:
                   description: While true, it waits, since its Secrets are still being written.
                   type: boolean
                 timeoutSeconds:
-                  description: How long the clusters have to answer. The default is 120.
+                  description: How long the clusters have to answer. The default is 300.
                   type: integer
                   minimum: 1
                   maximum: 3600

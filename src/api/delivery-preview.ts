@@ -3,7 +3,7 @@ import { deliverySpecSchema } from "./delivery-spec.ts";
 import { GROUP, type Kind } from "./kind.ts";
 import type { KubeObject } from "./meta.ts";
 
-export const PREVIEW_DEFAULTS = { timeoutSeconds: 120, ttlSecondsAfterFinished: 300 } as const;
+export const PREVIEW_DEFAULTS = { timeoutSeconds: 300, ttlSecondsAfterFinished: 300 } as const;
 export const MAX_PREVIEW_SECONDS = 3600;
 
 /** On each Secret that goes when a preview does. Its value is the preview's UID. */
@@ -24,7 +24,7 @@ const specSchema = z.object({
     .min(1)
     .max(MAX_PREVIEW_SECONDS)
     .optional()
-    .describe("How long the clusters have to answer. The default is 120."),
+    .describe("How long the clusters have to answer. The default is 300."),
   ttlSecondsAfterFinished: z
     .int()
     .min(1)

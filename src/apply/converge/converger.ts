@@ -49,7 +49,7 @@ export function convergerOf(client: KubeClient, runtime: Runtime, user?: string)
         if (!goal) memory.forget(ownership.owner);
         return remainder;
       }),
-    preview: (goal = NOTHING, ownership, { prunes }) => new Preview(workFor(ownership), goal).run(prunes),
+    preview: (goal = NOTHING, ownership, options) => new Preview(workFor(ownership), goal).run(options),
     watch: (owner, inventory, signal, onChange) =>
       watchInventory(inventory, { access, runtime, memory, owner, signal, onChange }),
   };

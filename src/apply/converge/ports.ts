@@ -74,6 +74,12 @@ export interface PassOptions {
   rerunsFailedJobs?: boolean | undefined;
 }
 
+export interface PreviewOptions {
+  prunes: boolean;
+  /** As a pass that writes only `changes` would. */
+  leavesDrift?: boolean | undefined;
+}
+
 export interface ObjectState {
   key: ObjectKey;
   /** Such as `Deployment shop/web`. */
@@ -124,11 +130,7 @@ export interface Converger {
    */
   shed(goal: Goal | undefined, ownership: Ownership, how: "Keep" | "Remove"): Promise<Remainder>;
   /** What converging, and with `prunes` shedding, would change. Without a goal, what removal would. It writes nothing. */
-  preview(
-    goal: Goal | undefined,
-    ownership: Omit<Ownership, "save">,
-    options: { prunes: boolean },
-  ): Promise<Difference[]>;
+  preview(goal: Goal | undefined, ownership: Omit<Ownership, "save">, options: PreviewOptions): Promise<Difference[]>;
   /**
    * Tells of each change to an object of these kinds that the owner has marked, also one that came between a pass
    * and this call. Without a key, changes may have been missed.

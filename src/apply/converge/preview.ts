@@ -15,7 +15,7 @@ import { isJob } from "./jobs.ts";
 import { keyOf } from "./keys.ts";
 import { isMarkedBy } from "./marks.ts";
 import { placed, planOf, type Target } from "./plan.ts";
-import type { Difference, Goal, InventoryEntry, ObjectKey } from "./ports.ts";
+import type { Difference, Goal, InventoryEntry, ObjectKey, PreviewOptions } from "./ports.ts";
 import { asSetback, Setback, setbackFrom } from "./setback.ts";
 import { shown } from "./shown.ts";
 import { type Leaver, surveySurplus } from "./surplus.ts";
@@ -41,7 +41,7 @@ export class Preview {
     this.#namespaces = new Set([goal.namespace, ...namespaces.map(({ ref }) => ref.name)]);
   }
 
-  async run(prunes: boolean): Promise<Difference[]> {
+  async run({ prunes, leavesDrift }: PreviewOptions): Promise<Difference[]> {
     const { api, kinds } = this.#work;
     const targets = await placed(planOf(this.#goal), kinds);
     const leavers = prunes ? await surveySurplus(this.#work, targets, "Remove") : [];
@@ -49,7 +49,8 @@ export class Preview {
       const found = await change.catch((error: unknown) => ({ problem: asSetback(error).message }));
       return found ? [{ label, ...found }] : [];
     };
-    const applied = await api.each(targets, (one) =>
+    const due = leavesDrift ? targets.filter(({ key, digest }) => this.#entries.get(key)?.digest !== digest) : targets;
+    const applied = await api.each(due, (one) =>
       labelled(
         labelOf(one.ref),
         untilSettled(() => this.#apply(one)),

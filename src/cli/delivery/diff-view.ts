@@ -67,13 +67,16 @@ export function troubleWith({ diffs, groups }: PreviewResult): string | undefine
 }
 
 export function diffLines(result: PreviewResult, subject: Subject): string[] {
-  return foldedOf(result).flatMap(({ object, action, lines, cut, problem, clusters }) => [
-    `${object} ${action ? ACTIONS[subject][action] : "cannot be applied"} in ${nameList(clusters, NAMES_SHOWN)}`,
-    ...(problem === undefined ? [] : [`! ${problem}`]),
-    ...lines.map((line) => `${line[0]} ${line.slice(1)}`.trimEnd()),
-    ...(cut ? ["  (cut here, as it is too long; `delivery render` prints whole objects)"] : []),
-    "",
-  ]);
+  const folded = foldedOf(result);
+  const shown = folded.flatMap(({ object, action, lines, cut, problem, clusters }) => {
+    const verb = action && problem === undefined ? ACTIONS[subject][action] : "would fail";
+    const heading = `${object} ${verb} in ${nameList(clusters, NAMES_SHOWN)}${cut ? " (cut)" : ""}`;
+    if (cut && lines.length === 0 && problem === undefined) return [heading];
+    const body = lines.map((line) => `${line[0]} ${line.slice(1)}`);
+    return [heading, ...(problem === undefined ? [] : [`! ${problem}`]), ...body, ""];
+  });
+  const cuts = folded.filter(({ cut }) => cut).length;
+  return cuts === 0 ? shown : [...shown, `${count(cuts, "diff")} had to be cut, being too long to carry.`];
 }
 
 /** `newest` is the Delivery's revision, which a cluster's drift may not be about. */

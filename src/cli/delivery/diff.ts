@@ -4,6 +4,7 @@ import { formatDuration } from "../../runtime/duration.ts";
 import { messageOf, UsageError } from "../../runtime/errors.ts";
 import { durationOption, SELECTOR_HELP } from "../arguments.ts";
 import { find } from "../context.ts";
+import { originNotice } from "../origin-notice.ts";
 import { type OutputFlags, outputOption, printData } from "../output.ts";
 import { examples, type Finish } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";
@@ -13,6 +14,7 @@ import { addChangeFlags, type ChangeFlags, namesNothing, readChange } from "./ch
 import { requestPreview } from "./diff-request.ts";
 import { differs, diffLines, findingsOf, foldedOf, summaryLines, troubleWith } from "./diff-view.ts";
 import { deliveryName, inPlace, noSuchDelivery, type PlaceFlags } from "./look-up.ts";
+import { reachOf } from "./reach.ts";
 
 /** As with diff and kubectl diff. */
 const EXIT = { same: 0, different: 1, trouble: 2 } as const;
@@ -58,6 +60,7 @@ async function diff(name: string, selector: string | undefined, flags: Flags): P
   }
   const change = await readChange(selector, flags);
   return inPlace(flags, async (place) => {
+    note(...(await originNotice(place)));
     const existing = await find(place.deliveries, name);
     const isWhole = change.source && (change.fields.clusterSelector ?? change.fields.clusterLabelSelector);
     if (!existing && !isWhole) throw new Error(await noSuchDelivery(place, name));
@@ -65,6 +68,7 @@ async function diff(name: string, selector: string | undefined, flags: Flags): P
     const planned = namesNothing(change)
       ? undefined
       : await planChange(change, { name, namespace: place.namespace, existing });
+    if (planned) note(...(await reachOf(place, change, existing?.spec, planned.spec)).warnings);
     const result = await requestPreview(place, { delivery: name, planned, timeoutSeconds });
     if (!result) return INTERRUPTED_EXIT_CODE;
 

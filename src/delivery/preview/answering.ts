@@ -82,7 +82,9 @@ export class Answering {
     const goal = target === "Removal" ? undefined : await this.#goalOf(origin, target, signal);
     comparison.doing = "it is still comparing";
     const ownership = { owner, inventory, neighbours: this.#deliveries.neighboursOf(origin, name), signal };
-    const differences = await converger.preview(goal, ownership, { prunes: target === "Removal" || target.prune });
+    const prunes = target === "Removal" || target.prune;
+    const leavesDrift = typeof against === "object" && against.drift === "Report";
+    const differences = await converger.preview(goal, ownership, { prunes, leavesDrift });
     const revision = against === "Current" ? standing.order?.revision : undefined;
     return { state: "Compared", revision, ...(await packDiffs(differences, signal)) };
   }

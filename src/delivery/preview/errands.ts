@@ -13,18 +13,8 @@ export type Errand = { cluster: string; selection?: Finding["selection"] } & (
   | { state: "NotAsked" | "Frozen" }
 );
 
-export interface Errands {
-  errands: Errand[];
-  /** Names that the selector has in full, and that are no cluster. */
-  unknown: string[];
-}
-
-export function driftErrands(current: DeliverySpec, fleet: Fleet, holders: readonly string[]): Errands {
-  const errands = Array.from(
-    clustersOf(current, fleet, holders),
-    (cluster): Errand => ({ cluster, against: "Current" }),
-  );
-  return { errands, unknown: [] };
+export function driftErrands(current: DeliverySpec, fleet: Fleet, holders: readonly string[]): Errand[] {
+  return Array.from(clustersOf(current, fleet, holders), (cluster): Errand => ({ cluster, against: "Current" }));
 }
 
 /** Throws the SelectorError that would make the Delivery Invalid. */
@@ -33,9 +23,9 @@ export function changeErrands(
   fleet: Fleet,
   holders: readonly string[],
   targetOf: (listing: Listing) => Target,
-): Errands {
+): Errand[] {
   const selector = compileSelector(proposed);
-  const { matched, unknown, problem } = select(selector, fleet);
+  const { matched, problem } = select(selector, fleet);
   // As at the origin, a selector is judged only when it is new.
   if (problem && !isDeepStrictEqual(selectorsOf(current), selectorsOf(proposed))) throw new SelectorError(problem);
   const before = clustersOf(current, fleet, holders);
@@ -46,7 +36,7 @@ export function changeErrands(
     return { cluster, selection: had ? undefined : "Added", against: targetOf(listing) };
   });
   for (const cluster of before) errands.push(leaving(cluster, fleet.get(cluster), proposed));
-  return { errands, unknown };
+  return errands;
 }
 
 function selectorsOf(spec: DeliverySpec | undefined): unknown[] {

@@ -39,7 +39,7 @@ export async function proposalOf(
   }
   const values = await readClusterValues(delivery, sources);
   const { content, load } = await contentOf(revision, history, store);
-  const { ignore = [], prune = DELIVERY_DEFAULTS.prune } = delivery.spec;
+  const { ignore = [], prune = DELIVERY_DEFAULTS.prune, drift = DELIVERY_DEFAULTS.drift } = delivery.spec;
 
   if (prune && newest && newest.content.digest !== content.digest) {
     const before = await store.read(newest);
@@ -49,7 +49,7 @@ export async function proposalOf(
       warnings.push(`it drops ${dropped} of ${of} objects, so it would halt as a MassRemoval`);
   }
   const targetOf = (listing: Listing): Target => {
-    return { content, cluster: factsFor(revision, listing, values.get(listing.name)), ignore, prune };
+    return { content, cluster: factsFor(revision, listing, values.get(listing.name)), ignore, prune, drift };
   };
   return { content, load, targetOf, warnings };
 }

@@ -6,7 +6,13 @@ import * as z from "zod";
 import { MAX_PREVIEW_SECONDS } from "../../api/delivery-preview.ts";
 import { MAX_MESSAGE_CHARS, runOrderSchema } from "../order.ts";
 
-export const targetSchema = runOrderSchema.pick({ content: true, cluster: true, ignore: true, prune: true });
+export const targetSchema = runOrderSchema.pick({
+  content: true,
+  cluster: true,
+  ignore: true,
+  prune: true,
+  drift: true,
+});
 export type Target = z.infer<typeof targetSchema>;
 
 export const previewQuestionSchema = z.strictObject({

@@ -2,7 +2,7 @@ import { deliveries } from "../../api/delivery.ts";
 import { type DeliveryPreview, PREVIEW_DEFAULTS } from "../../api/delivery-preview.ts";
 import { leavesTooMany } from "../mass-removal.ts";
 import { Asking } from "./asking.ts";
-import { changeErrands, driftErrands, type Errands } from "./errands.ts";
+import { changeErrands, driftErrands, type Errand } from "./errands.ts";
 import type { PreviewPorts } from "./ports.ts";
 import { proposalOf } from "./proposal.ts";
 import { Folding, type PreviewResult } from "./result.ts";
@@ -22,10 +22,10 @@ export async function survey(
   const { delivery: name, proposed, timeoutSeconds = PREVIEW_DEFAULTS.timeoutSeconds } = preview.spec;
   const current = (await client.resource(deliveries, namespace).get(name))?.spec;
   const assignment = `${namespace}/${name}`;
-  const run = async ({ errands, unknown }: Errands, warnings: string[]): Promise<PreviewResult> => {
+  const run = async (errands: Errand[], warnings: string[]): Promise<PreviewResult> => {
     const asking = new Asking(ports, assignment, timeoutSeconds, surveying.signal);
     const folding = await fold(errands, asking, surveying).finally(() => asking.close());
-    return folding.result([...unknown.map((cluster) => `there is no cluster ${cluster}`), ...warnings]);
+    return folding.result(warnings);
   };
   if (!proposed) {
     if (!current) throw new Error(`there is no Delivery ${name}`);
@@ -38,7 +38,7 @@ export async function survey(
   return run(planned, [...proposal.warnings, ...removalWarnings(planned)]).finally(withdraw);
 }
 
-async function fold(errands: Errands["errands"], asking: Asking, { onProgress }: Surveying): Promise<Folding> {
+async function fold(errands: Errand[], asking: Asking, { onProgress }: Surveying): Promise<Folding> {
   const folding = new Folding();
   let answered = 0;
   onProgress(answered, errands.length);
@@ -53,7 +53,7 @@ async function fold(errands: Errands["errands"], asking: Asking, { onProgress }:
   return folding;
 }
 
-function removalWarnings({ errands }: Errands): string[] {
+function removalWarnings(errands: Errand[]): string[] {
   const had = errands.filter(({ selection }) => selection !== "Added").length;
   const removed = errands.filter(({ selection }) => selection === "Removed").length;
   return leavesTooMany(removed, had)

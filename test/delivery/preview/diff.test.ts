@@ -69,10 +69,11 @@ test("a change is shown once for the clusters that it is the same in, with no Se
   expect(await traces()).toEqual(before);
 });
 
-test("the same files make no difference, and a hand edit is drift", async () => {
-  expect(await diff(["shop"], FIRST)).toMatchObject({ code: 0, stdout: "Compared 2 clusters: no difference.\n" });
+test("a hand edit is drift, and is part of a change only if that would repair it", async () => {
   await inParis("patch", "-n", "shop", "configmap/settings", "-p", '{"data":{"colour":"pink"}}');
   const { code, stdout } = await diff(["shop", "-o", "json"]);
+  expect(await diff(["shop"], FIRST)).toMatchObject({ code: 0, stdout: "Compared 2 clusters: no difference.\n" });
+  expect((await diff(["shop", "--drift", "Repair"])).stdout).toContain("shop/settings would change in paris\n");
   await inParis("patch", "-n", "shop", "configmap/settings", "-p", '{"data":{"colour":"red"}}');
   expect(JSON.parse(stdout)).toMatchObject({
     clusters: { paris: { state: "Compared", differs: true }, root: { state: "Compared", differs: false } },
@@ -114,9 +115,20 @@ test("a delivery that is not there yet is compared too, and a cluster that lacks
 
 test.each([
   [["shpo"], "did you mean shop?"],
-  [["shop", "*, !pariss"], "did you mean paris?"],
+  [["shop", "pariss"], "no cluster matches"],
 ])("%j is an error, and so no difference", async (args, cause) => {
   expect(await diff(args)).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining(cause) });
+});
+
+test("the origin refuses a source that no delivery may read", async () => {
+  const proposed = {
+    clusterSelector: "paris",
+    source: { secretRef: { name: "clustercontroller-ca", key: "tls.key" } },
+  };
+  await previews().create({ metadata: { name: "refused" }, spec: { delivery: "shop", proposed } });
+  const message = expect.stringContaining("no delivery may read the Secret");
+  await eventually(async () => expect((await previews().get("refused")).status).toEqual({ phase: "Failed", message }));
+  await previews().delete("refused");
 });
 
 test("the daemon deletes a preview that nobody reads, with its Secrets", async () => {

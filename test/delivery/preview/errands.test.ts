@@ -9,7 +9,7 @@ const fleet = candidatesOf([
   listing("nice", { labelsLost: true }),
   listing("gone", { phase: "Revoked" }),
 ]);
-const outcomes = ({ errands }) =>
+const outcomes = (errands) =>
   Object.fromEntries(
     errands.map(({ cluster, selection = "", against, state }) => [cluster, `${selection} ${against ?? state}`.trim()]),
   );
