@@ -36,6 +36,8 @@ export async function weatherStorm(seed: number): Promise<void> {
   const retire = (origin: string, cluster: string, name: string) => {
     const key = `${origin} ${cluster} ${name}`;
     const pending = unstored.get(key);
+    // An origin that is starting will take it up.
+    if (!stage.assigner(origin)) return;
     stage.retire(name, [cluster], origin).then(
       () => unstored.get(key) === pending && unstored.delete(key),
       () => timeline.after(1000, () => unstored.get(key) === pending && retire(origin, cluster, name)),
