@@ -2,6 +2,7 @@ import { isRecord, jsonOrUndefined } from "../runtime/parse.ts";
 import { plainLines } from "../runtime/text.ts";
 import { MAX_DEPTH, type Parsed, type Refuse, yamlDocuments } from "./yaml-documents.ts";
 import { indentContinuations } from "./yaml-indentation.ts";
+import { plainScalar, type ReadPlain } from "./yaml-scalars.ts";
 
 /** A user's object. An integer beyond 2^53 in it is a bigint, so write it with `manifestJson`. */
 export interface Manifest {
@@ -30,7 +31,7 @@ export function parseManifests(text: string, sourceName: string): Manifest[] {
 
 /** The same, each with the line on which it begins. */
 export function parseNumberedManifests(text: string, sourceName: string): { manifest: Manifest; line: number }[] {
-  const { found, refuse, source } = read(text, sourceName);
+  const { found, refuse, source } = read(text, sourceName, plainScalar);
   let line = 1;
   let lineEnd = source.indexOf("\n");
   return found
@@ -42,11 +43,15 @@ export function parseNumberedManifests(text: string, sourceName: string): { mani
 }
 
 /** The same for documents of any shape, such as patches. Empty ones are left out. */
-export function parseDocuments(text: string, sourceName: string): unknown[] {
-  return read(text, sourceName).found.map(({ value }) => value);
+export function parseDocuments(text: string, sourceName: string, readPlain: ReadPlain = plainScalar): unknown[] {
+  return read(text, sourceName, readPlain).found.map(({ value }) => value);
 }
 
-function read(text: string, sourceName: string): { found: Parsed[]; refuse: Refuse; source: string } {
+function read(
+  text: string,
+  sourceName: string,
+  readPlain: ReadPlain,
+): { found: Parsed[]; refuse: Refuse; source: string } {
   const plain = plainLines(text);
   const source = plain.startsWith("{") ? plain : indentContinuations(plain);
   const refuse: Refuse = (offset, problem) => {
@@ -55,7 +60,7 @@ function read(text: string, sourceName: string): { found: Parsed[]; refuse: Refu
   // biome-ignore lint/suspicious/noControlCharactersInRegex: these are the ones that YAML forbids
   const control = source.search(/[\x00-\x08\x0b\x0c\x0e-\x1f]/);
   if (control >= 0) refuse(control, "it holds a control character; save it as UTF-8 text");
-  return { found: documents(source, refuse).filter(({ value }) => value !== null), refuse, source };
+  return { found: documents(source, refuse, readPlain).filter(({ value }) => value !== null), refuse, source };
 }
 
 /** `JSON.stringify`, except that a bigint keeps all its digits. */
@@ -73,13 +78,15 @@ export function hasLongNumber(json: string): boolean {
 }
 
 /** JSON objects for as long as they last, and then YAML. */
-function documents(source: string, refuse: Refuse): Parsed[] {
+function documents(source: string, refuse: Refuse, readPlain: ReadPlain): Parsed[] {
   const yaml = (start: number, end?: number): Parsed[] =>
-    yamlDocuments(source.slice(start, end), (offset, problem) => refuse(start + offset, problem)).map((document) => ({
-      value: document.value,
-      offset: start + document.offset,
-      itemOffsets: document.itemOffsets?.map((offset) => start + offset),
-    }));
+    yamlDocuments(source.slice(start, end), (offset, problem) => refuse(start + offset, problem), readPlain).map(
+      (document) => ({
+        value: document.value,
+        offset: start + document.offset,
+        itemOffsets: document.itemOffsets?.map((offset) => start + offset),
+      }),
+    );
 
   const found: Parsed[] = [];
   const opening = /\s*\{/y;

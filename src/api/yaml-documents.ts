@@ -11,7 +11,7 @@ import {
   type YAMLMap,
 } from "yaml";
 import { isRecord } from "../runtime/parse.ts";
-import { keyText, plainScalar, type ScalarValue, taggedScalar } from "./yaml-scalars.ts";
+import { keyText, type ReadPlain, type ScalarValue, taggedScalar } from "./yaml-scalars.ts";
 
 export const MAX_DEPTH = 200;
 /** What aliases may add to one text: each value counts as its characters and `VALUE_COST` more. */
@@ -29,8 +29,8 @@ export interface Parsed {
 }
 
 /** Each document of a YAML stream, as the data that kubectl would send. */
-export function yamlDocuments(text: string, refuse: Refuse): Parsed[] {
-  const reader = new NodeReader(refuse);
+export function yamlDocuments(text: string, refuse: Refuse, readPlain: ReadPlain): Parsed[] {
+  const reader = new NodeReader(refuse, readPlain);
   // The library only gives the structure. Its pretty errors would quote the text, which may be a Secret's.
   const options = { schema: "failsafe", resolveKnownTags: false, uniqueKeys: false, prettyErrors: false };
   const documents = parseAllDocuments(text, options);
@@ -74,13 +74,15 @@ interface Anchored {
 
 class NodeReader {
   readonly #refuse: Refuse;
+  readonly #readPlain: ReadPlain;
   /** An anchor has no value while its own node is being read. */
   readonly #anchors = new Map<string, Anchored | undefined>();
   #cost = 0;
   #expansion = 0;
   #deepest = 0;
 
-  constructor(refuse: Refuse) {
+  constructor(refuse: Refuse, readPlain: ReadPlain) {
+    this.#readPlain = readPlain;
     this.#refuse = refuse;
   }
 
@@ -131,7 +133,7 @@ class NodeReader {
 
   #scalar({ source, type, tag, range: [offset] }: Scalar.Parsed): ScalarValue {
     this.#cost += source.length;
-    const value = tag ? taggedScalar(source, tag) : type === "PLAIN" ? plainScalar(source) : source;
+    const value = tag ? taggedScalar(source, tag) : type === "PLAIN" ? this.#readPlain(source) : source;
     if (value === undefined) this.#refuse(offset, "a value is not of the type that its tag names");
     if (Number.isNaN(value)) this.#refuse(offset, `Kubernetes has no number ${source}; put it in quotes`);
     return value;

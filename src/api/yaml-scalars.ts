@@ -26,6 +26,14 @@ export function plainScalar(text: string): ScalarValue {
   return integer(digits) ?? (FLOAT.test(digits) && Number.isFinite(Number(digits)) ? Number(digits) : text);
 }
 
+export type ReadPlain = (text: string) => ScalarValue;
+
+/** For values that may end up inside a string: `1.10`, `01234` and `NO` stay text, where a type would change them. */
+export function faithfulScalar(text: string): ScalarValue {
+  const value = plainScalar(text);
+  return value === null || String(value) === text.toLowerCase() ? value : text;
+}
+
 /** Gives undefined if the text is not what its tag says. A tag of the user's own leaves it text. */
 export function taggedScalar(text: string, tag: string): ScalarValue | undefined {
   const value = plainScalar(text);

@@ -20,6 +20,7 @@ const FILES = {
   "values/README.md": "not values",
   "same/paris.yml": "\ufeffport: 1\r\n",
   "same/rome.yaml": "port: 2\n",
+  "odd/oslo.yaml": "{country: NO, zip: 01234, tag: 1.10, pin: 1e3, on: 7, rate: -1.5, open: True, none: ~}",
   "list/paris.yaml": "- 1\n",
   "bad/paris.yaml": "a: 1\n b: 2\n",
   "misnamed/paris_2.yaml": "a: 1\n",
@@ -83,6 +84,12 @@ test("--cluster-values replaces its own Secrets, and leaves the user's", async (
 
   expect((await plan("--cluster-values ./same", first.spec)).spec).toEqual(first.spec);
   expect((await plan("--unset cluster-values", first.spec)).spec).toEqual(stored);
+});
+
+test("a value that a type would change stays as it was written", async () => {
+  const { secrets } = await plan("--cluster-values ./odd", stored);
+  const asText = { country: "NO", zip: "01234", tag: "1.10", pin: "1e3" };
+  expect(JSON.parse(atob(secrets[0].data.oslo))).toEqual({ ...asText, on: 7, rate: -1.5, open: true, none: null });
 });
 
 test("new files must still fit the variants that the Delivery keeps", async () => {

@@ -60,6 +60,9 @@ test("an app is delivered, changed, rolled back and removed, also where a cluste
   const rendered = parseAllDocuments((await cli("delivery render shop root --revision 1")).stdout);
   expect(rendered.map((each) => each.toJS())).toMatchObject([{ data: { text: "one Home" } }, { kind: "Secret" }]);
 
+  const fewer = await cli(`deliver shop --cluster-values ${directoryOf({ "root.yaml": "city: Home" })} --dry-run`);
+  expect(fewer).toMatchObject(ended(0, "has no values for paris"));
+
   expect(await cli("delivery rollback shop")).toMatchObject(ended(0, "Ready at revision 3"));
   expect(await textIn("paris", "shop")).toBe("one Paris");
   expect((await cli("delivery history shop")).stdout).toMatch(/^3 .* rollback to 1$/m);

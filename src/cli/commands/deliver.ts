@@ -85,7 +85,7 @@ async function deliver(place: Place, name: string, change: Change, flags: Delive
     const existing = await changeable(place, name, change);
     const partBytes = flags.dryRun ? PRINTED_PART_BYTES : undefined;
     const planned = await planChange(change, { name, namespace: place.namespace, existing, partBytes });
-    const reach = await reachOf(place, change, existing?.spec, planned.spec);
+    const reach = await reachOf(place, name, change, existing?.spec, planned.spec);
     note(...reach.warnings);
     const plan = planLines(place, name, existing, planned, reach);
     if (flags.dryRun) return rehearse(place, name, planned, plan, flags);

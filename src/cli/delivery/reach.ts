@@ -1,5 +1,6 @@
 /** Which clusters a change would reach, and what in it looks like a slip. */
 import { clusters } from "../../api/cluster.ts";
+import { secrets, secretText } from "../../api/core.ts";
 import type { DeliverySpec } from "../../api/delivery-spec.ts";
 import { candidatesOf, select } from "../../api/selection.ts";
 import { compileSelector, SelectorError } from "../../api/selector.ts";
@@ -9,6 +10,7 @@ import { nameList, nameOrder } from "../../views/names.ts";
 import { NO_MATCH, selectAmong } from "../selection.ts";
 import type { Change } from "./change-flags.ts";
 import { deliveryNames, type Place, suggestion } from "./look-up.ts";
+import { isValuesSecret } from "./values-files.ts";
 
 const MAX_WARNINGS = 10;
 
@@ -23,6 +25,7 @@ export interface Reach {
 /** Throws for a selector that the origin would refuse, or that would leave every cluster. */
 export async function reachOf(
   place: Place,
+  delivery: string,
   { fields, clusterValues }: Change,
   before: DeliverySpec | undefined,
   after: DeliverySpec,
@@ -49,7 +52,31 @@ export async function reachOf(
     ...revoked.map(({ name }) => `warning: ${name} was revoked, and gets nothing`),
     ...slips(strays, all, (name) => `--cluster-values has a file for ${name}, which is no cluster yet`),
   );
+  const emptied = clusterValues && before ? await losingValues(place, delivery, before, clusterValues) : [];
+  const bereft = emptied.filter((cluster) => selected.has(cluster));
+  if (bereft.length > 0) {
+    warnings.push(
+      `warning: --cluster-values replaces the earlier files, and has no values for ${nameList(bereft, 12)}`,
+    );
+  }
   return { names, left, warnings };
+}
+
+/** A default would stand in for what they lose, and nothing would fail. */
+async function losingValues(
+  { client, namespace }: Place,
+  name: string,
+  { clusterValuesFrom = [] }: DeliverySpec,
+  values: ReadonlyMap<string, string>,
+): Promise<string[]> {
+  const losing: string[] = [];
+  for (const { secretRef } of clusterValuesFrom.filter(({ secretRef }) => isValuesSecret(secretRef.name, name))) {
+    const secret = await client.resource(secrets, namespace).get(secretRef.name);
+    const isSet = (json = "{}"): boolean => json !== "{}";
+    const had = Object.keys(secret?.data ?? {}).filter((cluster) => secret && isSet(secretText(secret, cluster)));
+    losing.push(...had.filter((cluster) => !isSet(values.get(cluster))));
+  }
+  return losing.sort(nameOrder());
 }
 
 async function membersOf({ client }: Place): Promise<Member[] | undefined> {

@@ -1,6 +1,7 @@
 import { DNS_LABEL } from "../../api/cluster.ts";
 import type { Delivery } from "../../api/delivery.ts";
 import { ManifestError, parseDocuments } from "../../api/manifests.ts";
+import { faithfulScalar } from "../../api/yaml-scalars.ts";
 import { isRecord } from "../../runtime/parse.ts";
 import { decodeText, EncodingError } from "../../runtime/text.ts";
 import { InvalidSource } from "./errors.ts";
@@ -38,7 +39,7 @@ export async function readClusterValues(
 export function parseValues(bytes: Uint8Array, where: string): Values {
   let documents: unknown[];
   try {
-    documents = parseDocuments(decodeText(bytes), where);
+    documents = parseDocuments(decodeText(bytes), where, faithfulScalar);
   } catch (error) {
     if (error instanceof EncodingError) throw new InvalidSource(`${where}, ${error.message}`);
     throw error instanceof ManifestError ? new InvalidSource(error.message) : error;
