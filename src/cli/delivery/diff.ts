@@ -68,7 +68,7 @@ async function diff(name: string, selector: string | undefined, flags: Flags): P
     const planned = namesNothing(change)
       ? undefined
       : await planChange(change, { name, namespace: place.namespace, existing });
-    if (planned) note(...(await reachOf(place, change, existing?.spec, planned.spec)).warnings);
+    if (planned) note(...(await reachOf(place, name, change, existing?.spec, planned.spec)).warnings);
     const result = await requestPreview(place, { delivery: name, planned, timeoutSeconds });
     if (!result) return INTERRUPTED_EXIT_CODE;
 
