@@ -91,6 +91,8 @@ test("a halt says what to type, and only that passes it", async () => {
   expect(await textIn("paris", "many-7")).toBe("one");
   expect(await cli("delivery promote many --allow-removal")).toMatchObject(ended(0, "Ready at revision 2"));
   expect(await textIn("paris", "many-7")).toBe("");
+  expect(await cli("delivery remove many")).toMatchObject(ended(0, /many removed\n$/));
+  expect(await textIn("paris", "many-0")).toBe("");
 });
 
 test("a failure names its cause, and a pause holds its cure back until it ends", async () => {
@@ -141,6 +143,15 @@ test("a dry run of a kustomization writes nothing, and prints what kubectl can a
   expect([await stored("kiosk"), await packed("kiosk")]).toEqual([undefined, []]);
   await fleet.kubectl(["apply", "-f", "-"], { input: stdout });
   await eventually(async () => expect(await textIn("paris", "k-a")).toBe("one"));
+});
+
+test("one in the wrong namespace says where it goes, and is removed with its files", async () => {
+  const elsewhere = "--daemon-namespace default";
+  expect(await cli(`deliver stray root -f - ${elsewhere}`, configMap("stray"))).toMatchObject(
+    ended(2, DEFAULT_NAMESPACE),
+  );
+  expect(await cli(`delivery remove stray ${elsewhere}`)).toMatchObject(ended(0, "stray removed"));
+  expect(await fleet.client.resource(secrets, "default").list({ labelSelector: SOURCE_LABEL })).toEqual([]);
 });
 
 test("on a terminal it asks before it changes several clusters, and a no writes nothing", async () => {

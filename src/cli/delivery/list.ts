@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { Delivery } from "../../api/delivery.ts";
+import { originNotice } from "../origin-notice.ts";
 import { type OutputFlags, outputOption, printData, tableLines } from "../output.ts";
 import { examples } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";
@@ -27,6 +28,7 @@ export function define(command: Command): void {
 }
 
 async function list(place: Place, { output }: OutputFlags): Promise<void> {
+  note(...(await originNotice(place)));
   const rows: Row[] = [];
   for await (const { items } of place.deliveries.pages({ limit: 50 })) {
     rows.push(...(await Promise.all(items.map((delivery) => rowOf(place, delivery)))));

@@ -12,6 +12,7 @@ import { examples, type Finish } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";
 import { addWaitFlags, follow, leaveRunning, show, stoppedWaiting, type WaitFlags } from "./follow.ts";
 import { addNameArgument, annotate, getDelivery, inPlace, type Place } from "./look-up.ts";
+import { listPacked, sweepPacked } from "./packed-secrets.ts";
 import { standingOf } from "./standing.ts";
 import { clusterLines, namesOf, statusData } from "./view.ts";
 
@@ -49,6 +50,8 @@ async function remove(place: Place, name: string, flags: RemoveFlags): Promise<n
   if (!flags.yes && isInteractive()) {
     await confirm(`Remove ${name} from the fleet of context ${place.name}?`, process.stderr.isTTY ? [] : plan);
   }
+  // The origin deletes these too, but not outside the daemon's namespace.
+  const packed = delivery.status?.revision === undefined ? await listPacked(place, name) : [];
   const marked = await markForRemoval(place, delivery);
   const act = async (): Promise<void> => {
     try {
@@ -59,7 +62,11 @@ async function remove(place: Place, name: string, flags: RemoveFlags): Promise<n
       throw error;
     }
   };
-  if (flags.wait) return followRemoval(place, marked, flags, act);
+  if (flags.wait) {
+    const code = await followRemoval(place, marked, flags, act);
+    await sweepPacked(place, packed);
+    return code;
+  }
   await act();
   note(`${name} is being removed.`);
   return leaveRunning(place, (await place.deliveries.get(name)) ?? marked, flags);
@@ -126,7 +133,8 @@ export async function followRemoval(
     show(place, standing, { output, brief: true });
     return stoppedWaiting(place, { end, standing });
   }
-  if (unseen) throw new Error(`${name} has gone with no word from the daemon, so clusters may still have its objects`);
+  if (unseen && groups.length > 0)
+    throw new Error(`${name} has gone with no word from the daemon, so clusters may still have its objects`);
   if (output) printData(statusData(standing), output);
   else print(clusterLines(standing, { brief: true }));
   const offline = groups.filter((group) => group.offline);

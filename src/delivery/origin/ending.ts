@@ -79,8 +79,9 @@ export class Ending {
         .filter(({ retired, holds, contact }) => retired === "Remove" && (holds || contact === "Unheard"))
         .map((one) => [one.listing.name, lineOf(one, { step: { action: "Remove" }, isSelected: false }, backdrop)]),
     );
-    if (nowMs >= this.#waitsUntilMs || [...lines.values()].every(({ offline }) => offline)) return 0;
+    // The last status tells `delivery remove` which clusters still have the objects.
     await publish(dying, { lines }, ports);
+    if (nowMs >= this.#waitsUntilMs || [...lines.values()].every(({ offline }) => offline)) return 0;
     return this.#waitsUntilMs - nowMs;
   }
 
