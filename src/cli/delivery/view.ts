@@ -34,7 +34,7 @@ export function clusterLines({ groups, kept }: Standing, { brief }: { brief: boo
   const rank = ({ state, offline }: ClusterGroup): number => STATE_ORDER.indexOf(state) * 2 + Number(offline ?? false);
   const sorted = groups.toSorted((a, b) => rank(a) - rank(b));
   const rows = sorted.map((group) => [
-    namesOf([group], NAMES_IN_A_ROW),
+    namesOf([group], namesInRow(group.names)),
     [group.state, ...(["drifted", "offline", "leaving"] as const).filter((mark) => group[mark])].join(", "),
     String(group.revision ?? "-"),
     [group.reason, group.message].filter(Boolean).join(": "),
@@ -48,9 +48,14 @@ export function clusterLines({ groups, kept }: Standing, { brief }: { brief: boo
   ];
 }
 
+/** One more name takes no more room than "and 1 more". */
+function namesInRow({ length }: readonly string[]): number {
+  return length === NAMES_IN_A_ROW + 1 ? length : NAMES_IN_A_ROW;
+}
+
 function nameLines(names: readonly string[]): string[] {
   const lines: string[] = [];
-  for (let at = NAMES_IN_A_ROW; at < names.length; at += NAMES_IN_A_LINE) {
+  for (let at = namesInRow(names); at < names.length; at += NAMES_IN_A_LINE) {
     lines.push(`  ${names.slice(at, at + NAMES_IN_A_LINE).join(", ")}`);
   }
   return lines;
