@@ -19,6 +19,13 @@ export class Setback extends Error {
   }
 }
 
+/** A refusal with 403. */
+export class Forbidden extends Setback {
+  constructor(message: string) {
+    super("Refused", message);
+  }
+}
+
 export function isOutage({ status }: RawResponse): boolean {
   return OUTAGE.has(status);
 }
@@ -29,6 +36,7 @@ export function setbackFrom(response: RawResponse, discreet: boolean): Setback {
   if (response.status === 403 && refusalOf(response).endsWith("because it is being terminated")) {
     return new Setback("Terminating", "its namespace is being deleted");
   }
+  if (response.status === 403) return new Forbidden(message);
   return new Setback(isOutage(response) ? "Unreachable" : "Refused", message);
 }
 

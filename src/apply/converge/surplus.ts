@@ -6,7 +6,7 @@ import { keyOf, partsOf } from "./keys.ts";
 import { isMarkedBy, markOf, ownersOf } from "./marks.ts";
 import type { Target } from "./plan.ts";
 import type { InventoryEntry, ObjectKey } from "./ports.ts";
-import { asSetback } from "./setback.ts";
+import { asSetback, Forbidden } from "./setback.ts";
 import type { Work } from "./work.ts";
 
 export type Leaver = { key: ObjectKey; label: string; entry: InventoryEntry } & (
@@ -50,6 +50,8 @@ export async function survey(work: Work, entry: InventoryEntry, how: "Keep" | "R
     if (!path || !live) return { ...base, fate: "gone" };
     return { ...base, fate: fateOf(work, entry, live, how), path, live: outlineOf(live) };
   } catch (error) {
+    // It was never seen to be made, and is of a kind that is closed to us. Waiting for it would never end.
+    if (error instanceof Forbidden && entry.uid === undefined) return { ...base, fate: "gone" };
     return { ...base, fate: "unknown", problem: asSetback(error).message };
   }
 }
