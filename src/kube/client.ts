@@ -185,7 +185,13 @@ export class KubeClient implements Requester {
       method,
       path: this.#pathPrefix + path,
       // Of two headers with one name, in any letter case, Node sends the later.
-      headers: { "user-agent": `clustercontroller/${VERSION}`, ...headers, ...credentials.headers },
+      headers: { "user-agent": `clustercontroller/${VERSION}`, ...headers, ...proofFor(headers, credentials) },
     };
   }
+}
+
+/** A request that impersonates someone has that user's rights, and not those of one whom the kubeconfig impersonates. */
+function proofFor(asked: KubeRequest["headers"], { headers }: ConnectionOptions): ConnectionOptions["headers"] {
+  if (!Object.keys(asked ?? {}).some((name) => /^impersonate-user$/i.test(name))) return headers;
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !/^impersonate-/i.test(name)));
 }

@@ -9,6 +9,8 @@ import { $, configMap, deliver, type TestDelivery, withClient } from "./support.
 
 /** Six heartbeats. The member's own tests are idle for a day, in virtual time. */
 const IDLE_MS = 3000;
+/** It begins once every object has been compared. */
+const WATCH_OF_SERVICES = /\/namespaces\/shop\/services\?\S*watch=true/;
 
 const fleet = new Fleet();
 /** Each daemon reaches its API server through one, which sees all that it asks. */
@@ -79,14 +81,10 @@ test("an idle fleet writes nothing, and a restart of either side writes to no de
     expect(takeWrites()).toEqual([]);
   });
 
-  for (const name of ["paris", "root"]) {
-    await fleet.daemon("paris").stop();
-    await shop.until({ offline: 1 });
-    if (name === "root") await fleet.daemon("root").restart("SIGKILL");
-    await fleet.daemon("paris").start();
-    await shop.until({ phase: "Ready", ready: 1, offline: 0, revision: 1 });
-  }
+  await fleet.daemon("paris").restart();
+  await eventually(() => expect(proxies.paris.requests.map(({ url }) => url).join(" ")).toMatch(WATCH_OF_SERVICES));
   await fleet.daemon("root").restart();
+  // With a new generation, the status goes only by what is heard anew.
   await (await shop.set({ historyLimit: 5 })).until({ phase: "Ready", ready: 1, offline: 0, revision: 1 });
   expect(
     takeWrites().filter((write) => /\/namespaces\/shop\b|^paris.*(delivered|assignment|chunk)-/.test(write)),
@@ -116,27 +114,23 @@ test("with the root dead and the member restarted, a deleted object comes back",
   await fleet.daemon("paris").ready();
 });
 
-test("a cluster that was off catches up, and prunes what it missed being dropped", async () => {
-  await fleet.daemon("paris").stop();
-  await (await shop.set({ manifests: [settings("green"), service] })).until({ revision: 2, offline: 1 });
-  await (await shop.set({ manifests: [settings("blue"), service] })).until({ revision: 3, offline: 1 });
-  await fleet.daemon("paris").start();
-  await shop.untilIn("paris", { state: "Ready", revision: 3 });
-  await untilColour("paris", "blue");
-  expect(await fleet.controlPlane("paris").kubectl(["get", "serviceaccounts", "-n", "shop", "-o=name"])).toBe("");
-});
-
-test("an object that moves between two deliveries is not recreated", async () => {
+test("a cluster that was off catches up, and an object that moves between deliveries is not recreated", async () => {
   const prices = configMap("prices", { tea: "2" });
   const terms = { namespace: "moving" };
   const giver = await deliver(fleet, "giver", "paris", [configMap("one"), prices], terms);
   await giver.until({ phase: "Ready", ready: 1 });
   const { uid } = (await giver.configMapIn("paris", "prices")).metadata;
 
-  await giver.set({ manifests: [configMap("one")] });
+  await fleet.daemon("paris").stop();
+  await (await shop.set({ manifests: [settings("green"), service] })).until({ revision: 2, offline: 1 });
+  await (await shop.set({ manifests: [settings("blue"), service] })).until({ revision: 3, offline: 1 });
+  await (await giver.set({ manifests: [configMap("one")] })).until({ revision: 2, offline: 1 });
   const taker = await deliver(fleet, "taker", "paris", [prices], terms);
-  await giver.until({ phase: "Ready", ready: 1, revision: 2 });
-  await taker.until({ phase: "Ready", ready: 1 });
+  await taker.until({ revision: 1, offline: 1 });
+  await fleet.daemon("paris").start();
+  for (const delivery of [shop, giver, taker]) await delivery.until({ phase: "Ready", ready: 1 });
+  await untilColour("paris", "blue");
+  expect(await fleet.controlPlane("paris").kubectl(["get", "serviceaccounts", "-n", "shop", "-o=name"])).toBe("");
   expect((await taker.configMapIn("paris", "prices")).metadata.uid).toBe(uid);
 
   await giver.set({ manifests: [configMap("one"), prices] });

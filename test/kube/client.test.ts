@@ -230,6 +230,19 @@ describe("credentials", () => {
     });
   });
 
+  test("a request's own impersonation, as for --command-user, takes the place of the kubeconfig's", async ({
+    plane,
+  }) => {
+    const user = { token: plane.token, as: "daemon", "as-groups": ["system:masters"] };
+    const review = await clientOf(writeKubeconfig(clusterOf(plane), user)).json({
+      method: "POST",
+      path: "/apis/authentication.k8s.io/v1/selfsubjectreviews",
+      headers: { "impersonate-user": "narrow" },
+      body: {},
+    });
+    expect(review.status.userInfo).toEqual({ username: "narrow", groups: ["system:authenticated"] });
+  });
+
   test("the server's certificate is checked, against tls-server-name where that is set", async ({ plane }) => {
     const get = (cluster: object) => clientOf(writeKubeconfig(cluster, { token: plane.token })).request(GET);
     await expect(get({ server: plane.server })).rejects.toMatchObject({ maybeSent: false });

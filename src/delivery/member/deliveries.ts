@@ -17,6 +17,7 @@ export class Deliveries {
   readonly #wanted = new WeakMap<Delivered, ReadonlySet<ObjectKey> | undefined>();
   /** What the shelf was last told to keep, unless an order since may have fetched more. */
   #shelved: string | undefined;
+  #receivedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(ports: MemberPorts) {
     const { assignee, runtime } = ports;
@@ -41,7 +42,9 @@ export class Deliveries {
 
   /** The other deliveries as this one sees them, whether it has been assigned or not. */
   neighboursOf(origin: string, name: string): Neighbourhood {
-    return new Neighbourhood({ origin, name }, this.#all, this.#ports.assignee);
+    const { assignee, runtime } = this.#ports;
+    const quietMs = (): number => runtime.clock.monotonicMs() - this.#receivedAtMs;
+    return new Neighbourhood({ origin, name }, this.#all, assignee, quietMs);
   }
 
   /** False if there is no such delivery. */
@@ -63,6 +66,7 @@ export class Deliveries {
       this.#tidying.add(SHELF);
       return;
     }
+    this.#receivedAtMs = this.#ports.runtime.clock.monotonicMs();
     const wake = (delayMs = 0): void => this.#queue.addAfter(owner, delayMs);
     if (known) known.receive(assignment);
     else this.#all.set(owner, new Delivered(assignment, this.#ports, this.neighboursOf(origin, name), wake));

@@ -21,8 +21,16 @@ export class Neighbourhood implements Neighbours {
   readonly #origin: string;
   readonly #all: ReadonlyMap<string, Neighbour>;
   readonly #assignee: Assignee;
+  /** The time since any delivery here was last given an assignment. */
+  readonly quietMs: () => number;
 
-  constructor(self: { origin: string; name: string }, all: ReadonlyMap<string, Neighbour>, assignee: Assignee) {
+  constructor(
+    self: { origin: string; name: string },
+    all: ReadonlyMap<string, Neighbour>,
+    assignee: Assignee,
+    quietMs: () => number,
+  ) {
+    this.quietMs = quietMs;
     this.#owner = ownerOf(self);
     this.#origin = self.origin;
     this.#all = all;

@@ -1,7 +1,7 @@
 import type { InventoryEntry, Ownership, Remainder } from "../../apply/converge/ports.ts";
 import { backoffMs } from "../../runtime/retry.ts";
 import type { Report } from "../order.ts";
-import { type Context, NEIGHBOURS_POLL_MS, ownershipOf } from "./context.ts";
+import { type Context, GRACE_MS, NEIGHBOURS_POLL_MS, ownershipOf } from "./context.ts";
 import { remainderReport } from "./verdict.ts";
 
 const LOOK_BACKOFF = { firstMs: 250, capMs: 30_000 };
@@ -44,9 +44,11 @@ export class Shedding {
     return this.#last.report;
   }
 
-  #holdOf(doomed: readonly InventoryEntry[], { graceLeftMs, neighbours, wake }: Context): Report | undefined {
-    if (graceLeftMs() > 0) {
-      wake(graceLeftMs());
+  #holdOf(doomed: readonly InventoryEntry[], { neighbours, wake }: Context): Report | undefined {
+    // Another's assignment counts too: it may be passing on an object that it has yet to take from this delivery.
+    const graceLeftMs = GRACE_MS - neighbours.quietMs();
+    if (graceLeftMs > 0) {
+      wake(graceLeftMs);
       return { state: "Progressing", reason: this.#reason };
     }
     const cause = neighbours.holdOn(doomed);

@@ -104,6 +104,16 @@ describe("an object that moves between two deliveries is never deleted", () => {
       await site.pass(MINUTE);
       site.isLinked = true;
     },
+    "by way of a third, which never takes it": async (site) => {
+      site.isLinked = false;
+      site.run("third", ["prices"]);
+      site.assign("base", { action: "Remove" });
+      await site.pass(MINUTE);
+      site.assign("third", { action: "Remove" });
+      await site.pass(GRACE_MS - SECOND);
+      site.isLinked = true;
+      take(site);
+    },
     "as a cluster that was off catches up": async (site) => {
       site.isBehind = true;
       give(site);
