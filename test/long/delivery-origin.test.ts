@@ -372,6 +372,11 @@ describe("no workload is removed by", () => {
     expect(await metrics()).toMatch(/deliveries_orphaned [1-9]/);
 
     await annotate(name, PROMOTE_ANNOTATION, halt.id);
+    if (state === "running") {
+      // This daemon knows that clusters have a revision which it can no longer weigh the next against.
+      const second = await until(name, { halt: { reason: "MassRemoval" }, clusters: [{ reason: "Halted" }] });
+      await annotate(name, ALLOW_REMOVAL_ANNOTATION, second.halt.id);
+    }
     await until(name, { phase: "Ready", ready: 2 });
     expect(await census(name)).toEqual(before.slice(0, 6).map((line) => line.replace("two", "four")));
   });

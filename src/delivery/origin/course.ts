@@ -89,6 +89,7 @@ export class Course {
       sightings,
       selector: selecting.selector,
       newest: gathered.newest,
+      sendable: [...gathered.editions.keys()],
       isValid: !problem,
       isWarmingUp: this.#pace.isWarmingUp(),
       nowMs: nowMs(),

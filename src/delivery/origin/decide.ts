@@ -15,6 +15,8 @@ export interface Situation {
   /** Undefined if it does not compile. */
   selector: Selector | undefined;
   newest: { number: number; fingerprint: string; weight: Weight } | undefined;
+  /** The numbers of the revisions that can be sent. One that has passed may be lost. */
+  sendable: readonly number[];
   isValid: boolean;
   /** The daemon has just started, and clusters may still be dialling. */
   isWarmingUp: boolean;
@@ -160,13 +162,14 @@ function stepFor(sighting: Sighting, isSelected: boolean, memory: Draft, isAhead
     return tie?.is === "Removing" ? { action: "Remove" } : { action: "Stay", why: "WarmingUp" };
   }
   if (listing.labelsLost) return { action: "Stay", why: "LabelsLost" };
+  const revision = situation.sendable.find((number) => number === memory.passed);
   // What is forgotten is never replaced unasked. Saying the order again shows whether it differs at all.
-  if (memory.passed === undefined || (isAhead && forgottenAtMs === undefined)) return { action: "Stay", why: "Halted" };
+  if (revision === undefined || (isAhead && forgottenAtMs === undefined)) return { action: "Stay", why: "Halted" };
   // An earlier Delivery of this name promised to keep its objects, which this one would prune.
   if (retired === "Keep" && !hasDelivery(tie) && !isClear(sighting) && forgottenAtMs === undefined) {
     return { action: "Stay", why: "Ending" };
   }
   // What was dropped while pruning was off has yet to be weighed.
-  const prune = (spec.prune ?? DELIVERY_DEFAULTS.prune) && memory.passed === memory.weighed?.number;
-  return { action: "Run", revision: memory.passed, prune, allowedRemoval: tie?.allowedRemoval };
+  const prune = (spec.prune ?? DELIVERY_DEFAULTS.prune) && revision === memory.weighed?.number;
+  return { action: "Run", revision, prune, allowedRemoval: tie?.allowedRemoval };
 }

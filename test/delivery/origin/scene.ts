@@ -24,6 +24,7 @@ export class Scene {
   readonly sightings = new Map<string, Sighting>();
   memory: Memory = BLANK;
   newest = { number: 1, fingerprint: "1", weight: { dropped: 0, of: 20 } };
+  sendable = [1];
   isValid = true;
   isWarmingUp = false;
   nowMs = 0;
@@ -65,6 +66,7 @@ export class Scene {
 
   revise(dropped: number): void {
     const number = this.newest.number + 1;
+    this.sendable.push(number);
     this.newest = { number, fingerprint: String(number), weight: { dropped, of: 20 } };
   }
 
