@@ -1,5 +1,4 @@
 import { setMaxListeners } from "node:events";
-import { setImmediate } from "node:timers/promises";
 import { pino } from "pino";
 import { startReceiving } from "../../../src/delivery/member/receiving.ts";
 import { type Report, reportSchema } from "../../../src/delivery/order.ts";
@@ -75,11 +74,8 @@ export class Site {
     return this.workloads.writes.splice(0).map(({ verb, key }) => `${verb} ${key.split("/").at(-1)}`);
   }
 
-  /** In two halves, since the rendering of a large revision gives way to the real event loop. */
-  async pass(durationMs: number): Promise<void> {
-    await this.timeline.advance(Math.floor(durationMs / 2));
-    await setImmediate();
-    await this.timeline.advance(Math.ceil(durationMs / 2));
+  pass(durationMs: number): Promise<void> {
+    return this.timeline.advance(durationMs);
   }
 
   /** Assigns the next revision, and gives its order. A string stands for a ConfigMap of that name. */

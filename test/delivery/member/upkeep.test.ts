@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { STEP_ANNOTATION } from "../../../src/api/delivery-spec.ts";
 import { PROMPT_REPAIRS } from "../../../src/delivery/member/contests.ts";
@@ -140,15 +141,22 @@ describe("drift", () => {
   });
 
   test("is repaired with no link after a restart, also in a revision too large to stay in memory", async () => {
-    const site = await siteWith({ shop: [configMap("web", { text: "x".repeat(RESIDENT_CHARS) })] });
+    const site = new Site();
+    // The rendering of a large revision gives way to the real event loop.
+    const expectCreated = async () => {
+      for (let turns = 0; turns < 50; turns++) await site.pass(20).then(() => setImmediate());
+      expect(site.takeWrites()).toEqual(["create web"]);
+    };
+    site.run("shop", [configMap("web", { text: "x".repeat(RESIDENT_CHARS) })]);
+    await expectCreated();
     site.isLinked = false;
     site.kill();
     site.workloads.delete(keyOf("web"));
     site.restart();
+    await expectCreated();
     await site.pass(2 * MINUTE);
     site.workloads.delete(keyOf("web"));
-    await site.pass(SECOND);
-    expect(site.takeWrites()).toEqual(["create web", "create web"]);
+    await expectCreated();
   });
 
   test("in a later step is repaired while an earlier step is ill", async () => {
