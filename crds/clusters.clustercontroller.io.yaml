@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: clustercontroller
   annotations:
-    clustercontroller.io/schema-revision: "3"
+    clustercontroller.io/schema-revision: "2"
 spec:
   group: clustercontroller.io
   scope: Cluster
@@ -80,6 +80,10 @@ spec:
                   description: What placeholders are filled in with. Every delivery to this cluster may read them, so keep secrets out.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                timeZone:
+                  description: The zone of a rollout's windows in this cluster, such as Europe/Paris. The default is UTC.
+                  type: string
+                  maxLength: 64
             status:
               description: What the root knows about the cluster.
               type: object

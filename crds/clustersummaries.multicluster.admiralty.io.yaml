@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: clustercontroller
   annotations:
-    clustercontroller.io/schema-revision: "3"
+    clustercontroller.io/schema-revision: "2"
 spec:
   group: multicluster.admiralty.io
   scope: Cluster

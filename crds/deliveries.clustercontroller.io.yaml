@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: clustercontroller
   annotations:
-    clustercontroller.io/schema-revision: "3"
+    clustercontroller.io/schema-revision: "2"
 spec:
   group: clustercontroller.io
   scope: Namespaced
@@ -36,6 +36,10 @@ spec:
         - name: Revision
           type: integer
           jsonPath: .status.revision
+        - name: Stage
+          type: string
+          jsonPath: .status.rollout.stages[?(@.state=="Active")].name
+          priority: 1
         - name: Selected
           type: integer
           jsonPath: .status.selected
@@ -340,6 +344,120 @@ spec:
                   type: integer
                   minimum: 1
                   maximum: 86400
+                rollout:
+                  description: How a new revision spreads. Without this it goes to every cluster at once, whatever fails.
+                  type: object
+                  properties:
+                    stages:
+                      description: A cluster is in the first that matches it, and one with no selector matches all. The rest go last.
+                      maxItems: 50
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            description: Names the stage in the status and in Events.
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          clusterSelector:
+                            description: Globs with commas between them, such as "store-*, eu/**, !store-7", as for a command.
+                            type: string
+                          clusterLabelSelector:
+                            description: Selects by the labels of the Cluster objects. With clusterSelector, a cluster must match both.
+                            type: object
+                            properties:
+                              matchLabels:
+                                description: Labels that must all have these values.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              matchExpressions:
+                                description: Requirements that must all hold.
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      description: The label's key.
+                                      type: string
+                                    operator:
+                                      description: How the label relates to the values.
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                    values:
+                                      description: At least one for In and NotIn. Otherwise none.
+                                      maxItems: 1000
+                                      type: array
+                                      items:
+                                        type: string
+                                  required:
+                                    - key
+                                    - operator
+                            x-kubernetes-map-type: atomic
+                          approval:
+                            description: With Manual, each revision waits for `clustercontroller delivery promote` before this stage begins.
+                            type: string
+                            enum:
+                              - Automatic
+                              - Manual
+                          batchSize:
+                            description: 'How many clusters go at once: a number, or a share of the stage, such as "10%". The default is all.'
+                            anyOf:
+                              - type: integer
+                              - type: string
+                            x-kubernetes-int-or-string: true
+                            maxLength: 10
+                            x-kubernetes-validations:
+                              - rule: "type(self) == int ? self >= 1 : self.matches('^([1-9][0-9]{0,8}|([1-9][0-9]?|100)%)$')"
+                                message: must be a number from 1 up, or a percentage such as "10%"
+                          soakSeconds:
+                            description: How long its clusters must run the revision, once all are Ready, before the stage passes.
+                            type: integer
+                            minimum: 0
+                            maximum: 2592000
+                        required:
+                          - name
+                    maxFailures:
+                      description: "How many clusters may fail a revision: a number, or a share of those selected. The default is 0."
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                      maxLength: 10
+                      x-kubernetes-validations:
+                        - rule: "type(self) == int ? self >= 0 : self.matches('^(0|[1-9][0-9]{0,8}|([1-9]?[0-9]|100)%)$')"
+                          message: must be a number from 0 up, or a percentage such as "10%"
+                    onFailure:
+                      description: When more fail, Halt, the default, waits for a person. Rollback takes every cluster back.
+                      type: string
+                      enum:
+                        - Halt
+                        - Rollback
+                    windows:
+                      description: A cluster begins a change only while one of these is open, in the time zone of its Cluster.
+                      maxItems: 20
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          cron:
+                            description: When it opens, in five fields, such as "0 2 * * 1-5".
+                            type: string
+                            maxLength: 128
+                          durationSeconds:
+                            description: How long it stays open.
+                            type: integer
+                            minimum: 60
+                            maximum: 2678400
+                        required:
+                          - cron
+                          - durationSeconds
                 suspend:
                   description: While true, nothing is sent, repaired or removed. Drift still shows.
                   type: boolean
@@ -365,7 +483,8 @@ spec:
                   type: string
                 phase:
                   description: Ready once every reachable cluster is, and Degraded while some have failed. Halted waits for a person.
-                    Invalid leaves the clusters on what they had. The conditions say why.
+                    RolledBack has taken a failed revision back. Invalid leaves the clusters on what they had. The
+                    conditions say why.
                   type: string
                   enum:
                     - Progressing
@@ -373,6 +492,7 @@ spec:
                     - Ready
                     - Degraded
                     - Halted
+                    - RolledBack
                     - Suspended
                     - Invalid
                 revision:
@@ -439,7 +559,7 @@ spec:
                   type: object
                   properties:
                     reason:
-                      description: MassRemoval or FleetAhead.
+                      description: Approval, TooManyFailures, MassRemoval or FleetAhead.
                       type: string
                     message:
                       description: What would happen if it went on.
@@ -451,6 +571,46 @@ spec:
                     - reason
                     - message
                     - id
+                rollout:
+                  description: How far the stages are, if the spec has a rollout.
+                  type: object
+                  properties:
+                    revision:
+                      description: The revision that is, or was last, rolled out.
+                      type: integer
+                    stable:
+                      description: The last revision that passed every stage.
+                      type: integer
+                    stages:
+                      description: In order.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            description: Its name. The clusters that no stage matches are in "(rest)".
+                            type: string
+                          state:
+                            description: Stopped is where the revision failed.
+                            type: string
+                            enum:
+                              - Passed
+                              - Active
+                              - Pending
+                              - Stopped
+                          clusters:
+                            description: How many clusters it has.
+                            type: integer
+                          updated:
+                            description: How many have become Ready on the revision, while it is under way.
+                            type: integer
+                        required:
+                          - name
+                          - state
+                          - clusters
+                  required:
+                    - revision
+                    - stages
                 clusters:
                   description: Every cluster, with those in the same state together.
                   type: array
@@ -522,6 +682,9 @@ spec:
                       rollbackOf:
                         description: The revision whose content it brought back.
                         type: integer
+                      passed:
+                        description: It passed every stage, or went out with no rollout.
+                        type: boolean
                     required:
                       - revision
                       - createdAt

@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: clustercontroller
   annotations:
-    clustercontroller.io/schema-revision: "3"
+    clustercontroller.io/schema-revision: "2"
 spec:
   group: clustercontroller.io
   scope: Namespaced
@@ -328,6 +328,120 @@ spec:
                       type: integer
                       minimum: 1
                       maximum: 86400
+                    rollout:
+                      description: How a new revision spreads. Without this it goes to every cluster at once, whatever fails.
+                      type: object
+                      properties:
+                        stages:
+                          description: A cluster is in the first that matches it, and one with no selector matches all. The rest go last.
+                          maxItems: 50
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                description: Names the stage in the status and in Events.
+                                type: string
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              clusterSelector:
+                                description: Globs with commas between them, such as "store-*, eu/**, !store-7", as for a command.
+                                type: string
+                              clusterLabelSelector:
+                                description: Selects by the labels of the Cluster objects. With clusterSelector, a cluster must match both.
+                                type: object
+                                properties:
+                                  matchLabels:
+                                    description: Labels that must all have these values.
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                  matchExpressions:
+                                    description: Requirements that must all hold.
+                                    maxItems: 64
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        key:
+                                          description: The label's key.
+                                          type: string
+                                        operator:
+                                          description: How the label relates to the values.
+                                          type: string
+                                          enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                        values:
+                                          description: At least one for In and NotIn. Otherwise none.
+                                          maxItems: 1000
+                                          type: array
+                                          items:
+                                            type: string
+                                      required:
+                                        - key
+                                        - operator
+                                x-kubernetes-map-type: atomic
+                              approval:
+                                description: With Manual, each revision waits for `clustercontroller delivery promote` before this stage begins.
+                                type: string
+                                enum:
+                                  - Automatic
+                                  - Manual
+                              batchSize:
+                                description: 'How many clusters go at once: a number, or a share of the stage, such as "10%". The default is all.'
+                                anyOf:
+                                  - type: integer
+                                  - type: string
+                                x-kubernetes-int-or-string: true
+                                maxLength: 10
+                                x-kubernetes-validations:
+                                  - rule: "type(self) == int ? self >= 1 : self.matches('^([1-9][0-9]{0,8}|([1-9][0-9]?|100)%)$')"
+                                    message: must be a number from 1 up, or a percentage such as "10%"
+                              soakSeconds:
+                                description: How long its clusters must run the revision, once all are Ready, before the stage passes.
+                                type: integer
+                                minimum: 0
+                                maximum: 2592000
+                            required:
+                              - name
+                        maxFailures:
+                          description: "How many clusters may fail a revision: a number, or a share of those selected. The default is 0."
+                          anyOf:
+                            - type: integer
+                            - type: string
+                          x-kubernetes-int-or-string: true
+                          maxLength: 10
+                          x-kubernetes-validations:
+                            - rule: "type(self) == int ? self >= 0 : self.matches('^(0|[1-9][0-9]{0,8}|([1-9]?[0-9]|100)%)$')"
+                              message: must be a number from 0 up, or a percentage such as "10%"
+                        onFailure:
+                          description: When more fail, Halt, the default, waits for a person. Rollback takes every cluster back.
+                          type: string
+                          enum:
+                            - Halt
+                            - Rollback
+                        windows:
+                          description: A cluster begins a change only while one of these is open, in the time zone of its Cluster.
+                          maxItems: 20
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              cron:
+                                description: When it opens, in five fields, such as "0 2 * * 1-5".
+                                type: string
+                                maxLength: 128
+                              durationSeconds:
+                                description: How long it stays open.
+                                type: integer
+                                minimum: 60
+                                maximum: 2678400
+                            required:
+                              - cron
+                              - durationSeconds
                     suspend:
                       description: While true, nothing is sent, repaired or removed. Drift still shows.
                       type: boolean

@@ -43,6 +43,11 @@ const spec = z.object({
     .describe(
       "What placeholders are filled in with. Every delivery to this cluster may read them, so keep secrets out.",
     ),
+  timeZone: z
+    .string()
+    .max(64)
+    .optional()
+    .describe("The zone of a rollout's windows in this cluster, such as Europe/Paris. The default is UTC."),
 });
 
 export const clusterStatusSchema = z.object({

@@ -6,7 +6,7 @@ import type { Condition, KubeObject, Resource } from "./meta.ts";
  * Rises with every change to any CRD, so that an old daemon can tell a newer CRD and leave it alone.
  * `npm run generate` refuses a change without it.
  */
-export const SCHEMA_REVISION = 3;
+export const SCHEMA_REVISION = 2;
 export const REVISION_ANNOTATION = `${GROUP}/schema-revision`;
 
 const MANAGED_BY_LABEL = "app.kubernetes.io/managed-by";

@@ -1,6 +1,7 @@
 import * as z from "zod";
+import { dnsLabel, objectName, selectors } from "./delivery-fields.ts";
+import { deliveryRolloutSchema } from "./delivery-rollout.ts";
 import { GROUP } from "./kind.ts";
-import { labelSelectorSchema } from "./label-selector.ts";
 
 /** Defaults are applied in code, so that the stored object shows only what its author wrote. */
 export const DELIVERY_DEFAULTS = {
@@ -19,29 +20,10 @@ export const PRUNE_ANNOTATION = `${GROUP}/prune`;
 /** On a delivered object: "true" lets it be deleted and made again when an immutable field changes. */
 export const RECREATE_ANNOTATION = `${GROUP}/recreate`;
 
-const objectName = z
-  .string()
-  .max(253)
-  .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/);
-const dnsLabel = z
-  .string()
-  .max(63)
-  .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/);
-
 /** With `additionalProperties`, the API server would drop the nulls, which in a manifest mean something. */
 const manifestSchema = z
   .record(z.string(), z.unknown())
   .meta({ "x-kubernetes-preserve-unknown-fields": true, additionalProperties: undefined });
-
-const selectors = {
-  clusterSelector: z
-    .string()
-    .optional()
-    .describe('Globs with commas between them, such as "store-*, eu/**, !store-7", as for a command.'),
-  clusterLabelSelector: labelSelectorSchema
-    .optional()
-    .describe("Selects by the labels of the Cluster objects. With clusterSelector, a cluster must match both."),
-};
 
 const target = {
   kind: z.string().min(1).max(63).describe("The kind of the objects."),
@@ -148,6 +130,9 @@ export const deliverySpecSchema = z
       .max(86_400)
       .optional()
       .describe("How long one cluster may take to become Ready. The default is 600."),
+    rollout: deliveryRolloutSchema
+      .optional()
+      .describe("How a new revision spreads. Without this it goes to every cluster at once, whatever fails."),
     suspend: z.boolean().optional().describe("While true, nothing is sent, repaired or removed. Drift still shows."),
     historyLimit: z.int().min(2).max(100).optional().describe("How many revisions are kept. The default is 10."),
   })

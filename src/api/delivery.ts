@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { rolloutStatusSchema } from "./delivery-rollout.ts";
 import { deliverySpecSchema } from "./delivery-spec.ts";
 import { GROUP, type Kind } from "./kind.ts";
 import { conditionsSchema, type KubeObject, time } from "./meta.ts";
@@ -9,6 +10,7 @@ export const DELIVERY_PHASES = [
   "Ready",
   "Degraded",
   "Halted",
+  "RolledBack",
   "Suspended",
   "Invalid",
 ] as const;
@@ -47,6 +49,7 @@ const pastRevisionSchema = z.object({
   objects: z.int().describe("How many objects it has."),
   source: z.string().describe("Where its content came from."),
   rollbackOf: z.int().optional().describe("The revision whose content it brought back."),
+  passed: z.boolean().optional().describe("It passed every stage, or went out with no rollout."),
 });
 
 const statusSchema = z.object({
@@ -60,6 +63,7 @@ const statusSchema = z.object({
     .optional()
     .describe(
       "Ready once every reachable cluster is, and Degraded while some have failed. Halted waits for a person. " +
+        "RolledBack has taken a failed revision back. " +
         "Invalid leaves the clusters on what they had. The conditions say why.",
     ),
   revision: z.int().optional().describe("The newest revision."),
@@ -74,12 +78,13 @@ const statusSchema = z.object({
     .describe("Ready is True once every reachable cluster is ready. Reconciling and Stalled are as in kstatus."),
   halt: z
     .object({
-      reason: z.string().describe("MassRemoval or FleetAhead."),
+      reason: z.string().describe("Approval, TooManyFailures, MassRemoval or FleetAhead."),
       message: z.string().describe("What would happen if it went on."),
       id: z.string().describe("Names this halt in the annotation that passes it."),
     })
     .optional()
     .describe("What waits for `clustercontroller delivery promote`."),
+  rollout: rolloutStatusSchema.optional().describe("How far the stages are, if the spec has a rollout."),
   clusters: z.array(groupSchema).optional().describe("Every cluster, with those in the same state together."),
   kept: z.array(z.string()).optional().describe("Clusters that are no longer selected, where Keep left the objects."),
   history: z.array(pastRevisionSchema).optional().describe("The revisions that are kept, oldest first."),
@@ -117,6 +122,7 @@ export const deliveries: Kind<Delivery> = {
     { name: "Labels", type: "string", jsonPath: ".status.labelSelector" },
     { name: "Phase", type: "string", jsonPath: ".status.phase" },
     { name: "Revision", type: "integer", jsonPath: ".status.revision" },
+    { name: "Stage", type: "string", jsonPath: '.status.rollout.stages[?(@.state=="Active")].name', priority: 1 },
     { name: "Selected", type: "integer", jsonPath: ".status.selected" },
     { name: "Ready", type: "integer", jsonPath: ".status.ready" },
     { name: "Failed", type: "integer", jsonPath: ".status.failed" },

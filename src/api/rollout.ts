@@ -4,7 +4,7 @@ import { time } from "./meta.ts";
 export const BATCH_SIZE = /^([1-9][0-9]{0,8}|([1-9][0-9]?|100)%)$/;
 export const MAX_FAILURES = /^(0|[1-9][0-9]{0,8}|([1-9]?[0-9]|100)%)$/;
 
-function countOrPercent(pattern: RegExp, least: number): z.ZodType<number | string> {
+export function countOrPercent(pattern: RegExp, least: number): z.ZodType<number | string> {
   const rule = `type(self) == int ? self >= ${least} : self.matches('${pattern.source}')`;
   const message = `must be a number from ${least} up, or a percentage such as "10%"`;
   return z
@@ -43,3 +43,18 @@ export const rolloutStatusSchema = z.object({
   waves: z.int().describe("How many there will be, if every cluster that still waits is online."),
   nextWaveAt: time.optional().describe("When the pause ends."),
 });
+
+/** A percentage rounds up, so that a wave is never empty. */
+export function waveSize({ batchSize }: Pick<Rollout, "batchSize">, selected: number): number {
+  return Math.max(1, batchSize === undefined ? selected : scaled(batchSize, selected, Math.ceil));
+}
+
+/** A percentage rounds down, so that it never allows more than was asked. */
+export function failureBudget({ maxFailures = 0 }: Pick<Rollout, "maxFailures">, selected: number): number {
+  return scaled(maxFailures, selected, Math.floor);
+}
+
+function scaled(amount: number | string, total: number, round: (value: number) => number): number {
+  if (typeof amount === "number" || !amount.endsWith("%")) return Number(amount);
+  return round((Number(amount.slice(0, -1)) * total) / 100);
+}

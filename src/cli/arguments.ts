@@ -80,3 +80,11 @@ export function oneClusterName(text: string): string {
   if (!DNS_LABEL.test(name)) throw new InvalidArgumentError("Give the name of one cluster.");
   return name;
 }
+
+export function countOrPercent(pattern: RegExp, least: number): (text: string) => number | string {
+  return (text) => {
+    if (!pattern.test(text))
+      throw new InvalidArgumentError(`Give a number from ${least} up, or a percentage such as 10%.`);
+    return text.endsWith("%") ? text : Number(text);
+  };
+}

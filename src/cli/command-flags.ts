@@ -9,7 +9,15 @@ import { BATCH_SIZE, MAX_FAILURES, type Rollout } from "../api/rollout.ts";
 import { compileSelector } from "../api/selector.ts";
 import { formatDuration } from "../runtime/duration.ts";
 import { UsageError } from "../runtime/errors.ts";
-import { commandName, type LabelFlags, labelsOption, oneOf, seconds, selectorSpec } from "./arguments.ts";
+import {
+  commandName,
+  countOrPercent,
+  type LabelFlags,
+  labelsOption,
+  oneOf,
+  seconds,
+  selectorSpec,
+} from "./arguments.ts";
 import { addContextFlags, type ContextFlags, namespaceOption } from "./context.ts";
 import { type FollowFlags, waitTimeoutOption } from "./follow.ts";
 import { type OutputFlags, outputOption } from "./output.ts";
@@ -108,12 +116,4 @@ export function secretSourceOption(flag: string, what: string): Option {
       return { secretKeyRef: { name, key } };
     },
   );
-}
-
-function countOrPercent(pattern: RegExp, least: number): (text: string) => number | string {
-  return (text) => {
-    if (!pattern.test(text))
-      throw new InvalidArgumentError(`Give a number from ${least} up, or a percentage such as 10%.`);
-    return text.endsWith("%") ? text : Number(text);
-  };
 }

@@ -1,6 +1,6 @@
 import { type ClusterController, COMMAND_DEFAULTS, type CommandSpec } from "../api/cluster-controller.ts";
+import { waveSize } from "../api/rollout.ts";
 import { sizeProblem } from "../commands/origin/size.ts";
-import { waveSize } from "../commands/origin/waves.ts";
 import { formatDuration } from "../runtime/duration.ts";
 import { UsageError } from "../runtime/errors.ts";
 import { nameList } from "../views/names.ts";

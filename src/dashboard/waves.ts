@@ -1,8 +1,8 @@
 import { type ClusterController, RUN_ANNOTATION } from "../api/cluster-controller.ts";
 import type { Result } from "../api/result.ts";
+import { waveSize } from "../api/rollout.ts";
 import { InvalidCommand } from "../commands/origin/plan.ts";
 import { decodeRecord, isReleased } from "../commands/origin/record.ts";
-import { waveSize } from "../commands/origin/waves.ts";
 import { groupBy } from "../runtime/collections.ts";
 import type { Progress, WavesView } from "./protocol.ts";
 

@@ -1,5 +1,6 @@
 /** What an origin and a member say to each other about one delivery. The assignment's name is `namespace/name`. */
 import * as z from "zod";
+import { windowSchema } from "../api/delivery-rollout.ts";
 import { healthRuleSchema, ignoreRuleSchema } from "../api/delivery-spec.ts";
 import { contentRefSchema } from "../messaging/content/ports.ts";
 
@@ -34,6 +35,10 @@ export const runOrderSchema = z.strictObject({
    * reports too much with a `removal`. This is that token, once a person has allowed it.
    */
   allowedRemoval: z.string().optional(),
+  /** A change of objects begins only while one is open. The member sees to that, since content may be slow to arrive. */
+  schedule: z.strictObject({ windows: z.array(windowSchema), timeZone: z.string() }).optional(),
+  /** The revision that this one brings back. A cluster that is on a later one than that waits for no window. */
+  rollbackOf: z.int().optional(),
 });
 export type RunOrder = z.infer<typeof runOrderSchema>;
 

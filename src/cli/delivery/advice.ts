@@ -1,6 +1,6 @@
 /** What a Delivery's standing means for the user, and what to type next. */
 import { count } from "../../views/names.ts";
-import { hasFailed, type Standing, sizeOf } from "./standing.ts";
+import { hasFailed, isRollingOut, type Standing, sizeOf } from "./standing.ts";
 import { namesOf } from "./view.ts";
 
 /** A line for the user to copy, from the words after the program's name. */
@@ -9,7 +9,14 @@ type Line = (words: string) => string;
 export function adviceOn(standing: Standing, line: Line): string[] {
   const { name, phase, message, halt, unseen, groups, isDeleted } = standing;
   if (unseen) return [notPickedUp(standing)];
-  if (halt) return haltAdvice(name, halt, line);
+  if (halt) return haltAdvice(standing, halt, line);
+  if (phase === "RolledBack") {
+    return [
+      `${message}`,
+      "It stays back until the source changes.",
+      `  try it again:  ${line(`delivery retry ${name}`)}`,
+    ];
+  }
   if (phase === "Invalid") return [`error: ${message}`, "The clusters stay on what they had."];
   if (phase === "Suspended") {
     return [
@@ -25,6 +32,7 @@ export function adviceOn(standing: Standing, line: Line): string[] {
   const drifted = groups.filter((group) => group.drifted && !group.offline);
   const returning = `Offline, to ${isDeleted ? "follow" : "catch up"} on return: ${namesOf(offline, 12)}`;
   return [
+    ...(phase === "Waiting" && isRollingOut(standing) ? [`${message}`] : []),
     ...(offline.length > 0 ? [returning] : []),
     ...(drifted.length > 0 ? [`  see the drift:  ${line(`delivery diff ${name}`)}`] : []),
     ...(failed.length > 0 && !isDeleted ? failureAdvice(standing, sizeOf(failed), line) : []),
@@ -36,7 +44,23 @@ export function notPickedUp({ name, unseen }: Standing): string {
   return `No daemon has picked up ${what}. It waits until one runs here with delivery among its --modules.`;
 }
 
-function haltAdvice(name: string, { reason, message }: NonNullable<Standing["halt"]>, line: Line): string[] {
+function haltAdvice(
+  { name, rollout }: Standing,
+  { reason, message }: NonNullable<Standing["halt"]>,
+  line: Line,
+): string[] {
+  const back =
+    rollout?.stable === undefined ? [] : [`  go back:  ${line(`delivery rollback ${name} --to ${rollout.stable}`)}`];
+  if (reason === "Approval") return [message, `  go on:    ${line(`delivery promote ${name}`)}`, ...back];
+  if (reason === "TooManyFailures") {
+    return [
+      `${reason}: ${message}`,
+      "No other cluster gets it. Deliver a better one, or:",
+      ...back,
+      `  try now:  ${line(`delivery retry ${name}`)}`,
+      `  go on:    ${line(`delivery promote ${name}`)}`,
+    ];
+  }
   const isRemoval = reason === "MassRemoval";
   return [
     `${reason}: ${message}`,
@@ -56,8 +80,10 @@ function failureAdvice({ name, revision = 0 }: Standing, failed: number, line: L
 }
 
 /** For a command that was to make it Ready. Offline clusters do not fail it, but having none at all does. */
-export function exitCodeOf({ phase, unseen, groups, isDeleted }: Standing): number {
+export function exitCodeOf(standing: Standing): number {
+  const { phase, unseen, groups, isDeleted } = standing;
   if (phase === "Invalid") return 2;
   if (unseen || isDeleted || phase === "Halted" || phase === "Suspended" || groups.length === 0) return 1;
+  if (phase === "RolledBack" || isRollingOut(standing)) return 1;
   return groups.every(({ state, offline }) => offline || state === "Ready") && phase !== "Progressing" ? 0 : 1;
 }

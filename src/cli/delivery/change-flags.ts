@@ -10,6 +10,7 @@ import { namespaceName } from "../context.ts";
 import { readFiles, type TextFile } from "../manifest-files.ts";
 import { kustomized } from "./kustomize.ts";
 import { deliveryName } from "./look-up.ts";
+import { addRolloutFlags, type RolloutChange, type RolloutFlags, readRolloutChange } from "./rollout-flags.ts";
 import { readValuesFiles } from "./values-files.ts";
 
 /** An empty value unsets nothing, since that is also what a missing shell variable gives. */
@@ -18,12 +19,16 @@ const UNSETTABLE = {
   labels: "clusterLabelSelector",
   "cluster-values": "clusterValuesFrom",
   "depends-on": "dependsOn",
+  rollout: "rollout",
 } as const satisfies Record<string, keyof DeliverySpec>;
 type Unsettable = keyof typeof UNSETTABLE;
 
 const KUSTOMIZATION = /(^|[/\\])kustomization\.ya?ml$/;
 
-export interface ChangeFlags extends LabelFlags, Pick<DeliverySpec, "namespace" | "drift" | "prune" | "onDelete"> {
+export interface ChangeFlags
+  extends LabelFlags,
+    RolloutFlags,
+    Pick<DeliverySpec, "namespace" | "drift" | "prune" | "onDelete"> {
   filename?: string[];
   recursive?: boolean;
   kustomize?: string;
@@ -42,12 +47,13 @@ export interface Change {
   source?: { files: TextFile[]; description?: string } | undefined;
   /** Each cluster's values as YAML, by its name. */
   clusterValues?: Map<string, string> | undefined;
+  rollout?: RolloutChange | undefined;
 }
 
 export function addChangeFlags(command: Command): Command {
   const { namespace, timeoutSeconds, historyLimit } = DELIVERY_DEFAULTS;
   const unsettable = Object.keys(UNSETTABLE) as Unsettable[];
-  return command
+  command
     .option(
       "-f, --filename <path>",
       "a file, a directory, or - for stdin; may be repeated",
@@ -75,7 +81,8 @@ export function addChangeFlags(command: Command): Command {
       "--timeout <duration>",
       `for one cluster to become Ready (at first: ${formatDuration(timeoutSeconds * 1000)})`,
       seconds,
-    )
+    );
+  return addRolloutFlags(command)
     .option("--history-limit <n>", `how many revisions are kept (at first: ${historyLimit})`, wholeNumber)
     .option("--suspend", "pause it: send, repair and remove nothing")
     .option("--no-suspend", "resume it")
@@ -94,18 +101,20 @@ export async function readChange(selector: string | undefined, flags: ChangeFlag
   const dependsOn = flags.dependsOn && [...new Set(flags.dependsOn)];
   const named = { ...selectors, namespace, dependsOn, drift, prune, onDelete, timeoutSeconds, suspend, historyLimit };
   const fields: Change["fields"] = Object.fromEntries(Object.entries(named).filter(([, value]) => value !== undefined));
+  const rollout = await readRolloutChange(flags);
+  const given: Partial<Record<Unsettable, unknown>> = { rollout, "cluster-values": flags.clusterValues };
   for (const name of unset) {
-    if (fields[UNSETTABLE[name]] !== undefined || (name === "cluster-values" && flags.clusterValues !== undefined)) {
+    if ((fields[UNSETTABLE[name]] ?? given[name]) !== undefined) {
       throw new UsageError(`--unset ${name} takes back what this line also gives; drop one of them`);
     }
     fields[UNSETTABLE[name]] = undefined;
   }
   const clusterValues = flags.clusterValues === undefined ? undefined : await readValuesFiles(flags.clusterValues);
-  return { fields, source: await readSource(flags), clusterValues };
+  return { fields, source: await readSource(flags), clusterValues, rollout };
 }
 
-export function namesNothing({ fields, source, clusterValues }: Change): boolean {
-  return Object.keys(fields).length === 0 && !source && !clusterValues;
+export function namesNothing({ fields, source, clusterValues, rollout }: Change): boolean {
+  return Object.keys(fields).length === 0 && !source && !clusterValues && !rollout;
 }
 
 async function readSource({ filename, recursive = false, kustomize }: ChangeFlags): Promise<Change["source"]> {

@@ -49,9 +49,10 @@ export function withPlanned({ secrets }: Pick<Planned, "secrets">, stored?: Sour
   return { get: async (name) => secrets.find(({ metadata }) => metadata.name === name) ?? stored?.get(name) };
 }
 
-async function plan({ fields, source, clusterValues }: Change, target: Target): Promise<Planned> {
+async function plan({ fields, source, clusterValues, rollout }: Change, target: Target): Promise<Planned> {
   const { name, existing } = target;
   const draft = { ...existing?.spec, ...fields };
+  if (rollout) draft.rollout = { ...(rollout.whole ?? draft.rollout), ...rollout.fields };
   if (draft.dependsOn?.includes(name)) throw new UsageError(`${name} cannot depend on itself`);
   if (draft.clusterSelector === undefined && !draft.clusterLabelSelector) {
     throw new UsageError(`${name} needs a selector or -l, as in: clustercontroller deliver ${name} 'eu/**' -f shop/`);

@@ -12,8 +12,8 @@ import { note, print } from "../terminal.ts";
 import { INTERRUPTED_EXIT_CODE, type Waited, waitFor } from "../wait.ts";
 import { adviceOn, exitCodeOf, notPickedUp } from "./advice.ts";
 import type { Place, PlaceFlags } from "./look-up.ts";
-import { isSettled, type Standing, sizeOf, standingOf } from "./standing.ts";
-import { clusterLines, countsOf, namesOf, statusData, summaryLine } from "./view.ts";
+import { isRollingOut, isSettled, isTimed, type Standing, sizeOf, standingOf } from "./standing.ts";
+import { clusterLines, countsOf, namesOf, stagesLines, statusData, summaryLine } from "./view.ts";
 
 const PICKED_UP_WITHIN_MS = 10_000;
 /** Without --wait-timeout. It is time enough for a daemon to restart, or to read the largest source. */
@@ -79,7 +79,8 @@ export async function follow(place: Place, start: Delivery, following: Following
         // A cluster that waits for a dependency never times out by itself.
         clearTimeout(waitingTimer);
         const { timeoutSeconds = DELIVERY_DEFAULTS.timeoutSeconds } = delivery.spec;
-        if (latest.standing.phase === "Waiting") waitingTimer = giveUpIn(timeoutSeconds * 1000);
+        if (latest.standing.phase === "Waiting" && !isTimed(latest.standing))
+          waitingTimer = giveUpIn(timeoutSeconds * 1000);
         progress.show(...progressOf(latest.standing));
         return until(latest.standing);
       },
@@ -99,7 +100,8 @@ function progressOf(standing: Standing): [done: number, total: number, detail: s
   const busy = standing.groups.filter(
     ({ state, offline }) => !offline && (state === "Progressing" || state === "Waiting"),
   );
-  const told = busy.find(({ message }) => message);
+  if (standing.phase === "Waiting" && isRollingOut(standing)) return [ready, selected, `ready; ${standing.message}`];
+  const told = busy.find(({ message, reason }) => message && reason !== "Stage");
   const awaited = told ? `${namesOf([told], 3)}: ${told.message}` : `waiting for ${namesOf(busy, 3)}`;
   if (standing.isDeleted) return [0, sizeOf(busy), `removed; ${awaited}`];
   const sums = `ready${failed ? `, ${failed} failed` : ""}${offline ? `, ${offline} offline` : ""}`;
@@ -155,7 +157,7 @@ export function stoppedWaiting(place: Place, { end, standing }: Omit<Followed, "
 export function show(place: Place, standing: Standing, { output, brief }: OutputFlags & { brief: boolean }): void {
   if (output) printData(statusData(standing), output);
   else print(clusterLines(standing, { brief }));
-  note(summaryLine(standing), ...adviceOn(standing, place.line));
+  note(summaryLine(standing), ...stagesLines(standing), ...adviceOn(standing, place.line));
 }
 
 /** A status outlives the daemon that wrote it. */

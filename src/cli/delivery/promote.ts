@@ -13,14 +13,19 @@ interface PromoteFlags extends WaitFlags {
 
 export function define(command: Command, finish: Finish): void {
   addNameArgument(command)
-    .summary("pass a halt")
-    .description("Passes the halt that `delivery status` shows, and no later one. Then it follows the clusters.")
+    .summary("approve a stage, or pass a halt")
+    .description(
+      "Passes the approval or the halt that `delivery status` shows, and no later one. Then it follows the clusters.",
+    )
     .option("--allow-removal", "pass a halt that removes objects, too")
     .option("-y, --yes", "do not ask");
   addWaitFlags(command)
     .addHelpText(
       "after",
-      examples({ "Let a revision drop most of its objects": "delivery promote shop --allow-removal" }),
+      examples({
+        "Let the next stage begin": "delivery promote shop",
+        "Let a revision drop most of its objects": "delivery promote shop --allow-removal",
+      }),
     )
     .action(async (name: string, flags: PromoteFlags) =>
       finish(await inPlace(flags, (place) => promote(place, name, flags))),
@@ -31,7 +36,7 @@ async function promote(place: Place, name: string, flags: PromoteFlags): Promise
   const delivery = await getLivingDelivery(place, name);
   const { halt, phase, unseen, message } = await currentStanding(place, delivery);
   if (unseen) throw new Error(`${name}: ${message}, so there is no halt to pass yet`);
-  if (!halt) throw new Error(`${name} is ${phase}, not Halted, so there is nothing to promote`);
+  if (!halt) throw new Error(`${name} is ${phase} and waits for no person, so there is nothing to promote`);
   const isRemoval = halt.reason === "MassRemoval";
   const cause = `${halt.reason}: ${halt.message}`;
   note(cause);

@@ -11,7 +11,8 @@ export function define(command: Command, finish: Finish): void {
   addWaitFlags(addNameArgument(command))
     .summary("make failed clusters try again now")
     .description(
-      "A cluster that has failed keeps trying, less and less often. This makes it try at once, and runs a failed Job again.",
+      "A cluster that has failed keeps trying, less and less often. This makes it try at once, and runs a failed Job again. " +
+        "A rollout that failures halted goes on, and one that was rolled back begins anew.",
     )
     .addHelpText("after", examples({ "Go on once the cause is mended": "delivery retry shop" }))
     .action(async (name: string, flags: WaitFlags) =>
@@ -23,11 +24,16 @@ async function retry(place: Place, name: string, flags: WaitFlags): Promise<numb
   const delivery = await getLivingDelivery(place, name);
   const standing = await currentStanding(place, delivery);
   const failed = standing.groups.filter(({ state, offline }) => state === "Failed" && !offline);
-  if (standing.phase === "Suspended" || failed.length === 0) {
+  const isStopped = standing.phase === "RolledBack" || standing.halt?.reason === "TooManyFailures";
+  if (standing.phase === "Suspended" || (failed.length === 0 && !isStopped)) {
     note(`Nothing to retry: ${failed.length > 0 ? `${name} is paused` : "no reachable cluster is Failed"}.`);
     return report(place, { end: "done", delivery, standing }, flags);
   }
   const asked = await annotate(place, delivery, { [RETRY_ANNOTATION]: randomBytes(6).toString("hex") });
-  note(`Retrying on ${namesOf(failed, 12)}.`);
+  note(
+    isStopped
+      ? `Trying revision ${standing.rollout?.revision ?? standing.revision} again.`
+      : `Retrying on ${namesOf(failed, 12)}.`,
+  );
   return followAndReport(place, asked, flags);
 }

@@ -21,9 +21,13 @@ export function define(command: Command, finish: Finish): void {
     .summary("go back to an earlier revision")
     .description(
       "Makes a new revision with an earlier one's content, and follows it. It holds until the source changes again. " +
-        "The selector and the clusters' values stay as they are.",
+        "One that had passed every stage goes to all clusters at once. The selector and the clusters' values stay as they are.",
     )
-    .option("--to <n>", "as `delivery history` shows it (default: the one before the newest)", wholeNumber)
+    .option(
+      "--to <n>",
+      "as `delivery history` shows it (default: the last before the newest to pass every stage)",
+      wholeNumber,
+    )
     .option("-y, --yes", "do not ask before a change to several clusters");
   addWaitFlags(command)
     .addHelpText(
@@ -47,12 +51,15 @@ async function rollBack(place: Place, name: string, flags: RollbackFlags): Promi
     );
   }
   const history = delivery.status?.history ?? [];
-  const target = flags.to === undefined ? history.at(-2) : history.find(({ revision }) => revision === flags.to);
+  const wanted = flags.to ?? delivery.status?.history?.slice(0, -1).findLast(({ passed }) => passed)?.revision;
+  const target = history.find(({ revision }) => revision === wanted);
   const numbers = history.map(({ revision }) => revision);
   if (!target) {
     throw flags.to
       ? noSuchRevision(name, flags.to, numbers)
-      : new Error(`${name} has no earlier revision to go back to`);
+      : new Error(
+          `${name} has no earlier revision ${history.length > 1 ? "that passed every stage; name one with --to" : "to go back to"}`,
+        );
   }
   const { selected } = countsOf(standing);
   if (selected > 1 && !flags.yes && isInteractive()) {

@@ -8,11 +8,13 @@ export interface Standing {
   name: string;
   phase: NonNullable<DeliveryStatus["phase"]>;
   revision?: number | undefined;
-  /** Why it is in this phase. */
+  /** Why it is in this phase, in a word and in full. */
+  reason?: string | undefined;
   message?: string | undefined;
   groups: ClusterGroup[];
   kept: string[];
   halt?: DeliveryStatus["halt"];
+  rollout?: DeliveryStatus["rollout"];
   /** What no daemon has taken into account yet, such as "its latest edit". */
   unseen?: string | undefined;
   isDeleted: boolean;
@@ -21,12 +23,13 @@ export interface Standing {
 /** Nothing is Ready by a status that is out of date. `sourceVersion` is the resourceVersion of the source's Secret. */
 export function standingOf(delivery: Delivery, sourceVersion?: string): Standing {
   const { metadata, status = {} } = delivery;
-  const { phase = "Progressing", revision, halt, clusters = [], kept = [] } = status;
+  const { phase = "Progressing", revision, halt, rollout, clusters = [], kept = [] } = status;
   const order = nameOrder();
   const groups = clusters.map((group) => ({ ...group, names: group.names.toSorted(order) }));
   const known = { name: metadata.name, revision, kept: kept.toSorted(order), isDeleted: !!metadata.deletionTimestamp };
   const unseen = unseenOf(delivery, sourceVersion);
-  if (!unseen) return { ...known, phase, message: findCondition(status.conditions, "Ready")?.message, groups, halt };
+  const ready = findCondition(status.conditions, "Ready");
+  if (!unseen) return { ...known, phase, reason: ready?.reason, message: ready?.message, groups, halt, rollout };
 
   const message = `no daemon has picked up ${unseen}`;
   const waiting = { state: "Waiting", reason: "NotPickedUp", message } as const;
@@ -50,13 +53,25 @@ function unseenOf({ metadata, status }: Delivery, sourceVersion: string | undefi
 }
 
 /** Whether waiting longer would tell no more, short of a person's help or a cluster's return. */
-export function isSettled({ phase, groups, unseen }: Standing): boolean {
+export function isSettled({ phase, reason, halt, groups, unseen }: Standing): boolean {
   if (unseen || phase === "Progressing") return false;
   const reachable = groups.filter(({ offline }) => !offline);
-  if (phase === "Degraded") return !reachable.some(({ state }) => state === "Progressing");
+  if (phase === "Degraded" || phase === "RolledBack") return !reachable.some(({ state }) => state === "Progressing");
   // A pause holds in a cluster only once that has heard of it.
   if (phase === "Suspended") return !reachable.some(({ reason }) => reason === "Sending");
-  return phase !== "Waiting" || reachable.every(({ state, reason }) => state === "Ready" || reason === "LabelsLost");
+  if (phase !== "Waiting" || halt || reason === "Offline" || reason === "EmptyStage") return true;
+  if (reason === "Soaking" || reason === "Silent") return false;
+  return reachable.every((group) => group.state === "Ready" || group.reason === "LabelsLost");
+}
+
+/** It waits for a time that is known, so it will go on. */
+export function isTimed({ phase, reason }: Standing): boolean {
+  return phase === "Waiting" && (reason === "Soaking" || reason === "Window");
+}
+
+/** A stage has yet to pass. */
+export function isRollingOut({ rollout }: Standing): boolean {
+  return rollout !== undefined && rollout.stable !== rollout.revision;
 }
 
 export function hasFailed({ state, offline }: ClusterGroup): boolean {

@@ -3,7 +3,7 @@ import type { ClusterGroup, DeliveryStatus } from "../../api/delivery.ts";
 import { formatDuration } from "../../runtime/duration.ts";
 import { nameOrder } from "../../views/names.ts";
 import { tableLines } from "../output.ts";
-import { hasFailed, type Standing, sizeOf } from "./standing.ts";
+import { hasFailed, isRollingOut, type Standing, sizeOf } from "./standing.ts";
 
 const NAMES_IN_A_ROW = 3;
 const NAMES_IN_A_LINE = 8;
@@ -11,7 +11,7 @@ const NAMES_IN_A_LINE = 8;
 const STATE_ORDER: readonly ClusterGroup["state"][] = ["Ready", "Progressing", "Waiting", "Unsupported", "Failed"];
 
 /** `-o json` of `deliver` and `delivery status`. */
-export function statusData({ name, phase, revision, groups, kept }: Standing): object {
+export function statusData({ name, phase, revision, groups, kept, rollout }: Standing): object {
   const order = nameOrder();
   const clusters = groups
     .flatMap(({ names, state, revision, reason, message, drifted, offline, leaving }) =>
@@ -24,6 +24,7 @@ export function statusData({ name, phase, revision, groups, kept }: Standing): o
     phase,
     revision,
     clusters: Object.fromEntries(clusters),
+    ...(rollout && { rollout }),
     ...(unnamed > 0 && { unnamed }),
     ...(kept.length > 0 && { kept }),
   };
@@ -46,6 +47,17 @@ export function clusterLines({ groups, kept }: Standing, { brief }: { brief: boo
     ...(table.length > 0 ? [heading, ...table] : []),
     ...(kept.length > 0 ? [`No longer selected, and left with the objects: ${left}`] : []),
   ];
+}
+
+/** `Stages of revision 8: canary passed, europe active (12 of 80), (rest) pending` */
+export function stagesLines(standing: Standing): string[] {
+  const { revision, stages = [] } = standing.rollout ?? {};
+  if (!isRollingOut(standing) || stages.length < 2) return [];
+  const each = stages.map(
+    ({ name, state, clusters, updated = 0 }) =>
+      `${name} ${state.toLowerCase()}${state === "Active" ? ` (${updated} of ${clusters})` : ""}`,
+  );
+  return [`Stages of revision ${revision}: ${each.join(", ")}`];
 }
 
 /** One more name takes no more room than "and 1 more". */

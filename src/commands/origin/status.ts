@@ -3,6 +3,7 @@ import { labelSelectorText } from "../../api/label-selector-text.ts";
 import { type Condition, condition } from "../../api/meta.ts";
 import type { ResultState } from "../../api/result.ts";
 import type { Rollout } from "../../api/rollout.ts";
+import { waveSize } from "../../api/rollout.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import { storedBytes } from "../stored-size.ts";
@@ -10,7 +11,6 @@ import { supersederOf } from "../supersession.ts";
 import type { InvalidCommand } from "./plan.ts";
 import type { Run } from "./run.ts";
 import { isSetback } from "./verdict.ts";
-import { waveSize } from "./waves.ts";
 import type { World } from "./world.ts";
 
 const STATUS_RESULT_BYTES = 384 * 1024;

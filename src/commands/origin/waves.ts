@@ -1,4 +1,4 @@
-import type { Rollout } from "../../api/rollout.ts";
+import { failureBudget, type Rollout, waveSize } from "../../api/rollout.ts";
 
 /** Where the clusters of a run stand, as far as its waves care. */
 interface Field {
@@ -25,16 +25,6 @@ export type WaveStep =
   | { step: "pause"; untilMs: number }
   | { step: "release"; clusters: string[] };
 
-/** A percentage rounds up, so that a wave is never empty. */
-export function waveSize({ batchSize }: Rollout, selected: number): number {
-  return Math.max(1, batchSize === undefined ? selected : scaled(batchSize, selected, Math.ceil));
-}
-
-/** A percentage rounds down, so that it never allows more than was asked. */
-export function failureBudget({ maxFailures = 0 }: Rollout, selected: number): number {
-  return scaled(maxFailures, selected, Math.floor);
-}
-
 /** What a rollout does next. Waves go by name, and an offline cluster takes no slot in one. */
 export function nextWave(rollout: Rollout, field: Field): WaveStep {
   const budget = failureBudget(rollout, field.selected);
@@ -47,9 +37,4 @@ export function nextWave(rollout: Rollout, field: Field): WaveStep {
   const clusters = field.waiting.toSorted().slice(0, waveSize(rollout, field.selected));
   // One that is between parents, or not yet back after our own restart, keeps its turn until it counts as offline.
   return clusters.every(field.isReachable) ? { step: "release", clusters } : { step: "wait" };
-}
-
-function scaled(amount: number | string, total: number, round: (value: number) => number): number {
-  if (typeof amount === "number" || !amount.endsWith("%")) return Number(amount);
-  return round((Number(amount.slice(0, -1)) * total) / 100);
 }

@@ -20,6 +20,7 @@ export const receiving: Feature = {
       converger: convergerOf(client, runtime, options.commandUser),
       store,
       runtime,
+      nowMs: () => inTree.tree.time.nowMs(),
     });
   },
 };

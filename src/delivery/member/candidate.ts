@@ -5,6 +5,7 @@ import { type Context, NEIGHBOURS_POLL_MS, ownershipOf } from "./context.ts";
 import { massRemovalBy, weighedAfter } from "./removal-guard.ts";
 import type { Rendition } from "./rendition.ts";
 import { someOf } from "./verdict.ts";
+import { awaitWindow } from "./window.ts";
 
 const STORE_RETRY_MS = 10_000;
 
@@ -30,6 +31,8 @@ export class Candidate {
       wake(NEIGHBOURS_POLL_MS);
       return { state: "Waiting", reason: "DependsOn", message: `waiting for ${someOf(unmet)}` };
     }
+    const shut = isSame ? undefined : awaitWindow(order, before, context);
+    if (shut) return shut;
     const loaded = this.rendition.load();
     if (!loaded) return this.rendition.obstacle;
     const ownership = ownershipOf(context);

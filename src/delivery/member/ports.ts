@@ -11,6 +11,8 @@ export interface MemberPorts {
   converger: Converger;
   store: Store;
   runtime: Runtime;
+  /** The fleet's time, as far as this cluster knows it. */
+  nowMs(): number;
 }
 
 /** Asks for another reconcile of one delivery. Of several delays, the earliest wins. */

@@ -1,5 +1,6 @@
 import { type Delivery, ROLLBACK_ANNOTATION } from "../../api/delivery.ts";
 import { isConflict, isTransient } from "../../kube/errors.ts";
+import { isComplete } from "../rollout/position.ts";
 import { type Decision, decide } from "./decide.ts";
 import { Ending } from "./ending.ts";
 import { Repairs } from "./events.ts";
@@ -10,7 +11,7 @@ import { type Gathered, Material } from "./material.ts";
 import { BLANK, type Memory, Remembered } from "./memory.ts";
 import { Orders } from "./orders.ts";
 import type { OriginPorts } from "./ports.ts";
-import { cycleThrough, type Problem, selectingOf } from "./problem.ts";
+import { cycleThrough, type Problem, planningOf, selectingOf } from "./problem.ts";
 import { publish, publishFailure } from "./publish.ts";
 import { Retries } from "./retries.ts";
 import { type Sighting, sightingsOf } from "./sighting.ts";
@@ -80,9 +81,11 @@ export class Course {
     const gathered = await this.material.gather(delivery, memory);
     const selecting = selectingOf(delivery, fleet, memory.selector);
     if (selecting.selector) memory = { ...memory, selector: selecting.digest };
-    const problem = selecting.problem ?? this.#cycleThrough(delivery) ?? gathered.problem;
+    const { plan, problem: planProblem } = planningOf(delivery);
+    const problem = selecting.problem ?? planProblem ?? this.#cycleThrough(delivery) ?? gathered.problem;
 
     const sightings = sightingsOf(this.#key, this.#ports);
+    const retry = this.retries.handle(delivery, sightings);
     const decision = decide({
       delivery,
       memory,
@@ -90,6 +93,8 @@ export class Course {
       selector: selecting.selector,
       newest: gathered.newest,
       sendable: [...gathered.editions.keys()],
+      plan,
+      isRetrying: (cluster) => this.retries.isAwaited(cluster),
       isValid: !problem,
       isWarmingUp: this.#pace.isWarmingUp(),
       nowMs: nowMs(),
@@ -105,7 +110,16 @@ export class Course {
     const after = sightingsOf(this.#key, this.#ports);
     if (await this.#isOvertaken(decision, sightings, after)) return this.#pace.wake();
     if (decision.memory.passed !== memory.passed) this.#pace.wake();
-    await this.#report(delivery, { decision, gathered, problem, refused }, after);
+    this.#wakeForRollout(decision, sightings, after);
+    await this.#report(delivery, { decision, gathered, problem, refused, retry }, after);
+  }
+
+  #wakeForRollout({ rolling }: Decision, before: Sighting[], after: Sighting[]): void {
+    if (!rolling || isComplete(rolling.position)) return;
+    // A report counts only once its order has been said again, as after a restart.
+    if (after.some(({ isCurrent }, index) => isCurrent && !before[index]?.isCurrent)) this.#pace.wake();
+    const leftMs = (rolling.dueAtMs ?? Number.POSITIVE_INFINITY) - this.#ports.nowMs();
+    if (Number.isFinite(leftMs)) this.#pace.wake(Math.max(0, leftMs));
   }
 
   /** The memory, which is there before anything else is stored, so that a deletion always finds it. */
@@ -148,7 +162,7 @@ export class Course {
     const { decision, gathered, problem } = outcome;
     const { history, observedSource, refusal } = gathered;
     const rollback = delivery.metadata.annotations?.[ROLLBACK_ANNOTATION];
-    const handled = { rollback, retry: this.retries.handle(delivery, sightings) };
+    const handled = { rollback, retry: outcome.retry };
     const lines = this.#linesOf(delivery, outcome, sightings);
     const kept = [...decision.memory.ties].flatMap(([name, { is }]) => (is === "Kept" && !lines.has(name) ? name : []));
     if (this.retries.leftMs > 0) this.#pace.wake(this.retries.leftMs);
@@ -157,7 +171,16 @@ export class Course {
       runtime.meter?.count("delivery_repairs_total", {}, repairs.count);
       deliveries.announce(delivery, repairs.event);
     }
-    const account = { lines, problem, halt: decision.halt, history, kept, observedSource, handled };
+    const account = {
+      lines,
+      problem,
+      halt: decision.halt,
+      rolling: decision.rolling,
+      history,
+      kept,
+      observedSource,
+      handled,
+    };
     await publish(delivery, account, this.#ports);
     if (refusal && rollback !== delivery.status?.handled?.rollback) {
       deliveries.announce(delivery, { type: "Warning", reason: "RollbackRefused", text: refusal });
@@ -194,4 +217,5 @@ interface Outcome {
   gathered: Gathered;
   problem: Problem | undefined;
   refused: ReadonlyMap<string, string>;
+  retry: string | undefined;
 }

@@ -3,9 +3,11 @@ import type { Delivery } from "../../api/delivery.ts";
 import { DELIVERY_DEFAULTS } from "../../api/delivery-spec.ts";
 import type { Selector } from "../../api/selector.ts";
 import { prunesTooMany } from "../mass-removal.ts";
+import type { Plan } from "../rollout/plan.ts";
 import { exodusOf, hasDelivery, isStillStopped, tiesAfter } from "./departures.ts";
 import { fleetAhead, forgottenTimes, type Halt, isPassed, massRemoval, type Removals, type Weight } from "./halts.ts";
 import type { Memory, Tie } from "./memory.ts";
+import { type Delay, type Rolling, roll, zoneProblemOf } from "./rolling.ts";
 import { isClear, type Sighting } from "./sighting.ts";
 
 export interface Situation {
@@ -14,7 +16,11 @@ export interface Situation {
   sightings: readonly Sighting[];
   /** Undefined if it does not compile. */
   selector: Selector | undefined;
-  newest: { number: number; fingerprint: string; weight: Weight } | undefined;
+  newest: { number: number; fingerprint: string; weight: Weight; rollbackOf?: number | undefined } | undefined;
+  /** Undefined if the spec has no rollout, or one that is wrong. */
+  plan?: Plan | undefined;
+  /** The cluster has just been asked to try again, so its failure may be an old one. */
+  isRetrying?(cluster: string): boolean;
   /** The numbers of the revisions that can be sent. One that has passed may be lost. */
   sendable: readonly number[];
   isValid: boolean;
@@ -27,12 +33,14 @@ export interface Situation {
 export type Step =
   | { action: "Run"; revision: number; prune: boolean; allowedRemoval?: string | undefined }
   | { action: "Hold" | "Keep" | "Remove" }
-  | { action: "Stay"; why: "Invalid" | "Suspended" | "Halted" | "LabelsLost" | "Ending" | "WarmingUp" };
+  | { action: "Stay"; why: "Invalid" | "Suspended" | "Halted" | "LabelsLost" | "Ending" | "WarmingUp" }
+  | { action: "Stay"; why: "BadTimeZone"; message: string };
 
 /** A cluster that is selected or has the delivery. */
 export interface Part {
   step: Step;
   isSelected: boolean;
+  delay?: Delay | undefined;
 }
 
 export interface Decision {
@@ -42,6 +50,7 @@ export interface Decision {
   halt?: Halt | undefined;
   /** The halt that a person has just passed. */
   passed?: Halt | undefined;
+  rolling?: Rolling | undefined;
 }
 
 type Draft = Omit<Memory, "ties"> & { ties: Map<string, Tie> };
@@ -59,16 +68,29 @@ export function decide(situation: Situation): Decision {
   if (promoted) promote(memory, situation);
   const isAhead = memory.aheadAtMs !== undefined || forgottenTimes(memory, sightings).length > 0;
   const mayMove = isValid && !delivery.spec.suspend && !isAhead;
-  const moved = mayMove ? move(memory, selected, situation) : { halt: promoted ? undefined : ahead };
+  const moved: Pick<Decision, "halt" | "passed"> = mayMove
+    ? move(memory, selected, situation)
+    : { halt: promoted ? undefined : ahead };
+  const chosen = sightings.filter(({ listing }) => selected.has(listing.name));
+  const rolling = roll(memory, chosen, !mayMove ? "Still" : moved.halt ? "Held" : "Moving", situation);
+  memory.rollout = rolling?.position;
+  if (rolling?.passed) memory.passes++;
 
   const parts = new Map<string, Part>();
   for (const sighting of sightings) {
     const { name } = sighting.listing;
     const isSelected = selected.has(name);
     if (!isSelected && !hasDelivery(ties.get(name))) continue;
-    parts.set(name, { isSelected, step: stepFor(sighting, isSelected, memory, isAhead, situation) });
+    const step = stepFor(sighting, { isSelected, isAhead, given: rolling?.revisionFor(name) }, memory, situation);
+    parts.set(name, { isSelected, step, delay: rolling?.delays.get(name) });
   }
-  return { passed: promoted, ...moved, memory, parts };
+  return {
+    halt: moved.halt ?? rolling?.halt,
+    passed: moved.passed ?? promoted ?? rolling?.passed,
+    memory,
+    parts,
+    rolling,
+  };
 }
 
 /** Where nobody can tell, a cluster that has the delivery counts as selected. */
@@ -150,7 +172,12 @@ function tokensOf({ ties }: Draft, selected: Set<string>, { sightings }: Situati
   return tokens;
 }
 
-function stepFor(sighting: Sighting, isSelected: boolean, memory: Draft, isAhead: boolean, situation: Situation): Step {
+function stepFor(
+  sighting: Sighting,
+  { isSelected, isAhead, given }: { isSelected: boolean; isAhead: boolean; given: number | undefined },
+  memory: Draft,
+  situation: Situation,
+): Step {
   const { spec } = situation.delivery;
   const { listing, retired, forgottenAtMs } = sighting;
   const tie = memory.ties.get(listing.name);
@@ -162,7 +189,9 @@ function stepFor(sighting: Sighting, isSelected: boolean, memory: Draft, isAhead
     return tie?.is === "Removing" ? { action: "Remove" } : { action: "Stay", why: "WarmingUp" };
   }
   if (listing.labelsLost) return { action: "Stay", why: "LabelsLost" };
-  const revision = situation.sendable.find((number) => number === memory.passed);
+  const zoneProblem = zoneProblemOf(sighting, situation);
+  if (zoneProblem) return { action: "Stay", why: "BadTimeZone", message: zoneProblem };
+  const revision = situation.sendable.find((number) => number === given);
   // What is forgotten is never replaced unasked. Saying the order again shows whether it differs at all.
   if (revision === undefined || (isAhead && forgottenAtMs === undefined)) return { action: "Stay", why: "Halted" };
   // An earlier Delivery of this name promised to keep its objects, which this one would prune.
@@ -170,6 +199,6 @@ function stepFor(sighting: Sighting, isSelected: boolean, memory: Draft, isAhead
     return { action: "Stay", why: "Ending" };
   }
   // What was dropped while pruning was off has yet to be weighed.
-  const prune = (spec.prune ?? DELIVERY_DEFAULTS.prune) && revision === memory.weighed?.number;
+  const prune = (spec.prune ?? DELIVERY_DEFAULTS.prune) && memory.passed === memory.weighed?.number;
   return { action: "Run", revision, prune, allowedRemoval: tie?.allowedRemoval };
 }

@@ -1,9 +1,9 @@
 /** What is worth an Event. One Event stands for all the clusters that it is about. */
 import type { DeliveryStatus } from "../../api/delivery.ts";
 import { findCondition } from "../../api/meta.ts";
+import { counted, someNames } from "../wording.ts";
 import type { DeliveryEvent } from "./ports.ts";
 import type { Sighting } from "./sighting.ts";
-import { counted, someNames } from "./wording.ts";
 
 /** They come from the change of the stored status, so a restart tells none again. */
 export function eventsBetween(before: DeliveryStatus | undefined, after: DeliveryStatus): DeliveryEvent[] {
@@ -24,11 +24,27 @@ export function eventsBetween(before: DeliveryStatus | undefined, after: Deliver
   const { phase, halt } = after;
   const isNews = phase !== before?.phase || after.revision !== before?.revision;
   const text = now?.message ?? "";
-  if (halt && halt.id !== before?.halt?.id) events.push({ type: "Warning", reason: halt.reason, text: halt.message });
+  for (const stage of stagesPassed(before, after)) {
+    events.push({
+      type: "Normal",
+      reason: "StagePassed",
+      text: `revision ${after.rollout?.revision} has passed stage ${stage}`,
+    });
+  }
+  if (halt && halt.id !== before?.halt?.id) {
+    events.push({ type: halt.reason === "Approval" ? "Normal" : "Warning", reason: halt.reason, text: halt.message });
+  }
   if (phase === "Invalid" && (isNews || text !== was?.message)) events.push({ type: "Warning", reason: phase, text });
-  if (phase === "Degraded" && isNews) events.push({ type: "Warning", reason: phase, text });
+  if ((phase === "Degraded" || phase === "RolledBack") && isNews) events.push({ type: "Warning", reason: phase, text });
   if ((phase === "Ready" || phase === "Suspended") && isNews) events.push({ type: "Normal", reason: phase, text });
   return events;
+}
+
+/** A rollback that skips the stages passes none. */
+function stagesPassed(before: DeliveryStatus | undefined, { rollout }: DeliveryStatus): string[] {
+  if (!rollout || before?.rollout?.revision !== rollout.revision) return [];
+  const ahead = before.rollout.stages.flatMap(({ name, state }) => (state === "Passed" ? [] : name));
+  return rollout.stages.flatMap(({ name, state }) => (state === "Passed" && ahead.includes(name) ? name : []));
 }
 
 /** Follows the clusters' counts of repairs. What a cluster had counted before this daemon heard it is no news. */

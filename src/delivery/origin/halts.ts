@@ -7,10 +7,11 @@ import {
 } from "../../api/delivery.ts";
 import { firstUidOf } from "../../api/meta.ts";
 import { digestOf } from "../../runtime/digest.ts";
+import type { Gate } from "../rollout/advance.ts";
+import { someNames } from "../wording.ts";
 import type { Exodus } from "./departures.ts";
 import type { Memory } from "./memory.ts";
 import type { Sighting } from "./sighting.ts";
-import { someNames } from "./wording.ts";
 
 export type Halt = NonNullable<DeliveryStatus["halt"]>;
 
@@ -57,6 +58,11 @@ export function fleetAhead(delivery: Delivery, memory: Memory, revision: number 
   return { reason: "FleetAhead", message, id: idOf(delivery, memory, [memory.aheadAtMs, revision]) };
 }
 
+/** Its message names the revision, so a promotion holds for that one alone. */
+export function gateHalt(delivery: Delivery, memory: Pick<Memory, "passes">, gate: Gate): Halt {
+  return { ...gate, id: idOf(delivery, memory, gate) };
+}
+
 /** When each assignment was signed that this origin has forgotten, and may not replace. */
 export function forgottenTimes({ overridesUntilMs = 0 }: Memory, sightings: readonly Sighting[]): number[] {
   return sightings.flatMap(({ forgottenAtMs: atMs }) => (atMs !== undefined && atMs >= overridesUntilMs ? [atMs] : []));
@@ -67,6 +73,6 @@ export function isPassed({ metadata: { annotations = {} } }: Delivery, { reason,
   return reason !== "MassRemoval" && annotations[PROMOTE_ANNOTATION] === id;
 }
 
-function idOf(delivery: Delivery, { passes }: Memory, subject: unknown): string {
+function idOf(delivery: Delivery, { passes }: Pick<Memory, "passes">, subject: unknown): string {
   return digestOf(JSON.stringify([firstUidOf(delivery), passes, subject])).slice(0, 16);
 }

@@ -1,7 +1,7 @@
 /** Each cluster's line in the status, and equal lines as one group. Nothing here does I/O. */
 import { CLUSTER_STATES, type ClusterGroup, type DeliveryStatus } from "../../api/delivery.ts";
 import { groupBy } from "../../runtime/collections.ts";
-import type { Part, Step } from "./decide.ts";
+import type { Part } from "./decide.ts";
 import type { Sighting } from "./sighting.ts";
 
 /** Past this many groups, the smallest lose their messages, and so fold. */
@@ -31,7 +31,8 @@ const STAYING = {
   WarmingUp: { reason: "Unheard", message: "the origin has just started, and waits to hear the other clusters" },
 } as const;
 
-export function lineOf(sighting: Sighting, { step, isSelected }: Part, backdrop: Backdrop): Line {
+export function lineOf(sighting: Sighting, part: Part, backdrop: Backdrop): Line {
+  const { isSelected } = part;
   const { listing, contact, report } = sighting;
   const { before, isUnchanged, isWarmingUp } = backdrop;
   const isSilent = contact === "Unheard" ? !report : sighting.holds && !report;
@@ -48,13 +49,15 @@ export function lineOf(sighting: Sighting, { step, isSelected }: Part, backdrop:
   }
   const revision = report ? report.revision : isSilent ? before?.revision : undefined;
   const drifted = report?.drifted || undefined;
-  return { ...progressOf(sighting, step, offline, backdrop.newest), revision, drifted, ...marks };
+  return { ...progressOf(sighting, part, offline, backdrop.newest), revision, drifted, ...marks };
 }
 
-function progressOf(sighting: Sighting, step: Step, isOffline: boolean, newest: number | undefined): Line {
+function progressOf(sighting: Sighting, { step, delay }: Part, isOffline: boolean, newest: number | undefined): Line {
   const { report, isCurrent } = sighting;
   const said = report && { state: report.state, reason: report.reason, message: report.message };
   if (step.action === "Stay") {
+    if (step.why === "BadTimeZone") return { state: "Failed", reason: step.why, message: step.message };
+    if (step.why === "Halted" && delay) return { state: "Waiting", ...delay };
     const isTelling = step.why === "Invalid" && said && (said.state !== "Ready" || report.revision === newest);
     return isTelling ? said : { state: "Waiting", ...STAYING[step.why] };
   }
@@ -63,7 +66,7 @@ function progressOf(sighting: Sighting, step: Step, isOffline: boolean, newest: 
     return { state: "Progressing", reason: step.action === "Remove" ? "Removing" : "Sending" };
   }
   if (said.state !== "Ready" || report.revision === newest) return said;
-  return { state: "Waiting", ...STAYING[step.action === "Hold" ? "Suspended" : "Halted"] };
+  return { state: "Waiting", ...(step.action === "Hold" ? STAYING.Suspended : (delay ?? STAYING.Halted)) };
 }
 
 export function linesIn(status: DeliveryStatus | undefined): Map<string, Line> {

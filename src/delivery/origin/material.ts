@@ -6,6 +6,7 @@ import { InvalidSource } from "../revision/errors.ts";
 import { mayHavePlaceholders } from "../revision/placeholders.ts";
 import type { Revision } from "../revision/revision.ts";
 import { DamagedRevision, type StoredRevision } from "../revision/store.ts";
+import { revisionsOf } from "../rollout/position.ts";
 import type { Situation } from "./decide.ts";
 import type { Weight } from "./halts.ts";
 import type { Memory } from "./memory.ts";
@@ -23,7 +24,7 @@ export interface Edition {
 
 export interface Gathered extends Revised {
   newest: Situation["newest"];
-  /** The newest, and the one that has passed. */
+  /** The newest, and those that clusters are given. */
   editions: ReadonlyMap<number, Edition>;
   values: ReadonlyMap<string, Values>;
   observedSource: string | undefined;
@@ -64,7 +65,8 @@ export class Material {
     const { history } = revised;
     this.#offer(history);
     const last = history.at(-1);
-    await this.#open(history.filter((stored) => stored === last || stored.number === memory.passed));
+    const given = [memory.passed, ...revisionsOf(memory.rollout)];
+    await this.#open(history.filter((stored) => stored === last || given.includes(stored.number)));
 
     const isWhole = last !== undefined && this.#editions.has(last.number);
     const damage: Problem | undefined = isWhole
@@ -95,9 +97,9 @@ export class Material {
   }
 
   /** What clusters are given, and what the next is weighed against, outlast the limit. */
-  async #trim(delivery: Delivery, revised: Revised, { passed, weighed }: Memory): Promise<void> {
+  async #trim(delivery: Delivery, revised: Revised, { passed, weighed, rollout }: Memory): Promise<void> {
     const keep = delivery.spec.historyLimit ?? DELIVERY_DEFAULTS.historyLimit;
-    const spared = [passed, weighed?.number].filter((number) => number !== undefined);
+    const spared = [passed, weighed?.number, ...revisionsOf(rollout)].filter((number) => number !== undefined);
     if (revised.history.slice(0, -keep).every(({ number }) => spared.includes(number))) return;
     revised.history = await this.#ports.revisions.trim(delivery, keep, spared);
   }

@@ -6,6 +6,7 @@ import { digestOf } from "../../runtime/digest.ts";
 import { parseJson } from "../../runtime/parse.ts";
 import { decodeDocument, encodeDocument, type Format, UnreadableState } from "../../state/document.ts";
 import type { Store } from "../../state/store.ts";
+import { type Position, positionSchema } from "../rollout/position.ts";
 
 const FAMILY = "delivering";
 
@@ -28,7 +29,7 @@ const headSchema = z.object({
   footing: z.string().optional(),
   /** A digest of the selectors that were last checked against the fleet. */
   selector: z.string().optional(),
-  /** The revision that clusters are given. */
+  /** The latest revision that no guard holds back. It is the one that is rolled out. */
   passed: z.int().optional(),
   /** The last that was passed with pruning on. The next is weighed against it. */
   weighed: z.object({ number: z.int(), fingerprint: z.string() }).optional(),
@@ -39,13 +40,16 @@ const headSchema = z.object({
   passes: z.int(),
 });
 
-export type Memory = z.infer<typeof headSchema> & { ties: ReadonlyMap<string, Tie> };
+export type Memory = z.infer<typeof headSchema> & { ties: ReadonlyMap<string, Tie>; rollout?: Position | undefined };
 
 export const BLANK: Memory = { passes: 0, ties: new Map() };
 
-/** `ties` is a list of pairs as JSON, gzipped, in base64. */
-const storedSchema = headSchema.extend({ key: z.string(), ties: z.string() });
-const tiesSchema = z.array(z.tuple([z.string(), tieSchema]));
+/** `clusters` has all that grows with the fleet: JSON, gzipped, in base64. */
+const storedSchema = headSchema.extend({ key: z.string(), clusters: z.string() });
+const clustersSchema = z.object({
+  ties: z.array(z.tuple([z.string(), tieSchema])),
+  rollout: positionSchema.optional(),
+});
 
 export const memoryFormat: Format<z.infer<typeof storedSchema>> = {
   version: 1,
@@ -70,16 +74,18 @@ export class Remembered {
     const name = documentOf(this.#key);
     const text = await this.#store.read(name);
     if (text === undefined) return BLANK;
-    const { key: _key, ties, ...head } = decodeDocument(memoryFormat, text, this.#store.locate(name));
-    const pairs = parseJson(tiesSchema, gunzipSync(Buffer.from(ties, "base64")).toString(), "a delivery's clusters");
-    this.#memory = { ...head, ties: new Map(pairs) };
+    const { key: _key, clusters, ...head } = decodeDocument(memoryFormat, text, this.#store.locate(name));
+    const json = gunzipSync(Buffer.from(clusters, "base64")).toString();
+    const { ties, rollout } = parseJson(clustersSchema, json, "a delivery's clusters");
+    this.#memory = { ...head, ties: new Map(ties), rollout };
     return this.#memory;
   }
 
   async write(memory: Memory): Promise<void> {
     if (this.#memory && isDeepStrictEqual(plain(memory), plain(this.#memory))) return;
-    const ties = gzipSync(JSON.stringify([...memory.ties])).toString("base64");
-    await this.#store.write(documentOf(this.#key), encodeDocument(memoryFormat, { ...memory, key: this.#key, ties }));
+    const { ties, rollout, ...head } = memory;
+    const clusters = gzipSync(JSON.stringify({ ties: [...ties], rollout })).toString("base64");
+    await this.#store.write(documentOf(this.#key), encodeDocument(memoryFormat, { ...head, key: this.#key, clusters }));
     this.#memory = memory;
   }
 

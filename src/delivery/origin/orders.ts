@@ -5,6 +5,7 @@ import { messageOf } from "../../runtime/errors.ts";
 import type { Listing } from "../../tree/membership/fleet.ts";
 import type { Order, RunOrder } from "../order.ts";
 import { factsFor } from "../revision/facts.ts";
+import { DEFAULT_TIME_ZONE } from "../rollout/windows.ts";
 import type { Decision, Step } from "./decide.ts";
 import type { Gathered } from "./material.ts";
 import type { Sighting } from "./sighting.ts";
@@ -25,7 +26,7 @@ export class Orders {
   /** Gives the clusters whose order the assigner refused, each with the cause. */
   async give(
     delivery: Delivery,
-    { parts, memory: { overridesUntilMs } }: Decision,
+    { parts, memory: { overridesUntilMs, rollout } }: Decision,
     sightings: readonly Sighting[],
     stock: Stock,
   ): Promise<Map<string, string>> {
@@ -35,7 +36,7 @@ export class Orders {
     for (const { listing } of sightings) {
       const step = parts.get(listing.name)?.step;
       if (step?.action === "Keep" || step?.action === "Remove") ending[step.action].push(listing.name);
-      const order = step && orderFor(delivery, step, listing, stock);
+      const order = step && orderFor(delivery, step, listing, stock, rollout?.proven ?? []);
       if (!order) continue;
       try {
         this.#assigner.assign(listing.name, this.#key, order, { overridesUntilMs });
@@ -66,12 +67,23 @@ export class Orders {
   }
 }
 
-function orderFor({ metadata, spec }: Delivery, step: Step, listing: Listing, stock: Stock): Order | undefined {
+function orderFor(
+  { metadata, spec }: Delivery,
+  step: Step,
+  listing: Listing,
+  stock: Stock,
+  proven: readonly number[],
+): Order | undefined {
   if (step.action === "Hold") return { action: "Hold" };
   const edition = step.action === "Run" && stock.editions.get(step.revision);
   if (!edition) return undefined;
+  const { windows = [] } = spec.rollout ?? {};
   return {
     ...step,
+    ...(windows.length > 0 && {
+      schedule: { windows, timeZone: listing.timeZone ?? DEFAULT_TIME_ZONE },
+      rollbackOf: proven.find((number) => number === edition.stored.rollbackOf),
+    }),
     content: edition.stored.content,
     cluster: factsFor(edition.outline, listing, stock.values.get(listing.name)),
     dependsOn: (spec.dependsOn ?? []).map((name) => `${metadata.namespace}/${name}`),

@@ -4,6 +4,7 @@ import { select } from "../../api/selection.ts";
 import { compileSelector, type Selector, SelectorError } from "../../api/selector.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import type { Fleet } from "../../tree/membership/fleet.ts";
+import { InvalidRollout, type Plan, planOf } from "../rollout/plan.ts";
 
 export interface Problem {
   reason: string;
@@ -26,6 +27,15 @@ export function selectingOf({ spec }: Delivery, fleet: Fleet, accepted: string |
     return message ? { problem: { reason: "InvalidSelector", message } } : { selector, digest };
   } catch (error) {
     if (error instanceof SelectorError) return { problem: { reason: "InvalidSelector", message: error.message } };
+    throw error;
+  }
+}
+
+export function planningOf({ spec }: Delivery): { plan?: Plan | undefined; problem?: Problem } {
+  try {
+    return { plan: spec.rollout && planOf(spec.rollout) };
+  } catch (error) {
+    if (error instanceof InvalidRollout) return { problem: { reason: "InvalidRollout", message: error.message } };
     throw error;
   }
 }

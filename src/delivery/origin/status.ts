@@ -4,10 +4,12 @@ import { labelSelectorText } from "../../api/label-selector-text.ts";
 import { condition } from "../../api/meta.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import type { StoredRevision } from "../revision/store.ts";
+import { stableOf } from "../rollout/position.ts";
+import { counted, someNames } from "../wording.ts";
 import type { Halt } from "./halts.ts";
 import { groupsOf, type Line } from "./lines.ts";
 import type { Problem } from "./problem.ts";
-import { counted, someNames } from "./wording.ts";
+import type { Rolling } from "./rolling.ts";
 
 export const MAX_KEPT_NAMES = 2000;
 const MAX_CONDITION_CHARS = 2000;
@@ -16,6 +18,7 @@ export interface Account {
   lines: ReadonlyMap<string, Line>;
   problem?: Problem | undefined;
   halt?: Halt | undefined;
+  rolling?: Pick<Rolling, "position" | "wait" | "status"> | undefined;
   /** Oldest first. */
   history?: readonly Pick<StoredRevision, "number" | "createdAt" | "objects" | "source" | "rollbackOf">[] | undefined;
   kept?: readonly string[] | undefined;
@@ -30,7 +33,7 @@ interface Verdict {
 }
 
 export function statusOf(delivery: Delivery, account: Account, nowMs: number): DeliveryStatus {
-  const { lines, halt, history, kept = [], observedSource, handled } = account;
+  const { lines, halt, rolling, history, kept = [], observedSource, handled } = account;
   const { generation: observedGeneration } = delivery.metadata;
   const { clusterLabelSelector } = delivery.spec;
   const selected = [...lines.values()].filter(({ leaving }) => !leaving);
@@ -38,7 +41,7 @@ export function statusOf(delivery: Delivery, account: Account, nowMs: number): D
   const holds = {
     Ready: phase === "Ready",
     Reconciling: phase === "Progressing" || phase === "Waiting",
-    Stalled: phase === "Invalid" || phase === "Halted" || phase === "Degraded",
+    Stalled: phase === "Invalid" || phase === "Halted" || phase === "RolledBack" || phase === "Degraded",
   };
   const conditions = Object.entries(holds).map(([type, isTrue]) => {
     const text = isTrue || type === "Ready" ? message.slice(0, MAX_CONDITION_CHARS) : "";
@@ -58,6 +61,7 @@ export function statusOf(delivery: Delivery, account: Account, nowMs: number): D
     labelSelector: clusterLabelSelector && labelSelectorText(clusterLabelSelector),
     conditions,
     halt,
+    rollout: rolling?.status,
     clusters: lines.size > 0 ? groupsOf(lines) : undefined,
     kept: kept.length > 0 ? kept.toSorted().slice(0, MAX_KEPT_NAMES) : undefined,
     history: history?.map(({ number, createdAt, objects, source, rollbackOf }) => ({
@@ -66,6 +70,7 @@ export function statusOf(delivery: Delivery, account: Account, nowMs: number): D
       objects,
       source,
       rollbackOf,
+      passed: rolling?.position.proven.includes(number) || undefined,
     })),
     handled: handled?.retry === undefined && handled?.rollback === undefined ? undefined : handled,
   };
@@ -73,12 +78,18 @@ export function statusOf(delivery: Delivery, account: Account, nowMs: number): D
   return JSON.parse(JSON.stringify(status));
 }
 
-function verdictOf({ spec, metadata }: Delivery, { lines, problem, halt, history }: Account): Verdict {
+function verdictOf({ spec, metadata }: Delivery, { lines, problem, halt, rolling, history }: Account): Verdict {
   if (problem) return { phase: "Invalid", reason: problem.reason, message: problem.message };
   if (spec.suspend && !metadata.deletionTimestamp) {
     return { phase: "Suspended", reason: "Suspended", message: "nothing is sent, repaired or removed" };
   }
-  if (halt) return { phase: "Halted", reason: halt.reason, message: halt.message };
+  if (halt)
+    return { phase: halt.reason === "Approval" ? "Waiting" : "Halted", reason: halt.reason, message: halt.message };
+  const { position, wait } = rolling ?? {};
+  if (position?.stop?.isRolledBack) {
+    const message = `${position.stop.cause}; the clusters are given revision ${stableOf(position)} again`;
+    return { phase: "RolledBack", reason: "TooManyFailures", message };
+  }
 
   const reachable = [...lines].filter(([, { offline }]) => !offline).sort(([a], [b]) => (a < b ? -1 : 1));
   const about = (phase: Verdict["phase"], verb: string, test: (line: Line) => boolean): Verdict | undefined => {
@@ -89,9 +100,11 @@ function verdictOf({ spec, metadata }: Delivery, { lines, problem, halt, history
     const who = `${found.length} of ${counted(lines.size, "cluster")} ${verb}: ${someNames(found.map(([one]) => one))}`;
     return { phase, reason: phase === "Waiting" ? (first.reason ?? phase) : phase, message: who + cause };
   };
-  const unready =
+  const isAnyStuck = reachable.some(([, line]) => line.state === "Waiting" && line.revision === position?.target);
+  const unready: Verdict | undefined =
     about("Degraded", "failed", hasFailed) ??
     about("Progressing", "under way", ({ state }) => state === "Progressing") ??
+    (wait && { phase: wait.reason === "Updating" && !isAnyStuck ? "Progressing" : "Waiting", ...wait }) ??
     about("Waiting", "waiting", ({ state }) => state === "Waiting");
   if (unready) return unready;
 

@@ -12,6 +12,7 @@ export interface Listing extends Selectable {
   values?: Record<string, unknown> | undefined;
   /** It has values, but too many to be passed down to this origin. */
   valuesWithheld?: boolean | undefined;
+  timeZone?: string | undefined;
 }
 
 /** The clusters that an origin selects among. */
@@ -44,8 +45,8 @@ export function listingOf(cluster: Cluster): Listing {
   // The status lags behind the spec: on a revocation, and again when a replacement takes the name.
   const shown = cluster.status?.phase === "Revoked" ? undefined : cluster.status?.phase;
   const phase = cluster.spec?.revoked ? "Revoked" : shown;
-  const values = cluster.spec?.values;
+  const { values, timeZone } = cluster.spec ?? {};
   const valuesWithheld = annotations?.[VALUES_WITHHELD_ANNOTATION] !== undefined || undefined;
   const labelsLost = hasLostLabels(cluster);
-  return { name, labels, labelsLost, path: shownPath(cluster), phase, joinedAtMs, values, valuesWithheld };
+  return { name, labels, labelsLost, path: shownPath(cluster), phase, joinedAtMs, values, valuesWithheld, timeZone };
 }

@@ -82,7 +82,7 @@ export class Register {
         labels: { ...labels, ...existing?.metadata.labels },
         annotations: { ...existing?.metadata.annotations, ...annotationsOf(entry), ...mark },
       },
-      spec: { parent: entry.home.at(-1), ...(existing?.spec?.values && { values: existing.spec.values }) },
+      spec: { parent: entry.home.at(-1), values: existing?.spec?.values, timeZone: existing?.spec?.timeZone },
     });
   }
 

@@ -27,6 +27,7 @@ const entrySchema = z.object({
       parent: z.string().optional(),
       revoked: z.boolean().optional(),
       values: z.record(z.string(), z.unknown()).optional(),
+      timeZone: z.string().optional(),
     })
     .optional(),
   valuesWithheld: z.boolean().optional(),

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { failureBudget, nextWave, waveSize } from "../../../src/commands/origin/waves.ts";
+import { failureBudget, waveSize } from "../../../src/api/rollout.ts";
+import { nextWave } from "../../../src/commands/origin/waves.ts";
 
 test.for([
   [undefined, 40, 40],

@@ -132,6 +132,7 @@ export class Site {
       shelf: this.#shelf(process),
       converger: this.workloads.convergerFor(process, callApi),
       store: { ...store, write },
+      nowMs: () => process.wallMs(),
       runtime: { clock: process, log: pino({ enabled: false }), signal, random: this.#dice.random },
     });
   }
