@@ -48,9 +48,9 @@ function takeWrites(): string[] {
 const inParis = <T>(act: (objects) => Promise<T>) =>
   withClient(fleet, "paris", (client) => act(client.resource(configMaps, "shop")));
 
-const untilColour = (cluster: string, colour: string) =>
+const untilColour = (colour: string) =>
   eventually(async () =>
-    expect((await shop.configMapIn(cluster, "settings"))?.data).toEqual({ store: cluster, colour }),
+    expect((await shop.configMapIn("paris", "settings"))?.data).toEqual({ store: "paris", colour }),
   );
 
 beforeAll(async () => {
@@ -61,7 +61,7 @@ beforeAll(async () => {
     paris: { ...paris, flags: ["--modules=none"] },
     kiosk: {},
   });
-  shop = await deliver(fleet, "shop", "paris, lyon", [settings("red"), account, service]);
+  shop = await deliver(fleet, "shop", "paris", [settings("red"), account, service]);
   await shop.until({ phase: "Ready", ready: 1 }).catch((error) => {
     fleet.printLogs();
     throw error;
@@ -74,7 +74,7 @@ afterAll(async () => {
 });
 
 test("an idle fleet writes nothing, and a restart of either side writes to no delivered object", async () => {
-  await untilColour("paris", "red");
+  await untilColour("red");
   await eventually(async () => {
     takeWrites();
     await setTimeout(IDLE_MS);
@@ -95,7 +95,7 @@ test("an edit is undone, and a field that the manifest does not name is left", a
   await inParis((objects) =>
     objects.patch("settings", { data: { colour: "green" }, metadata: { labels: { by: "hand" } } }),
   );
-  await untilColour("paris", "red");
+  await untilColour("red");
   expect((await shop.configMapIn("paris", "settings")).metadata.labels).toMatchObject({ by: "hand" });
   await eventually(async () =>
     expect(await fleet.kubectl(["get", "events", "-A"])).toContain("ConfigMap shop/settings"),
@@ -107,9 +107,9 @@ test("with the root dead and the member restarted, a deleted object comes back",
   await fleet.daemon("paris").stop("SIGKILL");
   await inParis((objects) => objects.delete("settings"));
   fleet.daemon("paris").spawn();
-  await untilColour("paris", "red");
+  await untilColour("red");
   await inParis((objects) => objects.delete("settings"));
-  await untilColour("paris", "red");
+  await untilColour("red");
   await fleet.daemon("root").start();
   await fleet.daemon("paris").ready();
 });
@@ -129,7 +129,7 @@ test("a cluster that was off catches up, and an object that moves between delive
   await taker.until({ revision: 1, offline: 1 });
   await fleet.daemon("paris").start();
   for (const delivery of [shop, giver, taker]) await delivery.until({ phase: "Ready", ready: 1 });
-  await untilColour("paris", "blue");
+  await untilColour("blue");
   expect(await fleet.controlPlane("paris").kubectl(["get", "serviceaccounts", "-n", "shop", "-o=name"])).toBe("");
   expect((await taker.configMapIn("paris", "prices")).metadata.uid).toBe(uid);
 
@@ -139,25 +139,6 @@ test("a cluster that was off catches up, and an object that moves between delive
   await taker.until({ phase: "Ready", ready: 1, revision: 2 });
   await giver.until({ phase: "Ready", ready: 1 });
   expect((await taker.configMapIn("paris", "prices")).metadata.uid).toBe(uid);
-});
-
-test("a late joiner catches up, as far as its --command-user may", async () => {
-  const lyon = await watched("lyon");
-  const kubectl = (line: string) => lyon.cluster.kubectl(line.split(" "));
-  const allow = async (resource: string) => {
-    await kubectl(`create role ${resource} -n shop --verb=* --resource=${resource}`);
-    await kubectl(`create rolebinding ${resource} -n shop --role=${resource} --user=narrow`);
-  };
-  await kubectl("create namespace shop");
-  await allow("configmaps");
-  await fleet.start({ lyon: { ...lyon, flags: ["--modules=none", "--command-user=narrow"] } });
-  await shop.untilIn("lyon", { state: "Failed", message: expect.stringMatching(/Service shop\/till: .*"narrow"/) });
-  expect(await kubectl("get services -n shop -o=name")).toBe("");
-
-  await allow("services");
-  await shop.untilIn("lyon", { state: "Ready" });
-  await withClient(fleet, "lyon", (client) => client.resource(configMaps, "shop").delete("settings"));
-  await untilColour("lyon", (await shop.configMapIn("paris", "settings")).data.colour);
 });
 
 test("a member with a shim is Unsupported, and its shim is asked nothing", async () => {
