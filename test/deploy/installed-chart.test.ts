@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { rootCertificates } from "node:tls";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { ELECT_ANNOTATION, NAMESPACE_LABEL } from "../../src/api/target.ts";
+import { configMap, deliver } from "../delivery/support.ts";
 import { startControlPlane } from "../support/control-planes.ts";
 import { eventually } from "../support/eventually.ts";
 import { CHECKOUT } from "../support/executable.ts";
@@ -10,7 +11,11 @@ import { Fleet } from "../support/fleet.ts";
 import { scratchDir } from "../support/scratch.ts";
 import { CHART, helm, MEMBER, NAMESPACE, render } from "./helm.ts";
 
-const NARROWED = { commands: { rules: [{ apiGroups: ["apps"], resources: ["deployments"], verbs: ["list"] }] } };
+const RULES = [
+  { apiGroups: ["apps"], resources: ["deployments"], verbs: ["list"] },
+  { apiGroups: [""], resources: ["configmaps"], verbs: ["get", "list", "watch", "create", "patch", "delete"] },
+];
+const NARROWED = { commands: { rules: RULES } };
 /** These name a pod's ports and files. The fleet has its own. */
 const POD_FLAGS = /^--([a-z]+-(listen|advertise)|parent-cluster|join-token-file|log-level)=/;
 const OUTSIDE_THE_RULES = "/apis/apps/v1/statefulsets";
@@ -135,6 +140,21 @@ test("a command may do what the rules allow, and outside them it fails with 403"
 test("a command has none of the daemon's own rights", async () => {
   const { results } = await fleet.command({ clusterSelector: "paris", url: `/api/v1/namespaces/${NAMESPACE}/secrets` });
   expect(results).toMatchObject({ paris: { code: 403, body: expect.stringContaining(`${NAMESPACE}:commands`) } });
+});
+
+test("a delivery may do what the rules allow, whatever the modules, and outside them it fails", async () => {
+  const allowed = await deliver(fleet, "allowed", "root, bare", [configMap("allowed")], { namespace: "default" });
+  await allowed.until({ phase: "Ready", ready: 2 });
+  const account = { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "outside" } };
+  const outside = await deliver(fleet, "outside", "paris", [account], { namespace: "default" });
+  await outside.untilIn("paris", { state: "Failed", message: expect.stringContaining(`${NAMESPACE}:commands`) });
+
+  expect(await fleet.cli(["delivery", "diff", "allowed"])).toMatchObject({ code: 0 });
+  for (const name of ["allowed", "outside"]) {
+    const { code, stdout, stderr } = await fleet.cli(["delivery", "remove", name, "--yes"]);
+    expect(code, stdout + stderr).toBe(0);
+  }
+  expect(await allowed.configMapIn("root", "allowed")).toBeUndefined();
 });
 
 test("the notes warn where a module's rights undo the narrowing", () => {
