@@ -1,8 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { parseAllDocuments, stringify } from "yaml";
 import { DEFAULT_NAMESPACE } from "../src/api/core.ts";
-import { findBinaries } from "../src/playground/binaries.ts";
 import { stdoutOf } from "../src/playground/child.ts";
+import { findDeliveryProgram } from "../src/playground/delivery-programs.ts";
 
 export const PLAIN_MANIFEST = "deploy/clustercontroller.yaml";
 
@@ -15,7 +15,7 @@ const HEADER = `# Generated from deploy/chart by \`npm run generate\`. Do not ed
 /** The chart with its default values, for those who do not use Helm. */
 export async function renderPlainManifest(): Promise<string> {
   const { signal } = new AbortController();
-  const { helm } = await findBinaries(["helm"], { env: process.env, say: console.error, signal });
+  const helm = await findDeliveryProgram("helm", { env: process.env, say: console.error, signal });
   const flags = [`--namespace=${DEFAULT_NAMESPACE}`, "--kube-version=1.30.0"];
   const rendered = await stdoutOf([helm, "template", "clustercontroller", CHART, ...flags]);
   // Printed anew, because Helm's versions space their output differently.

@@ -4,12 +4,12 @@ import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { FatalError, messageOf, UsageError } from "../runtime/errors.ts";
 import { stdoutOf } from "./child.ts";
-import { downloadRelease, type Program } from "./releases.ts";
+import { downloadRelease, type Program, releaseOf } from "./releases.ts";
 
 const DEFAULT_KUBERNETES_VERSION = "1.34.3";
 const CONDA_CLIENTS = ["micromamba", "mamba", "conda"];
 
-interface BinariesOptions {
+export interface BinariesOptions {
   env: NodeJS.ProcessEnv;
   /** Tells the user why the first run takes longer. */
   say: (line: string) => void;
@@ -29,10 +29,9 @@ export async function findBinaries<P extends Program>(
   if (platform === "win32") throw new FatalError("kube-apiserver does not run on Windows; run this inside WSL 2");
   const askedVersion = env.CLUSTERCONTROLLER_KUBERNETES_VERSION;
   const version = parseVersion(askedVersion || DEFAULT_KUBERNETES_VERSION);
-  const cacheHome = env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache");
-  const cache = resolve(cacheHome, "clustercontroller", `kubernetes-${version}-${platform}-${process.arch}`);
+  const cache = join(cacheOf(env), `kubernetes-${version}-${platform}-${process.arch}`);
   const assets = env.KUBEBUILDER_ASSETS ? [env.KUBEBUILDER_ASSETS] : [];
-  const path = (env.PATH ?? "").split(delimiter).filter(Boolean);
+  const path = pathOf(env);
   const cached = [...assets, join(cache, "conda", "bin"), join(cache, "bin")];
 
   // Whoever asks for a version does not mean the one that happens to be on PATH.
@@ -41,7 +40,7 @@ export async function findBinaries<P extends Program>(
 
   const missing = programs.filter((program) => !find(program, cached));
   const mirror = env.CLUSTERCONTROLLER_DOWNLOAD_MIRROR;
-  const conda = mirror ? undefined : CONDA_CLIENTS.map((client) => find(client, path)).find(Boolean);
+  const conda = condaClient(env);
   if (!conda && platform !== "linux") {
     throw new FatalError(
       `Kubernetes publishes no kube-apiserver for ${platform}; install micromamba, which gets one from conda-forge, ` +
@@ -59,7 +58,11 @@ export async function findBinaries<P extends Program>(
       await installWithConda(conda, version, staging, join(cache, "conda"), options);
     } else {
       for (const program of missing) {
-        const file = await downloadRelease(program, { version, mirror, dir: staging, signal: options.signal });
+        const file = await downloadRelease(releaseOf(program, version), {
+          mirror,
+          dir: staging,
+          signal: options.signal,
+        });
         await rename(file, join(cache, "bin", program));
       }
     }
@@ -83,16 +86,39 @@ async function installWithConda(
   version: string,
   staging: string,
   target: string,
-  { env, signal }: BinariesOptions,
+  options: BinariesOptions,
 ): Promise<void> {
   const prefix = join(staging, "conda");
-  const packages = [`kubernetes-server=${version}`, `kubernetes-client=${version}`, "etcd", "kubernetes-helm"];
-  const flags = ["--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
-  await stdoutOf([conda, "create", ...flags, ...packages], { env, signal });
+  const packages = [`kubernetes-server=${version}`, `kubernetes-client=${version}`, "etcd"];
+  await createCondaPrefix(conda, prefix, packages, options);
   // These programs hold no path to their prefix, so it can move. It is there already if another caller was faster.
   await rename(prefix, target).catch((error: unknown) => {
     if (!existsSync(target)) throw error;
   });
+}
+
+export async function createCondaPrefix(
+  conda: string,
+  prefix: string,
+  packages: string[],
+  { env, signal }: BinariesOptions,
+): Promise<void> {
+  const flags = ["--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
+  await stdoutOf([conda, "create", ...flags, ...packages], { env, signal });
+}
+
+/** Whoever names a mirror wants nothing from elsewhere. */
+export function condaClient(env: NodeJS.ProcessEnv): string | undefined {
+  if (env.CLUSTERCONTROLLER_DOWNLOAD_MIRROR) return undefined;
+  return CONDA_CLIENTS.map((client) => find(client, pathOf(env))).find(Boolean);
+}
+
+export function cacheOf(env: NodeJS.ProcessEnv): string {
+  return resolve(env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache"), "clustercontroller");
+}
+
+export function pathOf(env: NodeJS.ProcessEnv): string[] {
+  return (env.PATH ?? "").split(delimiter).filter(Boolean);
 }
 
 function parseVersion(text: string): string {
@@ -108,7 +134,7 @@ function findAll<P extends Program>(programs: readonly P[], dirs: string[]): Rec
   return entries.every(([, path]) => path) ? Object.fromEntries(entries) : undefined;
 }
 
-function find(program: string, dirs: string[]): string | undefined {
+export function find(program: string, dirs: string[]): string | undefined {
   return dirs.map((dir) => resolve(dir, program)).find(isExecutable);
 }
 

@@ -1,5 +1,5 @@
 import { realpathSync } from "node:fs";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { pino } from "pino";
 import { advertisements, OWN_ADVERTISEMENT } from "../api/advertisement.ts";
@@ -8,8 +8,10 @@ import { KubeClient } from "../kube/client.ts";
 import { loadKubeconfig } from "../kube/credentials.ts";
 import { sleep, systemClock } from "../runtime/clock.ts";
 import { FatalError } from "../runtime/errors.ts";
-import { findBinaries } from "./binaries.ts";
+import { NEEDED_PROGRAMS } from "../runtime/program-needs.ts";
+import { type BinariesOptions, findBinaries, pathOf } from "./binaries.ts";
 import { ControlPlane } from "./control-plane.ts";
+import { directoriesToAdd, findDeliveryProgram } from "./delivery-programs.ts";
 import { Etcd } from "./etcd.ts";
 import { LocalFleet } from "./local-fleet.ts";
 import { runSimulatedKubelet } from "./simulated-nodes.ts";
@@ -36,10 +38,10 @@ export interface Playground {
 /** Starts the playground's API servers and daemons, and resolves once the root shows them all. */
 export async function startFleet(current: Playground, say: (line: string) => void): Promise<LocalFleet> {
   const { workspace, running, signal } = current;
-  const { env } = process;
   const dir = workspace.scratchDir;
   const executable = realpathSync(process.argv[1] ?? "");
-  const binaries = await findBinaries(["etcd", "kube-apiserver", "kubectl"], { env, say, signal });
+  const binaries = await findBinaries(["etcd", "kube-apiserver", "kubectl"], { env: process.env, say, signal });
+  const env = await withDeliveryPrograms(workspace, { env: process.env, say, signal });
   workspace.linkProgram("clustercontroller", executable);
   workspace.linkProgram("kubectl", binaries.kubectl);
 
@@ -69,6 +71,24 @@ export async function startFleet(current: Playground, say: (line: string) => voi
   for (const cluster of CLUSTERS) await untilShown(current, cluster, { phase: "Online" });
   for (const cluster of CLUSTERS) await untilPublished(current, cluster);
   return fleet;
+}
+
+/** The daemons' environment. The tour needs none of these programs, so it goes on without one that cannot be had. */
+async function withDeliveryPrograms(workspace: Workspace, options: BinariesOptions): Promise<NodeJS.ProcessEnv> {
+  const { env, say } = options;
+  const programs: string[] = [];
+  for (const name of NEEDED_PROGRAMS) {
+    try {
+      const path = await findDeliveryProgram(name, options);
+      programs.push(path);
+      // The user's own commands run these two, for a chart and for --kustomize.
+      if (name === "helm" || name === "kustomize") workspace.linkProgram(name, path);
+    } catch (error) {
+      if (!(error instanceof FatalError)) throw error;
+      say(`Deliveries that need ${name} will fail: ${error.message}`);
+    }
+  }
+  return { ...env, PATH: [...directoriesToAdd(programs, env), ...pathOf(env)].join(delimiter) };
 }
 
 /** It comes before the daemon, whose first figures are therefore the whole site's. */

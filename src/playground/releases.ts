@@ -10,20 +10,16 @@ import { messageOf } from "../runtime/errors.ts";
 import { environmentProxy } from "../runtime/proxy.ts";
 import { stdoutOf } from "./child.ts";
 
-export const PROGRAMS = [
-  "etcd",
-  "kube-apiserver",
-  "kube-scheduler",
-  "kube-controller-manager",
-  "kubectl",
-  "helm",
-] as const;
+export const PROGRAMS = ["etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"] as const;
 /** Only the tests on real nodes ask for a kubelet. */
 export type Program = (typeof PROGRAMS)[number] | "kubelet";
 
 const ETCD_VERSION = "3.5.21";
-const HELM_VERSION = "3.19.0";
+/** deploy/Dockerfile has the same two. */
+export const HELM_VERSION = "4.2.0";
+export const KUSTOMIZE_VERSION = "5.8.1";
 const GO_ARCHITECTURES: Partial<Record<NodeJS.Architecture, string>> = { x64: "amd64", ppc64: "ppc64le" };
+const ARCH = GO_ARCHITECTURES[process.arch] ?? process.arch;
 
 const MAX_REDIRECTS = 5;
 const MAX_DOWNLOAD_BYTES = 512 * 2 ** 20;
@@ -38,18 +34,23 @@ interface Release {
 }
 
 export function releaseOf(program: Program, kubernetesVersion: string): Release {
-  const arch = GO_ARCHITECTURES[process.arch] ?? process.arch;
   if (program === "etcd") {
     const base = `github.com/etcd-io/etcd/releases/download/v${ETCD_VERSION}`;
-    const name = `etcd-v${ETCD_VERSION}-linux-${arch}`;
+    const name = `etcd-v${ETCD_VERSION}-linux-${ARCH}`;
     return { file: `${base}/${name}.tar.gz`, checksums: `${base}/SHA256SUMS`, member: `${name}/etcd` };
   }
-  if (program === "helm") {
-    const file = `get.helm.sh/helm-v${HELM_VERSION}-linux-${arch}.tar.gz`;
-    return { file, checksums: `${file}.sha256sum`, member: `linux-${arch}/helm` };
-  }
-  const file = `dl.k8s.io/release/v${kubernetesVersion}/bin/linux/${arch}/${program}`;
+  const file = `dl.k8s.io/release/v${kubernetesVersion}/bin/linux/${ARCH}/${program}`;
   return { file, checksums: `${file}.sha256` };
+}
+
+export function releaseOfTool(program: "helm" | "kustomize"): Release {
+  if (program === "helm") {
+    const file = `get.helm.sh/helm-v${HELM_VERSION}-linux-${ARCH}.tar.gz`;
+    return { file, checksums: `${file}.sha256sum`, member: `linux-${ARCH}/helm` };
+  }
+  const base = `github.com/kubernetes-sigs/kustomize/releases/download/kustomize/v${KUSTOMIZE_VERSION}`;
+  const file = `${base}/kustomize_v${KUSTOMIZE_VERSION}_linux_${ARCH}.tar.gz`;
+  return { file, checksums: `${base}/checksums.txt`, member: "kustomize" };
 }
 
 /**
@@ -57,10 +58,9 @@ export function releaseOf(program: Program, kubernetesVersion: string): Release 
  * A mirror serves `https://HOST/PATH` at `MIRROR/HOST/PATH`.
  */
 export async function downloadRelease(
-  program: Program,
-  { version, mirror, dir, signal }: { version: string; mirror?: string; dir: string; signal: AbortSignal },
+  release: Release,
+  { mirror, dir, signal }: { mirror?: string; dir: string; signal: AbortSignal },
 ): Promise<string> {
-  const release = releaseOf(program, version);
   const base = mirror ? mirror.replace(/\/*$/, "/") : "https://";
   const name = basename(release.file);
   const file = join(dir, name);

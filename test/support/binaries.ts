@@ -1,6 +1,6 @@
 import { inject } from "vitest";
 
-/** The paths of etcd and Kubernetes' programs. To import this takes a test file out of the unit suite. */
+/** The paths of etcd, Kubernetes' programs, helm, git, ssh and kustomize. To import this takes a test file out of the unit suite. */
 export function binaries() {
   const found = inject("binaries");
   if (found) return found;

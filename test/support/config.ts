@@ -16,7 +16,7 @@ export function suiteSettings(name: Suite) {
   return {
     name,
     include: filesOf(name),
-    setupFiles: ["test/support/record-cost.ts"],
+    setupFiles: ["test/support/record-cost.ts", "test/support/program-path.ts"],
     // Every file loads these anew, and each is hundreds of modules unless it is bundled.
     deps: {
       optimizer: {
