@@ -120,7 +120,8 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                         secretRef:
-                          description: "A key of a Secret in this namespace: YAML or JSON, which may be gzipped, or what `deliver` packed."
+                          description: "A key of a Secret in this namespace: YAML or JSON, which may be gzipped, a chart's .tgz, or what `deliver`
+                            packed."
                           type: object
                           properties:
                             name:
@@ -136,9 +137,87 @@ spec:
                           required:
                             - name
                             - key
+                        chart:
+                          description: A Helm chart in a repository. Only this cluster fetches it.
+                          type: object
+                          properties:
+                            repository:
+                              description: Such as https://charts.example.com or oci://registry.example.com/charts, with no password in it.
+                              type: string
+                              maxLength: 2048
+                            name:
+                              description: The chart's name in that repository.
+                              type: string
+                              minLength: 1
+                              maxLength: 250
+                            version:
+                              description: A version, or a range such as "1.x" that is followed. The default is the newest stable one.
+                              type: string
+                              minLength: 1
+                              maxLength: 256
+                            secretRef:
+                              description: A Secret in this namespace with username and password, ca.crt, or all three. No member is sent it.
+                              type: object
+                              properties:
+                                name:
+                                  description: The name of the Secret.
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              required:
+                                - name
+                          required:
+                            - repository
+                            - name
                       x-kubernetes-validations:
-                        - rule: has(self.manifests) != has(self.secretRef)
-                          message: set exactly one of manifests and secretRef
+                        - rule: "[has(self.manifests), has(self.secretRef), has(self.chart)].exists_one(set, set)"
+                          message: set exactly one of manifests, secretRef and chart
+                    helm:
+                      description: How a chart is installed. Strings in its values may have placeholders.
+                      type: object
+                      properties:
+                        releaseName:
+                          description: The name of the release. The default is the Delivery's.
+                          type: string
+                          maxLength: 53
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        valuesFiles:
+                          description: Files of the source, such as prod.yaml. A later one wins.
+                          maxItems: 20
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                        values:
+                          description: Laid over valuesFiles. Keep passwords out of here.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        valuesFrom:
+                          description: Laid over values, in order. Every selected cluster is sent them.
+                          maxItems: 20
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              secretRef:
+                                description: A key of a Secret in this namespace, which holds YAML. A change to it is a new revision.
+                                type: object
+                                properties:
+                                  name:
+                                    description: The name of the Secret.
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  key:
+                                    description: The key in its data. The default is values.yaml.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                required:
+                                  - name
+                            required:
+                              - secretRef
                     variants:
                       description: What differs between clusters. Each that matches a cluster applies to it, in order.
                       maxItems: 100
@@ -223,6 +302,23 @@ spec:
                               required:
                                 - target
                                 - patch
+                          chartVersion:
+                            description: In place of source.chart.version.
+                            type: string
+                            minLength: 1
+                            maxLength: 256
+                          valuesFiles:
+                            description: Files of the source, laid over the values of spec.helm.
+                            maxItems: 20
+                            type: array
+                            items:
+                              type: string
+                              minLength: 1
+                              maxLength: 1024
+                          helmValues:
+                            description: Laid over this variant's valuesFiles.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
                         required:
                           - name
                     clusterValuesFrom:

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { dnsLabel, objectName, selectors } from "./delivery-fields.ts";
+import { chartSourceSchema, helmSchema, helmVariantFields } from "./delivery-helm.ts";
 import { deliveryRolloutSchema } from "./delivery-rollout.ts";
 import { GROUP } from "./kind.ts";
 
@@ -40,11 +41,17 @@ const sourceSchema = z
         key: z.string().min(1).max(253).describe("The key in its data."),
       })
       .optional()
-      .describe("A key of a Secret in this namespace: YAML or JSON, which may be gzipped, or what `deliver` packed."),
+      .describe(
+        "A key of a Secret in this namespace: YAML or JSON, which may be gzipped, a chart's .tgz, or what `deliver` packed.",
+      ),
+    chart: chartSourceSchema.optional(),
   })
   .meta({
     "x-kubernetes-validations": [
-      { rule: "has(self.manifests) != has(self.secretRef)", message: "set exactly one of manifests and secretRef" },
+      {
+        rule: "[has(self.manifests), has(self.secretRef), has(self.chart)].exists_one(set, set)",
+        message: "set exactly one of manifests, secretRef and chart",
+      },
     ],
   });
 
@@ -60,6 +67,7 @@ export const variantSchema = z.object({
   name: dnsLabel.describe("Names the variant in messages."),
   ...selectors,
   patches: z.array(patchSchema).max(100).optional().describe("Changes to the objects, made in order."),
+  ...helmVariantFields,
 });
 export type Variant = z.infer<typeof variantSchema>;
 
@@ -86,6 +94,7 @@ export const deliverySpecSchema = z
       .optional()
       .describe("The namespace for objects that name none. It is made if it is missing. The default is default."),
     source: sourceSchema.describe("What the clusters should run. A change to it is a new revision."),
+    helm: helmSchema.optional(),
     variants: z
       .array(variantSchema)
       .max(100)

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { type Delivery, deliveries } from "../../api/delivery.ts";
 import { DELIVERY_DEFAULTS } from "../../api/delivery-spec.ts";
+import { sourceSecretsOf } from "../../delivery/revision/source-secrets.ts";
 import { UsageError } from "../../runtime/errors.ts";
 import { count, nameList } from "../../views/names.ts";
 import { SELECTOR_HELP } from "../arguments.ts";
@@ -84,7 +85,8 @@ async function deliver(place: Place, name: string, change: Change, flags: Delive
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
     const existing = await changeable(place, name, change);
     const partBytes = flags.dryRun ? PRINTED_PART_BYTES : undefined;
-    const planned = await planChange(change, { name, namespace: place.namespace, existing, partBytes });
+    const stored = sourceSecretsOf(place.client, place);
+    const planned = await planChange(change, { name, namespace: place.namespace, existing, stored, partBytes });
     const reach = await reachOf(place, name, change, existing?.spec, planned.spec);
     note(...reach.warnings);
     const plan = planLines(place, name, existing, planned, reach);
@@ -131,7 +133,9 @@ function planLines(
 ): string[] {
   const { spec, revision } = planned;
   const fields = existing && (changedFields(existing.spec, spec).join(", ") || "no change");
-  const objects = revision ? `, with ${count(revision.manifests.length, "object")}` : "";
+  const [chart] = revision?.chart?.editions ?? [];
+  const content = chart ? `the chart ${chart.name} ${chart.version}` : count(revision?.manifests.length ?? 0, "object");
+  const objects = revision ? `, with ${content}` : "";
   return [
     `${existing ? `update ${name} (${fields})` : `create ${name}`}${objects}`,
     ...(reach.names ? [`on ${nameList(reach.names, 12) || "no cluster"} (context ${place.name})`] : []),

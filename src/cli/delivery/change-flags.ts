@@ -8,6 +8,7 @@ import { UsageError } from "../../runtime/errors.ts";
 import { type LabelFlags, labelsOption, oneOf, seconds, selectorSpec } from "../arguments.ts";
 import { namespaceName } from "../context.ts";
 import { readFiles, type TextFile } from "../manifest-files.ts";
+import { readLocalChart } from "./chart-source.ts";
 import { kustomized } from "./kustomize.ts";
 import { deliveryName } from "./look-up.ts";
 import { addRolloutFlags, type RolloutChange, type RolloutFlags, readRolloutChange } from "./rollout-flags.ts";
@@ -32,6 +33,7 @@ export interface ChangeFlags
   filename?: string[];
   recursive?: boolean;
   kustomize?: string;
+  chart?: string;
   clusterValues?: string;
   dependsOn?: string[];
   timeout?: number;
@@ -44,7 +46,7 @@ export interface ChangeFlags
 export interface Change {
   /** One that is there and undefined is to be removed. */
   fields: Partial<DeliverySpec>;
-  source?: { files: TextFile[]; description?: string } | undefined;
+  source?: { files: TextFile[]; description?: string } | { tar: Buffer; description: string } | undefined;
   /** Each cluster's values as YAML, by its name. */
   clusterValues?: Map<string, string> | undefined;
   rollout?: RolloutChange | undefined;
@@ -61,6 +63,7 @@ export function addChangeFlags(command: Command): Command {
     )
     .option("-R, --recursive", "read subdirectories too")
     .addOption(new Option("--kustomize <dir>", "build it here, with kustomize or kubectl").conflicts("filename"))
+    .addOption(new Option("--chart <ref>", "a Helm chart: a directory or a .tgz").conflicts(["filename", "kustomize"]))
     .addOption(labelsOption())
     .option("-n, --namespace <name>", `for objects that name none (at first: ${namespace})`, namespaceName)
     .option("--cluster-values <dir>", "values for placeholders, in a file for each cluster, such as paris.yaml")
@@ -117,7 +120,8 @@ export function namesNothing({ fields, source, clusterValues, rollout }: Change)
   return Object.keys(fields).length === 0 && !source && !clusterValues && !rollout;
 }
 
-async function readSource({ filename, recursive = false, kustomize }: ChangeFlags): Promise<Change["source"]> {
+async function readSource({ filename, recursive = false, kustomize, chart }: ChangeFlags): Promise<Change["source"]> {
+  if (chart !== undefined) return { tar: (await readLocalChart(chart)).tar, description: chart.slice(0, 200) };
   if (kustomize !== undefined) return { files: [await kustomized(kustomize)], description: `kustomize ${kustomize}` };
   if (!filename) return undefined;
   const files = await readFiles(filename, recursive, MAX_SOURCE_BYTES);

@@ -4,7 +4,7 @@ import type { Delivery } from "../../api/delivery.ts";
 import { type DeliverySpec, deliverySpecSchema } from "../../api/delivery-spec.ts";
 import { compileSelector } from "../../api/selector.ts";
 import { InvalidSource } from "../../delivery/revision/errors.ts";
-import { packSource } from "../../delivery/revision/pack.ts";
+import { packBytes, packSource } from "../../delivery/revision/pack.ts";
 import { resolveSource } from "../../delivery/revision/resolve.ts";
 import type { Revision } from "../../delivery/revision/revision.ts";
 import type { SourceSecrets } from "../../delivery/revision/source-secrets.ts";
@@ -23,6 +23,8 @@ export interface Target {
   /** The Delivery's own. */
   namespace: string;
   existing: Pick<Delivery, "spec"> | undefined;
+  /** The Secrets that are there already. */
+  stored?: SourceSecrets | undefined;
   /** The most that one Secret may hold, if that is less than the API server takes. */
   partBytes?: number | undefined;
 }
@@ -60,9 +62,12 @@ async function plan({ fields, source, clusterValues, rollout }: Change, target: 
   compileSelector(draft);
 
   const options = { ...target, defaultNamespace: draft.namespace, source: source?.description };
-  const pack = source && (await packSource(source.files, options));
+  const pack =
+    source &&
+    (await ("tar" in source ? packBytes(source.tar, source.description, options) : packSource(source.files, options)));
   if (pack) draft.source = { secretRef: pack.secretRef };
-  if (!draft.source) throw new UsageError(`${name} needs something to deliver; give -f FILE or --kustomize DIR`);
+  if (!draft.source)
+    throw new UsageError(`${name} needs something to deliver; give -f FILE, --kustomize DIR or --chart REF`);
 
   const values = clusterValues ? valuesSecrets(clusterValues, target) : [];
   if (clusterValues || "clusterValuesFrom" in fields) {
@@ -80,6 +85,6 @@ async function plan({ fields, source, clusterValues, rollout }: Change, target: 
   if (issue) throw new UsageError(LIMITS[issue.path[0] ?? ""] ?? `${issue.path.join(".")}: ${issue.message}`);
   const secrets = [...(pack?.secrets ?? []), ...values];
   // The variants that it keeps must still fit the objects.
-  const resolved = pack && (await resolveSource({ spec }, withPlanned({ secrets })));
+  const resolved = pack && (await resolveSource({ metadata: { name }, spec }, withPlanned({ secrets }, target.stored)));
   return { spec, secrets, revision: resolved?.revision };
 }

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { MAX_PREVIEW_SECONDS, PREVIEW_DEFAULTS } from "../../api/delivery-preview.ts";
+import { sourceSecretsOf } from "../../delivery/revision/source-secrets.ts";
 import { formatDuration } from "../../runtime/duration.ts";
 import { messageOf, UsageError } from "../../runtime/errors.ts";
 import { durationOption, SELECTOR_HELP } from "../arguments.ts";
@@ -67,7 +68,12 @@ async function diff(name: string, selector: string | undefined, flags: Flags): P
     if (!existing) note(`There is no delivery named ${name} yet, so this is what creating it would do.`);
     const planned = namesNothing(change)
       ? undefined
-      : await planChange(change, { name, namespace: place.namespace, existing });
+      : await planChange(change, {
+          name,
+          namespace: place.namespace,
+          existing,
+          stored: sourceSecretsOf(place.client, place),
+        });
     if (planned) note(...(await reachOf(place, name, change, existing?.spec, planned.spec)).warnings);
     const result = await requestPreview(place, { delivery: name, planned, timeoutSeconds });
     if (!result) return INTERRUPTED_EXIT_CODE;

@@ -40,7 +40,8 @@ export function farewellsOf(
 
 /** A Delivery that is not being deleted takes its source or its values from this Secret. */
 export function readsSecret({ metadata, spec }: Delivery, secret: string): boolean {
-  const refs = [spec.source.secretRef, ...(spec.clusterValuesFrom ?? []).map(({ secretRef }) => secretRef)];
+  const values = [...(spec.clusterValuesFrom ?? []), ...(spec.helm?.valuesFrom ?? [])];
+  const refs = [spec.source.secretRef, ...values.map(({ secretRef }) => secretRef)];
   return !metadata.deletionTimestamp && refs.some((ref) => ref && isPartOf(secret, ref.name));
 }
 

@@ -52,7 +52,7 @@ export class Material {
     const { metadata, spec } = delivery;
     const request = metadata.annotations?.[ROLLBACK_ANNOTATION];
     const revised = await this.#source.get(
-      [metadata.uid, request, spec.source, spec.namespace, spec.variants],
+      [metadata.uid, request, spec.source, spec.namespace, spec.variants, spec.helm],
       (secrets) => revise(delivery, secrets, memory.passed ?? 0, this.#ports),
     );
     const values = await this.#values.get(spec.clusterValuesFrom, (secrets) =>
@@ -162,5 +162,7 @@ function outlineOf(revision: Revision | undefined): Revision | undefined {
   if (!revision) return undefined;
   // A part of a string keeps the whole alive, so each is copied.
   const manifests = revision.manifests.filter(mayHavePlaceholders).map((json) => Buffer.from(json).toString());
-  return { ...revision, manifests };
+  const { chart } = revision;
+  const editions = chart?.editions.map((edition) => ({ ...edition, tar: Buffer.alloc(0) })) ?? [];
+  return { ...revision, manifests, ...(chart && { chart: { ...chart, editions } }) };
 }

@@ -1,8 +1,10 @@
 import { MAX_VALUES_BYTES } from "../../api/cluster.ts";
 import type { Selectable, Selector } from "../../api/selector.ts";
+import { entry } from "../../runtime/collections.ts";
 import { isRecord } from "../../runtime/parse.ts";
 import type { Listing } from "../../tree/membership/fleet.ts";
 import type { ClusterFacts } from "../order.ts";
+import { chosenBy } from "./chart-choice.ts";
 import { overlay, type Values } from "./cluster-values.ts";
 import { usesIn } from "./placeholders.ts";
 import type { Revision } from "./revision.ts";
@@ -13,6 +15,8 @@ type Uses = Record<"labels" | "values", Set<string>>;
 interface Needs {
   uses: Uses;
   variants: { name: string; selector: Selector; uses: Uses }[];
+  /** Of each document of a chart's values. */
+  documents: Map<string, Uses>;
 }
 
 const scanned = new WeakMap<Revision, Needs>();
@@ -28,7 +32,8 @@ export function factsFor(
 ): ClusterFacts {
   const needs = needsOf(revision);
   const variants = needs.variants.filter(({ selector }) => selector.matches(listing));
-  const keysOf = (from: keyof Uses): string[] => [needs, ...variants].flatMap(({ uses }) => [...uses[from]]).sort();
+  const used = [needs.uses, ...variants.map(({ uses }) => uses), ...chartUses(revision, needs, variants)];
+  const keysOf = (from: keyof Uses): string[] => used.flatMap((uses) => [...uses[from]]).sort();
   const labels = pick(keysOf("labels"), (key) => own(listing.labels ?? {}, key));
   const facts = { name: listing.name, labels, values: {}, variants: variants.map(({ name }) => name) };
   const keys = keysOf("values");
@@ -58,9 +63,16 @@ function needsOf(revision: Revision): Needs {
       selector: selectorOf(variant),
       uses: usesOf((variant.patches ?? []).map(({ patch }) => JSON.stringify(patch ?? null))),
     })),
+    documents: new Map(),
   };
   scanned.set(revision, needs);
   return needs;
+}
+
+function chartUses({ chart, variants }: Revision, { documents }: Needs, matched: Needs["variants"]): Uses[] {
+  if (!chart) return [];
+  const own = variants.filter((variant) => matched.some(({ name }) => name === variant.name));
+  return chosenBy(chart, own).documents.map((json) => entry(documents, json, () => usesOf([json])));
 }
 
 function usesOf(texts: readonly string[]): Uses {

@@ -1,5 +1,5 @@
 /**
- * What `deliver` writes: objects that are parsed already, as gzipped lines of a place and a manifest. They are in
+ * What `deliver` writes: objects that are parsed already, as gzipped lines of a place and a manifest, or a chart. They are in
  * Secrets that are named by their content and never change, so one edit of `secretRef` switches to all of them.
  */
 import { promisify } from "node:util";
@@ -52,6 +52,11 @@ export async function packSource(files: readonly SourceFile[], options: PackOpti
   const namespace = options.defaultNamespace ?? DELIVERY_DEFAULTS.namespace;
   const objects = await checkObjects(objectsInFiles(files), { namespace, source });
   const plain = Buffer.from(objects.map(({ place, json }) => `${place.replace(/\p{Cc}/gu, "?")}\n${json}`).join("\n"));
+  return { ...(await packBytes(plain, source, options)), objects: objects.length };
+}
+
+/** Lines of objects, or a chart's tar. */
+export async function packBytes(plain: Buffer, source: string, options: PackOptions): Promise<Omit<Pack, "objects">> {
   const packed = await promisify(gzip)(plain);
   const parts = [...secretPartsOf(packed, options.partBytes)];
   const index: Index = { clustercontrollerPack: PACK_FORMAT, parts: parts.length, digest: digestOf(packed), source };
@@ -64,7 +69,7 @@ export async function packSource(files: readonly SourceFile[], options: PackOpti
     immutable: true,
     data: { ...(number === 0 && secretData({ [INDEX_KEY]: JSON.stringify(index) })), [PART_KEY]: part },
   }));
-  return { secretRef: { name, key: INDEX_KEY }, secrets: secrets.reverse(), objects: objects.length };
+  return { secretRef: { name, key: INDEX_KEY }, secrets: secrets.reverse() };
 }
 
 /** Whether a Secret belongs to the pack that a `secretRef` names. */
@@ -77,7 +82,7 @@ export async function readPack(
   head: Secret,
   bytes: Buffer,
   secrets: SourceSecrets,
-): Promise<{ objects: Iterable<Placed>; source: string } | undefined> {
+): Promise<{ plain: Buffer; source: string } | undefined> {
   const { name } = head.metadata;
   const value = bytes.length <= MAX_INDEX_BYTES ? jsonOrUndefined(bytes.toString()) : undefined;
   const format = formatSchema.safeParse(value).data?.clustercontrollerPack;
@@ -93,8 +98,7 @@ export async function readPack(
   if (index?.digest !== digestOf(packed)) {
     throw new InvalidSource(`what is packed in the Secret ${name} is damaged; delete it, and deliver again`);
   }
-  const lines = (await gunzipped(packed, `the Secret ${name}`)).toString().split("\n");
-  return { objects: objectsInLines(lines), source: index.source };
+  return { plain: await gunzipped(packed, `the Secret ${name}`), source: index.source };
 }
 
 export async function gunzipped(bytes: Buffer, where: string): Promise<Buffer> {
@@ -107,7 +111,8 @@ export async function gunzipped(bytes: Buffer, where: string): Promise<Buffer> {
   }
 }
 
-function* objectsInLines(lines: readonly string[]): Generator<Placed> {
+export function* objectsInPack(plain: Buffer): Generator<Placed> {
+  const lines = plain.toString().split("\n");
   for (let at = 0; at < lines.length; at += 2) yield* objectsIn(lines[at + 1] ?? "", () => lines[at] ?? "");
 }
 

@@ -38,8 +38,12 @@ export function patchesOf(revision: Revision, variant: Variant): Patch[] {
 }
 
 /** What is wrong with it in any cluster. */
-export function patchProblem({ label, body, targets }: Patch): string | undefined {
-  if (targets.length === 0) return `${label} matches no object`;
+export function patchProblem(patch: Patch): string | undefined {
+  return patch.targets.length === 0 ? `${patch.label} matches no object` : formProblem(patch);
+}
+
+/** All that can be told before a chart is rendered. */
+export function formProblem({ label, body }: Patch): string | undefined {
   if (isRecord(body)) return undefined;
   if (!Array.isArray(body)) return `${label} must be an object to merge, or a list that is a JSON patch`;
   const bad = body.findIndex((operation) => !operationSchema.safeParse(operation).success);

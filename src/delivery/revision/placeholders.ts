@@ -47,6 +47,11 @@ export function partsOf(text: string): (string | Placeholder)[] | undefined {
   return [...parts, text.slice(position)].filter((part) => part !== "");
 }
 
+/** JSON text in which all that looks like a placeholder stays as it is. */
+export function withPlaceholdersEscaped(json: string): string {
+  return json.replace(OPENING, (opening, word: string) => (isOurs(word) ? `$${opening}` : opening));
+}
+
 /** Another program's `cluster.id` is none of ours, but `cluster.value` was meant to be. */
 function isOurs(word: string): boolean {
   return nearestName(word.toLowerCase(), ["name", "labels", "values"]) !== undefined;

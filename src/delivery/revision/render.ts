@@ -8,7 +8,7 @@ import { identityOf, objectProblem, outlinesOf, readOutlines } from "./identity.
 import { deletes } from "./merge.ts";
 import { pacer } from "./pace.ts";
 import { type Patch, patched, patchesOf, patchProblem } from "./patches.ts";
-import { mayHavePlaceholders, type Placeholder } from "./placeholders.ts";
+import { mayHavePlaceholders, type Placeholder, withPlaceholdersEscaped } from "./placeholders.ts";
 import { MAX_REVISION_BYTES, MIB, type Revision } from "./revision.ts";
 
 export { RenderError };
@@ -31,6 +31,17 @@ export async function renderPaced(revision: Revision, facts: ClusterFacts): Prom
     await pace(json.length);
   }
   return rendered;
+}
+
+/** For what a chart has rendered. It has no placeholders, and a hook may have the name of another object. */
+export function patchRendered(rendered: Revision, facts: ClusterFacts): string[] {
+  const patches = patchesByPlace(rendered, facts);
+  return outlinesOf(rendered).flatMap((written, place) => {
+    const [json = "", own] = [rendered.manifests[place], patches.get(place)];
+    if (!own) return [json];
+    if (own.some(({ body }) => deletes(body))) return [];
+    return [renderOne(withPlaceholdersEscaped(json), written, own, facts).json];
+  });
 }
 
 function* renderEach(revision: Revision, facts: ClusterFacts): Generator<string> {
@@ -82,7 +93,7 @@ function renderOne(
   return { json: manifestJson(object), ref: refOf(object) };
 }
 
-function lookUp({ from, key }: Placeholder, facts: ClusterFacts): unknown {
+export function lookUp({ from, key }: Placeholder, facts: ClusterFacts): unknown {
   if (from === "name") return facts.name;
   return Object.hasOwn(facts[from], key) ? facts[from][key] : undefined;
 }

@@ -1,10 +1,12 @@
 import { secretBytes } from "../../api/core.ts";
 import { DELIVERY_DEFAULTS, type DeliverySpec } from "../../api/delivery-spec.ts";
 import { decodeText, EncodingError } from "../../runtime/text.ts";
+import { isGzipped, isTar } from "../chart/archive.ts";
+import { type ChartDelivery, packedChartRevision, refuseHelmFields } from "../chart/compose.ts";
 import { InvalidSource } from "./errors.ts";
 import { readOutlines } from "./identity.ts";
 import { checkObjects, objectsInFiles, objectsInSpec, type Placed } from "./objects.ts";
-import { gunzipped, readPack } from "./pack.ts";
+import { gunzipped, objectsInPack, readPack } from "./pack.ts";
 import { REVISION_FORMAT, type Revision } from "./revision.ts";
 import { readSecret, type SourceSecrets } from "./source-secrets.ts";
 import { variantsProblem } from "./variants.ts";
@@ -19,18 +21,24 @@ export interface Resolved {
   observedSource?: string | undefined;
 }
 
-type Found = Omit<Resolved, "revision"> & { objects: Iterable<Placed> };
+type Found = Omit<Resolved, "revision"> & ({ objects: Iterable<Placed> } | { tar: Buffer });
 
 /** What a Delivery's source is now. Any error but an InvalidSource is worth another try. */
 export async function resolveSource(
-  { spec }: { spec: Pick<DeliverySpec, "source" | "namespace" | "variants"> },
+  delivery: ChartDelivery & { spec: Pick<DeliverySpec, "source"> },
   secrets: SourceSecrets,
   signal?: AbortSignal,
 ): Promise<Resolved> {
+  const { spec } = delivery;
   const { secretRef, manifests = [] } = spec.source;
-  const { objects, ...origin }: Found = secretRef
+  const found: Found = secretRef
     ? await inSecret(secretRef, secrets)
     : { objects: objectsInSpec(manifests), source: "spec.source.manifests" };
+  if ("tar" in found) {
+    return { ...(await packedChartRevision(delivery, found, secrets)), observedSource: found.observedSource };
+  }
+  refuseHelmFields(spec);
+  const { objects, ...origin } = found;
   const namespace = spec.namespace ?? DELIVERY_DEFAULTS.namespace;
   const checked = await checkObjects(objects, { namespace, source: origin.source, signal });
   const revision: Revision = {
@@ -51,12 +59,12 @@ async function inSecret({ name, key }: { name: string; key: string }, secrets: S
   const bytes = secretBytes(secret, key);
   if (!bytes) throw new InvalidSource(`the Secret ${name} has no key ${key}`, "MissingSecret");
   const pack = await readPack(secret, bytes, secrets);
-  if (pack) return { ...pack, observedSource };
-
-  const source = `${key} in the Secret ${name}`;
-  const isGzipped = bytes[0] === 0x1f && bytes[1] === 0x8b;
+  const source = pack?.source ?? `${key} in the Secret ${name}`;
+  const plain = pack?.plain ?? (isGzipped(bytes) ? await gunzipped(bytes, source) : bytes);
+  if (isTar(plain)) return { tar: plain, source, observedSource };
+  if (pack) return { objects: objectsInPack(plain), source, observedSource };
   try {
-    const text = decodeText(isGzipped ? await gunzipped(bytes, source) : bytes);
+    const text = decodeText(plain);
     return { objects: objectsInFiles([{ path: source, text }]), source, observedSource };
   } catch (error) {
     throw error instanceof EncodingError ? new InvalidSource(`${source}, ${error.message}`) : error;

@@ -3,7 +3,7 @@ import { compileSelector, type Selector, SelectorError } from "../../api/selecto
 import { hasUnsafeInteger } from "../../apply/manifest.ts";
 import { RenderError } from "./errors.ts";
 import { trialFill } from "./fill.ts";
-import { patchesOf, patchProblem } from "./patches.ts";
+import { formProblem, patchesOf, patchProblem } from "./patches.ts";
 import type { Revision } from "./revision.ts";
 
 /** A variant chooses among clusters that are selected already, so its labels may only exclude. */
@@ -20,7 +20,7 @@ export function variantsProblem(revision: Revision): string | undefined {
     try {
       selectorOf(variant);
       for (const patch of patchesOf(revision, variant)) {
-        const problem = patchProblem(patch);
+        const problem = revision.chart ? formProblem(patch) : patchProblem(patch);
         if (problem) return problem;
         if (hasUnsafeInteger(JSON.stringify({ patch: patch.body }))) {
           return `${patch.label} has an integer beyond 2^53, which would lose digits`;
