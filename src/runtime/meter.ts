@@ -60,6 +60,11 @@ export const METRICS = {
     labels: ["delivery_namespace", "delivery"],
     help: "A Delivery's newest revision.",
   },
+  delivery_planned_wait: {
+    type: "gauge",
+    labels: ["delivery_namespace", "delivery"],
+    help: "1 while a Delivery waits for a soak, a window or an approval.",
+  },
   delivery_repairs_total: { type: "counter", labels: [], help: "Repairs that clusters have reported to this origin." },
   deliveries_orphaned: {
     type: "gauge",

@@ -30,12 +30,14 @@ const CASES = {
   },
   CaExpiring: { 'certificate_expiry_timestamp_seconds{certificate="ca"}': [`${999 * DAY}+0x90`, `${170 * DAY}+0x90`] },
   DeliveryHalted: { 'delivery_phase{phase="Halted"}': ["0+0x87 1+0x2", "1+0x90"] },
+  DeliveryRolledBack: { 'delivery_phase{phase="RolledBack"}': ["0+0x87 1+0x2", "1+0x90"] },
   DeliveryInvalid: { 'delivery_phase{phase="Invalid"}': ["0+0x87 1+0x2", "1+0x90"] },
   DeliveryDegraded: { 'delivery_phase{phase="Degraded"}': ["0+0x80 1+0x9", "1+0x90"] },
   DeliveryStalled: {
     'delivery_phase{phase="Progressing"}': ["1+0x90", "1+0x50 0+0x39"],
     'delivery_phase{phase="Waiting"}': ["0+0x90", "0+0x50 1+0x39"],
-    delivery_revision: ["1+0x50 2+0x39", "1+0x10 2+0x79"],
+    delivery_revision: ["1+0x10 2+0x79", "1+0x10 2+0x79"],
+    delivery_planned_wait: ["0+0x50 1+0x5 0+0x33", "0+0x90"],
   },
   DeliveryDrifting: {
     'delivery_clusters{state="drifted"}': ["2+0x90", "2+0x90"],

@@ -59,7 +59,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The delivery {{ $labels.delivery }} waits for a person
-          description: "`clustercontroller delivery status {{ $labels.delivery }}` says what would happen if it went on."
+          description: "`clustercontroller delivery status {{ $labels.delivery }}` says why."
+      - alert: ClusterControllerDeliveryRolledBack
+        expr: clustercontroller_delivery_phase{phase="RolledBack"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A revision of the delivery {{ $labels.delivery }} failed, and was taken back
+          description: "`clustercontroller delivery status {{ $labels.delivery }}` says where it failed, and why."
       - alert: ClusterControllerDeliveryInvalid
         expr: clustercontroller_delivery_phase{phase="Invalid"} == 1
         for: 5m
@@ -75,10 +82,11 @@ groups:
           summary: The delivery {{ $labels.delivery }} has failed in some clusters
           description: "`clustercontroller delivery status {{ $labels.delivery }}` shows which, and why."
       - alert: ClusterControllerDeliveryStalled
-        # A new revision starts the hour again.
+        # A new revision starts the hour again, and so does a soak, a window or an approval.
         expr: >-
           sum without (phase) (clustercontroller_delivery_phase{phase=~"Progressing|Waiting"}) > 0
           unless changes(clustercontroller_delivery_revision[5m]) > 0
+          unless clustercontroller_delivery_planned_wait == 1
         for: 1h
         labels: {severity: warning}
         annotations:

@@ -101,7 +101,7 @@ export class Course {
     });
     await this.#remembered.write(decision.memory);
     if (decision.passed) {
-      const text = `a person has passed the halt: ${decision.passed.reason}`;
+      const text = `a person has let it go on: ${decision.passed.message}`;
       deliveries.announce(delivery, { type: "Normal", reason: "Promoted", text });
     }
     const refused = await this.#orders.give(delivery, decision, sightings, gathered);

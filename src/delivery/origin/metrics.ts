@@ -1,7 +1,9 @@
 import { DELIVERY_PHASES, type Delivery } from "../../api/delivery.ts";
+import { findCondition } from "../../api/meta.ts";
 import type { OriginPorts } from "./ports.ts";
 
 const COUNTS = ["selected", "ready", "failed", "drifted", "offline"] as const;
+const PLANNED_WAITS = ["Soaking", "Window", "Approval"];
 
 /** Series for each Delivery, and none for each cluster. `countOrphans` is called at each scrape. */
 export function measureDeliveries({ runtime, deliveries }: OriginPorts, countOrphans: () => number): void {
@@ -22,6 +24,11 @@ export function measureDeliveries({ runtime, deliveries }: OriginPorts, countOrp
     each((status, labels) => COUNTS.map((state) => [{ ...labels, state }, status[state] ?? 0] as const)),
   );
   meter?.sample("delivery_revision", signal, () => each(({ revision = 0 }, labels) => [[labels, revision] as const]));
+  meter?.sample("delivery_planned_wait", signal, () =>
+    each(({ conditions }, labels) => [
+      [labels, +PLANNED_WAITS.includes(findCondition(conditions, "Ready")?.reason ?? "")] as const,
+    ]),
+  );
   meter?.sample("deliveries_orphaned", signal, () => [[{}, countOrphans()]]);
 }
 

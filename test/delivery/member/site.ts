@@ -74,6 +74,10 @@ export class Site {
     return this.workloads.writes.splice(0).map(({ verb, key }) => `${verb} ${key.split("/").at(-1)}`);
   }
 
+  wallMs(): number {
+    return this.#process.wallMs();
+  }
+
   pass(durationMs: number): Promise<void> {
     return this.timeline.advance(durationMs);
   }

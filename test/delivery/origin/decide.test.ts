@@ -219,7 +219,7 @@ test("whatever happens, with nobody to allow it: no mass removal, no early Ready
       const before = scene.memory;
       const { parts, halt, memory } = scene.decide();
       const where = `seed ${seed}, turn ${turn}`;
-      expect(scene.decide(), where).toEqual({ parts, halt, memory, passed: undefined });
+      expect(scene.decide(), where).toEqual({ parts, halt, memory, passed: undefined, rolling: expect.anything() });
 
       for (const [name, { step }] of parts) {
         const { labels, labelsLost } = scene.sightings.get(name).listing;
