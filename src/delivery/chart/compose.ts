@@ -39,9 +39,7 @@ export async function chartRevision(
     const chosenBy = [...byVariant].flatMap(([name, chosen]) => (chosen === each ? [name] : []));
     editions.push({ name: each.name, version: each.version, tar: each.tar, files, chosenBy });
     bytes += files.reduce((sum, { json }) => sum + json.length, each.tar.length);
-    if (bytes > MAX_REVISION_BYTES) {
-      throw new InvalidSource(`the charts come to more than the limit of ${MAX_REVISION_BYTES / MIB} MiB`, "TooLarge");
-    }
+    checkChartBytes(bytes);
   }
 
   const values = helm.values ? [valuesDocument(helm.values, "helm.values")] : [];
@@ -90,6 +88,12 @@ export function refuseHelmFields({ helm, variants = [] }: ChartDelivery["spec"])
   if (variant) {
     throw new InvalidSource(`the variant ${variant.name} is for a chart, but the source is not one`, "BadVariant");
   }
+}
+
+/** Of all the charts of one revision. */
+export function checkChartBytes(bytes: number): void {
+  if (bytes <= MAX_REVISION_BYTES) return;
+  throw new InvalidSource(`the charts come to more than the limit of ${MAX_REVISION_BYTES / MIB} MiB`, "TooLarge");
 }
 
 function filesOf(variants: readonly Variant[]): string[] {

@@ -1,7 +1,14 @@
 /** What a Delivery names cannot become a revision. The message names the file, line or object, and quotes no value. */
 export class InvalidSource extends Error {
   override readonly name = "InvalidSource";
-  readonly reason: "InvalidSource" | "EmptySource" | "MissingSecret" | "ForbiddenSecret" | "TooLarge" | "BadVariant";
+  readonly reason:
+    | "InvalidSource"
+    | "EmptySource"
+    | "MissingSecret"
+    | "ForbiddenSecret"
+    | "TooLarge"
+    | "BadVariant"
+    | "SourceUnavailable";
 
   constructor(message: string, reason: InvalidSource["reason"] = "InvalidSource") {
     super(message);

@@ -1,0 +1,145 @@
+/**
+ * The requests to a chart repository. Helm does not make them: it would follow a redirect to plain HTTP or to another
+ * port with the password, and it bounds no answer.
+ */
+import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
+import https from "node:https";
+import { pipeline, type Readable } from "node:stream";
+import { createGunzip } from "node:zlib";
+import { createPool } from "../../kube/agent.ts";
+import { systemRoots } from "../../kube/system-roots.ts";
+import { formatDuration } from "../../runtime/duration.ts";
+import { codeOf, messageOf } from "../../runtime/errors.ts";
+import { InvalidSource } from "../revision/errors.ts";
+import { MIB } from "../revision/revision.ts";
+import { isLoopback } from "./address.ts";
+
+export const DOWNLOAD_TIMEOUT_MS = 300_000;
+export const SILENCE_TIMEOUT_MS = 30_000;
+export const MAX_REDIRECTS = 10;
+const REDIRECTS: ReadonlySet<unknown> = new Set([301, 302, 303, 307, 308]);
+
+export interface Download {
+  /** Names it in messages, such as "the index of https://charts.example.com". */
+  what: string;
+  maxBytes: number;
+  /** It is sent to this scheme, host and port alone, and not again once a redirect has led elsewhere. */
+  authorization?: { origin: string; value: string } | undefined;
+  headers?: Record<string, string> | undefined;
+}
+
+export interface Answer {
+  status: number;
+  headers: IncomingHttpHeaders;
+  /** Empty unless the status is 200. */
+  body: Buffer;
+  /** Where the redirects ended. */
+  url: URL;
+}
+
+export class Unreachable extends InvalidSource {
+  readonly code: string | undefined;
+
+  constructor(what: string, problem: string, code?: string) {
+    super(`cannot fetch ${what}: ${problem}`, "SourceUnavailable");
+    this.code = code;
+  }
+}
+
+export class Downloader {
+  readonly #repository: URL;
+  readonly #ca: string | undefined;
+  readonly #signal: AbortSignal;
+
+  constructor(repository: URL, ca: string | undefined, signal: AbortSignal) {
+    this.#repository = repository;
+    this.#ca = ca;
+    this.#signal = signal;
+  }
+
+  /** Throws InvalidSource, but for no status. */
+  async get(first: URL, download: Download): Promise<Answer> {
+    let { authorization } = download;
+    let url = first;
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      // A repository elsewhere has no business with what listens on this machine.
+      const mayBePlain = url.protocol === "http:" && isLoopback(url) && isLoopback(this.#repository);
+      if (url.protocol !== "https:" && !mayBePlain) throw new Unreachable(download.what, "it points away from HTTPS");
+      if (url.origin !== authorization?.origin) authorization = undefined;
+      const answer = await this.#once(url, { ...download, authorization });
+      const { location } = answer.headers;
+      if (!REDIRECTS.has(answer.status) || !location || !URL.canParse(location, url.href)) return answer;
+      url = new URL(location, url);
+    }
+    throw new Unreachable(download.what, `it redirects more than ${MAX_REDIRECTS} times`);
+  }
+
+  async #once(url: URL, { what, maxBytes, authorization, headers }: Download): Promise<Answer> {
+    this.#signal.throwIfAborted();
+    const giveUp = new AbortController();
+    const after = (ms: number, problem: string): NodeJS.Timeout =>
+      setTimeout(() => giveUp.abort(new Unreachable(what, `${url.host} ${problem} ${formatDuration(ms)}`)), ms);
+    const [silence, end] = [after(SILENCE_TIMEOUT_MS, "was silent for"), after(DOWNLOAD_TIMEOUT_MS, "took over")];
+    const stop = (): void => giveUp.abort(this.#signal.reason);
+    this.#signal.addEventListener("abort", stop);
+    let agent: http.Agent | undefined;
+    try {
+      const trust = this.#ca === undefined ? {} : { ca: [...systemRoots(process.env), this.#ca] };
+      agent = createPool(url.origin, { orDirectly: false }, trust).agent;
+      const options = {
+        agent,
+        signal: giveUp.signal,
+        headers: {
+          "user-agent": "clustercontroller",
+          ...headers,
+          ...(authorization && { authorization: authorization.value }),
+        },
+      };
+      const response = await new Promise<IncomingMessage>((resolve, reject) => {
+        (url.protocol === "https:" ? https : http).get(url, options, resolve).on("error", reject);
+      });
+      const status = response.statusCode ?? 0;
+      // A server may call a .tgz gzipped though nobody asked, and then that is the file itself.
+      const isEncoded = headers?.["accept-encoding"] === "gzip" && response.headers["content-encoding"] === "gzip";
+      const chunks: Buffer[] = [];
+      let bytes = 0;
+      for await (const chunk of status !== 200 ? [] : isEncoded ? gunzipping(response) : response) {
+        silence.refresh();
+        bytes += chunk.length;
+        if (bytes > maxBytes) throw new InvalidSource(`${what} is over the limit of ${maxBytes / MIB} MiB`, "TooLarge");
+        chunks.push(chunk);
+      }
+      return { status, headers: response.headers, body: Buffer.concat(chunks), url };
+    } catch (error) {
+      giveUp.signal.throwIfAborted();
+      throw error instanceof InvalidSource ? error : new Unreachable(what, explain(error, url), codeOf(error));
+    } finally {
+      clearTimeout(silence);
+      clearTimeout(end);
+      this.#signal.removeEventListener("abort", stop);
+      agent?.destroy();
+    }
+  }
+}
+
+/** The body of a success. That of a failure is never shown, since it may repeat the request. */
+export function bodyOf({ status, body, url }: Answer, what: string): Buffer {
+  if (status === 200) return body;
+  const hint = status === 401 || status === 403 ? "; check the user and password in source.chart.secretRef" : "";
+  throw new Unreachable(what, `${url.host} answered HTTP ${status}${hint}`);
+}
+
+function gunzipping(response: IncomingMessage): Readable {
+  // Whoever reads it gets the error.
+  return pipeline(response, createGunzip(), () => {});
+}
+
+/** By its code where it has one, since the text has addresses that differ from one try to the next. */
+function explain(error: unknown, { host }: URL): string {
+  const code = codeOf(error);
+  if (code === undefined) return messageOf(error).slice(0, 300);
+  if (/SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/.test(code)) {
+    return `the certificate of ${host} is not trusted; put its CA under ca.crt in source.chart.secretRef`;
+  }
+  return `the connection to ${host} failed (${code})`;
+}
