@@ -17,6 +17,7 @@ import { noSuchRevision } from "./history.ts";
 import { addNameArgument, getDelivery, inPlace, type Place, type PlaceFlags, suggestion } from "./look-up.ts";
 import { printObjects } from "./print-objects.ts";
 import { selectedBy } from "./reach.ts";
+import { isRollingOut } from "./standing.ts";
 
 interface RenderFlags extends PlaceFlags, OutputFlags {
   revision?: number;
@@ -47,14 +48,15 @@ async function renderFor(place: Place, name: string, clusterName: string, flags:
     const cure = suggestion(clusterName, names) ?? "`clustercontroller tree` lists them";
     throw new Error(`context ${place.name} has no cluster ${clusterName}; ${cure}`);
   }
-  const { unseen, phase, message } = await currentStanding(place, delivery);
+  const standing = await currentStanding(place, delivery);
+  const { unseen, phase, message } = standing;
   const store = new RevisionStore(client);
   const history = await store.list(delivery);
   const numbers = history.map(({ number }) => number);
   if (flags.revision && !numbers.includes(flags.revision)) throw noSuchRevision(name, flags.revision, numbers);
   const stored = history.find(({ number }) => number === flags.revision) ?? history.at(-1);
   if (!stored) throw new Error(`${name} has no revision yet: ${message}`);
-  if (!flags.revision && (unseen || phase === "Invalid" || phase === "Halted")) {
+  if (!flags.revision && (unseen || phase === "Invalid" || phase === "Halted" || isRollingOut(standing))) {
     note(`warning: this is revision ${stored.number}, and ${name} is ${phase}: ${message}`);
   }
   if (selectedBy(delivery.spec, [memberOf(cluster)]).length === 0) {
