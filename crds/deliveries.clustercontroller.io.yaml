@@ -153,6 +153,42 @@ spec:
                       required:
                         - name
                         - key
+                    git:
+                      description: A git repository. Only this cluster fetches it.
+                      type: object
+                      properties:
+                        url:
+                          description: https://host/repository, ssh://user@host/repository or user@host:repository, with no password.
+                          type: string
+                          minLength: 1
+                          maxLength: 2048
+                        ref:
+                          description: A branch, a tag or a whole commit hash. The default is the repository's default branch.
+                          type: string
+                          maxLength: 255
+                        path:
+                          description: A chart, a kustomization, a directory of YAML and JSON files, or one file. The default is the top.
+                          type: string
+                          maxLength: 1024
+                        secretRef:
+                          description: "A Secret in this namespace. For HTTPS: username and password, or bearerToken, and ca.crt. For SSH:
+                            identity (or ssh-privatekey) and known_hosts."
+                          type: object
+                          properties:
+                            name:
+                              description: The name of the Secret.
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          required:
+                            - name
+                        intervalSeconds:
+                          description: How often to look for a new commit. The default is 60.
+                          type: integer
+                          minimum: 1
+                          maximum: 86400
+                      required:
+                        - url
                     chart:
                       description: A Helm chart in a repository. Only this cluster fetches it.
                       type: object
@@ -186,8 +222,8 @@ spec:
                         - repository
                         - name
                   x-kubernetes-validations:
-                    - rule: "[has(self.manifests), has(self.secretRef), has(self.chart)].exists_one(set, set)"
-                      message: set exactly one of manifests, secretRef and chart
+                    - rule: "[has(self.manifests), has(self.secretRef), has(self.git), has(self.chart)].exists_one(set, set)"
+                      message: set exactly one of manifests, secretRef, git and chart
                 helm:
                   description: How a chart is installed. Strings in its values may have placeholders.
                   type: object
@@ -318,6 +354,10 @@ spec:
                           required:
                             - target
                             - patch
+                      path:
+                        description: In place of source.git.path, such as overlays/large. The last variant that has one decides.
+                        type: string
+                        maxLength: 1024
                       chartVersion:
                         description: In place of source.chart.version.
                         type: string
@@ -577,6 +617,19 @@ spec:
                 observedSource:
                   description: The resourceVersion of the source's Secret that this status describes.
                   type: string
+                source:
+                  description: What was last fetched from a git or chart repository.
+                  type: object
+                  properties:
+                    version:
+                      description: The commit, or the chart's version.
+                      type: string
+                    inputs:
+                      description: A digest of the fields of the spec that it was fetched for.
+                      type: string
+                  required:
+                    - version
+                    - inputs
                 phase:
                   description: Ready once every reachable cluster is, and Degraded while some have failed. Halted waits for a person.
                     RolledBack has taken a failed revision back. Invalid leaves the clusters on what they had. The
@@ -613,7 +666,8 @@ spec:
                   description: clusterLabelSelector as kubectl's -l would write it, for tables.
                   type: string
                 conditions:
-                  description: Ready is True once every reachable cluster is ready. Reconciling and Stalled are as in kstatus.
+                  description: Ready is True once every reachable cluster is ready. Reconciling and Stalled are as in kstatus. SourceReady
+                    is False while a repository is down or broken.
                   type: array
                   items:
                     type: object
@@ -792,6 +846,9 @@ spec:
                   properties:
                     rollback:
                       description: The last value of the rollback annotation that was acted on.
+                      type: string
+                    fetch:
+                      description: The last value of the fetch annotation that was acted on.
                       type: string
                     retry:
                       description: The last value of the retry annotation that was acted on.

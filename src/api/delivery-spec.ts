@@ -2,6 +2,7 @@ import * as z from "zod";
 import { dnsLabel, objectName, selectors } from "./delivery-fields.ts";
 import { chartSourceSchema, helmSchema, helmVariantFields } from "./delivery-helm.ts";
 import { deliveryRolloutSchema } from "./delivery-rollout.ts";
+import { gitSourceSchema, repositoryPathSchema } from "./delivery-source.ts";
 import { GROUP } from "./kind.ts";
 
 /** Defaults are applied in code, so that the stored object shows only what its author wrote. */
@@ -44,13 +45,14 @@ const sourceSchema = z
       .describe(
         "A key of a Secret in this namespace: YAML or JSON, which may be gzipped, a chart's .tgz, or what `deliver` packed.",
       ),
+    git: gitSourceSchema.optional(),
     chart: chartSourceSchema.optional(),
   })
   .meta({
     "x-kubernetes-validations": [
       {
-        rule: "[has(self.manifests), has(self.secretRef), has(self.chart)].exists_one(set, set)",
-        message: "set exactly one of manifests, secretRef and chart",
+        rule: "[has(self.manifests), has(self.secretRef), has(self.git), has(self.chart)].exists_one(set, set)",
+        message: "set exactly one of manifests, secretRef, git and chart",
       },
     ],
   });
@@ -67,6 +69,9 @@ export const variantSchema = z.object({
   name: dnsLabel.describe("Names the variant in messages."),
   ...selectors,
   patches: z.array(patchSchema).max(100).optional().describe("Changes to the objects, made in order."),
+  path: repositoryPathSchema
+    .optional()
+    .describe("In place of source.git.path, such as overlays/large. The last variant that has one decides."),
   ...helmVariantFields,
 });
 export type Variant = z.infer<typeof variantSchema>;

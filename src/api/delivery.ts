@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { rolloutStatusSchema } from "./delivery-rollout.ts";
+import { sourceStatusSchema } from "./delivery-source.ts";
 import { deliverySpecSchema } from "./delivery-spec.ts";
 import { GROUP, type Kind } from "./kind.ts";
 import { conditionsSchema, type KubeObject, time } from "./meta.ts";
@@ -58,6 +59,7 @@ const statusSchema = z.object({
     .string()
     .optional()
     .describe("The resourceVersion of the source's Secret that this status describes."),
+  source: sourceStatusSchema.optional().describe("What was last fetched from a git or chart repository."),
   phase: z
     .enum(DELIVERY_PHASES)
     .optional()
@@ -75,7 +77,10 @@ const statusSchema = z.object({
   labelSelector: z.string().optional().describe("clusterLabelSelector as kubectl's -l would write it, for tables."),
   conditions: conditionsSchema
     .optional()
-    .describe("Ready is True once every reachable cluster is ready. Reconciling and Stalled are as in kstatus."),
+    .describe(
+      "Ready is True once every reachable cluster is ready. Reconciling and Stalled are as in kstatus. " +
+        "SourceReady is False while a repository is down or broken.",
+    ),
   halt: z
     .object({
       reason: z.string().describe("Approval, TooManyFailures, MassRemoval or FleetAhead."),
@@ -91,6 +96,7 @@ const statusSchema = z.object({
   handled: z
     .object({
       rollback: z.string().optional().describe("The last value of the rollback annotation that was acted on."),
+      fetch: z.string().optional().describe("The last value of the fetch annotation that was acted on."),
       retry: z.string().optional().describe("The last value of the retry annotation that was acted on."),
     })
     .optional()

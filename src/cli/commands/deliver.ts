@@ -9,7 +9,7 @@ import { find } from "../context.ts";
 import { type Planned, planChange } from "../delivery/change.ts";
 import { addChangeFlags, type Change, type ChangeFlags, namesNothing, readChange } from "../delivery/change-flags.ts";
 import { addWaitFlags, type WaitFlags } from "../delivery/follow.ts";
-import { followChange } from "../delivery/follow-change.ts";
+import { askToFetch, followChange } from "../delivery/follow-change.ts";
 import {
   addPlaceFlags,
   deliveryName,
@@ -58,6 +58,7 @@ export function define(command: Command, finish: Finish): void {
       examples({
         "Keep a directory running in every store": "deliver shop 'store-*' -n shop -f manifests/",
         "Send a new revision to the same clusters": "deliver shop -f manifests/",
+        "Follow a branch": "deliver shop 'store-*' --git https://git.example.com/shop.git --ref main --path deploy",
         "Give each store its own values": "deliver shop --cluster-values stores/",
         "Print the objects for a kustomization": "deliver shop -l tier=edge --kustomize prod/ --dry-run -o yaml",
       }),
@@ -102,7 +103,7 @@ async function deliver(place: Place, name: string, change: Change, flags: Delive
     if (!written) continue;
     note(`${name} ${written.outcome}`);
     try {
-      return await followChange(place, written, planned.revision, flags);
+      return await followChange(place, await askToFetch(place, existing, written), planned.revision, flags);
     } finally {
       await sweepPacked(place, written.superseded);
     }
@@ -117,7 +118,7 @@ async function changeable(place: Place, name: string, change: Change): Promise<D
     throw new UsageError(`this names no change to ${name}; give -f FILE, a selector or another flag`);
   }
   const selects = change.fields.clusterSelector !== undefined || change.fields.clusterLabelSelector;
-  if (!existing && !(selects && change.source)) {
+  if (!existing && !(selects && (change.source || change.git))) {
     const needs = "a new delivery needs a selector and files, as in `deliver shop 'eu/**' -f shop/`";
     throw new UsageError(`${needs}, and ${await noSuchDelivery(place, name)}`);
   }

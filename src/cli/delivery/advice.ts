@@ -7,6 +7,17 @@ import { namesOf } from "./view.ts";
 type Line = (words: string) => string;
 
 export function adviceOn(standing: Standing, line: Line): string[] {
+  const { name, source, message } = standing;
+  const advice = adviceOnClusters(standing, line);
+  if (source?.fault === undefined || source.fault === message) return advice;
+  return [
+    ...advice,
+    `warning: nothing newer can be delivered: ${source.fault}`,
+    `  look again:  ${line(`delivery retry ${name}`)}`,
+  ];
+}
+
+function adviceOnClusters(standing: Standing, line: Line): string[] {
   const { name, phase, message, halt, unseen, groups, isDeleted } = standing;
   if (unseen) return [notPickedUp(standing)];
   if (halt) return haltAdvice(standing, halt, line);

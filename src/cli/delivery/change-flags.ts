@@ -1,5 +1,7 @@
 /** The flags that describe a change to a Delivery. `deliver` makes the change, and `delivery diff` shows it. */
+
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { GitSource } from "../../api/delivery-source.ts";
 import { DELIVERY_DEFAULTS, type DeliverySpec } from "../../api/delivery-spec.ts";
 import { compileSelector } from "../../api/selector.ts";
 import { MAX_SOURCE_BYTES } from "../../delivery/revision/objects.ts";
@@ -9,6 +11,7 @@ import { type LabelFlags, labelsOption, oneOf, seconds, selectorSpec } from "../
 import { namespaceName } from "../context.ts";
 import { readFiles, type TextFile } from "../manifest-files.ts";
 import { readLocalChart } from "./chart-source.ts";
+import { addGitFlags, type GitFlags, readGitChange } from "./git-flags.ts";
 import { kustomized } from "./kustomize.ts";
 import { deliveryName } from "./look-up.ts";
 import { addRolloutFlags, type RolloutChange, type RolloutFlags, readRolloutChange } from "./rollout-flags.ts";
@@ -28,6 +31,7 @@ const KUSTOMIZATION = /(^|[/\\])kustomization\.ya?ml$/;
 
 export interface ChangeFlags
   extends LabelFlags,
+    GitFlags,
     RolloutFlags,
     Pick<DeliverySpec, "namespace" | "drift" | "prune" | "onDelete"> {
   filename?: string[];
@@ -50,6 +54,7 @@ export interface Change {
   /** Each cluster's values as YAML, by its name. */
   clusterValues?: Map<string, string> | undefined;
   rollout?: RolloutChange | undefined;
+  git?: Partial<GitSource> | undefined;
 }
 
 export function addChangeFlags(command: Command): Command {
@@ -63,7 +68,8 @@ export function addChangeFlags(command: Command): Command {
     )
     .option("-R, --recursive", "read subdirectories too")
     .addOption(new Option("--kustomize <dir>", "build it here, with kustomize or kubectl").conflicts("filename"))
-    .addOption(new Option("--chart <ref>", "a Helm chart: a directory or a .tgz").conflicts(["filename", "kustomize"]))
+    .addOption(new Option("--chart <ref>", "a Helm chart: a directory or a .tgz").conflicts(["filename", "kustomize"]));
+  addGitFlags(command)
     .addOption(labelsOption())
     .option("-n, --namespace <name>", `for objects that name none (at first: ${namespace})`, namespaceName)
     .option("--cluster-values <dir>", "values for placeholders, in a file for each cluster, such as paris.yaml")
@@ -113,11 +119,11 @@ export async function readChange(selector: string | undefined, flags: ChangeFlag
     fields[UNSETTABLE[name]] = undefined;
   }
   const clusterValues = flags.clusterValues === undefined ? undefined : await readValuesFiles(flags.clusterValues);
-  return { fields, source: await readSource(flags), clusterValues, rollout };
+  return { fields, source: await readSource(flags), clusterValues, rollout, git: readGitChange(flags) };
 }
 
-export function namesNothing({ fields, source, clusterValues, rollout }: Change): boolean {
-  return Object.keys(fields).length === 0 && !source && !clusterValues && !rollout;
+export function namesNothing({ fields, source, clusterValues, rollout, git }: Change): boolean {
+  return Object.keys(fields).length === 0 && !source && !clusterValues && !rollout && !git;
 }
 
 async function readSource({ filename, recursive = false, kustomize, chart }: ChangeFlags): Promise<Change["source"]> {

@@ -1,4 +1,5 @@
 /** What a Delivery becomes with a change. Nothing here writes. */
+
 import type { Secret } from "../../api/core.ts";
 import type { Delivery } from "../../api/delivery.ts";
 import { type DeliverySpec, deliverySpecSchema } from "../../api/delivery-spec.ts";
@@ -8,8 +9,10 @@ import { packBytes, packSource } from "../../delivery/revision/pack.ts";
 import { resolveSource } from "../../delivery/revision/resolve.ts";
 import type { Revision } from "../../delivery/revision/revision.ts";
 import type { SourceSecrets } from "../../delivery/revision/source-secrets.ts";
+import { checkGitSource } from "../../delivery/source/git.ts";
 import { UsageError } from "../../runtime/errors.ts";
 import type { Change } from "./change-flags.ts";
+import { changedGitSource } from "./git-flags.ts";
 import { isValuesSecret, valuesSecrets } from "./values-files.ts";
 
 const LIMITS: Partial<Record<PropertyKey, string>> = {
@@ -51,7 +54,7 @@ export function withPlanned({ secrets }: Pick<Planned, "secrets">, stored?: Sour
   return { get: async (name) => secrets.find(({ metadata }) => metadata.name === name) ?? stored?.get(name) };
 }
 
-async function plan({ fields, source, clusterValues, rollout }: Change, target: Target): Promise<Planned> {
+async function plan({ fields, source, clusterValues, rollout, git }: Change, target: Target): Promise<Planned> {
   const { name, existing } = target;
   const draft = { ...existing?.spec, ...fields };
   if (rollout) draft.rollout = { ...(rollout.whole ?? draft.rollout), ...rollout.fields };
@@ -66,8 +69,9 @@ async function plan({ fields, source, clusterValues, rollout }: Change, target: 
     source &&
     (await ("tar" in source ? packBytes(source.tar, source.description, options) : packSource(source.files, options)));
   if (pack) draft.source = { secretRef: pack.secretRef };
+  if (git) draft.source = { git: changedGitSource(git, draft.source) };
   if (!draft.source)
-    throw new UsageError(`${name} needs something to deliver; give -f FILE, --kustomize DIR or --chart REF`);
+    throw new UsageError(`${name} needs something to deliver; give -f FILE, --kustomize DIR, --chart REF or --git URL`);
 
   const values = clusterValues ? valuesSecrets(clusterValues, target) : [];
   if (clusterValues || "clusterValuesFrom" in fields) {
@@ -83,6 +87,7 @@ async function plan({ fields, source, clusterValues, rollout }: Change, target: 
   const spec = Object.fromEntries(Object.entries(draft).filter(([, value]) => value !== undefined)) as DeliverySpec;
   const [issue] = deliverySpecSchema.safeParse(spec).error?.issues ?? [];
   if (issue) throw new UsageError(LIMITS[issue.path[0] ?? ""] ?? `${issue.path.join(".")}: ${issue.message}`);
+  if (spec.source.git) checkGitSource(spec.source.git, { spec });
   const secrets = [...(pack?.secrets ?? []), ...values];
   // The variants that it keeps must still fit the objects.
   const resolved = pack && (await resolveSource({ metadata: { name }, spec }, withPlanned({ secrets }, target.stored)));

@@ -63,7 +63,8 @@ async function diff(name: string, selector: string | undefined, flags: Flags): P
   return inPlace(flags, async (place) => {
     note(...(await originNotice(place)));
     const existing = await find(place.deliveries, name);
-    const isWhole = change.source && (change.fields.clusterSelector ?? change.fields.clusterLabelSelector);
+    const isWhole =
+      (change.source ?? change.git) && (change.fields.clusterSelector ?? change.fields.clusterLabelSelector);
     if (!existing && !isWhole) throw new Error(await noSuchDelivery(place, name));
     if (!existing) note(`There is no delivery named ${name} yet, so this is what creating it would do.`);
     const planned = namesNothing(change)

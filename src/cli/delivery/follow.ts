@@ -97,6 +97,7 @@ export async function follow(place: Place, start: Delivery, following: Following
 
 function progressOf(standing: Standing): [done: number, total: number, detail: string] {
   const { selected, ready, failed, offline } = countsOf(standing);
+  if (standing.reason === "Fetching") return [0, selected, "ready; fetching the source"];
   const busy = standing.groups.filter(
     ({ state, offline }) => !offline && (state === "Progressing" || state === "Waiting"),
   );
@@ -133,6 +134,25 @@ export async function followAndReport(
 ): Promise<number> {
   if (!flags.wait) return leaveRunning(place, written, flags);
   return report(place, await follow(place, written, { waitTimeout: flags.waitTimeout, reflects }), flags);
+}
+
+/** Follows and reports a write that may ask for a remote source. With one that cannot be fetched, ready clusters are no success. */
+export async function followFetch(
+  place: Place,
+  written: Delivery,
+  flags: WaitFlags,
+  reflects?: Following["reflects"],
+): Promise<Followed & { code: number }> {
+  const isUnfetched = ({ source, phase }: Standing): boolean => source?.fault !== undefined && phase !== "Suspended";
+  const until = (standing: Standing): boolean => isUnfetched(standing) || isSettled(standing);
+  const followed = await follow(place, written, { waitTimeout: flags.waitTimeout, reflects, until });
+  const { end, standing } = followed;
+  if (end !== "done" || !isUnfetched(standing)) return { ...followed, code: await report(place, followed, flags) };
+  if (flags.output) printData(statusData(standing), flags.output);
+  const fate =
+    standing.revision === undefined ? "Nothing is delivered" : `It goes on with revision ${standing.revision}`;
+  note(`error: ${standing.source?.fault}`, `${fate}, and the daemon keeps looking.`);
+  return { ...followed, code: standing.phase === "Invalid" ? 2 : 1 };
 }
 
 export async function leaveRunning(place: Place, delivery: Delivery, { output }: OutputFlags): Promise<number> {

@@ -1,6 +1,8 @@
 /** What a Delivery's status says about the Delivery as it is now. */
+
 import { RETRY_ANNOTATION } from "../../api/cluster-controller.ts";
 import { type ClusterGroup, type Delivery, type DeliveryStatus, ROLLBACK_ANNOTATION } from "../../api/delivery.ts";
+import { FETCH_ANNOTATION, SOURCE_CONDITION } from "../../api/delivery-source.ts";
 import { findCondition } from "../../api/meta.ts";
 import { nameOrder } from "../../views/names.ts";
 
@@ -15,6 +17,8 @@ export interface Standing {
   kept: string[];
   halt?: DeliveryStatus["halt"];
   rollout?: DeliveryStatus["rollout"];
+  /** The commit or the chart's version that was last fetched, and why the repository cannot be now. */
+  source?: { version?: string | undefined; fault?: string | undefined } | undefined;
   /** What no daemon has taken into account yet, such as "its latest edit". */
   unseen?: string | undefined;
   isDeleted: boolean;
@@ -29,7 +33,10 @@ export function standingOf(delivery: Delivery, sourceVersion?: string): Standing
   const known = { name: metadata.name, revision, kept: kept.toSorted(order), isDeleted: !!metadata.deletionTimestamp };
   const unseen = unseenOf(delivery, sourceVersion);
   const ready = findCondition(status.conditions, "Ready");
-  if (!unseen) return { ...known, phase, reason: ready?.reason, message: ready?.message, groups, halt, rollout };
+  const said = findCondition(status.conditions, SOURCE_CONDITION);
+  const source = said && { version: status.source?.version, fault: said.status === "False" ? said.message : undefined };
+  if (!unseen)
+    return { ...known, phase, reason: ready?.reason, message: ready?.message, groups, halt, rollout, source };
 
   const message = `no daemon has picked up ${unseen}`;
   const waiting = { state: "Waiting", reason: "NotPickedUp", message } as const;
@@ -46,6 +53,7 @@ function unseenOf({ metadata, status }: Delivery, sourceVersion: string | undefi
     (metadata.annotations?.[annotation] ?? handled) !== handled;
   if (awaits(ROLLBACK_ANNOTATION, status.handled?.rollback)) return "its rollback";
   if (awaits(RETRY_ANNOTATION, status.handled?.retry)) return "its retry";
+  if (awaits(FETCH_ANNOTATION, status.handled?.fetch)) return "the request to fetch its source";
   // The origin may have refused to read the source at all.
   if (status.phase === "Invalid" && status.observedSource === undefined) return undefined;
   const isBehind = sourceVersion !== undefined && Number(status.observedSource ?? 0) < Number(sourceVersion);

@@ -11,7 +11,7 @@ const NAMES_IN_A_LINE = 8;
 const STATE_ORDER: readonly ClusterGroup["state"][] = ["Ready", "Progressing", "Waiting", "Unsupported", "Failed"];
 
 /** `-o json` of `deliver` and `delivery status`. */
-export function statusData({ name, phase, revision, groups, kept, rollout }: Standing): object {
+export function statusData({ name, phase, revision, groups, kept, rollout, source }: Standing): object {
   const order = nameOrder();
   const clusters = groups
     .flatMap(({ names, state, revision, reason, message, drifted, offline, leaving }) =>
@@ -24,6 +24,7 @@ export function statusData({ name, phase, revision, groups, kept, rollout }: Sta
     phase,
     revision,
     clusters: Object.fromEntries(clusters),
+    ...(source && { source }),
     ...(rollout && { rollout }),
     ...(unnamed > 0 && { unnamed }),
     ...(kept.length > 0 && { kept }),
@@ -105,13 +106,14 @@ export function countsOf({ groups }: Standing): Counts {
 
 /** `shop: Degraded at revision 7; 395 of 400 ready, 1 failed, 4 offline` */
 export function summaryLine(standing: Standing): string {
-  const { name, phase, revision, unseen, isDeleted, groups } = standing;
+  const { name, phase, revision, unseen, isDeleted, groups, source } = standing;
   if (isDeleted) return `${name}: being deleted; ${sizeOf(groups)} to go`;
   const head = `${name}: ${phase}${revision === undefined ? "" : ` at revision ${revision}`}`;
   if (unseen || groups.length === 0) return head;
   const { selected, ready, ...others } = countsOf(standing);
   const sums = Object.entries(others).flatMap(([what, amount]) => (amount > 0 ? `${amount} ${what}` : []));
-  return `${head}; ${[`${ready} of ${selected} ready`, ...sums].join(", ")}`;
+  const fetched = source?.version?.replace(/^([\da-f]{12})[\da-f]{28,}$/, "$1");
+  return `${head}; ${[`${ready} of ${selected} ready`, ...sums].join(", ")}${fetched ? `; source at ${fetched}` : ""}`;
 }
 
 export function historyLines(history: NonNullable<DeliveryStatus["history"]>, nowMs: number): string[] {

@@ -1,6 +1,8 @@
 import { type Delivery, ROLLBACK_ANNOTATION } from "../../api/delivery.ts";
+import { FETCH_ANNOTATION } from "../../api/delivery-source.ts";
 import { isConflict, isTransient } from "../../kube/errors.ts";
 import { isComplete } from "../rollout/position.ts";
+import type { Turns } from "../source/turns.ts";
 import { type Decision, decide } from "./decide.ts";
 import { Ending } from "./ending.ts";
 import { Repairs } from "./events.ts";
@@ -15,11 +17,14 @@ import { cycleThrough, type Problem, planningOf, selectingOf } from "./problem.t
 import { publish, publishFailure } from "./publish.ts";
 import { Retries } from "./retries.ts";
 import { type Sighting, sightingsOf } from "./sighting.ts";
+import { awaitsFirstFetch } from "./source-status.ts";
 
 export interface Pace {
   /** Asks for another run. */
   wake(afterMs?: number): void;
   isWarmingUp(): boolean;
+  /** Shared by all the Deliveries that have a remote source. */
+  turns: Turns;
 }
 
 /** One Delivery at its origin, from its creation to its end. */
@@ -44,7 +49,7 @@ export class Course {
     this.#remembered = new Remembered(ports.store, key);
     this.#orders = new Orders(ports.assigner, key);
     this.#ending = new Ending({ key, ports, remembered: this.#remembered, orders: this.#orders });
-    this.material = new Material(ports, () => pace.wake());
+    this.material = new Material(ports, pace.turns, () => pace.wake());
     this.retries = new Retries(ports, key);
   }
 
@@ -96,6 +101,7 @@ export class Course {
       plan,
       isRetrying: (cluster) => this.retries.isAwaited(cluster),
       isValid: !problem,
+      isFetching: gathered.remote !== undefined && awaitsFirstFetch(gathered.remote, gathered.history),
       isWarmingUp: this.#pace.isWarmingUp(),
       nowMs: nowMs(),
     });
@@ -162,7 +168,7 @@ export class Course {
     const { decision, gathered, problem } = outcome;
     const { history, observedSource, refusal } = gathered;
     const rollback = delivery.metadata.annotations?.[ROLLBACK_ANNOTATION];
-    const handled = { rollback, retry: outcome.retry };
+    const handled = { rollback, retry: outcome.retry, fetch: delivery.metadata.annotations?.[FETCH_ANNOTATION] };
     const lines = this.#linesOf(delivery, outcome, sightings);
     const kept = [...decision.memory.ties].flatMap(([name, { is }]) => (is === "Kept" && !lines.has(name) ? name : []));
     if (this.retries.leftMs > 0) this.#pace.wake(this.retries.leftMs);
@@ -179,6 +185,7 @@ export class Course {
       history,
       kept,
       observedSource,
+      remote: gathered.remote,
       handled,
     };
     await publish(delivery, account, this.#ports);

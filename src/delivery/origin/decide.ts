@@ -24,6 +24,8 @@ export interface Situation {
   /** The numbers of the revisions that can be sent. One that has passed may be lost. */
   sendable: readonly number[];
   isValid: boolean;
+  /** This spec's source is on its way, so a cluster that has nothing is not given that of an earlier one. */
+  isFetching?: boolean;
   /** The daemon has just started, and clusters may still be dialling. */
   isWarmingUp: boolean;
   nowMs: number;
@@ -33,7 +35,7 @@ export interface Situation {
 export type Step =
   | { action: "Run"; revision: number; prune: boolean; allowedRemoval?: string | undefined }
   | { action: "Hold" | "Keep" | "Remove" }
-  | { action: "Stay"; why: "Invalid" | "Suspended" | "Halted" | "LabelsLost" | "Ending" | "WarmingUp" }
+  | { action: "Stay"; why: "Invalid" | "Suspended" | "Halted" | "LabelsLost" | "Ending" | "WarmingUp" | "Fetching" }
   | { action: "Stay"; why: "BadTimeZone"; message: string };
 
 /** A cluster that is selected or has the delivery. */
@@ -189,6 +191,7 @@ function stepFor(
     return tie?.is === "Removing" ? { action: "Remove" } : { action: "Stay", why: "WarmingUp" };
   }
   if (listing.labelsLost) return { action: "Stay", why: "LabelsLost" };
+  if (situation.isFetching && !hasDelivery(tie)) return { action: "Stay", why: "Fetching" };
   const zoneProblem = zoneProblemOf(sighting, situation);
   if (zoneProblem) return { action: "Stay", why: "BadTimeZone", message: zoneProblem };
   const revision = situation.sendable.find((number) => number === given);

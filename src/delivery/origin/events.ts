@@ -1,13 +1,15 @@
 /** What is worth an Event. One Event stands for all the clusters that it is about. */
+
 import type { DeliveryStatus } from "../../api/delivery.ts";
 import { findCondition } from "../../api/meta.ts";
 import { counted, someNames } from "../wording.ts";
 import type { DeliveryEvent } from "./ports.ts";
 import type { Sighting } from "./sighting.ts";
+import { sourceEvents } from "./source-status.ts";
 
 /** They come from the change of the stored status, so a restart tells none again. */
 export function eventsBetween(before: DeliveryStatus | undefined, after: DeliveryStatus): DeliveryEvent[] {
-  const events: DeliveryEvent[] = [];
+  const events = sourceEvents(before, after);
   for (const { revision, objects, source, rollbackOf } of after.history ?? []) {
     if (revision <= (before?.revision ?? 0)) continue;
     events.push(

@@ -1,8 +1,10 @@
 /** Each cluster's line in the status, and equal lines as one group. Nothing here does I/O. */
+
 import { CLUSTER_STATES, type ClusterGroup, type DeliveryStatus } from "../../api/delivery.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import type { Part } from "./decide.ts";
 import type { Sighting } from "./sighting.ts";
+import { FETCHING } from "./source-status.ts";
 
 /** Past this many groups, the smallest lose their messages, and so fold. */
 export const MAX_GROUPS = 100;
@@ -27,6 +29,7 @@ const STAYING = {
     reason: "LabelsLost",
     message: "its Cluster was made again, without its labels and values; it stays on what it has until it is labelled",
   },
+  Fetching: FETCHING,
   Ending: { reason: "Ending", message: "an earlier delivery of this name has yet to end there" },
   WarmingUp: { reason: "Unheard", message: "the origin has just started, and waits to hear the other clusters" },
 } as const;

@@ -4,9 +4,11 @@ import { readClusterValues, type Values } from "../revision/cluster-values.ts";
 import { droppedBy } from "../revision/dropped.ts";
 import { InvalidSource } from "../revision/errors.ts";
 import { mayHavePlaceholders } from "../revision/placeholders.ts";
+import { resolveSource, sourceInputsOf } from "../revision/resolve.ts";
 import type { Revision } from "../revision/revision.ts";
 import { DamagedRevision, type StoredRevision } from "../revision/store.ts";
 import { revisionsOf } from "../rollout/position.ts";
+import type { Turns } from "../source/turns.ts";
 import type { Situation } from "./decide.ts";
 import type { Weight } from "./halts.ts";
 import type { Memory } from "./memory.ts";
@@ -14,6 +16,7 @@ import type { OriginPorts } from "./ports.ts";
 import type { Problem } from "./problem.ts";
 import { Reading } from "./reading.ts";
 import { type Revised, revise, unlessDamaged } from "./revise.ts";
+import { type RemoteState, Tracking } from "./tracking.ts";
 
 /** A revision that clusters can be given. */
 export interface Edition {
@@ -28,6 +31,7 @@ export interface Gathered extends Revised {
   editions: ReadonlyMap<number, Edition>;
   values: ReadonlyMap<string, Values>;
   observedSource: string | undefined;
+  remote: RemoteState | undefined;
 }
 
 /** What one Delivery's orders are made of. Nothing is read again unless it has changed. */
@@ -35,31 +39,36 @@ export class Material {
   readonly #ports: OriginPorts;
   readonly #wake: () => void;
   readonly #source: Reading<Revised>;
+  readonly #tracking: Tracking;
   readonly #values: Reading<Map<string, Values> | InvalidSource>;
   /** By digest. */
   readonly #offers = new Map<string, () => void>();
   #editions = new Map<number, Edition>();
   #weighing: { of: string; weight: Weight } | undefined;
 
-  constructor(ports: OriginPorts, wake: () => void) {
+  constructor(ports: OriginPorts, turns: Turns, wake: () => void) {
     this.#ports = ports;
     this.#wake = wake;
     this.#source = new Reading(ports.secrets);
+    this.#tracking = new Tracking(ports, turns, wake);
     this.#values = new Reading(ports.secrets);
   }
 
   async gather(delivery: Delivery, memory: Memory): Promise<Gathered> {
     const { metadata, spec } = delivery;
     const request = metadata.annotations?.[ROLLBACK_ANNOTATION];
+    const tracked = this.#tracking.follow(delivery);
     const revised = await this.#source.get(
-      [metadata.uid, request, spec.source, spec.namespace, spec.variants, spec.helm],
-      (secrets) => revise(delivery, secrets, memory.passed ?? 0, this.#ports),
+      [metadata.uid, request, sourceInputsOf(spec), tracked?.serial],
+      async (secrets) => {
+        const { signal } = this.#ports.runtime;
+        const resolved = tracked ? tracked.fresh : await orInvalid(resolveSource(delivery, secrets, signal));
+        return revise(delivery, resolved, memory.passed ?? 0, this.#ports);
+      },
     );
+    this.#tracking.settle(tracked?.fresh);
     const values = await this.#values.get(spec.clusterValuesFrom, (secrets) =>
-      readClusterValues(delivery, secrets).catch((error: unknown) => {
-        if (error instanceof InvalidSource) return error;
-        throw error;
-      }),
+      orInvalid(readClusterValues(delivery, secrets)),
     );
     await this.#trim(delivery, revised, memory);
     const { history } = revised;
@@ -69,29 +78,29 @@ export class Material {
     await this.#open(history.filter((stored) => stored === last || given.includes(stored.number)));
 
     const isWhole = last !== undefined && this.#editions.has(last.number);
-    const damage: Problem | undefined = isWhole
-      ? undefined
-      : {
-          reason: "DamagedRevision",
-          message: `the Secrets of revision ${last?.number} are damaged; change the source`,
-        };
+    const damaged = `the Secrets of revision ${last?.number} are damaged; change the source`;
+    const lack = last ? { reason: "DamagedRevision", message: damaged } : tracked?.state.fault;
+    const damage: Problem | undefined = isWhole ? undefined : lack;
     const isInvalid = values instanceof InvalidSource;
     return {
       ...revised,
       problem: revised.problem ?? (isInvalid ? { reason: values.reason, message: values.message } : damage),
       newest: last && { ...last, weight: isWhole ? await this.#weigh(last, history, memory) : "Unknown" },
       editions: this.#editions,
+      remote: tracked?.state,
       values: isInvalid ? new Map() : values,
       observedSource: spec.source.secretRef && this.#source.versionOf(spec.source.secretRef.name),
     };
   }
 
   noteSecret(name: string): void {
-    if ([this.#source.noteChange(name), this.#values.noteChange(name)].includes(true)) this.#wake();
+    const readers = [this.#source, this.#values, this.#tracking];
+    if (readers.map((reader) => reader.noteChange(name)).includes(true)) this.#wake();
   }
 
   close(): void {
     this.#offer([]);
+    this.#tracking.close();
     this.#source.forget();
     this.#editions = new Map();
   }
@@ -127,6 +136,7 @@ export class Material {
       if (error instanceof DamagedRevision && given.includes(stored.content.digest)) {
         // The source can make it anew.
         this.#source.forget();
+        this.#tracking.forget();
         this.#editions = new Map();
         this.#wake();
       }
@@ -156,6 +166,13 @@ export class Material {
     }
     return this.#weighing.weight;
   }
+}
+
+function orInvalid<T>(reading: Promise<T>): Promise<T | InvalidSource> {
+  return reading.catch((error: unknown) => {
+    if (error instanceof InvalidSource) return error;
+    throw error;
+  });
 }
 
 function outlineOf(revision: Revision | undefined): Revision | undefined {

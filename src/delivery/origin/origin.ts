@@ -4,6 +4,7 @@ import { WorkQueue } from "../../kube/queue.ts";
 import { entry } from "../../runtime/collections.ts";
 import { keepTrying } from "../../runtime/retry.ts";
 import type { Listing } from "../../tree/membership/fleet.ts";
+import { type Turns, takingTurns } from "../source/turns.ts";
 import { Course } from "./course.ts";
 import { rememberedKeys } from "./memory.ts";
 import { measureDeliveries } from "./metrics.ts";
@@ -33,6 +34,7 @@ class DeliveryOrigin {
   readonly #ranAtMs = new Map<string, number>();
   readonly #listings = new Map<string, Listing>();
   readonly #orphans: Orphans;
+  readonly #turns: Turns;
   /** The Deliveries that were there at the start, until each has had its first run. */
   readonly #unstated: Set<string>;
   readonly #release: () => void;
@@ -44,6 +46,7 @@ class DeliveryOrigin {
     this.#unstated = new Set(deliveries.keys().filter((key) => key.startsWith(`${ports.namespace}/`)));
     this.#release = assigner.hold();
     if (this.#unstated.size === 0) this.#release();
+    this.#turns = takingTurns(runtime);
     this.#orphans = new Orphans(ports);
     this.#queue = new WorkQueue({
       ...runtime,
@@ -91,6 +94,7 @@ class DeliveryOrigin {
       () =>
         new Course(key, this.#ports, {
           wake: (afterMs) => (afterMs === undefined ? this.#queue.add(key) : this.#queue.addAfter(key, afterMs)),
+          turns: this.#turns,
           isWarmingUp: () => clock.monotonicMs() < (this.#warmAtMs ?? Number.POSITIVE_INFINITY),
         }),
     );

@@ -3,9 +3,8 @@ import { type Delivery, ROLLBACK_ANNOTATION } from "../../api/delivery.ts";
 import { DamagedContent } from "../../messaging/content/sealing.ts";
 import { timestamp } from "../../runtime/clock.ts";
 import { digestOf } from "../../runtime/digest.ts";
-import { InvalidSource, resolveSource } from "../revision/resolve.ts";
+import { InvalidSource, type Resolved } from "../revision/resolve.ts";
 import { fingerprintOf, type Revision } from "../revision/revision.ts";
-import type { SourceSecrets } from "../revision/source-secrets.ts";
 import { DamagedRevision, type RevisionFacts, type StoredRevision } from "../revision/store.ts";
 import type { OriginPorts } from "./ports.ts";
 import type { Problem } from "./problem.ts";
@@ -22,21 +21,18 @@ export interface Revised {
  * Each revision notes the request for a rollback that stood when it was made, so none is acted on twice. A rollback
  * also notes the state of the source that it overrules, and holds as long as that does.
  *
+ * `resolved` is undefined if a remote source has nothing new, or cannot be fetched.
  * `given` is the highest number that clusters may have, which a history that was lost must not use again.
  */
 export async function revise(
   delivery: Delivery,
-  secrets: SourceSecrets,
+  resolved: Resolved | InvalidSource | undefined,
   given: number,
-  { revisions, runtime, nowMs }: Pick<OriginPorts, "revisions" | "runtime" | "nowMs">,
+  { revisions, nowMs }: Pick<OriginPorts, "revisions" | "nowMs">,
 ): Promise<Revised> {
   const history = await revisions.list(delivery);
   const newest = history.at(-1);
-  const resolved = await resolveSource(delivery, secrets, runtime.signal).catch((error: unknown) => {
-    if (error instanceof InvalidSource) return error;
-    throw error;
-  });
-  const state = resolved instanceof InvalidSource ? digestOf(resolved.message) : fingerprintOf(resolved.revision);
+  const state = stateOf(resolved, newest);
   const request = delivery.metadata.annotations?.[ROLLBACK_ANNOTATION];
   const add = async (revision: Revision, facts: Omit<RevisionFacts, "createdAt">): Promise<StoredRevision[]> => {
     const number = Math.max(newest?.number ?? 0, given) + 1;
@@ -60,13 +56,19 @@ export async function revise(
       : `the annotation ${ROLLBACK_ANNOTATION} must be <any new token>:<revision>`;
   }
 
-  if (newest?.notes?.overrules === state) return { history, refusal };
+  if (!resolved || newest?.notes?.overrules === state) return { history, refusal };
   if (resolved instanceof InvalidSource) {
     return { history, refusal, problem: { reason: resolved.reason, message: resolved.message } };
   }
   const isNewest = newest?.fingerprint === state && newest.rollbackOf === undefined && newest.number >= given;
   if (isNewest && (await unlessDamaged(revisions.ciphertext(newest)))) return { history, refusal };
   return { history: await add(resolved.revision, { source: resolved.source }), refusal };
+}
+
+/** With no word from the source, it is taken to be as it last was. */
+function stateOf(resolved: Resolved | InvalidSource | undefined, newest: StoredRevision | undefined): string {
+  if (!resolved) return newest?.notes?.overrules ?? newest?.fingerprint ?? "";
+  return resolved instanceof InvalidSource ? digestOf(resolved.message) : fingerprintOf(resolved.revision);
 }
 
 export function unlessDamaged<T>(reading: Promise<T>): Promise<T | undefined> {

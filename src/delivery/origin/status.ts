@@ -1,4 +1,5 @@
 /** From the clusters' lines to a Delivery's status. Nothing here does I/O. */
+
 import type { Delivery, DeliveryStatus } from "../../api/delivery.ts";
 import { labelSelectorText } from "../../api/label-selector-text.ts";
 import { condition } from "../../api/meta.ts";
@@ -10,6 +11,8 @@ import type { Halt } from "./halts.ts";
 import { groupsOf, type Line } from "./lines.ts";
 import type { Problem } from "./problem.ts";
 import type { Rolling } from "./rolling.ts";
+import { awaitsFirstFetch, FETCHING, sourceCondition } from "./source-status.ts";
+import type { RemoteState } from "./tracking.ts";
 
 export const MAX_KEPT_NAMES = 2000;
 const MAX_CONDITION_CHARS = 2000;
@@ -23,6 +26,7 @@ export interface Account {
   history?: readonly Pick<StoredRevision, "number" | "createdAt" | "objects" | "source" | "rollbackOf">[] | undefined;
   kept?: readonly string[] | undefined;
   observedSource?: string | undefined;
+  remote?: RemoteState | undefined;
   handled?: DeliveryStatus["handled"];
 }
 
@@ -33,7 +37,7 @@ interface Verdict {
 }
 
 export function statusOf(delivery: Delivery, account: Account, nowMs: number): DeliveryStatus {
-  const { lines, halt, rolling, history, kept = [], observedSource, handled } = account;
+  const { lines, halt, rolling, history, kept = [], observedSource, remote, handled } = account;
   const { generation: observedGeneration } = delivery.metadata;
   const { clusterLabelSelector } = delivery.spec;
   const selected = [...lines.values()].filter(({ leaving }) => !leaving);
@@ -48,9 +52,15 @@ export function statusOf(delivery: Delivery, account: Account, nowMs: number): D
     const next = { type, status: isTrue ? "True" : "False", reason, message: text, observedGeneration } as const;
     return condition(delivery.status?.conditions, next, timestamp(nowMs));
   });
+  if (remote) {
+    const said = sourceCondition(remote);
+    const next = { ...said, message: said.message.slice(0, MAX_CONDITION_CHARS), observedGeneration };
+    conditions.push(condition(delivery.status?.conditions, next, timestamp(nowMs)));
+  }
   const status: DeliveryStatus = {
     observedGeneration,
     observedSource,
+    source: remote?.fetched,
     phase,
     revision: history?.at(-1)?.number,
     selected: selected.length,
@@ -72,17 +82,20 @@ export function statusOf(delivery: Delivery, account: Account, nowMs: number): D
       rollbackOf,
       passed: rolling?.position.proven.includes(number) || undefined,
     })),
-    handled: handled?.retry === undefined && handled?.rollback === undefined ? undefined : handled,
+    handled: Object.values(handled ?? {}).some((request) => request !== undefined) ? handled : undefined,
   };
   // Without the fields that are undefined, it equals what is stored.
   return JSON.parse(JSON.stringify(status));
 }
 
-function verdictOf({ spec, metadata }: Delivery, { lines, problem, halt, rolling, history }: Account): Verdict {
+function verdictOf({ spec, metadata }: Delivery, { lines, problem, halt, rolling, history, remote }: Account): Verdict {
   if (problem) return { phase: "Invalid", reason: problem.reason, message: problem.message };
   if (spec.suspend && !metadata.deletionTimestamp) {
     return { phase: "Suspended", reason: "Suspended", message: "nothing is sent, repaired or removed" };
   }
+  if (remote && (remote.isFetching || awaitsFirstFetch(remote, history))) return { phase: "Progressing", ...FETCHING };
+  // The clusters go on with the newest revision, but that is not what the spec asks for.
+  if (remote?.fault && !remote.isKnown) return { phase: "Invalid", ...remote.fault };
   if (halt)
     return { phase: halt.reason === "Approval" ? "Waiting" : "Halted", reason: halt.reason, message: halt.message };
   const { position, wait } = rolling ?? {};

@@ -8,9 +8,9 @@ import { readClusterValues } from "../revision/cluster-values.ts";
 import { droppedBy } from "../revision/dropped.ts";
 import { factsFor } from "../revision/facts.ts";
 import { readOutlines } from "../revision/identity.ts";
-import { resolveSource } from "../revision/resolve.ts";
 import { encodeRevision, fingerprintOf, type Revision } from "../revision/revision.ts";
 import { RevisionStore, type StoredRevision } from "../revision/store.ts";
+import { resolveAnySource } from "../source/remote.ts";
 import type { PreviewPorts } from "./ports.ts";
 import type { Target } from "./question.ts";
 
@@ -32,7 +32,7 @@ export async function proposalOf(
   const history = await store.list(delivery);
   const newest = history.at(-1);
   const warnings: string[] = [];
-  let { revision } = await resolveSource(delivery, sources, signal);
+  let { revision } = await resolveAnySource(delivery, { secrets: sources, signal });
   if (newest?.rollbackOf !== undefined && newest.notes?.overrules === fingerprintOf(revision)) {
     revision = await store.read(newest);
     warnings.push(`the rollback to revision ${newest.rollbackOf} holds until the source changes, so that is compared`);

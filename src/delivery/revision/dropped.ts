@@ -1,4 +1,6 @@
+import { prunesTooMany } from "../mass-removal.ts";
 import { identityOf, isBuiltIn, type Outline, outlinesOf } from "./identity.ts";
+import { placesFor } from "./layouts.ts";
 import { deletes } from "./merge.ts";
 import { patchesOf } from "./patches.ts";
 import type { Revision } from "./revision.ts";
@@ -7,14 +9,27 @@ const HOLDS_DATA = ["Namespace", "CustomResourceDefinition", "PersistentVolumeCl
 
 /** How many of its objects a cluster could have pruned on going from one revision to the other, and how many it had. */
 export function droppedBy(before: Revision, after: Revision): { dropped: number; of: number } {
-  const staying = new Set(outlinesOf(after).map((object) => identityOf(object, after.namespace)));
   const deletedBefore = deletedByVariants(before);
-  for (const [deletion, identity] of deletedByVariants(after)) {
-    if (!deletedBefore.has(deletion)) staying.delete(identity);
-  }
-  const had = outlinesOf(before);
-  const dropped = had.filter((object) => isPrunable(object) && !staying.has(identityOf(object, before.namespace)));
-  return { dropped: dropped.length, of: had.length };
+  const deleted = [...deletedByVariants(after)].flatMap(([deletion, identity]) =>
+    deletedBefore.has(deletion) ? [] : identity,
+  );
+  const choosers = [before, after].flatMap(({ layouts = [] }) => layouts.flatMap(({ chosenBy }) => chosenBy));
+  const weights = [[], ...[...new Set(choosers)].map((name) => [name])].map((variants) => {
+    const staying = new Set(objectsFor(after, variants).map((object) => identityOf(object, after.namespace)));
+    for (const identity of deleted) staying.delete(identity);
+    const had = objectsFor(before, variants);
+    const dropped = had.filter((object) => isPrunable(object) && !staying.has(identityOf(object, before.namespace)));
+    return { dropped: dropped.length, of: had.length };
+  });
+  return (
+    weights.find(({ dropped, of }) => prunesTooMany(dropped, of)) ??
+    weights.reduce((a, b) => (b.dropped > a.dropped ? b : a))
+  );
+}
+
+function objectsFor(revision: Revision, variants: readonly string[]): Outline[] {
+  const outlines = outlinesOf(revision);
+  return placesFor(revision, variants).flatMap((place) => outlines[place] ?? []);
 }
 
 /** The objects that patches delete, by variant and object. */

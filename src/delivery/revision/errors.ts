@@ -8,7 +8,8 @@ export class InvalidSource extends Error {
     | "ForbiddenSecret"
     | "TooLarge"
     | "BadVariant"
-    | "SourceUnavailable";
+    | "SourceUnavailable"
+    | "MissingProgram";
 
   constructor(message: string, reason: InvalidSource["reason"] = "InvalidSource") {
     super(message);

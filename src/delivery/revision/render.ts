@@ -5,6 +5,7 @@ import type { ClusterFacts } from "../order.ts";
 import { RenderError } from "./errors.ts";
 import { fill } from "./fill.ts";
 import { identityOf, objectProblem, outlinesOf, readOutlines } from "./identity.ts";
+import { placesFor } from "./layouts.ts";
 import { deletes } from "./merge.ts";
 import { pacer } from "./pace.ts";
 import { type Patch, patched, patchesOf, patchProblem } from "./patches.ts";
@@ -49,7 +50,10 @@ function* renderEach(revision: Revision, facts: ClusterFacts): Generator<string>
   const patches = patchesByPlace(revision, facts);
   const seen = new Map<string, ObjectRef>();
   let bytes = 0;
-  for (const [place, written] of outlinesOf(revision).entries()) {
+  const outlines = outlinesOf(revision);
+  for (const place of placesFor(revision, facts.variants)) {
+    const written = outlines[place];
+    if (!written) throw new RenderError("BadValue", "the revision names an object that it lacks");
     const own = patches.get(place) ?? [];
     if (own.some(({ body }) => deletes(body))) continue;
     const { json, ref } = renderOne(revision.manifests[place] ?? "", written, own, facts);

@@ -21,11 +21,18 @@ export interface Resolved {
   observedSource?: string | undefined;
 }
 
+export type SourceDelivery = ChartDelivery & { spec: Pick<DeliverySpec, "source"> };
+
+/** All of a spec that goes into a revision. */
+export function sourceInputsOf({ source, namespace, variants, helm }: SourceDelivery["spec"]): unknown[] {
+  return [source, namespace, variants, helm];
+}
+
 type Found = Omit<Resolved, "revision"> & ({ objects: Iterable<Placed> } | { tar: Buffer });
 
-/** What a Delivery's source is now. Any error but an InvalidSource is worth another try. */
+/** What a source that is not remote is now. Any error but an InvalidSource is worth another try. */
 export async function resolveSource(
-  delivery: ChartDelivery & { spec: Pick<DeliverySpec, "source"> },
+  delivery: SourceDelivery,
   secrets: SourceSecrets,
   signal?: AbortSignal,
 ): Promise<Resolved> {
@@ -41,16 +48,19 @@ export async function resolveSource(
   const { objects, ...origin } = found;
   const namespace = spec.namespace ?? DELIVERY_DEFAULTS.namespace;
   const checked = await checkObjects(objects, { namespace, source: origin.source, signal });
-  const revision: Revision = {
-    version: REVISION_FORMAT,
-    namespace,
-    manifests: checked.map(({ json }) => json),
-    variants: spec.variants ?? [],
-  };
+  return { revision: await manifestRevision(spec, { manifests: checked.map(({ json }) => json) }), ...origin };
+}
+
+/** Of objects that have been checked. */
+export async function manifestRevision(
+  { namespace = DELIVERY_DEFAULTS.namespace, variants = [] }: SourceDelivery["spec"],
+  content: Pick<Revision, "manifests" | "layouts">,
+): Promise<Revision> {
+  const revision: Revision = { version: REVISION_FORMAT, namespace, variants, ...content };
   await readOutlines(revision);
   const problem = variantsProblem(revision);
   if (problem) throw new InvalidSource(problem, "BadVariant");
-  return { revision, ...origin };
+  return revision;
 }
 
 async function inSecret({ name, key }: { name: string; key: string }, secrets: SourceSecrets): Promise<Found> {

@@ -38,6 +38,8 @@ export const revisionSchema = z.object({
   /** Each as JSON text, with its placeholders. */
   manifests: z.array(z.string()),
   variants: z.array(variantSchema),
+  /** Which manifests go together, if variants have paths. The first is for a cluster whose variants have none. */
+  layouts: z.array(z.object({ chosenBy: z.array(z.string()), places: z.array(z.int().min(0)) })).optional(),
   /** With it, there are no manifests. */
   chart: chartSchema.optional(),
 });
@@ -51,13 +53,13 @@ const headSchema = revisionSchema
   .strict();
 
 /** A line for all but the manifests, and then a line for each, or a chart's archives. Equal revisions give equal bytes. */
-export function encodeRevision({ version, namespace, variants, manifests, chart }: Revision): Buffer {
+export function encodeRevision({ version, namespace, variants, manifests, layouts, chart }: Revision): Buffer {
   if (chart) {
     const editions = chart.editions.map((edition) => ({ ...edition, tar: edition.tar.length }));
     const head = JSON.stringify(withSortedKeys({ version, namespace, variants, chart: { ...chart, editions } }));
     return Buffer.concat([Buffer.from(`${head}\n`), ...chart.editions.map(({ tar }) => tar)]);
   }
-  const head = JSON.stringify(withSortedKeys({ version, namespace, variants }));
+  const head = JSON.stringify(withSortedKeys({ version, namespace, variants, layouts }));
   // In JSON a line break can only be white space.
   return Buffer.from([head, ...manifests.map((manifest) => manifest.replaceAll("\n", " "))].join("\n"));
 }

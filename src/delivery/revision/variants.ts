@@ -17,6 +17,10 @@ export function variantsProblem(revision: Revision): string | undefined {
   for (const variant of revision.variants) {
     if (names.has(variant.name)) return `two variants are named ${variant.name}`;
     names.add(variant.name);
+    const choices = revision.chart?.editions ?? revision.layouts ?? [];
+    if (variant.path !== undefined && !choices.some(({ chosenBy }) => chosenBy.includes(variant.name))) {
+      return `the variant ${variant.name} has a path, but the source is not a git repository`;
+    }
     try {
       selectorOf(variant);
       for (const patch of patchesOf(revision, variant)) {

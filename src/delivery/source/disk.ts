@@ -1,0 +1,32 @@
+import { lstat, readdir } from "node:fs/promises";
+import { join } from "node:path";
+import { sleep, systemClock } from "../../runtime/clock.ts";
+import { InvalidSource } from "../revision/errors.ts";
+import { MIB } from "../revision/revision.ts";
+
+export const MAX_DOWNLOAD_BYTES = 256 * MIB;
+const CHECK_MS = 250;
+
+/** Stops work that downloads too much into a directory. */
+export async function withinDiskLimit<T>(
+  { directory, what, signal }: { directory: string; what: string; signal: AbortSignal },
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const over = new AbortController();
+  const watch = async (): Promise<void> => {
+    do await sleep(systemClock, CHECK_MS, over.signal);
+    while (!over.signal.aborted && (await bytesIn(directory)) <= MAX_DOWNLOAD_BYTES);
+    over.abort(new InvalidSource(`${what} is over the limit of ${MAX_DOWNLOAD_BYTES / MIB} MiB`, "TooLarge"));
+  };
+  void watch();
+  return work(AbortSignal.any([signal, over.signal])).finally(() => over.abort());
+}
+
+/** Files come and go meanwhile. */
+async function bytesIn(path: string): Promise<number> {
+  const stats = await lstat(path).catch(() => undefined);
+  let bytes = stats?.size ?? 0;
+  const names = stats?.isDirectory() ? await readdir(path).catch(() => []) : [];
+  for (const name of names) bytes += await bytesIn(join(path, name));
+  return bytes;
+}
