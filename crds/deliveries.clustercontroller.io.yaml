@@ -480,6 +480,11 @@ spec:
                   type: integer
                   minimum: 1
                   maximum: 86400
+                confirmSeconds:
+                  description: A cluster that cannot dial a parent for this long after a change takes the change back by itself.
+                  type: integer
+                  minimum: 5
+                  maximum: 3600
                 rollout:
                   description: How a new revision spreads. Without this it goes to every cluster at once, whatever fails.
                   type: object

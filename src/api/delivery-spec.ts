@@ -144,6 +144,12 @@ export const deliverySpecSchema = z
       .max(86_400)
       .optional()
       .describe("How long one cluster may take to become Ready. The default is 600."),
+    confirmSeconds: z
+      .int()
+      .min(5)
+      .max(3600)
+      .optional()
+      .describe("A cluster that cannot dial a parent for this long after a change takes the change back by itself."),
     rollout: deliveryRolloutSchema
       .optional()
       .describe("How a new revision spreads. Without this it goes to every cluster at once, whatever fails."),

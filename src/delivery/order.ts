@@ -30,6 +30,8 @@ export const runOrderSchema = z.strictObject({
   drift: z.enum(["Repair", "Report"]),
   prune: z.boolean(),
   timeoutSeconds: z.int(),
+  /** A change of objects is taken back if no parent can be dialled for this long. */
+  confirmSeconds: z.int().optional(),
   /**
    * The origin weighs what each revision drops. Only the member can weigh what a change of its own facts drops, and it
    * reports too much with a `removal`. This is that token, once a person has allowed it.

@@ -61,6 +61,30 @@ export class ParentDialer {
     return link.ending ? undefined : link;
   }
 
+  /**
+   * Whether a candidate that could be our parent completes the TLS handshake. It hears no hello, so it counts no link
+   * that might displace the one that we have.
+   */
+  async isAnswered(candidates: readonly Candidate[], signal: AbortSignal): Promise<boolean> {
+    const answered = await race(
+      candidates,
+      {
+        staggerMs: Math.min(STAGGER_MS, this.#context.heartbeatMs * 2),
+        attempt: async ({ address }, attempt, onAnswer) => {
+          const channel = await this.#dial(address, attempt, onAnswer);
+          const member = vet(this.#context, channel.certificate, "parent");
+          Link.refuse(channel, { reason: "Left", message: "it was only looking" });
+          if ("reason" in member) throw new Error(member.message);
+          return true;
+        },
+        failed: ({ address }, error) => this.#warn({ address, cause: messageOf(error) }, "cannot dial a parent afresh"),
+        discard: () => {},
+      },
+      { ...this.#context, signal },
+    );
+    return answered ?? false;
+  }
+
   async #open(channel: Channel, address: string): Promise<TreeLink> {
     const { clock, heartbeatMs, notices } = this.#context;
     const member = vet(this.#context, channel.certificate, "parent");

@@ -7,7 +7,7 @@ import { type BeaconOptions, BeaconRelay, BeaconSource, type Beacons } from "./b
 import type { TreeContext } from "./context.ts";
 import { exchangeNotices } from "./notice-exchange.ts";
 import { ParentDialer } from "./parent-dialer.ts";
-import type { Whereabouts } from "./parents.ts";
+import type { Candidate, Whereabouts } from "./parents.ts";
 import { Reception } from "./reception.ts";
 import { Renewal } from "./renewal.ts";
 import { Requests } from "./requests.ts";
@@ -28,6 +28,8 @@ export interface Tree extends TreeContext {
   instance: string;
   /** Where it accepts children, if that is known. */
   address(): string | undefined;
+  /** Whether a parent answers a new connection. That leaves every link as it is. */
+  dialAfresh(signal: AbortSignal): Promise<boolean>;
 }
 
 interface TreeOptions {
@@ -53,7 +55,7 @@ export function startRootTree(context: TreeContext, options: TreeOptions & Beaco
   new Surroundings(context, router, requests, { flags: [], stored: undefined, save: () => {}, address });
   showRivals(router, context.identity.name, undefined);
   const reception = new Reception(context, { router, requests, beacons, caCertificate: options.caCertificate });
-  return { ...context, ...routing, beacons, reception, instance: String(beacons.term) };
+  return { ...context, ...routing, beacons, reception, instance: String(beacons.term), dialAfresh: async () => false };
 }
 
 export function startMemberTree(context: TreeContext, options: MemberOptions): Tree {
@@ -98,7 +100,15 @@ export function startMemberTree(context: TreeContext, options: MemberOptions): T
   });
 
   const reception = new Reception(context, { router, requests, beacons, caCertificate: options.caCertificate });
-  return { ...context, ...routing, beacons, reception, instance: announcer.instance };
+  const dialAfresh = (signal: AbortSignal): Promise<boolean> => {
+    // The parent of now goes first, since a dead home would only cost time.
+    const isParent = ({ name }: Candidate): number => Number(name === router.parent?.peer.member.name);
+    return dialer.isAnswered(
+      surroundings.candidates().toSorted((a, b) => isParent(b) - isParent(a)),
+      signal,
+    );
+  };
+  return { ...context, ...routing, beacons, reception, instance: announcer.instance, dialAfresh };
 }
 
 function startRouting(

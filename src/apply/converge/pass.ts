@@ -81,7 +81,7 @@ export class Passage {
     if (!served) {
       const isComing = planOf(this.#goal).definitions.of(target.ref)?.served;
       const { kind, apiVersion } = target.ref;
-      throw new Setback(isComing ? "Unreachable" : "NotServed", `the cluster serves no ${kind} in ${apiVersion}`);
+      throw new Unserved(isComing ? "Unreachable" : "NotServed", `the cluster serves no ${kind} in ${apiVersion}`);
     }
     const { ref, key, digest } = inScope(target, served);
     if (this.#options.writes !== "none" && this.#books.get(key)?.digest !== digest) {
@@ -101,7 +101,8 @@ export class Passage {
       memory.note(owner, key, { version: isOurs ? String(metadataOf(object).resourceVersion) : undefined });
     }
     const state = { key: this.#keyAsAsked(subject), label: labelOf(ref), ...kept };
-    if (!object || kept.outcome === "Waiting") return state;
+    if (!object) return state;
+    if (kept.outcome === "Waiting") return { ...state, isThere: true };
     if (isCrd(ref) && (kept.outcome === "Applied" || kept.outcome === "Repaired")) this.#written.add(undefined, object);
     const { health, message } = await this.#judge(subject, object);
     return health === "healthy" ? { ...state, health } : { ...state, health, message };
@@ -122,7 +123,8 @@ export class Passage {
 
   #failed(target: Target, error: unknown): ObjectState {
     const { reason, message } = asSetback(error);
-    return { key: this.#keyAsAsked(target), label: labelOf(target.ref), outcome: "Failed", reason, message };
+    const known = error instanceof Unserved && { isThere: false };
+    return { key: this.#keyAsAsked(target), label: labelOf(target.ref), outcome: "Failed", reason, message, ...known };
   }
 
   /** The caller may know an object by the key that it had while the scope of its kind was unknown. */
@@ -133,6 +135,8 @@ export class Passage {
     return keys.find((other) => only.has(other)) ?? key;
   }
 }
+
+class Unserved extends Setback {}
 
 function holdsUp({ outcome, health = "healthy" }: ObjectState): boolean {
   return outcome === "Failed" || outcome === "Waiting" || health !== "healthy";

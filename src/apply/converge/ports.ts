@@ -88,6 +88,8 @@ export interface ObjectState {
   outcome: "Unchanged" | "Applied" | "Repaired" | "Drifted" | "Waiting" | "Failed";
   /** Of an object that is there. */
   health?: "healthy" | "progressing" | "failed" | undefined;
+  /** Of one that has no health, if that is known. */
+  isThere?: boolean | undefined;
   /** One word for a failure, such as Owned, Immutable, Refused, or the passing Unreachable and Terminating. */
   reason?: string | undefined;
   /** Why it failed or is not healthy, or which fields drifted. It holds nothing of a Secret. */

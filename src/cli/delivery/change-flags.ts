@@ -24,6 +24,7 @@ const UNSETTABLE = {
   "cluster-values": "clusterValuesFrom",
   "depends-on": "dependsOn",
   rollout: "rollout",
+  confirm: "confirmSeconds",
 } as const satisfies Record<string, keyof DeliverySpec>;
 type Unsettable = keyof typeof UNSETTABLE;
 
@@ -41,6 +42,7 @@ export interface ChangeFlags
   clusterValues?: string;
   dependsOn?: string[];
   timeout?: number;
+  confirm?: number;
   historyLimit?: number;
   suspend?: boolean;
   unset?: Unsettable[];
@@ -90,7 +92,8 @@ export function addChangeFlags(command: Command): Command {
       "--timeout <duration>",
       `for one cluster to become Ready (at first: ${formatDuration(timeoutSeconds * 1000)})`,
       seconds,
-    );
+    )
+    .option("--confirm <duration>", "a cluster that a change cuts off for this long goes back by itself", seconds);
   return addRolloutFlags(command)
     .option("--history-limit <n>", `how many revisions are kept (at first: ${historyLimit})`, wholeNumber)
     .option("--suspend", "pause it: send, repair and remove nothing")
@@ -110,6 +113,7 @@ export async function readChange(selector: string | undefined, flags: ChangeFlag
   const dependsOn = flags.dependsOn && [...new Set(flags.dependsOn)];
   const named = { ...selectors, namespace, dependsOn, drift, prune, onDelete, timeoutSeconds, suspend, historyLimit };
   const fields: Change["fields"] = Object.fromEntries(Object.entries(named).filter(([, value]) => value !== undefined));
+  if (flags.confirm !== undefined) fields.confirmSeconds = flags.confirm;
   const rollout = await readRolloutChange(flags);
   const given: Partial<Record<Unsettable, unknown>> = { rollout, "cluster-values": flags.clusterValues };
   for (const name of unset) {

@@ -17,6 +17,7 @@ import { isValuesSecret, valuesSecrets } from "./values-files.ts";
 
 const LIMITS: Partial<Record<PropertyKey, string>> = {
   timeoutSeconds: "--timeout must be from 1s to 1d",
+  confirmSeconds: "--confirm must be from 5s to 1h",
   historyLimit: "--history-limit must be from 2 to 100",
   dependsOn: "--depends-on may name 100 deliveries at most",
 };

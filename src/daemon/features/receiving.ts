@@ -14,13 +14,19 @@ export const receiving: Feature = {
 
   async start({ options, runtime, client, inTree, store }) {
     if (!inTree) throw new Error("it needs a tree");
+    const { tree } = inTree;
     startReceiving({
       assignee: await inTree.assignments.assignee(DELIVERY_TOPIC),
       shelf: inTree.content.shelf(),
       converger: convergerOf(client, runtime, options.commandUser),
+      lifeline: {
+        leadsTo: (origin) => !tree.identity.isRoot && origin !== tree.identity.name,
+        isUp: () => tree.router.parent !== undefined,
+        dial: tree.dialAfresh,
+      },
       store,
       runtime,
-      nowMs: () => inTree.tree.time.nowMs(),
+      nowMs: () => tree.time.nowMs(),
     });
   },
 };

@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Report, RunOrder } from "../order.ts";
+import { Gate } from "./confirm-gate.ts";
+import type { Confirmation } from "./confirmation.ts";
 import { type Context, NEIGHBOURS_POLL_MS, ownershipOf } from "./context.ts";
 import { massRemovalBy, weighedAfter } from "./removal-guard.ts";
 import type { Rendition } from "./rendition.ts";
@@ -12,20 +14,29 @@ const STORE_RETRY_MS = 10_000;
 /** An order that has yet to begin. Until it does, the cluster is kept on the one before. */
 export class Candidate {
   readonly rendition: Rendition;
+  readonly #gate: Gate;
   #halt: Report | undefined;
 
-  constructor(rendition: Rendition) {
+  constructor(rendition: Rendition, origin: string) {
     this.rendition = rendition;
+    this.#gate = new Gate(rendition.order, origin);
+  }
+
+  close(): void {
+    this.rendition.close();
+    this.#gate.close();
   }
 
   /** Once it has begun, it is the record's order. Otherwise this tells why not, if there is anything to tell. */
-  async begin(context: Context): Promise<"Begun" | Report | undefined> {
+  async begin(context: Context, confirmation: Confirmation): Promise<"Begun" | Report | undefined> {
     const { record, neighbours, ports, wake, signal } = context;
     const { order, keys } = this.rendition;
     if (!keys) return this.rendition.obstacle;
     if (this.#halt) return this.#halt;
-    const { order: before, stage, weighed } = record.standing;
+    const { order: before, weighed } = record.standing;
     const isSame = before !== undefined && hasSameObjects(before, order);
+    const barred = isSame ? undefined : this.#gate.bar(context);
+    if (barred) return barred;
     const unmet = isSame ? [] : neighbours.unmetAmong(order.dependsOn);
     if (unmet.length > 0) {
       wake(NEIGHBOURS_POLL_MS);
@@ -33,6 +44,8 @@ export class Candidate {
     }
     const shut = isSame ? undefined : awaitWindow(order, before, context);
     if (shut) return shut;
+    const unlinked = isSame ? undefined : this.#gate.obstacle(context);
+    if (unlinked) return unlinked === "Dialling" ? undefined : unlinked;
     const loaded = this.rendition.load();
     if (!loaded) return this.rendition.obstacle;
     const ownership = ownershipOf(context);
@@ -42,7 +55,9 @@ export class Candidate {
     signal.throwIfAborted();
     try {
       const next = weighedAfter(order, loaded.revision, weighed);
-      await record.update({ order, stage: isSame ? stage : "Begun", weighed: next });
+      if (!isSame)
+        return (await confirmation.open(context, loaded.bundle, { order, stage: "Begun", weighed: next })) ?? "Begun";
+      await record.update({ order, weighed: next });
       return "Begun";
     } catch (error) {
       wake(STORE_RETRY_MS);

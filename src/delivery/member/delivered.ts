@@ -63,6 +63,10 @@ export class Delivered implements Neighbour {
     return this.#term.isReady;
   }
 
+  get isOnTrial(): boolean {
+    return this.#keeper?.isOnTrial ?? false;
+  }
+
   get keys(): ReadonlySet<ObjectKey> | undefined {
     const { instruction, isAimedAt } = this.#term;
     if (instruction.action === "Hold" && isAimedAt && !this.#latest) return NOTHING;
@@ -77,7 +81,8 @@ export class Delivered implements Neighbour {
   get contents(): ContentRef[] | undefined {
     if (!this.#record) return undefined;
     const { instruction } = this.#term;
-    const orders = [this.#record.standing.order, instruction.action === "Run" ? instruction : undefined];
+    const { order: begun, trial } = this.#record.standing;
+    const orders = [begun, trial?.former.order, instruction.action === "Run" ? instruction : undefined];
     return orders.flatMap((order) => (order ? [order.content] : []));
   }
 
@@ -169,7 +174,7 @@ export class Delivered implements Neighbour {
     this.#stopKeeping();
     if (record.inventory.entries.length > 0) {
       // Should a Run overtake this, it begins from its first step.
-      await record.update({ order: undefined, stage: "Begun" });
+      await record.update({ order: undefined, stage: "Begun", trial: undefined, reversal: undefined });
       const doomed = how === "Remove" ? record.inventory.entries : [];
       const remaining = await term.removal.advance(context, doomed, (ownership) =>
         this.#ports.converger.shed(undefined, ownership, how),

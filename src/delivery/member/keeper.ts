@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { ObjectState } from "../../apply/converge/ports.ts";
 import type { Report, RunOrder } from "../order.ts";
 import { Candidate } from "./candidate.ts";
+import { Confirmation } from "./confirmation.ts";
 import type { Context } from "./context.ts";
 import type { MemberPorts, Wake } from "./ports.ts";
 import { Rendition } from "./rendition.ts";
@@ -22,6 +23,8 @@ export class Keeper {
   readonly #ports: MemberPorts;
   readonly #wake: Wake;
   readonly #watching: Watching;
+  readonly #confirmation: Confirmation;
+  #order: RunOrder | undefined;
   #upkeep: Upkeep | undefined;
   #candidate: Candidate | undefined;
   #repaired: Report["repaired"];
@@ -30,6 +33,7 @@ export class Keeper {
     this.#origin = origin;
     this.#ports = ports;
     this.#wake = wake;
+    this.#confirmation = new Confirmation(origin, ports);
     this.#watching = new Watching(owner, ports, (key) => {
       this.#upkeep?.noteChange(key);
       wake(PASS_GAP_MS);
@@ -41,20 +45,27 @@ export class Keeper {
     return (this.#candidate ?? this.#upkeep)?.rendition;
   }
 
+  get isOnTrial(): boolean {
+    return this.#confirmation.hasTurn;
+  }
+
   /** Makes `latest` that of this order. Without one, the cluster stays on what has begun. */
   aimAt(order: RunOrder | undefined, begun: RunOrder | undefined): void {
+    this.#order = order;
     if (begun) this.#upkeep ??= new Upkeep(this.#renditionOf(begun), this.#ports.runtime);
     const next = isDeepStrictEqual(order, begun) ? undefined : order;
     if (isDeepStrictEqual(next, this.#candidate?.rendition.order)) return;
-    this.#candidate?.rendition.close();
-    this.#candidate = next && new Candidate(this.#renditionOf(next));
+    this.#candidate?.close();
+    this.#candidate = next && new Candidate(this.#renditionOf(next), this.#origin);
   }
 
   /** `tell` is for a report that should not wait for the pass. */
   async reconcile(context: Context, mode: Mode, tell: (report: Report) => void): Promise<Progress> {
     const { record } = context;
+    const confirmation = this.#confirmation;
+    if (await confirmation.review(context)) this.#goBackTo(record.standing.order);
     const candidate = this.#candidate;
-    const start = await candidate?.begin(context);
+    const start = await candidate?.begin(context, confirmation);
     if (candidate && start === "Begun") {
       this.#upkeep?.rendition.close();
       this.#upkeep = new Upkeep(candidate.rendition, this.#ports.runtime);
@@ -65,9 +76,12 @@ export class Keeper {
     }
 
     const upkeep = this.#upkeep;
-    this.#noteRepairs((await upkeep?.pass(context, mode)) ?? [], context);
+    // Nobody could resume a delivery in a cluster that is cut off.
+    const allowed = mode === "Hold" && record.standing.trial?.isTakenBack ? "Report" : mode;
+    this.#noteRepairs((await confirmation.watch(context, (timed) => upkeep?.pass(timed, allowed))) ?? [], context);
     if (upkeep) this.#watching.follow(record.inventory);
-    const settled = await upkeep?.settle(context, !this.#candidate);
+    const mayPrune = !this.#candidate && !record.standing.trial;
+    const settled = await confirmation.advance(context, upkeep, await upkeep?.settle(context, mayPrune));
     if (this.#repaired) await record.update({ repaired: this.#repaired });
 
     const obstacle = start === "Begun" ? undefined : start;
@@ -79,6 +93,7 @@ export class Keeper {
   retry(): void {
     this.#candidate?.rendition.retry();
     this.#upkeep?.retry();
+    this.#confirmation.retry();
   }
 
   /** What another delivery wants has changed. */
@@ -89,7 +104,15 @@ export class Keeper {
   close(): void {
     this.#watching.close();
     this.#upkeep?.rendition.close();
-    this.#candidate?.rendition.close();
+    this.#candidate?.close();
+    this.#confirmation.close();
+  }
+
+  #goBackTo(former: RunOrder | undefined): void {
+    this.#watching.close();
+    this.#upkeep?.rendition.close();
+    this.#upkeep = undefined;
+    this.aimAt(this.#order, former);
   }
 
   #renditionOf(order: RunOrder): Rendition {

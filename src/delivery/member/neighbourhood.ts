@@ -9,6 +9,8 @@ export interface Neighbour {
   readonly isActive: boolean;
   /** Applied and healthy, on the newest revision that it was given. */
   readonly isReady: boolean;
+  /** It has a change to confirm, or is finding out whether one cut the link. */
+  readonly isOnTrial: boolean;
   /** The objects that its latest order names. Undefined while that is not known. */
   readonly keys: ReadonlySet<ObjectKey> | undefined;
   /** Where it cannot be known, the objects that it might name. */
@@ -65,6 +67,11 @@ export class Neighbourhood implements Neighbours {
   /** Whether orders that bear on who owns what may still be on the way, or unread. */
   get isUnsettled(): boolean {
     return this.#assignee.isBehind(this.#origin) || this.#others().some(([, { keys, claims }]) => !keys && !claims);
+  }
+
+  /** Another delivery whose change is being confirmed. */
+  get onTrial(): string | undefined {
+    return this.#others().find(([, { isOnTrial }]) => isOnTrial)?.[0];
   }
 
   /** Which of these assignments of the same origin a delivery still waits for, and why. */

@@ -4,11 +4,21 @@ import type { ContentShelf } from "../../messaging/content/ports.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Store } from "../../state/store.ts";
 
-/** All that a member needs of its surroundings. None of it names Kubernetes or a link. */
+/** The way to a parent, as far as confirming a change needs it. */
+export interface Lifeline {
+  /** False at the root, and for a cluster that is its own origin. */
+  leadsTo(origin: string): boolean;
+  isUp(): boolean;
+  /** Whether a parent answers a new connection. It never rejects. */
+  dial(signal: AbortSignal): Promise<boolean>;
+}
+
+/** All that a member needs of its surroundings. None of it names Kubernetes. */
 export interface MemberPorts {
   assignee: Assignee;
   shelf: ContentShelf;
   converger: Converger;
+  lifeline: Lifeline;
   store: Store;
   runtime: Runtime;
   /** The fleet's time, as far as this cluster knows it. */

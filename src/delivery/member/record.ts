@@ -6,17 +6,29 @@ import { parseJson } from "../../runtime/parse.ts";
 import { encodeDocument, type Format, readDocument } from "../../state/document.ts";
 import type { Store } from "../../state/store.ts";
 import { clusterFactsSchema, reportSchema, runOrderSchema } from "../order.ts";
+import { reversalSchema } from "./confirm-state.ts";
 
 export const RECORD_FAMILY = "delivered";
 
-const standingSchema = z.object({
+const positionSchema = z.object({
   /** The last order that was begun. It is kept up until another can begin. */
   order: runOrderSchema.optional(),
   /** Applied: every step of the order has been. Pruned: and what it dropped is gone. */
   stage: z.enum(["Begun", "Applied", "Pruned"]),
   /** The facts against which a change is weighed, and the names of all the variants that there were then. */
   weighed: z.object({ facts: clusterFactsSchema, variants: z.array(z.string()) }).optional(),
+});
+
+const standingSchema = positionSchema.extend({
   repaired: reportSchema.shape.repaired,
+  /** From the start of a change until it is confirmed, or what it made is gone again. Nothing is pruned meanwhile. */
+  trial: z
+    .object({ former: positionSchema, spared: z.array(z.string()), isTakenBack: z.boolean().optional() })
+    .optional(),
+  /** For how long no parent has answered a dial. */
+  silentMs: z.number().optional(),
+  /** The last change that was taken back, until another begins. */
+  reversal: reversalSchema.optional(),
 });
 export type Standing = z.infer<typeof standingSchema>;
 

@@ -91,5 +91,6 @@ function orderFor(
     ignore: spec.ignore ?? [],
     drift: spec.drift ?? DELIVERY_DEFAULTS.drift,
     timeoutSeconds: spec.timeoutSeconds ?? DELIVERY_DEFAULTS.timeoutSeconds,
+    ...(spec.confirmSeconds !== undefined && { confirmSeconds: spec.confirmSeconds }),
   } satisfies RunOrder;
 }

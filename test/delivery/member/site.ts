@@ -5,6 +5,7 @@ import { type Report, reportSchema } from "../../../src/delivery/order.ts";
 import { encodeRevision } from "../../../src/delivery/revision/revision.ts";
 import type { Assignee, Assignment } from "../../../src/messaging/assignments/ports.ts";
 import type { ContentShelf } from "../../../src/messaging/content/ports.ts";
+import { aborted } from "../../../src/runtime/clock.ts";
 import { digestOf } from "../../../src/runtime/digest.ts";
 import { Listeners } from "../../../src/runtime/listeners.ts";
 import { StoreRefusal } from "../../../src/state/store.ts";
@@ -15,6 +16,7 @@ import { Workloads } from "../../simulation/workloads.ts";
 import { configMap } from "../revision/sources.ts";
 
 const REQUEST_MS = 5;
+const UNANSWERED_MS = 3000;
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
@@ -37,6 +39,11 @@ export class Site {
   /** The daemon dies as this many requests have been served. */
   diesAtRequest: number | undefined;
   isLinked = true;
+  /** While it gives true, the link stays, and no new connection is answered. */
+  isFirewalled = () => false;
+  dials = 0;
+  /** If it gives true after a pass, that pass ends only when it is aborted. */
+  hangsPass = () => false;
   isBehind = false;
   isApiDown = false;
   isDiskFull = false;
@@ -131,10 +138,27 @@ export class Site {
         if (this.isApiDown) throw new Error("the API server cannot be reached");
         return effect();
       });
+    const converger = this.workloads.convergerFor(process, callApi);
+    const converge: typeof converger.converge = async (goal, ownership, options) => {
+      const pass = await converger.converge(goal, ownership, options);
+      if (!this.hangsPass()) return pass;
+      await aborted(ownership.signal);
+      throw ownership.signal.reason;
+    };
     startReceiving({
       assignee: this.#assignee(process),
       shelf: this.#shelf(process),
-      converger: this.workloads.convergerFor(process, callApi),
+      converger: { ...converger, converge },
+      lifeline: {
+        leadsTo: (origin) => origin !== FACTS.name,
+        isUp: () => this.isLinked,
+        dial: async () => {
+          this.dials++;
+          const isAnswered = this.isLinked && !this.isFirewalled();
+          await process.sleep(isAnswered ? REQUEST_MS : UNANSWERED_MS);
+          return isAnswered;
+        },
+      },
       store: { ...store, write },
       nowMs: () => process.wallMs(),
       runtime: { clock: process, log: pino({ enabled: false }), signal, random: this.#dice.random },
