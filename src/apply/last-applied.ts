@@ -50,7 +50,7 @@ function agreeAt(path: string, applied: unknown, live: unknown): boolean {
 }
 
 /** So that the same manifest gives the same text, in whatever order its keys arrive. */
-function sorted(value: unknown): unknown {
+export function sorted(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(sorted);
   if (!isRecord(value)) return value;
   const keys = Object.keys(value).sort();

@@ -26,17 +26,25 @@ export interface Takeover {
 }
 
 /** Undefined if the record of ownership is right as it stands. */
-export function takeoverOf(live: Fields): Takeover | undefined {
+export function takeoverOf(
+  live: Fields,
+  manager = FIELD_MANAGER,
+  succeeds: readonly string[] = [],
+): Takeover | undefined {
   const entries = entriesOf(live);
-  const own = entries.find((entry) => isApplyBy(FIELD_MANAGER, entry));
-  const predecessors = entries.filter((entry) => entry !== own && isPredecessor(entry, own));
+  const own = entries.find((entry) => isApplyBy(manager, entry));
+  const isSucceeded = (entry: Entry): boolean =>
+    succeeds.some((former) => isApplyBy(former, entry)) ||
+    // Helm 3 wrote its objects with updates.
+    (manager !== FIELD_MANAGER && isSameManager(entry, { manager, operation: "Update" }));
+  const predecessors = entries.filter((entry) => entry !== own && (isPredecessor(entry, own) || isSucceeded(entry)));
   const merged = [...(own ? [own] : []), ...predecessors];
   const [first] = merged;
   if (!first || (predecessors.length === 0 && !(isSecret(live) && "f:stringData" in first.fieldsV1))) return undefined;
   // A set means something only in its own version of the kind.
   const sets = merged.filter(({ apiVersion }) => apiVersion === first.apiVersion).map(({ fieldsV1 }) => fieldsV1);
   const fields = union(isSecret(live) ? sets.flatMap(asStored) : sets);
-  const ours = { ...first, manager: FIELD_MANAGER, operation: "Apply", fieldsV1: fields };
+  const ours = { ...first, manager, operation: "Apply", fieldsV1: fields };
   return { predecessors, fields, managedFields: [ours, ...entries.filter((entry) => !merged.includes(entry))] };
 }
 

@@ -26,6 +26,8 @@ export interface WriteRequest {
   isPinned?: boolean;
   /** For an object that several of ours apply side by side. */
   manager?: string | undefined;
+  /** Managers whose place it takes, as it does that of `kubectl apply`. */
+  succeeds?: readonly string[];
 }
 
 export interface Written {
@@ -40,7 +42,8 @@ export class Unanswered extends Error {}
 
 /** Applies one object server-side. */
 export async function write(request: WriteRequest, client: ApplyClient): Promise<Written> {
-  const takeover = request.live && !request.sharesWithKubectl ? takeoverOf(request.live) : undefined;
+  const { live, sharesWithKubectl, manager, succeeds } = request;
+  const takeover = live && !sharesWithKubectl ? takeoverOf(live, manager, succeeds) : undefined;
   const writer = new Writer(request, takeover, client);
   return { response: await writer.write(), takesOver: Boolean(takeover?.predecessors.length) };
 }

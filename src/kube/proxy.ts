@@ -26,6 +26,8 @@ interface Destination {
   path: string;
   /** Added to those of the caller's that may pass. */
   headers?: OutgoingHttpHeaders;
+  /** The caller is part of this daemon, and acts as whoever the daemon does. */
+  isOwnCall?: boolean;
 }
 
 /**
@@ -68,10 +70,10 @@ interface Sent {
 
 function optionsFor(
   call: Call,
-  { connection, path, headers }: Destination,
+  { connection, path, headers, isOwnCall }: Destination,
   credentials: ConnectionOptions,
 ): RequestOptions {
-  if (Object.keys(credentials.headers).some((header) => /^impersonate-/i.test(header))) {
+  if (!isOwnCall && Object.keys(credentials.headers).some((header) => /^impersonate-/i.test(header))) {
     throw new Error("its daemon's kubeconfig impersonates someone, and so cannot impersonate a caller too");
   }
   const server = new URL(connection.server);

@@ -12,7 +12,7 @@ import { AGAIN, type Api } from "./api.ts";
 import { Autoscalers } from "./autoscalers.ts";
 import { type Drift, driftOf, isUnchanged, listed, literalDifferences } from "./drift.ts";
 import { ignoredPathsOf, leavingAlone, REPLICAS, valueAt } from "./left-alone.ts";
-import { isMarkedBy, managerOf, ownersOf, withMark } from "./marks.ts";
+import { formerManagersOf, isMarkedBy, managerOf, ownersOf, withMark } from "./marks.ts";
 import type { Target } from "./plan.ts";
 import type { Goal, InventoryEntry, Ownership } from "./ports.ts";
 import { isOutage, Setback, setbackFrom } from "./setback.ts";
@@ -43,7 +43,7 @@ export class Comparer {
   /** The request that makes the object anew. */
   creation(target: Target, path: string): WriteRequest {
     const { owner } = this.#ownership;
-    const manager = managerOf(owner, target.ref);
+    const manager = managerOf(owner, target.ref, this.#goal.manager);
     return {
       path,
       manifest: withMark(manifestOf(target), owner),
@@ -79,7 +79,7 @@ export class Comparer {
     const after = exactFieldsOf(response.body.toString());
     if (isUnchanged(live, after)) return { request, response, after, fields: [], writers: [] };
     if (metadataOf(after).resourceVersion !== metadataOf(live).resourceVersion) return AGAIN;
-    const drift = driftOf(live, after, managerOf(owner, ref));
+    const drift = driftOf(live, after, managerOf(owner, ref, this.#goal.manager));
     const rival = rivals.find((one) => drift.writers.includes(managerOf(one, ref)));
     if (rival) throw new Setback("Owned", `${rival} gives other values to ${listed(drift.fields)}`);
     return { request, response, after, ...drift };
@@ -88,7 +88,10 @@ export class Comparer {
   async #update(target: Target, path: string, live: Fields, entry: InventoryEntry | undefined): Promise<WriteRequest> {
     const { owner } = this.#ownership;
     const { ref } = target;
-    const adopts = !isNamespace(ref) && !isMarkedBy(owner, live) && entry?.uid !== metadataOf(live).uid;
+    const manager = managerOf(owner, ref, this.#goal.manager);
+    const succeeds = isNamespace(ref) ? [] : formerManagersOf(live, manager);
+    const isNew = !isMarkedBy(owner, live) && entry?.uid !== metadataOf(live).uid;
+    const adopts = !isNamespace(ref) && (isNew || succeeds.length > 0);
     const written = manifestOf(target);
     const paths = ignoredPathsOf(ref, this.#goal.ignore);
     // A controller fills these in, and such manifests commonly say `rules: []`.
@@ -97,13 +100,14 @@ export class Comparer {
     if (typeof present === "number" && wanted !== present) {
       if (wanted === undefined || (await this.#autoscalers.scale(ref, live))) paths.push(REPLICAS);
     }
-    const ours = (adopts ? takeoverOf(live)?.fields : undefined) ?? appliedBy(managerOf(owner, ref), live);
+    const ours = (adopts ? takeoverOf(live, manager, succeeds)?.fields : undefined) ?? appliedBy(manager, live);
     const manifest = leavingAlone(paths, written, live, ours);
     return {
       ...this.creation(target, path),
       manifest: withMark(manifest, owner),
       live,
       sharesWithKubectl: !adopts,
+      succeeds,
       // An autoscaler may act between our read and our write, also where the two agreed until now.
       isPinned: manifest !== written || present !== undefined,
     };

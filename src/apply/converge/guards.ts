@@ -3,6 +3,9 @@ import { PRUNE_ANNOTATION, RECREATE_ANNOTATION } from "../../api/delivery-spec.t
 import { annotationsOf, type Fields, refOf } from "../manifest.ts";
 import { groupKindOf } from "./keys.ts";
 
+export const RELEASE_ANNOTATION = "meta.helm.sh/release-name";
+export const RESOURCE_POLICY = "helm.sh/resource-policy";
+
 const HOLDS_DATA = new Set([
   "/Namespace",
   "/PersistentVolume",
@@ -11,8 +14,9 @@ const HOLDS_DATA = new Set([
 ]);
 
 export function mayPrune(live: Fields): boolean {
-  const wish = annotationsOf(live)[PRUNE_ANNOTATION];
-  return holdsData(live) ? wish === "true" : wish !== "false";
+  const { [PRUNE_ANNOTATION]: wish, [RELEASE_ANNOTATION]: release, [RESOURCE_POLICY]: policy } = annotationsOf(live);
+  const isKeptByHelm = release !== undefined && String(policy).trim().toLowerCase() === "keep";
+  return holdsData(live) || isKeptByHelm ? wish === "true" : wish !== "false";
 }
 
 /** Why an object may not be deleted and made again, if it may not. `isImplied` stands in for the annotation. */

@@ -7,6 +7,7 @@ import { FIELD_MANAGER } from "../../kube/objects.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { annotationsOf, type Fields, metadataOf, type ObjectRef, recordOf, withMetadata } from "../manifest.ts";
 import { isNamespace } from "../order.ts";
+import { entriesOf } from "../ownership.ts";
 
 const PREFIX = `owner.${GROUP}/`;
 
@@ -43,8 +44,18 @@ export function unmarked(map: unknown): Fields {
 }
 
 /** One manager for all owners, so that an heir's apply drops what only the last owner named. Namespaces are shared. */
-export function managerOf(owner: string, ref: ObjectRef): string {
-  return isNamespace(ref) ? `${FIELD_MANAGER}-${idOf(owner)}` : FIELD_MANAGER;
+export function managerOf(owner: string, ref: ObjectRef, manager = FIELD_MANAGER): string {
+  return isNamespace(ref) ? `${FIELD_MANAGER}-${idOf(owner)}` : manager;
+}
+
+/** The other managers that applied an owner's mark, as when a delivery has changed between manifests and a chart. */
+export function formerManagersOf(live: Fields, manager: string): string[] {
+  const hasMark = (fields: Fields): boolean =>
+    Object.keys(recordOf(recordOf(fields["f:metadata"])["f:labels"])).some((step) => isMark(step.slice(2)));
+  const former = entriesOf(live).filter(
+    (by) => by.operation === "Apply" && by.manager !== manager && hasMark(by.fieldsV1),
+  );
+  return former.map((by) => by.manager);
 }
 
 function idOf(owner: string): string {

@@ -60,6 +60,8 @@ export interface Goal {
   namespace: string;
   ignore: readonly IgnoreRule[];
   health: readonly HealthRule[];
+  /** The field manager, where it is not our own. */
+  manager?: string | undefined;
 }
 
 export interface PassOptions {

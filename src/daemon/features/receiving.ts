@@ -1,4 +1,5 @@
 import { convergerOf } from "../../apply/converge/converger.ts";
+import { chartsOf } from "../../apply/helm/charts.ts";
 import { startReceiving } from "../../delivery/member/receiving.ts";
 import { DELIVERY_TOPIC } from "../../delivery/order.ts";
 import type { Feature } from "./feature.ts";
@@ -15,10 +16,12 @@ export const receiving: Feature = {
   async start({ options, runtime, client, inTree, store }) {
     if (!inTree) throw new Error("it needs a tree");
     const { tree } = inTree;
+    const converger = convergerOf(client, runtime, options.commandUser);
     startReceiving({
       assignee: await inTree.assignments.assignee(DELIVERY_TOPIC),
       shelf: inTree.content.shelf(),
-      converger: convergerOf(client, runtime, options.commandUser),
+      converger,
+      charts: chartsOf(client, converger, runtime, options.commandUser),
       lifeline: {
         leadsTo: (origin) => !tree.identity.isRoot && origin !== tree.identity.name,
         isUp: () => tree.router.parent !== undefined,

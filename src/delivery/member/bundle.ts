@@ -1,30 +1,22 @@
-import type {
-  Converger,
-  Goal,
-  ObjectKey,
-  Ownership,
-  Pass,
-  PassOptions,
-  Remainder,
-} from "../../apply/converge/ports.ts";
+import type { Converger, Goal, ObjectKey, Ownership, Pass, Remainder } from "../../apply/converge/ports.ts";
+import type { ReleasePassOptions } from "../../apply/helm/ports.ts";
 import type { RunOrder } from "../order.ts";
 import { renderPaced } from "../revision/render.ts";
 import type { Revision } from "../revision/revision.ts";
 
-/**
- * A revision made one cluster's own, with the way to install it. Only this file knows that it is a list of manifests,
- * so another kind of source is another Bundle.
- */
+/** A revision made one cluster's own, with the way to install it. */
 export interface Bundle {
   /** What it takes in memory. */
   readonly chars: number;
   keys(): Promise<ObjectKey[]>;
-  converge(ownership: Ownership, options: PassOptions): Promise<Pass>;
+  converge(ownership: Ownership, options: ReleasePassOptions): Promise<Pass>;
   /** Gives up what the inventory has and this lacks. */
   shed(ownership: Ownership, how: "Keep" | "Remove"): Promise<Remainder>;
+  /** What it would prune, and of how many. Only where the origin cannot tell, as it renders no chart. */
+  weigh?(ownership: Ownership): Promise<{ pruned: ObjectKey[]; had: number }>;
 }
 
-/** Throws RenderError. */
+/** Of manifests. Throws RenderError. */
 export async function bundleOf(revision: Revision, order: RunOrder, converger: Converger): Promise<Bundle> {
   const { cluster, ignore, health } = order;
   const goal: Goal = { manifests: await renderPaced(revision, cluster), namespace: revision.namespace, ignore, health };

@@ -16,6 +16,7 @@ export class Candidate {
   readonly rendition: Rendition;
   readonly #gate: Gate;
   #halt: Report | undefined;
+  #hasWaited = false;
 
   constructor(rendition: Rendition, origin: string) {
     this.rendition = rendition;
@@ -31,7 +32,9 @@ export class Candidate {
   async begin(context: Context, confirmation: Confirmation): Promise<"Begun" | Report | undefined> {
     const { record, neighbours, ports, wake, signal } = context;
     const { order, keys } = this.rendition;
-    if (!keys) return this.rendition.obstacle;
+    const { obstacle, isChart } = this.rendition;
+    // A chart may not render until what it depends on is there.
+    if (!keys && !(isChart && obstacle)) return obstacle;
     if (this.#halt) return this.#halt;
     const { order: before, weighed } = record.standing;
     const isSame = before !== undefined && hasSameObjects(before, order);
@@ -39,9 +42,13 @@ export class Candidate {
     if (barred) return barred;
     const unmet = isSame ? [] : neighbours.unmetAmong(order.dependsOn);
     if (unmet.length > 0) {
+      this.#hasWaited = true;
       wake(NEIGHBOURS_POLL_MS);
       return { state: "Waiting", reason: "DependsOn", message: `waiting for ${someOf(unmet)}` };
     }
+    if (this.#hasWaited) this.rendition.refresh();
+    this.#hasWaited = false;
+    if (!keys) return this.rendition.obstacle;
     const shut = isSame ? undefined : awaitWindow(order, before, context);
     if (shut) return shut;
     const unlinked = isSame ? undefined : this.#gate.obstacle(context);
@@ -49,7 +56,8 @@ export class Candidate {
     const loaded = this.rendition.load();
     if (!loaded) return this.rendition.obstacle;
     const ownership = ownershipOf(context);
-    this.#halt = await massRemovalBy(order, loaded, weighed, { converger: ports.converger, ownership });
+    const isWeighed = isSame && before.prune;
+    if (!isWeighed) this.#halt = await massRemovalBy(order, loaded, weighed, { converger: ports.converger, ownership });
     if (this.#halt) return this.#halt;
 
     signal.throwIfAborted();

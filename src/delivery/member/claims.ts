@@ -10,6 +10,8 @@ export type Claims = (object: InventoryEntry) => boolean;
  * prunes that could be a move to it. A placeholder may come to anything.
  */
 export function claimsOf(revision: Revision): Claims {
+  // Only Helm knows a chart's objects, and nearly all are in its namespace.
+  if (revision.chart) return ({ namespace }) => namespace === revision.namespace;
   const written = outlinesOf(revision)
     // Namespaces are shared, and do not move.
     .filter(({ kind }) => kind !== "Namespace")

@@ -6,6 +6,7 @@ import { messageOf } from "../../runtime/errors.ts";
 import { UnreadableState } from "../../state/document.ts";
 import { StoreRefusal } from "../../state/store.ts";
 import type { Report } from "../order.ts";
+import { endOf } from "./chart-bundle.ts";
 import type { Claims } from "./claims.ts";
 import { type Context, GRACE_MS } from "./context.ts";
 import { type Instruction, instructionOf } from "./instruction.ts";
@@ -131,6 +132,8 @@ export class Delivered implements Neighbour {
   }
 
   retry(): void {
+    // A chart that was set aside has another chance. If this is not stored, the report goes on saying so.
+    this.#record?.amendRelease((state) => ({ ...state, attempts: {} })).catch(() => {});
     this.#keeper?.retry();
     this.#term.removal.hurry();
   }
@@ -152,7 +155,7 @@ export class Delivered implements Neighbour {
       return this.#end(term, instruction.action, context);
     }
     const order = instruction.action === "Run" ? instruction : undefined;
-    this.#keeper ??= new Keeper(assignment.origin, this.#owner, this.#ports, this.#wake);
+    this.#keeper ??= new Keeper(assignment.origin, this.#owner, context.record, this.#ports, this.#wake);
     this.#keeper.aimAt(order, begun);
     term.isAimedAt = true;
     // What is unknown in an order may be a restriction, so it is taken for a hold.
@@ -172,13 +175,11 @@ export class Delivered implements Neighbour {
   async #end(term: Term, how: "Keep" | "Remove", context: Context): Promise<void> {
     const { record } = context;
     this.#stopKeeping();
-    if (record.inventory.entries.length > 0) {
+    if (record.inventory.entries.length > 0 || record.release.names.length > 0) {
       // Should a Run overtake this, it begins from its first step.
       await record.update({ order: undefined, stage: "Begun", trial: undefined, reversal: undefined });
       const doomed = how === "Remove" ? record.inventory.entries : [];
-      const remaining = await term.removal.advance(context, doomed, (ownership) =>
-        this.#ports.converger.shed(undefined, ownership, how),
-      );
+      const remaining = await term.removal.advance(context, doomed, (ownership) => endOf(context, ownership, how));
       if (remaining) return this.#tell(term, remaining);
     }
     await this.#forget(term, context);

@@ -5,7 +5,7 @@ import { Candidate } from "./candidate.ts";
 import { Confirmation } from "./confirmation.ts";
 import type { Context } from "./context.ts";
 import type { MemberPorts, Wake } from "./ports.ts";
-import { Rendition } from "./rendition.ts";
+import { type Holder, Rendition } from "./rendition.ts";
 import { type Mode, PASS_GAP_MS, Upkeep } from "./upkeep.ts";
 import { someOf } from "./verdict.ts";
 import { Watching } from "./watching.ts";
@@ -19,7 +19,7 @@ export interface Progress {
 
 /** Keeps one delivery running: the order that has begun, and beside it the newer one that cannot yet. */
 export class Keeper {
-  readonly #origin: string;
+  readonly #holder: Holder;
   readonly #ports: MemberPorts;
   readonly #wake: Wake;
   readonly #watching: Watching;
@@ -29,8 +29,8 @@ export class Keeper {
   #candidate: Candidate | undefined;
   #repaired: Report["repaired"];
 
-  constructor(origin: string, owner: string, ports: MemberPorts, wake: Wake) {
-    this.#origin = origin;
+  constructor(origin: string, owner: string, book: Holder["book"], ports: MemberPorts, wake: Wake) {
+    this.#holder = { origin, owner, book };
     this.#ports = ports;
     this.#wake = wake;
     this.#confirmation = new Confirmation(origin, ports);
@@ -56,7 +56,7 @@ export class Keeper {
     const next = isDeepStrictEqual(order, begun) ? undefined : order;
     if (isDeepStrictEqual(next, this.#candidate?.rendition.order)) return;
     this.#candidate?.close();
-    this.#candidate = next && new Candidate(this.#renditionOf(next), this.#origin);
+    this.#candidate = next && new Candidate(this.#renditionOf(next), this.#holder.origin);
   }
 
   /** `tell` is for a report that should not wait for the pass. */
@@ -78,7 +78,9 @@ export class Keeper {
     const upkeep = this.#upkeep;
     // Nobody could resume a delivery in a cluster that is cut off.
     const allowed = mode === "Hold" && record.standing.trial?.isTakenBack ? "Report" : mode;
-    this.#noteRepairs((await confirmation.watch(context, (timed) => upkeep?.pass(timed, allowed))) ?? [], context);
+    const isSuperseded = this.#candidate !== undefined;
+    const repairs = await confirmation.watch(context, (timed) => upkeep?.pass(timed, allowed, isSuperseded));
+    this.#noteRepairs(repairs ?? [], context);
     if (upkeep) this.#watching.follow(record.inventory);
     const mayPrune = !this.#candidate && !record.standing.trial;
     const settled = await confirmation.advance(context, upkeep, await upkeep?.settle(context, mayPrune));
@@ -116,7 +118,7 @@ export class Keeper {
   }
 
   #renditionOf(order: RunOrder): Rendition {
-    return new Rendition(this.#origin, order, this.#ports, () => this.#wake());
+    return new Rendition(this.#holder, order, this.#ports, () => this.#wake());
   }
 
   #noteRepairs(objects: ObjectState[], { owner, record, ports }: Context): void {

@@ -1,4 +1,5 @@
 import type { Converger } from "../../apply/converge/ports.ts";
+import type { Charts } from "../../apply/helm/ports.ts";
 import type { Assignee } from "../../messaging/assignments/ports.ts";
 import type { ContentShelf } from "../../messaging/content/ports.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -18,6 +19,7 @@ export interface MemberPorts {
   assignee: Assignee;
   shelf: ContentShelf;
   converger: Converger;
+  charts: Charts;
   lifeline: Lifeline;
   store: Store;
   runtime: Runtime;

@@ -1,6 +1,7 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import * as z from "zod";
 import { type Inventory, inventorySchema } from "../../apply/converge/ports.ts";
+import { NO_RELEASE, type ReleaseBook, type ReleaseState, releaseStateSchema } from "../../apply/helm/ports.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { parseJson } from "../../runtime/parse.ts";
 import { encodeDocument, type Format, readDocument } from "../../state/document.ts";
@@ -29,6 +30,8 @@ const standingSchema = positionSchema.extend({
   silentMs: z.number().optional(),
   /** The last change that was taken back, until another begins. */
   reversal: reversalSchema.optional(),
+  /** Only of a delivery that is a chart, or was one. */
+  release: releaseStateSchema.optional(),
 });
 export type Standing = z.infer<typeof standingSchema>;
 
@@ -40,7 +43,7 @@ export const recordFormat: Format<{ owner: string; standing: Standing; inventory
 };
 
 /** What a member remembers of one delivery. It shows only what is durable, and is written only when it changes. */
-export class DeliveryRecord {
+export class DeliveryRecord implements ReleaseBook {
   readonly #store: Store;
   readonly #owner: string;
   #standing: Standing = { stage: "Begun" };
@@ -75,6 +78,18 @@ export class DeliveryRecord {
     return this.#inTurn(async () => {
       const standing = { ...this.#standing, ...change };
       if (JSON.stringify(standing) !== JSON.stringify(this.#standing)) await this.#write(standing, this.#inventory);
+    });
+  }
+
+  get release(): ReleaseState {
+    return this.#standing.release ?? NO_RELEASE;
+  }
+
+  amendRelease(change: (state: ReleaseState) => ReleaseState): Promise<void> {
+    return this.#inTurn(async () => {
+      const release = change(this.release);
+      if (JSON.stringify(release) === JSON.stringify(this.release)) return;
+      await this.#write({ ...this.#standing, release }, this.#inventory);
     });
   }
 

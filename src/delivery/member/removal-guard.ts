@@ -13,7 +13,8 @@ type Weighed = NonNullable<Standing["weighed"]>;
 
 /**
  * The report that halts an order, if a change of the cluster's own facts would prune too much. It counts only what
- * the same revision would have kept with the facts of before. The origin has weighed what revisions drop, one by one.
+ * the same revision would have kept with the facts of before. The origin has weighed what revisions drop, one by one,
+ * except where one is a chart.
  */
 export async function massRemovalBy(
   order: RunOrder,
@@ -21,6 +22,8 @@ export async function massRemovalBy(
   weighed: Weighed | undefined,
   { converger, ownership }: { converger: Converger; ownership: Ownership },
 ): Promise<Report | undefined> {
+  if (order.prune && bundle.weigh)
+    return haltFor("this revision, as it is rendered here,", await bundle.weigh(ownership), order);
   if (!order.prune || !weighed || isDeepStrictEqual(weighed.facts, order.cluster)) return undefined;
   const had = ownership.inventory.entries.length;
   const staying = new Set(await bundle.keys());
@@ -29,10 +32,18 @@ export async function massRemovalBy(
   if (!prunesTooMany(lost?.size ?? had, had)) return undefined;
 
   const { surplus } = await bundle.converge(ownership, { writes: "none" });
-  const pruned = surplus.filter((key) => lost?.has(key) ?? true).sort();
-  const removal = digestOf(pruned.join("\n")).slice(0, 32);
+  const pruned = surplus.filter((key) => lost?.has(key) ?? true);
+  return haltFor("a change of this cluster's labels or values", { pruned, had }, order);
+}
+
+function haltFor(
+  cause: string,
+  { pruned, had }: { pruned: ObjectKey[]; had: number },
+  order: RunOrder,
+): Report | undefined {
+  const removal = digestOf(pruned.toSorted().join("\n")).slice(0, 32);
   if (!prunesTooMany(pruned.length, had) || removal === order.allowedRemoval) return undefined;
-  const message = `a change of this cluster's labels or values would prune ${pruned.length} of its ${had} objects`;
+  const message = `${cause} would prune ${pruned.length} of its ${had} objects`;
   return { state: "Waiting", reason: "MassRemoval", message, removal };
 }
 

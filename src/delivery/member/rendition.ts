@@ -1,4 +1,5 @@
 import type { ObjectKey } from "../../apply/converge/ports.ts";
+import { ChartError, type ReleaseBook } from "../../apply/helm/ports.ts";
 import { Scope } from "../../kube/scope.ts";
 import { Alarm } from "../../runtime/alarm.ts";
 import { sleep } from "../../runtime/clock.ts";
@@ -7,14 +8,23 @@ import { backoffMs } from "../../runtime/retry.ts";
 import type { Report, RunOrder } from "../order.ts";
 import { RenderError } from "../revision/errors.ts";
 import { decodeRevision, type Revision } from "../revision/revision.ts";
-import { type Bundle, bundleOf } from "./bundle.ts";
+import type { Bundle } from "./bundle.ts";
+import { anyBundleOf } from "./chart-bundle.ts";
 import { type Claims, claimsOf } from "./claims.ts";
 import type { MemberPorts } from "./ports.ts";
+import { isPassing } from "./verdict.ts";
 
 /** A larger bundle leaves memory when it has been idle, and is read from the store again when something drifts. */
 export const RESIDENT_CHARS = 256 * 1024;
 const IDLE_MS = 60_000;
 const READ_BACKOFF = { firstMs: 1000, capMs: 300_000 };
+
+/** The delivery that an order is of. */
+export interface Holder {
+  origin: string;
+  owner: string;
+  book: ReleaseBook;
+}
 
 export interface Loaded {
   revision: Revision;
@@ -24,7 +34,7 @@ export interface Loaded {
 /** One order's content, fetched and rendered in the background, so that waiting for it holds nothing up. */
 export class Rendition {
   readonly order: RunOrder;
-  readonly #origin: string;
+  readonly #holder: Holder;
   readonly #ports: MemberPorts;
   readonly #onChange: () => void;
   readonly #scope: Scope;
@@ -34,10 +44,13 @@ export class Rendition {
   #claims: Claims | undefined;
   #obstacle: Report | undefined;
   #loading: Scope | undefined;
+  /** Reading it again would give the same failure. */
+  #isHopeless = false;
+  #isChart = false;
 
-  constructor(origin: string, order: RunOrder, ports: MemberPorts, onChange: () => void) {
+  constructor(holder: Holder, order: RunOrder, ports: MemberPorts, onChange: () => void) {
     this.order = order;
-    this.#origin = origin;
+    this.#holder = holder;
     this.#ports = ports;
     this.#onChange = onChange;
     this.#scope = new Scope(ports.runtime.signal);
@@ -57,6 +70,11 @@ export class Rendition {
     return this.#claims;
   }
 
+  /** False until its content has been read. */
+  get isChart(): boolean {
+    return this.#isChart;
+  }
+
   /** Why it is not loaded, unless that is only a matter of reading it. */
   get obstacle(): Report | undefined {
     return this.#obstacle;
@@ -67,7 +85,7 @@ export class Rendition {
     if (this.#loaded) {
       this.#release.cancel();
       if (this.#loaded.bundle.chars > RESIDENT_CHARS) this.#release.within(IDLE_MS);
-    } else if (!this.#loading && !this.#claims) {
+    } else if (!this.#loading && !this.#isHopeless) {
       this.#loading = new Scope(this.#scope.signal);
       void this.#keepReading(this.#loading);
     }
@@ -76,14 +94,26 @@ export class Rendition {
 
   /** Cuts a back-off short. */
   retry(): void {
-    if (this.#obstacle?.state !== "Failed") return;
-    this.#loading?.abort();
-    this.#loading = undefined;
-    this.load();
+    if (this.#obstacle?.state === "Failed") this.#readAgain();
+  }
+
+  /** What a chart renders depends on the cluster, and that has changed. */
+  refresh(): void {
+    if (!this.#isChart) return;
+    this.#loaded = undefined;
+    this.#obstacle = { state: "Progressing", reason: "Rendering", message: "rendering the chart" };
+    this.#readAgain();
   }
 
   close(): void {
     this.#scope.abort();
+  }
+
+  #readAgain(): void {
+    this.#loading?.abort();
+    this.#loading = undefined;
+    this.#isHopeless &&= !this.#isChart;
+    this.load();
   }
 
   async #keepReading(scope: Scope): Promise<void> {
@@ -99,7 +129,8 @@ export class Rendition {
         return;
       } catch (error) {
         if (signal.aborted) return;
-        this.#obstacle = { state: "Failed", reason: "Unreadable", message: messageOf(error) };
+        const reason = error instanceof ChartError ? error.reason : "Unreadable";
+        this.#obstacle = { state: isPassing(reason) ? "Progressing" : "Failed", reason, message: messageOf(error) };
         this.#onChange();
       }
       await sleep(clock, backoffMs(failures, READ_BACKOFF, random), signal);
@@ -107,25 +138,33 @@ export class Rendition {
   }
 
   async #read(signal: AbortSignal): Promise<void> {
-    const { shelf, converger } = this.#ports;
+    const { shelf } = this.#ports;
+    const { origin, owner, book } = this.#holder;
     const onProgress = ({ problem }: { problem?: string | undefined }): void => {
       const message = problem ? `cannot fetch the revision yet: ${problem}` : "fetching the revision";
       if (this.#obstacle?.message === message) return;
       this.#obstacle = { state: "Progressing", reason: "Fetching", message };
       this.#onChange();
     };
-    const revision = decodeRevision(await shelf.obtain(this.#origin, this.order.content, { signal, onProgress }));
+    const revision = decodeRevision(await shelf.obtain(origin, this.order.content, { signal, onProgress }));
+    this.#isChart = revision.chart !== undefined;
+    const onKeys = (keys: ObjectKey[]): void => {
+      if (this.#keys) this.#keys = new Set(keys);
+    };
     try {
-      const bundle = await bundleOf(revision, this.order, converger);
+      const bundle = await anyBundleOf(revision, this.order, this.#ports, { owner, book, signal, onKeys });
       const keys = new Set(await bundle.keys());
       signal.throwIfAborted();
       this.#keys = keys;
+      this.#claims = undefined;
       this.#loaded = { revision, bundle };
       this.#obstacle = undefined;
     } catch (error) {
-      if (!(error instanceof RenderError)) throw error;
-      // Rendering is a pure function, so only another order can help.
+      if (signal.aborted || !(error instanceof RenderError || error instanceof ChartError)) throw error;
       this.#claims = claimsOf(revision);
+      // Manifests render by a pure function, but a chart by what the cluster has too.
+      if (error instanceof ChartError && !error.isLasting) throw error;
+      this.#isHopeless = true;
       this.#obstacle = { state: "Failed", reason: error.reason, message: error.message };
     }
   }

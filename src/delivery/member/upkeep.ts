@@ -1,5 +1,6 @@
 import { keyOf } from "../../apply/converge/keys.ts";
-import type { ObjectKey, ObjectState, PassOptions } from "../../apply/converge/ports.ts";
+import type { ObjectKey, ObjectState } from "../../apply/converge/ports.ts";
+import type { ReleasePassOptions } from "../../apply/helm/ports.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Report } from "../order.ts";
 import { Agenda } from "./agenda.ts";
@@ -57,7 +58,7 @@ export class Upkeep {
   }
 
   /** Looks at the objects that are due, and gives those that it repaired. */
-  async pass(context: Context, mode: Mode): Promise<ObjectState[]> {
+  async pass(context: Context, mode: Mode, isSuperseded: boolean): Promise<ObjectState[]> {
     const nowMs = this.#runtime.clock.monotonicMs();
     if (mode !== this.#mode) {
       this.#mode = mode;
@@ -75,11 +76,12 @@ export class Upkeep {
     if (due !== "all" && due.size === 0) return [];
     const rerunsFailedJobs = this.#rerunsFailedJobs && mode !== "Hold";
     this.#rerunsFailedJobs = false;
-    const options: PassOptions = {
+    const options: ReleasePassOptions = {
       writes: mode === "Repair" ? this.#contests.mayRepair : mode === "Report" ? "changes" : "none",
       // Once every step has been reached, an early one that falls ill must not end the repair of later ones.
       only: due !== "all" ? due : isApplied ? keys : undefined,
       rerunsFailedJobs,
+      isSuperseded,
     };
     try {
       const { objects } = await bundle.converge(ownershipOf(context), options);

@@ -3,7 +3,12 @@ import type { ObjectState, Remainder } from "../../apply/converge/ports.ts";
 import { MAX_MESSAGE_CHARS, type Report } from "../order.ts";
 
 const NAMED = 3;
-const PASSING: ReadonlySet<string | undefined> = new Set(["Unreachable", "Terminating"]);
+const PASSING: ReadonlySet<string | undefined> = new Set(["Unreachable", "Terminating", "Busy"]);
+
+/** Whether a failure for this reason is likely to pass by itself. */
+export function isPassing(reason: string): boolean {
+  return PASSING.has(reason);
+}
 
 /** `isMoving`: another delivery may be about to give up an object that this one cannot have yet. */
 export function verdictOf(findings: readonly ObjectState[], { isMoving }: { isMoving: boolean }): Report {

@@ -1,10 +1,13 @@
 /** A member's side of a preview. It writes nothing: neither to an object, nor to its own state. */
 import pLimit from "p-limit";
-import type { Goal } from "../../apply/converge/ports.ts";
+import { MAX_RENDER_SECONDS } from "../../apply/helm/command.ts";
+import type { Release } from "../../apply/helm/ports.ts";
 import { Scope } from "../../kube/scope.ts";
 import { sleep } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { parseValue } from "../../runtime/parse.ts";
+import { isChart } from "../chart/goal.ts";
+import { releaseOf, type Setting } from "../member/chart-bundle.ts";
 import type { Deliveries } from "../member/deliveries.ts";
 import { type MemberPorts, ownerOf } from "../member/ports.ts";
 import { DeliveryRecord } from "../member/record.ts";
@@ -74,23 +77,40 @@ export class Answering {
     const { signal } = comparison.scope;
     signal.throwIfAborted();
     const owner = ownerOf({ origin, name });
-    const { standing, inventory } = await DeliveryRecord.open(store, owner);
+    const { standing, inventory, release } = await DeliveryRecord.open(store, owner);
     const target = against === "Current" ? standing.order : against;
     if (!target) return { state: "NotBegun" };
 
     comparison.doing = "it is still fetching the revision";
-    const goal = target === "Removal" ? undefined : await this.#goalOf(origin, target, signal);
+    // No attempt is stored, but a chart that is set aside stays so.
+    const book: Setting["book"] = { release, amendRelease: async (change) => void change(release) };
+    const subject = target === "Removal" ? undefined : await this.#subjectOf(origin, target, { owner, book, signal });
     comparison.doing = "it is still comparing";
     const ownership = { owner, inventory, neighbours: this.#deliveries.neighboursOf(origin, name), signal };
     const prunes = target === "Removal" || target.prune;
     const leavesDrift = typeof against === "object" && against.drift === "Report";
-    const differences = await converger.preview(goal, ownership, { prunes, leavesDrift });
+    const options = { prunes, leavesDrift };
+    const differences = await (subject?.preview(ownership, options) ??
+      converger.preview(undefined, ownership, options));
     const revision = against === "Current" ? standing.order?.revision : undefined;
     return { state: "Compared", revision, ...(await packDiffs(differences, signal)) };
   }
 
-  async #goalOf(origin: string, { content, cluster, ignore }: Target, signal: AbortSignal): Promise<Goal> {
-    const revision = decodeRevision(await this.#ports.shelf.borrow(origin, content, signal));
-    return { manifests: await renderPaced(revision, cluster), namespace: revision.namespace, ignore, health: [] };
+  async #subjectOf(
+    origin: string,
+    { content, cluster, ignore }: Target,
+    setting: Setting,
+  ): Promise<Pick<Release, "preview">> {
+    const revision = decodeRevision(await this.#ports.shelf.borrow(origin, content, setting.signal));
+    if (isChart(revision)) {
+      return releaseOf(
+        revision,
+        { cluster, ignore, health: [], timeoutSeconds: MAX_RENDER_SECONDS },
+        this.#ports,
+        setting,
+      );
+    }
+    const goal = { manifests: await renderPaced(revision, cluster), namespace: revision.namespace, ignore, health: [] };
+    return { preview: (ownership, options) => this.#ports.converger.preview(goal, ownership, options) };
   }
 }
