@@ -116,13 +116,17 @@ imagePullSecrets: []
 
 logLevel: info
 
-# `--set resources.limits=null` removes the limits.
+# /tmp, where git, kustomize and Helm work. It is in memory, so their credentials reach no disk.
+tmpSize: 512Mi
+
+# `--set resources.limits=null` removes the limits. This one is 1Gi for the daemon, and the rest for git, kustomize,
+# Helm and /tmp.
 resources:
   requests:
     cpu: 50m
     memory: 128Mi
   limits:
-    memory: 1Gi
+    memory: 3Gi
 
 # Where the platform assigns IDs itself, set runAsUser, runAsGroup and fsGroup to null.
 podSecurityContext:

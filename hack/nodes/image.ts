@@ -1,18 +1,14 @@
 // Follows deploy/Dockerfile without a Docker engine or a registry, and writes an OCI archive.
-// Two things stand in for downloads: the checkout's node_modules for `npm ci`, and this Node.js for the base images.
-import { createHash } from "node:crypto";
-import { existsSync } from "node:fs";
-import { cp, mkdir, readFile, rename, rm, stat, symlink } from "node:fs/promises";
+// Two things stand in for downloads: the checkout's node_modules for `npm ci`, and base-image.ts for the stage `base`.
+import { cp, mkdir, readFile, rm, stat, symlink } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import * as z from "zod";
 import { stdoutOf } from "../../src/playground/child.ts";
+import { addLayer, baseLayout, TAG } from "./base-image.ts";
 import { type Instruction, parseDockerfile, type Stage } from "./dockerfile.ts";
 
 const CHECKOUT = fileURLToPath(new URL("../..", import.meta.url));
-const DISTROLESS = "gcr.io/distroless/nodejs";
-const DISTROLESS_NODE = "nodejs/bin/node";
-const TAG = "test";
 
 const [archive, work] = process.argv.slice(2);
 if (!archive || !work) throw new Error("usage: image.ts ARCHIVE WORK_DIR");
@@ -25,13 +21,16 @@ await rm(staging, { recursive: true, force: true });
 
 const stages = parseDockerfile(await readFile(join(CHECKOUT, "deploy/Dockerfile"), "utf8"));
 const final = stages.pop();
-if (!final?.base.startsWith(DISTROLESS)) throw new Error(`the last stage's base must be ${DISTROLESS}*`);
-if (final.instructions.some(({ keyword }) => keyword === "RUN")) throw new Error("the last stage has no shell for RUN");
-for (const stage of stages) await follow(stage);
+const [build, base] = ["build", "base"].map((name) => stages.find((stage) => stage.name === name));
+if (!build || !base || final?.base !== "base")
+  throw new Error("the stages must be build, base, and a last one FROM base");
+if (final.instructions.some(({ keyword }) => keyword === "RUN"))
+  throw new Error("the last stage's RUN belongs in base");
+await follow(build);
 const settings = await follow(final);
 
 const layout = join(staging, "layout");
-await cp(await baseLayout(work), layout, { recursive: true });
+await cp(await baseLayout(base, work, staging), layout, { recursive: true });
 await addLayer(layout, rootOf(final.name));
 await stdoutOf(["umoci", "config", `--image=${layout}:${TAG}`, ...settings]);
 await stdoutOf(["umoci", "gc", `--layout=${layout}`]);
@@ -87,30 +86,4 @@ async function copy({ flags, text }: Instruction, root: string, workdir: string)
     const intoDirectory = destination.endsWith("/") && (await stat(from)).isFile();
     await cp(from, intoDirectory ? join(to, basename(from)) : to, { recursive: true });
   }
-}
-
-/** An image of this Node.js and its libraries, with no shell. Compressing it takes seconds, so it is kept. */
-async function baseLayout(work: string): Promise<string> {
-  const libraries = (await stdoutOf(["ldd", process.execPath])).match(/\/\S+/g) ?? [];
-  const key = createHash("sha256").update([process.version, process.execPath, ...libraries].join("\n"));
-  const kept = join(work, `base-${key.digest("hex").slice(0, 12)}`);
-  if (existsSync(kept)) return kept;
-
-  const [root, layout] = [join(staging, "base-root"), join(staging, "base-layout")];
-  await cp(process.execPath, join(root, DISTROLESS_NODE), { dereference: true });
-  for (const library of libraries) {
-    // The loader is named by its path. It finds the others in /usr/lib, wherever this machine keeps them.
-    const path = basename(library).startsWith("ld-") ? library : join("usr/lib", basename(library));
-    await cp(library, join(root, path), { dereference: true });
-  }
-  await stdoutOf(["umoci", "init", `--layout=${layout}`]);
-  await stdoutOf(["umoci", "new", `--image=${layout}:${TAG}`]);
-  await addLayer(layout, root);
-  await rename(layout, kept);
-  return kept;
-}
-
-async function addLayer(layout: string, root: string): Promise<void> {
-  await stdoutOf(["tar", "-C", root, "--owner=0", "--group=0", "--numeric-owner", "-cf", `${root}.tar`, "."]);
-  await stdoutOf(["umoci", "raw", "add-layer", `--image=${layout}:${TAG}`, `${root}.tar`]);
 }

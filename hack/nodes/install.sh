@@ -6,6 +6,8 @@ source "$(dirname "$0")/common.sh"
 declare -A PACKAGE_OF=(
   [ip]=iproute2 [nft]=nftables [openssl]=openssl [script]=bsdutils [umoci]=umoci
   [pgrep]=procps [systemd-analyze]=systemd
+  # The daemon's image gets its files of these from this machine.
+  [git]=git [ssh]=openssh-client [tini]=tini [update-ca-certificates]=ca-certificates
 )
 # Only unpacked, into the work folder: installing them would replace the machine's own, and start a service.
 RUNTIME_PACKAGES=(busybox-static containerd containernetworking-plugins runc)

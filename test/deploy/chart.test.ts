@@ -108,7 +108,19 @@ test("a token reaches the pod as a file, from the chart's Secret or from one tha
 
 test("a member is upgraded without its token", async () => {
   const { pod } = await render({ ...MEMBER, joinToken: "" }, "--is-upgrade");
-  expect(pod.spec.volumes).toBeUndefined();
+  expect(pod.spec.volumes.map(({ name }) => name)).toEqual(["clustercontroller-tmp"]);
+});
+
+test("/tmp is bounded and in memory, unless the user mounts one", async () => {
+  // Null is what --reuse-values makes of a value that the installed chart did not have.
+  const { pod, container } = await render({ tmpSize: null });
+  expect(container.volumeMounts).toEqual([{ name: pod.spec.volumes[0].name, mountPath: "/tmp" }]);
+  expect(pod.spec.volumes).toMatchObject([{ emptyDir: { medium: "Memory", sizeLimit: "512Mi" } }]);
+
+  const extraVolumes = [{ name: "mine", emptyDir: {} }];
+  const extraVolumeMounts = [{ name: "mine", mountPath: "/tmp/" }];
+  const own = await render({ extraVolumes, extraVolumeMounts });
+  expect([own.pod.spec.volumes, own.container.volumeMounts]).toEqual([extraVolumes, extraVolumeMounts]);
 });
 
 test("limits and IDs can be removed", async () => {

@@ -163,6 +163,17 @@ test("the daemons run unprivileged, on a read-only file system, in namespaces th
   }
 });
 
+test("the image runs each program that deliveries need, in a /tmp of bounded size", async () => {
+  const [pod] = namesOf(await paris.pods());
+  const exec = (...command: string[]) => paris.kubectl(["exec", "-n", NAMESPACE, pod, "--", ...command]);
+  const { checks } = JSON.parse(await exec("/nodejs/bin/node", "/app/bin/clustercontroller", "doctor", "-o", "json"));
+  const found = checks.filter(({ subject }) => subject === "programs").map(({ status, check }) => `${status} ${check}`);
+  expect(found).toEqual(["ok tmp", "ok helm", "ok git", "ok ssh", "ok kustomize", "ok limits"]);
+  expect(await exec("cat", "/proc/mounts")).toMatch(/^tmpfs \/tmp tmpfs rw,.*size=524288k/m);
+  // Nothing listens there. To learn that, git must have found its helper for HTTPS, and that its libraries.
+  await expect(exec("git", "ls-remote", "https://127.0.0.1:1/a")).rejects.toThrow(/(Failed|Couldn't) .*connect/);
+});
+
 test("both replicas of the root are Ready, and its Services lead only to the holder of the Lease", () =>
   expectOnlyTheLeaderIsServed());
 

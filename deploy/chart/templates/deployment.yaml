@@ -1,5 +1,7 @@
 {{- $s := include "clustercontroller.settings" . | fromYaml }}
 {{- $hasFiles := or $s.tokenSecret .Values.parentCA .Values.gateway.tlsSecret }}
+{{- $makesTmp := true }}
+{{- range .Values.extraVolumeMounts }}{{ if eq (clean .mountPath) "/tmp" }}{{ $makesTmp = false }}{{ end }}{{ end }}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "clustercontroller.metadata" (list . "clustercontroller") }}
@@ -151,16 +153,16 @@ spec:
             capabilities:
               drop: [ALL]
           terminationMessagePolicy: FallbackToLogsOnError
-          {{- if or $hasFiles .Values.extraVolumeMounts }}
           volumeMounts:
             {{- if $hasFiles }}
             - {name: files, mountPath: /etc/clustercontroller, readOnly: true}
             {{- end }}
+            {{- if $makesTmp }}
+            - {name: clustercontroller-tmp, mountPath: /tmp}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
-          {{- end }}
-      {{- if or $hasFiles .Values.extraVolumes }}
       volumes:
         {{- if $hasFiles }}
         - name: files
@@ -188,7 +190,12 @@ spec:
                     - {key: tls.key, path: gateway.key}
               {{- end }}
         {{- end }}
+        {{- if $makesTmp }}
+        # A write to a full one fails. On disk, the kubelet would evict the pod instead.
+        - name: clustercontroller-tmp
+          {{- /* An upgrade with --reuse-values gets no default from values.yaml. */}}
+          emptyDir: {medium: Memory, sizeLimit: {{ .Values.tmpSize | default "512Mi" }}}
+        {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-      {{- end }}
