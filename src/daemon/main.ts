@@ -1,6 +1,7 @@
 import { inClusterConnection } from "../kube/credentials.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { FatalError } from "../runtime/errors.ts";
+import { sweepClosedDirectories } from "../runtime/program-directory.ts";
 import { runUntilStopped } from "./daemon.ts";
 import { Flags } from "./flag-values.ts";
 import { createLogger } from "./logger.ts";
@@ -21,6 +22,7 @@ export async function runDaemon(values: Record<string, unknown>): Promise<number
   };
   process.on("SIGTERM", onSignal).on("SIGINT", onSignal);
   const systemd = Notifier.start(process.env, systemClock, log);
+  void sweepClosedDirectories(systemClock.wallMs());
   try {
     const runtime = { clock: systemClock, log, signal: stop.signal, random: Math.random };
     await runUntilStopped(options, runtime, { onPhase: (phase) => systemd?.report(phase) });

@@ -9,6 +9,10 @@ export const NEEDS = {
 export type NeededProgram = keyof typeof NEEDS;
 export const NEEDED_PROGRAMS = Object.keys(NEEDS) as NeededProgram[];
 
+export function isNeeded(name: string): name is NeededProgram {
+  return Object.hasOwn(NEEDS, name);
+}
+
 /** The first version in what a program says of itself. One that was built from source may name none. */
 export function versionIn(said: string): string | undefined {
   return /\d+\.\d+(?:\.\d+)?/.exec(said)?.[0];

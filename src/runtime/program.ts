@@ -1,79 +1,36 @@
 /** Running another program, such as git or Helm, on input that we cannot trust to be small or to end. */
-import { spawn } from "node:child_process";
 import { constants } from "node:fs";
-import { access, mkdtemp, rm, stat } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { access, stat } from "node:fs/promises";
 import { delimiter, isAbsolute, join } from "node:path";
 import pLimit from "p-limit";
-import { formatDuration } from "./duration.ts";
-import { watchMemory } from "./program-memory.ts";
+import { withClosedDirectory } from "./program-directory.ts";
+import { isNeeded, isTooOld, NEEDS, type NeededProgram, versionIn } from "./program-needs.ts";
+import {
+  DEFAULT_LIMITS,
+  MIB,
+  type ProgramLimits,
+  ProgramMissing,
+  type ProgramOptions,
+  type RunOptions,
+  supervise,
+} from "./program-process.ts";
 
-const MIB = 1024 * 1024;
+export {
+  ProgramError,
+  ProgramFailed,
+  type ProgramLimits,
+  ProgramMissing,
+  type ProgramOptions,
+  ProgramOverLimit,
+} from "./program-process.ts";
+export { DEFAULT_LIMITS, withClosedDirectory };
+
 export const MAX_PROGRAMS_AT_ONCE = 4;
-/** So much of the start of what a program says on stderr is kept, and as much of the end. */
-const STDERR_CHARS = 16 * 1024;
+const PROBE_TIMEOUT_MS = 30_000;
 
-export interface ProgramLimits {
-  /** Counted from its start, not from the wait for a turn. */
-  timeMs: number;
-  /** Of it and all that it starts. */
-  memoryBytes: number;
-  outputBytes: number;
-}
-export const DEFAULT_LIMITS: ProgramLimits = { timeMs: 120_000, memoryBytes: 256 * MIB, outputBytes: 64 * MIB };
-
-export interface ProgramOptions {
-  /** From `withClosedDirectory`. It is the working directory, HOME and TMPDIR. */
-  directory: string;
-  /** Of the daemon's own environment, only PATH is passed on. */
-  env?: Record<string, string> | undefined;
-  input?: string | Uint8Array | undefined;
-  limits?: Partial<ProgramLimits> | undefined;
-  signal: AbortSignal;
-  /** For one that mostly waits, and whose caller bounds how many there are. It takes no turn from the others. */
-  outOfTurn?: boolean | undefined;
-}
-
-export class ProgramError extends Error {}
-
-export class ProgramMissing extends ProgramError {
-  constructor(name: string) {
-    super(`${name} is not installed: no directory of the daemon's PATH has it`);
-  }
-}
-
-/** `stderr` may quote the program's input, so it is not in the message. */
-export class ProgramFailed extends ProgramError {
-  readonly stderr: string;
-
-  constructor(name: string, end: number | string, stderr: string) {
-    super(`${name} ended with ${typeof end === "number" ? `status ${end}` : end}`);
-    this.stderr = stderr;
-  }
-}
-
-export class ProgramOverLimit extends ProgramError {
-  readonly limit: "time" | "memory" | "output";
-
-  constructor(name: string, limit: ProgramOverLimit["limit"], { timeMs, memoryBytes, outputBytes }: ProgramLimits) {
-    const excess = {
-      time: `ran for longer than ${formatDuration(timeMs)}`,
-      memory: `asked for more than ${Math.round(memoryBytes / MIB)} MiB of memory`,
-      output: `wrote more than ${Math.round(outputBytes / MIB)} MiB`,
-    };
-    super(`${name} was stopped: it ${excess[limit]}`);
-    this.limit = limit;
-  }
-}
-
-/** A directory that only this user can enter, and that is gone afterwards. */
-export async function withClosedDirectory<T>(work: (directory: string) => Promise<T>): Promise<T> {
-  const directory = await mkdtemp(join(tmpdir(), "clustercontroller-"));
-  try {
-    return await work(directory);
-  } finally {
-    await rm(directory, { recursive: true, force: true, maxRetries: 3 });
-  }
+interface Restraints {
+  prlimit: string;
+  setpriv: string;
 }
 
 /** Where PATH has it. A relative entry would name the working directory, which holds what others wrote. */
@@ -93,91 +50,92 @@ const inTurn = pLimit(MAX_PROGRAMS_AT_ONCE);
 
 /** What it wrote to stdout. Throws a ProgramError or the signal's reason, and only once the program has ended. */
 export async function runProgram(name: string, args: readonly string[], options: ProgramOptions): Promise<Buffer> {
+  // One that is too old may ignore the very settings that make it safe. Any other trouble will show in the run itself.
+  if (isNeeded(name)) {
+    await versionOf(name).catch((error: unknown) => {
+      if (error instanceof ProgramMissing) throw error;
+    });
+  }
+  const path = await pathOf(name);
+  const run = (): Promise<Buffer> => runRestrained(name, [path, ...args], options);
+  return options.outOfTurn ? run() : afterTurn(run, options.signal);
+}
+
+/** What each program said of itself, with the stamp of the file that said it. */
+const versions = new Map<string, { stamp: string; version: string | undefined }>();
+
+/** Throws ProgramMissing for one that is too old. A program is asked again only once its file has changed. */
+export async function versionOf(name: NeededProgram): Promise<{ path: string; version: string | undefined }> {
+  const path = await pathOf(name);
+  const { ino, ctimeMs } = await stat(path);
+  const stamp = `${path} ${ino} ${ctimeMs}`;
+  let known = versions.get(name);
+  if (known?.stamp !== stamp) {
+    const said = await withClosedDirectory((directory) =>
+      runRestrained(name, [path, ...NEEDS[name].versionArgs], { ...briefly(directory), withStderr: true }),
+    );
+    known = { stamp, version: versionIn(said.toString()) };
+    versions.set(name, known);
+  }
+  const { version } = known;
+  if (version && isTooOld(name, version)) throw new ProgramMissing(name, { version, oldest: NEEDS[name].oldest });
+  return { path, version };
+}
+
+async function pathOf(name: string): Promise<string> {
   const path = await findProgram(name);
   if (!path) throw new ProgramMissing(name);
-  const limits = { ...DEFAULT_LIMITS, ...options.limits };
-  const command = [...(await restraints(limits)), path, ...args];
-  const run = (): Promise<Buffer> => supervise(name, command, limits, options);
-  return options.outOfTurn ? run() : inTurn(run);
+  return path;
 }
 
-/**
- * What the kernel holds it to while this process is busy or dead, where util-linux is installed. RLIMIT_DATA counts
- * reserved stacks and lets one huge Go allocation through, so it only backs up the watch on resident memory.
- */
-async function restraints({ memoryBytes }: ProgramLimits): Promise<string[]> {
-  const [setpriv, prlimit] = await Promise.all([findProgram("setpriv"), findProgram("prlimit")]);
-  return [
-    ...(prlimit ? [prlimit, `--data=${memoryBytes + 256 * MIB}`, "--core=0", "--"] : []),
-    // BusyBox has a setpriv without this option, and no prlimit.
-    ...(prlimit && setpriv ? [setpriv, "--pdeathsig=KILL", "--"] : []),
-  ];
-}
-
-function supervise(name: string, command: string[], limits: ProgramLimits, options: ProgramOptions): Promise<Buffer> {
-  const { directory, signal } = options;
+function afterTurn(run: () => Promise<Buffer>, signal: AbortSignal): Promise<Buffer> {
   signal.throwIfAborted();
-  const [file = "", ...args] = command;
-  const env = {
-    PATH: process.env.PATH ?? "",
-    HOME: directory,
-    TMPDIR: directory,
-    LC_ALL: "C",
-    // Go then collects garbage before it comes near the limit.
-    GOMEMLIMIT: String(Math.floor(limits.memoryBytes * 0.6)),
-    ...options.env,
-  };
   return new Promise((resolve, reject) => {
-    const child = spawn(file, args, { cwd: directory, env, detached: true });
-    let stopped: { why: unknown } | undefined;
-    const killGroup = (): void => {
-      try {
-        if (child.pid) process.kill(-child.pid, "SIGKILL");
-      } catch {
-        // All of it has ended already.
-      }
-    };
-    const stop = (why: unknown): void => {
-      stopped ??= { why };
-      killGroup();
-      // A process that has left the group could hold these open for ever.
-      child.stdout.destroy();
-      child.stderr.destroy();
-    };
-    const exceed = (limit: ProgramOverLimit["limit"]): void => stop(new ProgramOverLimit(name, limit, limits));
-    const abort = (): void => stop(signal.reason);
-    signal.addEventListener("abort", abort);
-    const timer = setTimeout(exceed, limits.timeMs, "time");
-    const unwatch = child.pid ? watchMemory(child.pid, limits.memoryBytes, () => exceed("memory")) : undefined;
-
-    const output: Buffer[] = [];
-    let outputBytes = 0;
-    child.stdout.on("data", (chunk: Buffer) => {
-      outputBytes += chunk.length;
-      if (outputBytes > limits.outputBytes) exceed("output");
-      else output.push(chunk);
-    });
-    let stderr = "";
-    child.stderr.setEncoding("utf8").on("data", (text: string) => {
-      stderr += text;
-      if (stderr.length > 2 * STDERR_CHARS) stderr = stderr.slice(0, STDERR_CHARS) + stderr.slice(-STDERR_CHARS);
-    });
-    // A program need not read its input.
-    child.stdin.on("error", () => {}).end(options.input);
-
-    child.on("error", (error) => stop(new ProgramFailed(name, error.message, "")));
-    child.on("exit", killGroup);
-    child.on("close", (status, killer) => {
-      clearTimeout(timer);
-      unwatch?.();
-      signal.removeEventListener("abort", abort);
-      if (stopped) reject(stopped.why);
-      else if (status === 0) resolve(Buffer.concat(output));
-      else if (OUT_OF_MEMORY.test(stderr)) reject(new ProgramOverLimit(name, "memory", limits));
-      else reject(new ProgramFailed(name, status ?? killer ?? "no status", stderr));
-    });
+    const giveUp = (): void => reject(signal.reason);
+    signal.addEventListener("abort", giveUp);
+    inTurn(() => {
+      signal.removeEventListener("abort", giveUp);
+      return run();
+    }).then(resolve, reject);
   });
 }
 
-/** How Go and git say that the kernel refused them memory. */
-const OUT_OF_MEMORY = /^fatal(?: error)?: (?:runtime: )?(?:out of memory|cannot allocate memory)/im;
+/**
+ * The kernel holds it to these while this process is busy or dead. RLIMIT_DATA counts reserved stacks and lets one
+ * huge Go allocation through, so it only backs up the watch on resident memory.
+ */
+async function runRestrained(name: string, command: string[], options: RunOptions): Promise<Buffer> {
+  const limits = { ...DEFAULT_LIMITS, ...options.limits };
+  const tools = await restraints();
+  const before = tools ? restraining(tools, limits) : [];
+  return supervise(name, [...before, ...command], limits, options);
+}
+
+function restraining({ prlimit, setpriv }: Restraints, { memoryBytes }: ProgramLimits): string[] {
+  return [prlimit, `--data=${memoryBytes + 256 * MIB}`, "--core=0", "--", setpriv, "--pdeathsig=KILL", "--"];
+}
+
+export async function isRestrained(): Promise<boolean> {
+  return (await restraints()) !== undefined;
+}
+
+let provenRestraints: Restraints | undefined;
+
+/** They are tried first: BusyBox's setpriv lacks the option, and a filter of system calls may refuse util-linux's. */
+async function restraints(): Promise<Restraints | undefined> {
+  if (provenRestraints) return provenRestraints;
+  const [prlimit, setpriv] = await Promise.all([findProgram("prlimit"), findProgram("setpriv")]);
+  if (!prlimit || !setpriv) return undefined;
+  const command = [...restraining({ prlimit, setpriv }, DEFAULT_LIMITS), prlimit, "--version"];
+  try {
+    await supervise("setpriv", command, DEFAULT_LIMITS, briefly("/"));
+  } catch {
+    return undefined;
+  }
+  provenRestraints = { prlimit, setpriv };
+  return provenRestraints;
+}
+
+function briefly(directory: string): ProgramOptions {
+  return { directory, limits: { timeMs: PROBE_TIMEOUT_MS }, signal: new AbortController().signal };
+}

@@ -1,16 +1,18 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { basename, dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { findBinaries } from "../../src/playground/binaries.ts";
 import { stdoutOf } from "../../src/playground/child.ts";
-import { PROGRAMS, releaseOf } from "../../src/playground/releases.ts";
+import { directoriesToAdd, findDeliveryProgram } from "../../src/playground/delivery-programs.ts";
+import { HELM_VERSION, KUSTOMIZE_VERSION, PROGRAMS, releaseOf, releaseOfTool } from "../../src/playground/releases.ts";
 import { scratchDir } from "../support/scratch.ts";
 
 const NEEDED = ["etcd", "kube-apiserver", "kubectl"] as const;
+const TOOLS = ["helm", "kustomize"] as const;
 
 const script = (name) => `#!/bin/sh\necho I am ${name}\n`;
 const sha256 = (data) => createHash("sha256").update(data).digest("hex");
@@ -29,14 +31,14 @@ function find(programs, env, platform = "linux") {
 /** Serves stand-ins for the programs, laid out as their makers do, behind a redirect. */
 async function startMirror(version = "1.34.3") {
   const files = new Map();
-  for (const program of PROGRAMS) {
-    const { file, checksums, member } = releaseOf(program, version);
+  for (const program of [...PROGRAMS, ...TOOLS]) {
+    const { file, checksums, member } = TOOLS.includes(program) ? releaseOfTool(program) : releaseOf(program, version);
     let content = Buffer.from(script(program));
     if (member) {
       const dir = scratchDir();
-      mkdirSync(join(dir, dirname(member)));
+      mkdirSync(join(dir, dirname(member)), { recursive: true });
       writeFileSync(join(dir, member), content);
-      content = execFileSync("tar", ["-czf", "-", "-C", dir, dirname(member)]);
+      content = execFileSync("tar", ["-czf", "-", "-C", dir, member]);
     }
     files.set(file, content);
     const list = `${sha256("other")}  other.tar.gz\n${sha256(content)}  ${basename(file)}\n`;
@@ -80,6 +82,43 @@ test("releases are downloaded once, also by callers that race, and they run", as
   mirror.requests.length = 0;
   expect(await find(PROGRAMS, mirror.env)).toEqual(binaries);
   expect(mirror.requests).toEqual([]);
+});
+
+const findForDeliveries = (name, env) =>
+  findDeliveryProgram(name, { env, platform: "linux", say: () => {}, signal: new AbortController().signal });
+
+test.for(TOOLS)("%s is the machine's own if that is new enough, and is otherwise downloaded once", async (name) => {
+  const mirror = await startMirror();
+  const env = { ...mirror.env, PATH: scratchDir() };
+  const own = join(env.PATH, name);
+  writeFileSync(own, "#!/bin/sh\necho v6.0.0\n", { mode: 0o755 });
+  expect(await findForDeliveries(name, env)).toBe(own);
+  expect([mirror.requests, directoriesToAdd([own], env)]).toEqual([[], []]);
+
+  writeFileSync(own, "#!/bin/sh\necho v3.19.0\n");
+  const [path, rival] = await Promise.all([findForDeliveries(name, env), findForDeliveries(name, env)]);
+  expect(rival).toBe(path);
+  expect(await stdoutOf([path])).toBe(`I am ${name}\n`);
+  expect(directoriesToAdd([path], env).map((dir) => readdirSync(dir))).toEqual([[name]]);
+
+  mirror.requests.length = 0;
+  expect(await findForDeliveries(name, env)).toBe(path);
+  expect(mirror.requests).toEqual([]);
+});
+
+test("with no git and no conda client, the error says what to do", async () => {
+  const { env } = await startMirror();
+  await expect(findForDeliveries("git", env)).rejects.toThrow(/takes micromamba.*Put git 2.32 or later on PATH/s);
+});
+
+test("the image has the Helm and the kustomize that the tests run, for both architectures", () => {
+  const dockerfile = readFileSync(new URL("../../deploy/Dockerfile", import.meta.url), "utf8");
+  expect(dockerfile.match(/[^/]+(?=\.tar\.gz \/\w+\.tar\.gz\n)/g)).toEqual(
+    ["amd64", "arm64"].flatMap((arch) => [
+      `helm-v${HELM_VERSION}-linux-${arch}`,
+      `kustomize_v${KUSTOMIZE_VERSION}_linux_${arch}`,
+    ]),
+  );
 });
 
 test("a version that is asked for wins over the programs on PATH", async () => {
