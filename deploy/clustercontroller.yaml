@@ -1127,7 +1127,7 @@ spec:
             failureThreshold: 10
           resources:
             limits:
-              memory: 1Gi
+              memory: 3Gi
             requests:
               cpu: 50m
               memory: 128Mi
@@ -1138,3 +1138,11 @@ spec:
               drop:
                 - ALL
           terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: clustercontroller-tmp
+              mountPath: /tmp
+      volumes:
+        - name: clustercontroller-tmp
+          emptyDir:
+            medium: Memory
+            sizeLimit: 512Mi

@@ -105,8 +105,32 @@ describe("a sound set-up", () => {
       "ok crds",
       "ok deliveries",
       "ok identity",
+      ...["tmp", "helm", "git", "ssh", "kustomize", "limits"].map((check) => `ok ${check}`),
     ]);
     expect(lines[3]).toContain("at this release's revision");
+  });
+
+  test("only warns of a program that is missing, too old or broken, and says what needs it", async () => {
+    const PATH = scratchDir("bin");
+    writeFileSync(join(PATH, "helm"), "#!/bin/sh\necho v3.19.0+g3d8990f\n", { mode: 0o755 });
+    writeFileSync(join(PATH, "ssh"), "#!/bin/sh\necho No user exists for uid 7 >&2; exit 255\n", { mode: 0o755 });
+    vi.stubEnv("PATH", PATH);
+    const oldHelm =
+      /^warn helm: helm 3.19.0 is too old.*Only deliveries of a chart need it => install helm 4.0 .*helm.sh/;
+    await expectTroubles(
+      doctor(rootFlags()),
+      oldHelm,
+      /^warn git: git is not installed.*Only deliveries from git need it => install git 2.32 .*package git$/,
+      /^warn ssh: .*No user exists for uid 7.*over SSH need it => run the daemon as a user who has a name/,
+      /^warn kustomize: kustomize is not installed.*kustomization/,
+    );
+    await expectTroubles(doctor([...rootFlags(), "--modules=commands"]), oldHelm);
+    await expectTroubles(doctor(paris()));
+  });
+
+  test("warns of a temporary directory that cannot be written", async () => {
+    vi.stubEnv("TMPDIR", join(scratchDir("doctor"), "none"));
+    await expectTroubles(doctor(rootFlags()), /^warn tmp: cannot make a directory in .*none.* => set TMPDIR/);
   });
 
   test("keeps its link, its state and its shim untouched, however many doctors run at once", async () => {

@@ -1,8 +1,18 @@
-import { chmodSync, linkSync, readFileSync, readlinkSync, rmSync, statSync } from "node:fs";
+import {
+  chmodSync,
+  copyFileSync,
+  linkSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test, vi } from "vitest";
 import { run, stdoutOf } from "../../src/playground/child.ts";
 import { reservePort } from "../../src/playground/ports.ts";
+import { binaries } from "../support/binaries.ts";
 import { startControlPlane } from "../support/control-planes.ts";
 import { CHECKOUT, executable } from "../support/executable.ts";
 import { startShim } from "../support/shim.ts";
@@ -82,6 +92,28 @@ test("the daemon runs with no privileges, behind a system call filter, on a read
   }
   // systemd goes on without a protection that it cannot set up, and only says so.
   expect(await hub.journal()).not.toMatch(/ignoring|proceeding without|not supported/i);
+});
+
+test("under the unit's hardening, each program that deliveries need runs, in a directory of bounded size", async () => {
+  for (const name of ["helm", "kustomize"]) copyFileSync(binaries()[name], hub.path(`/usr/local/bin/${name}`));
+  const doctor = `[Service]
+    Type=oneshot
+    Restart=no
+    WatchdogSec=0
+    StateDirectory=
+    Environment=CLUSTERCONTROLLER_STATE_DIR=
+    StandardOutput=file:/run/doctor.json
+    ExecStart=
+    ExecStart=-clustercontroller doctor --kube-config=%d/kubeconfig --output=json`;
+  const unit = readFileSync(join(CHECKOUT, "deploy/systemd", UNIT), "utf8");
+  writeFileSync(hub.path("/etc/systemd/system/doctor.service"), unit + doctor);
+  await hub.exec("systemctl", "start", "doctor");
+  const { checks } = JSON.parse(readFileSync(hub.path("/run/doctor.json"), "utf8"));
+  expect(checks.filter(({ subject }) => subject === "programs")).toMatchObject(
+    ["tmp", "helm", "git", "ssh", "kustomize", "limits"].map((check) => ({ check, status: "ok" })),
+  );
+  const mounts = readFileSync(hub.path(`/proc/${(await hub.show()).MainPID}/mountinfo`), "utf8");
+  expect(mounts).toMatch(/ \/tmp\/work rw,.* tmpfs .*size=524288k/);
 });
 
 test("a wrong setting fails the unit, which is not started again", async () => {

@@ -4,8 +4,9 @@ import type { Patience, Section } from "./finding.ts";
 import { checkIdentity } from "./identity.ts";
 import { checkShim, checkStateDirectory } from "./machine.ts";
 import { checkParents } from "./parent.ts";
+import { checkPrograms } from "./programs.ts";
 
-/** Checks all that a daemon with these options depends on, in the order in which it would meet it. It writes nothing. */
+/** Checks all that a daemon with these options depends on, in the order in which it would meet it. It leaves nothing. */
 export async function* examine(options: DaemonOptions, patience: Patience): AsyncGenerator<Section> {
   const { kube, stateDir, shimSocket, standalone } = options;
   const api = kube && (await checkApi(options, patience));
@@ -21,4 +22,7 @@ export async function* examine(options: DaemonOptions, patience: Patience): Asyn
   if (findings.length > 0) yield { subject: `daemon ${options.name}`, findings };
 
   yield* await checkParents({ ...patience, options, credentials: standing?.member });
+
+  const programs = await checkPrograms(options, patience);
+  if (programs.length > 0) yield { subject: "programs", findings: programs };
 }
