@@ -92,12 +92,16 @@ function withOwnSecrets(
   const names = new Set(planned.map(({ metadata }) => metadata.name));
   const renamed = <T extends { name: string }>(ref: T): T =>
     names.has(ref.name) ? { ...ref, name: `${prefix}-${ref.name}` } : ref;
-  const { source, clusterValuesFrom } = spec;
+  const { source, clusterValuesFrom, helm } = spec;
   return {
     spec: {
       ...spec,
       source: source.secretRef ? { secretRef: renamed(source.secretRef) } : source,
       clusterValuesFrom: clusterValuesFrom?.map(({ secretRef }) => ({ secretRef: renamed(secretRef) })),
+      helm: helm && {
+        ...helm,
+        valuesFrom: helm.valuesFrom?.map(({ secretRef }) => ({ secretRef: renamed(secretRef) })),
+      },
     },
     secrets: planned.map((secret) => ({ ...secret, metadata: renamed(secret.metadata) })),
   };

@@ -22,9 +22,9 @@ export function listPacked({ client, namespace }: Place, delivery: string): Prom
   return client.resource(secrets, namespace).listMetadata({ labelSelector });
 }
 
-export function isNamedBy({ source, clusterValuesFrom = [] }: DeliverySpec, secret: string): boolean {
+export function isNamedBy({ source, clusterValuesFrom = [], helm }: DeliverySpec, secret: string): boolean {
   if (source.secretRef && isPartOf(secret, source.secretRef.name)) return true;
-  return clusterValuesFrom.some(({ secretRef }) => secretRef.name === secret);
+  return [...clusterValuesFrom, ...(helm?.valuesFrom ?? [])].some(({ secretRef }) => secretRef.name === secret);
 }
 
 export async function storePacked({ client, namespace }: Place, packed: readonly Secret[]): Promise<void> {

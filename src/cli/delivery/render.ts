@@ -1,14 +1,16 @@
 import type { Command } from "commander";
 import { clusters } from "../../api/cluster.ts";
+import { chartGoalFor, isChart } from "../../delivery/chart/goal.ts";
 import { readClusterValues } from "../../delivery/revision/cluster-values.ts";
 import { factsFor } from "../../delivery/revision/facts.ts";
 import { RenderError, render } from "../../delivery/revision/render.ts";
 import { sourceSecretsOf } from "../../delivery/revision/source-secrets.ts";
 import { RevisionStore } from "../../delivery/revision/store.ts";
+import { UsageError } from "../../runtime/errors.ts";
 import { listingOf } from "../../tree/membership/fleet.ts";
 import { memberOf } from "../../views/member.ts";
 import { oneClusterName } from "../arguments.ts";
-import { type OutputFlags, outputOption } from "../output.ts";
+import { type OutputFlags, outputOption, printData } from "../output.ts";
 import { examples } from "../subcommand.ts";
 import { note } from "../terminal.ts";
 import { wholeNumber } from "./change-flags.ts";
@@ -17,10 +19,12 @@ import { noSuchRevision } from "./history.ts";
 import { addNameArgument, getDelivery, inPlace, type Place, type PlaceFlags, suggestion } from "./look-up.ts";
 import { printObjects } from "./print-objects.ts";
 import { selectedBy } from "./reach.ts";
+import { mergedValues, templated } from "./render-chart.ts";
 import { isRollingOut } from "./standing.ts";
 
 interface RenderFlags extends PlaceFlags, OutputFlags {
   revision?: number;
+  helmValues?: boolean;
 }
 
 export function define(command: Command): void {
@@ -28,10 +32,12 @@ export function define(command: Command): void {
     .summary("print what one cluster gets")
     .description(
       "Prints the objects with one cluster's patches and values, as YAML. Secrets are printed in full. " +
+        "A chart is rendered by the helm on this machine. " +
         "It asks only the origin, so the cluster may be offline.",
     )
     .argument("<CLUSTER>", "the cluster's name", oneClusterName)
     .option("--revision <n>", "one from the history, with today's values (default: the newest)", wholeNumber)
+    .option("--helm-values", "for a chart: print the values that Helm is given there")
     .addOption(outputOption())
     .addHelpText("after", examples({ "See what a store gets": "delivery render shop store-7" }))
     .action((name: string, cluster: string, flags: RenderFlags) =>
@@ -65,11 +71,15 @@ async function renderFor(place: Place, name: string, clusterName: string, flags:
 
   const revision = await store.read(stored);
   const values = await readClusterValues(delivery, sourceSecretsOf(client, { namespace }));
+  const facts = factsFor(revision, listingOf(cluster), values.get(clusterName));
+  const { output = "yaml", helmValues } = flags;
+  if (helmValues && !isChart(revision)) throw new UsageError(`--helm-values is for a chart, and ${name} is not one`);
   try {
-    printObjects(
-      render(revision, factsFor(revision, listingOf(cluster), values.get(clusterName))),
-      flags.output ?? "yaml",
-    );
+    if (!isChart(revision)) return printObjects(render(revision, facts), output);
+    const goal = chartGoalFor(revision, facts);
+    if (helmValues) return printData(mergedValues(goal), output);
+    printObjects(await templated(goal), output);
+    note(`What the chart looks up or generates will differ in ${clusterName}; \`delivery diff\` asks the cluster.`);
   } catch (error) {
     throw error instanceof RenderError ? new Error(`${clusterName}: ${error.message}`) : error;
   }

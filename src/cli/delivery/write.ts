@@ -30,7 +30,9 @@ export async function writeChange(
   existing: Delivery | undefined,
   { spec, secrets }: Planned,
 ): Promise<Written | undefined> {
-  const listed = secrets.length > 0 || existing?.spec.clusterValuesFrom ? await listPacked(place, name) : [];
+  const { source, clusterValuesFrom, helm } = existing?.spec ?? {};
+  const mayHavePacked = secrets.length > 0 || (source?.secretRef ?? clusterValuesFrom ?? helm?.valuesFrom);
+  const listed = mayHavePacked ? await listPacked(place, name) : [];
   const inUse = listed
     .map(({ metadata }) => metadata.name)
     .filter((each) => existing && isNamedBy(existing.spec, each));
