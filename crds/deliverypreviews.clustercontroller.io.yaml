@@ -202,6 +202,11 @@ spec:
                                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                               required:
                                 - name
+                            intervalSeconds:
+                              description: How often to look for a new version. The default is 300.
+                              type: integer
+                              minimum: 1
+                              maximum: 86400
                           required:
                             - repository
                             - name

@@ -1,6 +1,10 @@
 /** The fields of a Delivery that only a chart has. */
 import * as z from "zod";
 import { objectName } from "./delivery-fields.ts";
+import { intervalSchema } from "./delivery-source.ts";
+
+/** Longer than for git, since public registries count each look as a pull. */
+export const DEFAULT_CHART_INTERVAL_SECONDS = 300;
 
 /** Helm's own rule. */
 export const releaseNameSchema = z
@@ -30,6 +34,7 @@ export const chartSourceSchema = z
       .object({ name: secretName })
       .optional()
       .describe("A Secret in this namespace with username and password, ca.crt, or all three. No member is sent it."),
+    intervalSeconds: intervalSchema.optional().describe("How often to look for a new version. The default is 300."),
   })
   .describe("A Helm chart in a repository. Only this cluster fetches it.");
 export type ChartSource = z.infer<typeof chartSourceSchema>;

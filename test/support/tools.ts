@@ -11,6 +11,7 @@ const CONDA_CLIENTS = ["micromamba", "mamba", "conda"];
 /** Where each program comes from: a pinned package of conda-forge, or the first of these that the machine's apt has. */
 const TOOLS = {
   actionlint: { conda: "actionlint=1.7.12" },
+  "docker-registry": { debian: ["docker-registry"] },
   nginx: { debian: ["nginx"] },
   // conda-forge's prometheus has no promtool, and Debian 12 has it only as part of prometheus.
   promtool: { debian: ["promtool", "prometheus"] },

@@ -7,7 +7,14 @@ import { count, nameList } from "../../views/names.ts";
 import { SELECTOR_HELP } from "../arguments.ts";
 import { find } from "../context.ts";
 import { type Planned, planChange } from "../delivery/change.ts";
-import { addChangeFlags, type Change, type ChangeFlags, namesNothing, readChange } from "../delivery/change-flags.ts";
+import {
+  addChangeFlags,
+  type Change,
+  type ChangeFlags,
+  namesNothing,
+  namesSource,
+  readChange,
+} from "../delivery/change-flags.ts";
 import { addWaitFlags, type WaitFlags } from "../delivery/follow.ts";
 import { askToFetch, followChange } from "../delivery/follow-change.ts";
 import {
@@ -59,6 +66,8 @@ export function define(command: Command, finish: Finish): void {
         "Keep a directory running in every store": "deliver shop 'store-*' -n shop -f manifests/",
         "Send a new revision to the same clusters": "deliver shop -f manifests/",
         "Follow a branch": "deliver shop 'store-*' --git https://git.example.com/shop.git --ref main --path deploy",
+        "Follow a chart": "deliver shop 'store-*' --chart oci://registry.example.com/charts/shop --version 1.x",
+        "Change one of its values": "deliver shop --set replicas=2",
         "Give each store its own values": "deliver shop --cluster-values stores/",
         "Print the objects for a kustomization": "deliver shop -l tier=edge --kustomize prod/ --dry-run -o yaml",
       }),
@@ -118,7 +127,7 @@ async function changeable(place: Place, name: string, change: Change): Promise<D
     throw new UsageError(`this names no change to ${name}; give -f FILE, a selector or another flag`);
   }
   const selects = change.fields.clusterSelector !== undefined || change.fields.clusterLabelSelector;
-  if (!existing && !(selects && (change.source || change.git))) {
+  if (!existing && !(selects && namesSource(change))) {
     const needs = "a new delivery needs a selector and files, as in `deliver shop 'eu/**' -f shop/`";
     throw new UsageError(`${needs}, and ${await noSuchDelivery(place, name)}`);
   }

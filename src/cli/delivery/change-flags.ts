@@ -1,18 +1,28 @@
 /** The flags that describe a change to a Delivery. `deliver` makes the change, and `delivery diff` shows it. */
 
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { GitSource } from "../../api/delivery-source.ts";
+import type { ChartSource } from "../../api/delivery-helm.ts";
+import { type GitSource, intervalSchema } from "../../api/delivery-source.ts";
 import { DELIVERY_DEFAULTS, type DeliverySpec } from "../../api/delivery-spec.ts";
 import { compileSelector } from "../../api/selector.ts";
+import { InvalidSource } from "../../delivery/revision/errors.ts";
 import { MAX_SOURCE_BYTES } from "../../delivery/revision/objects.ts";
 import { formatDuration } from "../../runtime/duration.ts";
 import { UsageError } from "../../runtime/errors.ts";
 import { type LabelFlags, labelsOption, oneOf, seconds, selectorSpec } from "../arguments.ts";
 import { namespaceName } from "../context.ts";
 import { readFiles, type TextFile } from "../manifest-files.ts";
-import { readLocalChart } from "./chart-source.ts";
+import {
+  addChartFlags,
+  type ChartFlags,
+  type HelmChange,
+  localChartOf,
+  readChartChange,
+  readHelmChange,
+} from "./chart-flags.ts";
 import { addGitFlags, type GitFlags, readGitChange } from "./git-flags.ts";
 import { kustomized } from "./kustomize.ts";
+import { readLocalChart } from "./local-chart.ts";
 import { deliveryName } from "./look-up.ts";
 import { addRolloutFlags, type RolloutChange, type RolloutFlags, readRolloutChange } from "./rollout-flags.ts";
 import { readValuesFiles } from "./values-files.ts";
@@ -25,20 +35,23 @@ const UNSETTABLE = {
   "depends-on": "dependsOn",
   rollout: "rollout",
   confirm: "confirmSeconds",
+  helm: "helm",
 } as const satisfies Record<string, keyof DeliverySpec>;
-type Unsettable = keyof typeof UNSETTABLE;
+/** "values" is what --values and --set gave, and may be given anew on the same line. */
+type Unsettable = keyof typeof UNSETTABLE | "values";
 
 const KUSTOMIZATION = /(^|[/\\])kustomization\.ya?ml$/;
 
 export interface ChangeFlags
   extends LabelFlags,
+    ChartFlags,
     GitFlags,
     RolloutFlags,
     Pick<DeliverySpec, "namespace" | "drift" | "prune" | "onDelete"> {
   filename?: string[];
   recursive?: boolean;
   kustomize?: string;
-  chart?: string;
+  interval?: number;
   clusterValues?: string;
   dependsOn?: string[];
   timeout?: number;
@@ -57,11 +70,15 @@ export interface Change {
   clusterValues?: Map<string, string> | undefined;
   rollout?: RolloutChange | undefined;
   git?: Partial<GitSource> | undefined;
+  chart?: Partial<ChartSource> | undefined;
+  /** Of whichever kind of repository it has. */
+  intervalSeconds?: number | undefined;
+  helm?: HelmChange | undefined;
 }
 
 export function addChangeFlags(command: Command): Command {
   const { namespace, timeoutSeconds, historyLimit } = DELIVERY_DEFAULTS;
-  const unsettable = Object.keys(UNSETTABLE) as Unsettable[];
+  const unsettable = [...Object.keys(UNSETTABLE), "values"] as Unsettable[];
   command
     .option(
       "-f, --filename <path>",
@@ -69,9 +86,13 @@ export function addChangeFlags(command: Command): Command {
       repeated((path) => [path]),
     )
     .option("-R, --recursive", "read subdirectories too")
-    .addOption(new Option("--kustomize <dir>", "build it here, with kustomize or kubectl").conflicts("filename"))
-    .addOption(new Option("--chart <ref>", "a Helm chart: a directory or a .tgz").conflicts(["filename", "kustomize"]));
-  addGitFlags(command)
+    .addOption(new Option("--kustomize <dir>", "build it here, with kustomize or kubectl").conflicts("filename"));
+  addGitFlags(addChartFlags(command))
+    .option(
+      "--interval <duration>",
+      "how often to look at the repository (at first: 1m for git, 5m for a chart)",
+      seconds,
+    )
     .addOption(labelsOption())
     .option("-n, --namespace <name>", `for objects that name none (at first: ${namespace})`, namespaceName)
     .option("--cluster-values <dir>", "values for placeholders, in a file for each cluster, such as paris.yaml")
@@ -107,6 +128,14 @@ export function addChangeFlags(command: Command): Command {
 
 /** Reads what the flags name. It needs no cluster, so bad input is refused before one is asked. */
 export async function readChange(selector: string | undefined, flags: ChangeFlags): Promise<Change> {
+  try {
+    return await read(selector, flags);
+  } catch (error) {
+    throw error instanceof InvalidSource ? new UsageError(error.message) : error;
+  }
+}
+
+async function read(selector: string | undefined, flags: ChangeFlags): Promise<Change> {
   const { namespace, drift, prune, onDelete, suspend, historyLimit, timeout: timeoutSeconds, unset = [] } = flags;
   const selectors = selectorSpec(selector, flags);
   compileSelector({ clusterSelector: "*", ...selectors });
@@ -115,22 +144,36 @@ export async function readChange(selector: string | undefined, flags: ChangeFlag
   const fields: Change["fields"] = Object.fromEntries(Object.entries(named).filter(([, value]) => value !== undefined));
   if (flags.confirm !== undefined) fields.confirmSeconds = flags.confirm;
   const rollout = await readRolloutChange(flags);
-  const given: Partial<Record<Unsettable, unknown>> = { rollout, "cluster-values": flags.clusterValues };
-  for (const name of unset) {
+  const helm = await readHelmChange(flags, unset.includes("values"));
+  const given: Partial<Record<Unsettable, unknown>> = { rollout, helm, "cluster-values": flags.clusterValues };
+  for (const name of unset.filter((each) => each !== "values")) {
     if ((fields[UNSETTABLE[name]] ?? given[name]) !== undefined) {
       throw new UsageError(`--unset ${name} takes back what this line also gives; drop one of them`);
     }
     fields[UNSETTABLE[name]] = undefined;
   }
   const clusterValues = flags.clusterValues === undefined ? undefined : await readValuesFiles(flags.clusterValues);
-  return { fields, source: await readSource(flags), clusterValues, rollout, git: readGitChange(flags) };
+  const { interval: intervalSeconds } = flags;
+  if (intervalSeconds !== undefined && !intervalSchema.safeParse(intervalSeconds).success) {
+    throw new UsageError("--interval must be from 1s to 1d");
+  }
+  const remote = { git: readGitChange(flags), chart: readChartChange(flags), intervalSeconds };
+  if (remote.git && remote.chart)
+    throw new UsageError("these flags are for both git and a chart repository; choose one");
+  return { fields, source: await readSource(flags), clusterValues, rollout, helm, ...remote };
 }
 
-export function namesNothing({ fields, source, clusterValues, rollout, git }: Change): boolean {
-  return Object.keys(fields).length === 0 && !source && !clusterValues && !rollout && !git;
+export function namesNothing({ fields, ...others }: Change): boolean {
+  return Object.keys(fields).length === 0 && Object.values(others).every((part) => part === undefined);
 }
 
-async function readSource({ filename, recursive = false, kustomize, chart }: ChangeFlags): Promise<Change["source"]> {
+export function namesSource({ source, git, chart }: Change): boolean {
+  return (source ?? git ?? chart) !== undefined;
+}
+
+async function readSource(flags: ChangeFlags): Promise<Change["source"]> {
+  const { filename, recursive = false, kustomize } = flags;
+  const chart = localChartOf(flags);
   if (chart !== undefined) return { tar: (await readLocalChart(chart)).tar, description: chart.slice(0, 200) };
   if (kustomize !== undefined) return { files: [await kustomized(kustomize)], description: `kustomize ${kustomize}` };
   if (!filename) return undefined;

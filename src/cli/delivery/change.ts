@@ -2,6 +2,7 @@
 
 import type { Secret } from "../../api/core.ts";
 import type { Delivery } from "../../api/delivery.ts";
+import { isRemote } from "../../api/delivery-source.ts";
 import { type DeliverySpec, deliverySpecSchema } from "../../api/delivery-spec.ts";
 import { compileSelector } from "../../api/selector.ts";
 import { InvalidSource } from "../../delivery/revision/errors.ts";
@@ -9,9 +10,11 @@ import { packBytes, packSource } from "../../delivery/revision/pack.ts";
 import { resolveSource } from "../../delivery/revision/resolve.ts";
 import type { Revision } from "../../delivery/revision/revision.ts";
 import type { SourceSecrets } from "../../delivery/revision/source-secrets.ts";
+import { checkChartSource } from "../../delivery/source/chart.ts";
 import { checkGitSource } from "../../delivery/source/git.ts";
 import { UsageError } from "../../runtime/errors.ts";
 import type { Change } from "./change-flags.ts";
+import { changedChartSource, changedHelm } from "./chart-flags.ts";
 import { changedGitSource } from "./git-flags.ts";
 import { isValuesSecret, valuesSecrets } from "./values-files.ts";
 
@@ -55,7 +58,8 @@ export function withPlanned({ secrets }: Pick<Planned, "secrets">, stored?: Sour
   return { get: async (name) => secrets.find(({ metadata }) => metadata.name === name) ?? stored?.get(name) };
 }
 
-async function plan({ fields, source, clusterValues, rollout, git }: Change, target: Target): Promise<Planned> {
+async function plan(change: Change, target: Target): Promise<Planned> {
+  const { fields, source, clusterValues, rollout, git, chart, intervalSeconds } = change;
   const { name, existing } = target;
   const draft = { ...existing?.spec, ...fields };
   if (rollout) draft.rollout = { ...(rollout.whole ?? draft.rollout), ...rollout.fields };
@@ -71,8 +75,12 @@ async function plan({ fields, source, clusterValues, rollout, git }: Change, tar
     (await ("tar" in source ? packBytes(source.tar, source.description, options) : packSource(source.files, options)));
   if (pack) draft.source = { secretRef: pack.secretRef };
   if (git) draft.source = { git: changedGitSource(git, draft.source) };
+  if (chart) draft.source = { chart: changedChartSource(chart, draft.source?.chart) };
   if (!draft.source)
     throw new UsageError(`${name} needs something to deliver; give -f FILE, --kustomize DIR, --chart REF or --git URL`);
+  if (intervalSeconds !== undefined) draft.source = withInterval(draft.source, intervalSeconds);
+  const helm = change.helm && (await changedHelm(change.helm, draft.helm, target));
+  if (helm) draft.helm = helm.helm;
 
   const values = clusterValues ? valuesSecrets(clusterValues, target) : [];
   if (clusterValues || "clusterValuesFrom" in fields) {
@@ -89,8 +97,17 @@ async function plan({ fields, source, clusterValues, rollout, git }: Change, tar
   const [issue] = deliverySpecSchema.safeParse(spec).error?.issues ?? [];
   if (issue) throw new UsageError(LIMITS[issue.path[0] ?? ""] ?? `${issue.path.join(".")}: ${issue.message}`);
   if (spec.source.git) checkGitSource(spec.source.git, { spec });
-  const secrets = [...(pack?.secrets ?? []), ...values];
+  if (spec.source.chart) checkChartSource(spec.source.chart, { spec });
+  const secrets = [...(pack?.secrets ?? []), ...values, ...(helm?.secrets ?? [])];
   // The variants that it keeps must still fit the objects.
-  const resolved = pack && (await resolveSource({ metadata: { name }, spec }, withPlanned({ secrets }, target.stored)));
-  return { spec, secrets, revision: resolved?.revision };
+  const makesRevision = pack !== undefined || (helm !== undefined && !isRemote(spec.source));
+  if (!makesRevision) return { spec, secrets };
+  const { revision } = await resolveSource({ metadata: { name }, spec }, withPlanned({ secrets }, target.stored));
+  return { spec, secrets, revision };
+}
+
+function withInterval({ git, chart }: DeliverySpec["source"], intervalSeconds: number): DeliverySpec["source"] {
+  if (git) return { git: { ...git, intervalSeconds } };
+  if (chart) return { chart: { ...chart, intervalSeconds } };
+  throw new UsageError("--interval is for a git or chart repository");
 }

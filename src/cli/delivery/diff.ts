@@ -11,7 +11,7 @@ import { examples, type Finish } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";
 import { INTERRUPTED_EXIT_CODE } from "../wait.ts";
 import { planChange } from "./change.ts";
-import { addChangeFlags, type ChangeFlags, namesNothing, readChange } from "./change-flags.ts";
+import { addChangeFlags, type ChangeFlags, namesNothing, namesSource, readChange } from "./change-flags.ts";
 import { requestPreview } from "./diff-request.ts";
 import { differs, diffLines, findingsOf, foldedOf, summaryLines, troubleWith } from "./diff-view.ts";
 import { deliveryName, inPlace, noSuchDelivery, type PlaceFlags } from "./look-up.ts";
@@ -63,8 +63,7 @@ async function diff(name: string, selector: string | undefined, flags: Flags): P
   return inPlace(flags, async (place) => {
     note(...(await originNotice(place)));
     const existing = await find(place.deliveries, name);
-    const isWhole =
-      (change.source ?? change.git) && (change.fields.clusterSelector ?? change.fields.clusterLabelSelector);
+    const isWhole = namesSource(change) && (change.fields.clusterSelector ?? change.fields.clusterLabelSelector);
     if (!existing && !isWhole) throw new Error(await noSuchDelivery(place, name));
     if (!existing) note(`There is no delivery named ${name} yet, so this is what creating it would do.`);
     const planned = namesNothing(change)

@@ -3,13 +3,11 @@ import type { GitSource } from "../../api/delivery-source.ts";
 import type { DeliverySpec } from "../../api/delivery-spec.ts";
 import { addressOf } from "../../delivery/source/git-address.ts";
 import { UsageError } from "../../runtime/errors.ts";
-import { seconds } from "../arguments.ts";
 
 export interface GitFlags {
   git?: string;
   ref?: string;
   path?: string;
-  interval?: number;
   gitSecret?: string;
 }
 
@@ -21,18 +19,15 @@ export function addGitFlags(command: Command): Command {
     .addOption(option("--git <url>", "a repository that the daemon follows, over HTTPS or SSH"))
     .addOption(option("--ref <ref>", "its branch, tag or commit (at first: the default branch)"))
     .addOption(option("--path <path>", "its chart, kustomization or files (at first: the top)"))
-    .addOption(option("--git-secret <name>", "the Secret with its credentials"))
-    .addOption(option("--interval <duration>", "how often to look for a new commit (at first: 1m)").argParser(seconds));
+    .addOption(option("--git-secret <name>", "the Secret with its credentials"));
 }
 
 /** Undefined if the flags say nothing of git. */
-export function readGitChange({ git, ref, path, interval, gitSecret }: GitFlags): Partial<GitSource> | undefined {
+export function readGitChange({ git, ref, path, gitSecret }: GitFlags): Partial<GitSource> | undefined {
   for (const [flag, value] of Object.entries({ git, ref, path, "git-secret": gitSecret })) {
     if (value === "") throw new UsageError(`--${flag} is empty`);
   }
-  if (interval !== undefined && (interval < 1 || interval > 86_400))
-    throw new UsageError("--interval must be from 1s to 1d");
-  const fields = { url: git, ref, path, intervalSeconds: interval, secretRef: gitSecret && { name: gitSecret } };
+  const fields = { url: git, ref, path, secretRef: gitSecret && { name: gitSecret } };
   const named = Object.entries(fields).filter(([, value]) => value !== undefined);
   return named.length > 0 ? Object.fromEntries(named) : undefined;
 }
@@ -41,7 +36,7 @@ export function readGitChange({ git, ref, path, interval, gitSecret }: GitFlags)
 export function changedGitSource(change: Partial<GitSource>, before: DeliverySpec["source"] | undefined): GitSource {
   const { secretRef, ...kept } = before?.git ?? {};
   const url = change.url ?? before?.git?.url;
-  if (url === undefined) throw new UsageError("--ref, --path, --git-secret and --interval need --git URL");
+  if (url === undefined) throw new UsageError("--ref, --path and --git-secret need --git URL");
   const isSameServer = serverOf(addressOf(url).url) === serverOf(before?.git?.url ?? "");
   return { ...kept, ...(isSameServer && secretRef && { secretRef }), ...change, url };
 }

@@ -93,6 +93,6 @@ function put(old: unknown, [step, ...rest]: Setting["path"], value: unknown): un
     return { ...map, [step]: put(Object.hasOwn(map, step) ? map[step] : undefined, rest, value) };
   }
   const list: unknown[] = Array.isArray(old) ? old : [];
-  const filled = Array.from({ length: Math.max(list.length, step + 1) }, (_, index) => list[index] ?? null);
+  const filled: unknown[] = Array.from({ length: Math.max(list.length, step + 1) }, (_, index) => list[index] ?? null);
   return filled.with(step, put(list[step], rest, value));
 }

@@ -65,7 +65,7 @@ export async function changedValues(
   // The spec shows the name, so a digest of the values alone would confirm a guess at a password.
   const salt = (old && secretBytes(old, SALT_KEY)?.toString()) ?? randomBytes(16).toString("hex");
   const name = prefix + digestOf(salt + given).slice(0, 12);
-  const secret: Secret = {
+  const secret: Secret & { immutable: true } = {
     apiVersion: "v1",
     kind: "Secret",
     metadata: { name, namespace: owner.namespace, labels: { [SOURCE_LABEL]: shortNameOf(owner.name) } },

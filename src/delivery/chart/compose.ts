@@ -83,7 +83,7 @@ export function refuseChartVersions({ variants = [] }: ChartDelivery["spec"]): v
 
 /** For a source that has turned out to be manifests, where they would do nothing. */
 export function refuseHelmFields({ helm, variants = [] }: ChartDelivery["spec"]): void {
-  if (helm) throw new InvalidSource("spec.helm is set, but the source is not a chart");
+  if (helm) throw new InvalidSource("spec.helm is set, but the source is not a chart; --unset helm takes it back");
   const variant = variants.find((each) => each.helmValues ?? each.valuesFiles ?? each.chartVersion);
   if (variant) {
     throw new InvalidSource(`the variant ${variant.name} is for a chart, but the source is not one`, "BadVariant");

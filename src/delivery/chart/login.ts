@@ -9,6 +9,8 @@ export interface Login {
   basic?: string | undefined;
   /** Trusted beside the system's. */
   ca?: string | undefined;
+  /** Another host than the registry that may be sent the password, for a token. */
+  loginHost?: string | undefined;
 }
 
 export async function readLogin(secrets: SourceSecrets, name: string): Promise<Login> {
@@ -27,7 +29,7 @@ export async function readLogin(secrets: SourceSecrets, name: string): Promise<L
     throw new InvalidSource(`ca.crt in the Secret ${name} is no certificate in PEM`);
   }
   const pair = username === undefined ? undefined : Buffer.from(`${username}:${password}`);
-  return { basic: pair && `Basic ${pair.toString("base64")}`, ca };
+  return { basic: pair && `Basic ${pair.toString("base64")}`, ca, loginHost: textOf("loginHost") };
 }
 
 function isCertificate(pem: string): boolean {

@@ -1,5 +1,4 @@
 /** A chart in an OCI registry. */
-import { isIP } from "node:net";
 import * as z from "zod";
 import { jsonOrUndefined } from "../../runtime/parse.ts";
 import { InvalidSource } from "../revision/errors.ts";
@@ -15,6 +14,10 @@ const MAX_PAGES = 400;
 const MANIFEST = "application/vnd.oci.image.manifest.v1+json";
 /** Helm wrote the second before 3.7. */
 const CHART_LAYERS = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
+const LOGIN_HOSTS: ReadonlyMap<string, string> = new Map([
+  ["registry-1.docker.io", "auth.docker.io"],
+  ["registry.gitlab.com", "gitlab.com"],
+]);
 
 const tagsSchema = z.object({ tags: z.array(z.string()).nullish() });
 const manifestSchema = z.object({ layers: z.array(z.object({ mediaType: z.string(), digest: z.string() })) });
@@ -105,22 +108,16 @@ class Registry {
     const realm = new URL(parameter("realm"));
     if (parameter("service")) realm.searchParams.set("service", parameter("service"));
     realm.searchParams.set("scope", `repository:${this.#path}:pull`);
-    const { basic } = this.#login;
-    if (basic && !isSameSite(realm, this.#base)) {
-      throw new Unreachable(what, `the registry wants the password sent to ${realm.host}, which is not of its domain`);
+    const { basic, loginHost = LOGIN_HOSTS.get(this.#base.host) } = this.#login;
+    if (basic && realm.host !== this.#base.host && realm.host !== loginHost) {
+      const cure = "if you trust that host, put it under loginHost in source.chart.secretRef";
+      throw new Unreachable(what, `the registry wants the password sent to ${realm.host}; ${cure}`);
     }
     const authorization = basic ? { origin: realm.origin, value: basic } : undefined;
     const answer = await this.#downloader.get(realm, { what, maxBytes: MAX_JSON_BYTES, authorization });
     const granted = jsonOf(answer, tokenSchema, what);
     return `Bearer ${granted.token || granted.access_token || ""}`;
   }
-}
-
-/** Docker Hub has its logins at auth.docker.io, and registry.gitlab.com at gitlab.com. */
-export function isSameSite(realm: URL, { hostname }: URL): boolean {
-  if (realm.hostname === hostname) return true;
-  const domain = hostname.split(".").slice(1);
-  return !isIP(hostname) && domain.length >= 2 && `.${realm.hostname}`.endsWith(`.${domain.join(".")}`);
 }
 
 function jsonOf<T>(answer: Answer, schema: z.ZodType<T>, what: string): T {

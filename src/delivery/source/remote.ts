@@ -1,14 +1,15 @@
 import { ProgramError, ProgramMissing, ProgramOverLimit } from "../../runtime/program.ts";
 import { InvalidSource } from "../revision/errors.ts";
 import { type Resolved, resolveSource, type SourceDelivery } from "../revision/resolve.ts";
+import { chartSource } from "./chart.ts";
 import { gitSource } from "./git.ts";
 import type { Access, RemoteSource } from "./ports.ts";
 
 /** Undefined if the source is in the Delivery or in a Secret. It does no I/O, and does not throw. */
 export function remoteOf(delivery: SourceDelivery, access: Access): RemoteSource | undefined {
-  const { git } = delivery.spec.source;
+  const { git, chart } = delivery.spec.source;
   if (git) return gitSource(git, delivery, access);
-  return undefined;
+  return chart && chartSource(chart, delivery, access);
 }
 
 /** What a source of any kind is now. */
