@@ -11,7 +11,8 @@ import { type WriteRequest, write } from "../write.ts";
 import { AGAIN, type Api } from "./api.ts";
 import { Autoscalers } from "./autoscalers.ts";
 import { type Drift, driftOf, isUnchanged, listed, literalDifferences } from "./drift.ts";
-import { ignoredPathsOf, leavingAlone, REPLICAS, valueAt } from "./left-alone.ts";
+import { immutableFieldsOf } from "./immutable.ts";
+import { ignoredPathsOf, leavingAlone, type Path, REPLICAS, valueAt } from "./left-alone.ts";
 import { formerManagersOf, isMarkedBy, managerOf, ownersOf, withMark } from "./marks.ts";
 import type { Target } from "./plan.ts";
 import type { Goal, InventoryEntry, Ownership } from "./ports.ts";
@@ -68,8 +69,13 @@ export class Comparer {
     );
     if (rivals[0] && !isNamespace(ref)) throw new Setback("Owned", `it belongs to ${rivals[0]}`);
 
-    const request = await this.#update(target, path, live, entry);
-    const { response } = await write({ ...request, isPinned: false, dryRun: true }, this.#api);
+    let { request, response } = await this.#rehearse(await this.#update(target, path, live, entry));
+    // What cannot be changed cannot have drifted. A webhook set it so when the object was made.
+    const fixed = isFixedAsMade(target, live, entry) ? immutableFieldsOf(response, request.manifest, live) : [];
+    if (fixed.length > 0) {
+      const paths = fixed.map((field) => field.split(/[.[\]]+/).filter(Boolean));
+      ({ request, response } = await this.#rehearse(await this.#update(target, path, live, entry, paths)));
+    }
     if (isStale(response)) return AGAIN;
     if (isOutage(response)) throw setbackFrom(response, true);
     if (!isSuccess(response)) {
@@ -85,7 +91,18 @@ export class Comparer {
     return { request, response, after, ...drift };
   }
 
-  async #update(target: Target, path: string, live: Fields, entry: InventoryEntry | undefined): Promise<WriteRequest> {
+  async #rehearse(request: WriteRequest): Promise<Pick<Comparison, "request" | "response">> {
+    const { response } = await write({ ...request, isPinned: false, dryRun: true }, this.#api);
+    return { request, response };
+  }
+
+  async #update(
+    target: Target,
+    path: string,
+    live: Fields,
+    entry: InventoryEntry | undefined,
+    fixed: Path[] = [],
+  ): Promise<WriteRequest> {
     const { owner } = this.#ownership;
     const { ref } = target;
     const manager = managerOf(owner, ref, this.#goal.manager);
@@ -93,7 +110,7 @@ export class Comparer {
     const isNew = !isMarkedBy(owner, live) && entry?.uid !== metadataOf(live).uid;
     const adopts = !isNamespace(ref) && (isNew || succeeds.length > 0);
     const written = manifestOf(target);
-    const paths = ignoredPathsOf(ref, this.#goal.ignore);
+    const paths = [...ignoredPathsOf(ref, this.#goal.ignore), ...fixed];
     // A controller fills these in, and such manifests commonly say `rules: []`.
     if (ref.kind === "ClusterRole" && written.aggregationRule) paths.push(["rules"]);
     const [wanted, present] = [written, live].map((object) => valueAt(object, REPLICAS) ?? undefined);
@@ -112,6 +129,11 @@ export class Comparer {
       isPinned: manifest !== written || present !== undefined,
     };
   }
+}
+
+/** This very object was brought to this very manifest. A ConfigMap or Secret may have been edited, and then frozen. */
+function isFixedAsMade({ digest }: Target, live: Fields, entry: InventoryEntry | undefined): boolean {
+  return entry?.digest === digest && entry.uid === metadataOf(live).uid && live.immutable !== true;
 }
 
 /** Without what `kubectl get` prints of another object's past. */

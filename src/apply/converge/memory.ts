@@ -28,11 +28,6 @@ export class Memory {
     this.#sightings.delete(owner);
   }
 
-  /** The objects that these owners were seen to have. */
-  keysOf(counts: (owner: string) => boolean): ObjectKey[] {
-    return [...this.#sightings].flatMap(([owner, sightings]) => (counts(owner) ? [...sightings.keys()] : []));
-  }
-
   /** One owner at a time for each object, since an apply cannot ask that its object be new. */
   async inTurn<T>(key: ObjectKey, work: () => Promise<T>): Promise<T> {
     const turn = (this.#turns.get(key) ?? Promise.resolve()).then(work, work);

@@ -41,6 +41,8 @@ export interface Neighbours {
   wants(owner: string, key: ObjectKey): boolean;
   /** Another active owner that wants it. */
   heirOf(key: ObjectKey): string | undefined;
+  /** All that the other active owners have or want. */
+  keysOfOthers(): ObjectKey[];
 }
 
 export interface Ownership {

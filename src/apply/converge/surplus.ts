@@ -17,7 +17,7 @@ export type Leaver = { key: ObjectKey; label: string; entry: InventoryEntry } & 
 );
 
 export async function surveySurplus(work: Work, staying: readonly Target[], how: "Keep" | "Remove"): Promise<Leaver[]> {
-  const { api, inventory, memory, neighbours, owner } = work;
+  const { api, inventory, neighbours } = work;
   const named = new Set(staying.flatMap(({ keys }) => keys));
   const dropped = inventory.entries.filter((entry) => !named.has(keyOf(entry)));
   const leavers = await api.each(dropped, (entry) => survey(work, entry, how));
@@ -27,7 +27,7 @@ export async function surveySurplus(work: Work, staying: readonly Target[], how:
   const kept = [
     ...named,
     ...leavers.filter(({ fate }) => fate === "release" || fate === "foreign").map(({ key }) => key),
-    ...memory.keysOf((other) => other !== owner && neighbours.isActive(other)),
+    ...neighbours.keysOfOthers(),
   ].map(partsOf);
   const inUse = new Set(kept.flatMap(({ groupKind, namespace }) => [groupKind, namespace]));
   return leavers.map((leaver) =>

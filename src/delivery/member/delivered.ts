@@ -78,6 +78,10 @@ export class Delivered implements Neighbour {
     return this.#latest?.claims;
   }
 
+  get held(): Neighbour["held"] {
+    return this.#record?.inventory.entries ?? [];
+  }
+
   /** The content that it needs. Undefined until its record has been read. */
   get contents(): ContentRef[] | undefined {
     if (!this.#record) return undefined;

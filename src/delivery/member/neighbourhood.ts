@@ -1,3 +1,4 @@
+import { keyOf } from "../../apply/converge/keys.ts";
 import type { InventoryEntry, Neighbours, ObjectKey } from "../../apply/converge/ports.ts";
 import type { Assignee } from "../../messaging/assignments/ports.ts";
 import type { Claims } from "./claims.ts";
@@ -15,6 +16,8 @@ export interface Neighbour {
   readonly keys: ReadonlySet<ObjectKey> | undefined;
   /** Where it cannot be known, the objects that it might name. */
   readonly claims: Claims | undefined;
+  /** Its inventory, which is read before its keys or claims are known. */
+  readonly held: readonly InventoryEntry[];
 }
 
 /** The questions that a delivery has about the others in its cluster. */
@@ -53,6 +56,10 @@ export class Neighbourhood implements Neighbours {
       if (owner !== this.#owner && neighbour.keys?.has(key) && neighbour.isActive) return owner;
     }
     return undefined;
+  }
+
+  keysOfOthers(): ObjectKey[] {
+    return this.#others().flatMap(([, { keys = [], held }]) => [...keys, ...held.map(keyOf)]);
   }
 
   /** Why these may not be deleted yet: one might be moving to another delivery. */

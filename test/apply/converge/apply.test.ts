@@ -19,6 +19,36 @@ const hpa = (name, apiVersion = "autoscaling/v2") =>
   });
 const setImage = (image) => [{ op: "replace", path: "/spec/template/spec/containers/0/image", value: image }];
 
+/** Makes the site's namespace, with a webhook that sets the fields which `changesTo` gives by their pointers. */
+async function mutate(site, rules, changesTo) {
+  const [cert, key] = ["crt", "key"].map((name) => join(scratchDir("webhook"), name));
+  const flags = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hook".split(" ");
+  const files = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key];
+  execFileSync("openssl", [...flags, ...files], { stdio: "ignore" });
+  const server = createServer({ cert: readFileSync(cert), key: readFileSync(key) }, async (request, response) => {
+    const { apiVersion, kind, request: review } = await json(request);
+    const changes = Object.entries(changesTo(review.object)).map(([path, value]) => ({ op: "add", path, value }));
+    const answer = { uid: review.uid, allowed: true, patchType: "JSONPatch", patch: btoa(JSON.stringify(changes)) };
+    response.end(JSON.stringify({ apiVersion, kind, response: answer }));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const hooks = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+  const webhook = {
+    name: "mutate.example.com",
+    admissionReviewVersions: ["v1"],
+    sideEffects: "None",
+    clientConfig: { url: `https://127.0.0.1:${server.address().port}`, caBundle: readFileSync(cert, "base64") },
+    namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": site.namespace } },
+    rules: rules.map((rule) => ({ ...rule, apiVersions: ["v1"] })),
+  };
+  await site.create(hooks, { metadata: { name: site.namespace }, webhooks: [webhook] });
+  onTestFinished(async () => {
+    await site.remove(`${hooks}/${site.namespace}`);
+    server.close().closeAllConnections();
+  });
+  await site.makeNamespace();
+}
+
 describe("comparing", () => {
   test("a second pass writes and saves nothing, whatever the server adds or rewrites, and after a restart too", async () => {
     const site = open();
@@ -39,34 +69,9 @@ describe("comparing", () => {
 
   test("what a webhook changes or stamps anew on each write is no drift", async () => {
     const site = open();
-    const [cert, key] = ["crt", "key"].map((name) => join(scratchDir("webhook"), name));
-    const flags = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hook".split(" ");
-    const files = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key];
-    execFileSync("openssl", [...flags, ...files], { stdio: "ignore" });
     let stamps = 0;
-    const server = createServer({ cert: readFileSync(cert), key: readFileSync(key) }, async (request, response) => {
-      const { apiVersion, kind, request: review } = await json(request);
-      const changes = Object.entries({ a: "mirrored", stamp: `${++stamps}` });
-      const patch = btoa(JSON.stringify(changes.map(([name, value]) => ({ op: "add", path: `/data/${name}`, value }))));
-      const answer = { uid: review.uid, allowed: true, patchType: "JSONPatch", patch };
-      response.end(JSON.stringify({ apiVersion, kind, response: answer }));
-    });
-    await once(server.listen(0, "127.0.0.1"), "listening");
-    const hooks = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
-    const webhook = {
-      name: "stamp.example.com",
-      admissionReviewVersions: ["v1"],
-      sideEffects: "None",
-      clientConfig: { url: `https://127.0.0.1:${server.address().port}`, caBundle: readFileSync(cert, "base64") },
-      namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": site.namespace } },
-      rules: [{ apiGroups: [""], apiVersions: ["v1"], resources: ["configmaps"], operations: ["CREATE", "UPDATE"] }],
-    };
-    await site.create(hooks, { metadata: { name: "stamp" }, webhooks: [webhook] });
-    onTestFinished(async () => {
-      await site.remove(`${hooks}/stamp`);
-      server.close().closeAllConnections();
-    });
-    await site.makeNamespace();
+    const rules = [{ apiGroups: [""], resources: ["configmaps"], operations: ["CREATE", "UPDATE"] }];
+    await mutate(site, rules, () => ({ "/data/a": "mirrored", "/data/stamp": `${++stamps}` }));
     await eventually(async () => {
       const made = await site.create("configmaps", { metadata: { generateName: "probe-" }, data: { a: "1" } });
       expect(made.data.a).toBe("mirrored");
@@ -80,6 +85,36 @@ describe("comparing", () => {
       outcome: "Repaired",
       message: "it differs in data.b",
     });
+  });
+
+  test("what a webhook set for good when an object was made is no drift, and runs no Job again", async () => {
+    const site = open();
+    const rules = [{ apiGroups: ["", "batch"], resources: ["jobs", "persistentvolumeclaims"], operations: ["CREATE"] }];
+    await mutate(site, rules, ({ kind }) =>
+      kind === "Job"
+        ? { "/spec/template/spec/containers/0/image": "mirror/app:1" }
+        : { "/spec/storageClassName": "local" },
+    );
+    await eventually(async () => {
+      const made = await site.create("jobs", { ...job(""), metadata: { generateName: "probe-" } });
+      expect(made.spec.template.spec.containers[0].image).toBe("mirror/app:1");
+    });
+
+    const shop = site.owner();
+    const data = claim("data", undefined, { storageClassName: "fast" });
+    await shop.deliver([job("migrate", {}, { note: "ours" }), data]);
+    const uid = await site.uidOf("jobs/migrate");
+    await site.endJob("migrate");
+    const quiet = async () => expect(outcomes(await shop.pass())).toEqual({ migrate: "Unchanged", data: "Unchanged" });
+    expect(await site.writesOf(quiet)).toEqual([]);
+
+    await site.patch("jobs/migrate", { metadata: { annotations: { note: "theirs" } } });
+    expect(outcomes(await shop.pass()).migrate).toBe("Repaired");
+    expect((await site.get("jobs/migrate")).metadata).toMatchObject({ uid, annotations: { note: "ours" } });
+    expect(await site.writesOf(quiet)).toEqual([]);
+
+    await shop.deliver([job("migrate", { image: "app:2" }), data]);
+    expect(await site.uidOf("jobs/migrate")).not.toBe(uid);
   });
 
   test("drift is named with its writer, and repaired only where that is allowed", async () => {

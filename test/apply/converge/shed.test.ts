@@ -90,6 +90,7 @@ describe("pruning", () => {
     const annotations = { [PRUNE]: `${held !== "an object that must stay"}` };
     await shop.deliver([namespaceOf(site, {}, { [PRUNE]: "true" }), config("inside", {}, annotations)]);
     if (held === "another owner's object") await site.owner("other").deliver([config("theirs")]);
+    site.restart();
     await shop.want(held === "an object of its goal" ? [config("inside")] : []);
     await shop.prune();
     expect((await site.get(`/api/v1/namespaces/${site.namespace}`)).status.phase).toBe(

@@ -113,6 +113,7 @@ function siteOf(namespace: string, plane: TestControlPlane, proxy: FaultProxy, a
       isActive: (other) => wanted.has(other),
       wants: (other, key) => wanted.get(other)?.has(key) ?? false,
       heirOf: (key) => [...wanted].find(([other, keys]) => other !== name && keys.has(key))?.[0],
+      keysOfOthers: () => [...wanted].flatMap(([other, keys]) => (other === name ? [] : [...keys])),
     };
     const ownership = (overrides) => ({
       owner: name,
@@ -158,7 +159,7 @@ function siteOf(namespace: string, plane: TestControlPlane, proxy: FaultProxy, a
       /** Gives the names of the objects that it tells of. */
       watch() {
         const told: string[] = [];
-        converger.watch(name, self.inventory, life.signal, (key) => told.push(key.split("/").at(-1)));
+        converger.watch(name, self.inventory, life.signal, (key) => told.push(key?.split("/").at(-1) ?? "any"));
         return told;
       },
     };
