@@ -98,6 +98,7 @@ export class Workloads {
     let blockedAfter = Number.POSITIVE_INFINITY;
     for (const { key, entry, manifest, step } of wanted) {
       ownership.signal.throwIfAborted();
+      options.changed?.delete(key);
       const { uid, ...state } =
         step > blockedAfter
           ? { outcome: "Waiting" }

@@ -74,6 +74,11 @@ export interface PassOptions {
   writes: "all" | "changes" | "none" | ((key: ObjectKey) => boolean);
   /** Looks only at these, which must be of a step that was reached. */
   only?: ReadonlySet<ObjectKey> | undefined;
+  /**
+   * Objects that a watch has told of, to which it may add meanwhile. A long pass sees to them out of turn, where their
+   * manifests are not new. It takes out each that it looks at.
+   */
+  changed?: Set<ObjectKey> | undefined;
   /** Runs a Job that has failed once more. */
   rerunsFailedJobs?: boolean | undefined;
 }
@@ -103,6 +108,7 @@ export interface ObjectState {
 }
 
 export interface Pass {
+  /** Of an object that was looked at more than once, the last state holds. */
   objects: ObjectState[];
   /** What the inventory has, the goal lacks, and a prune would delete. */
   surplus: ObjectKey[];
@@ -139,7 +145,8 @@ export interface Converger {
   preview(goal: Goal | undefined, ownership: Omit<Ownership, "save">, options: PreviewOptions): Promise<Difference[]>;
   /**
    * Tells of each change to an object of these kinds that the owner has marked, also one that came between a pass
-   * and this call. Without a key, changes may have been missed.
+   * and this call. What it finds that no pass has judged yet, it leaves to the first pass. Without a key, changes may
+   * have been missed.
    */
   watch(owner: string, inventory: Inventory, signal: AbortSignal, onChange: (key: ObjectKey | undefined) => void): void;
 }

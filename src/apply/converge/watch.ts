@@ -33,12 +33,13 @@ export function watchInventory({ entries }: Inventory, watcher: Watcher): void {
     const namespaces = new Set(ofKind.map(({ namespace }) => namespace));
     const resource = { apiVersion, kind, plural, namespaced: !namespaces.has(undefined) };
     for (const namespace of namespaces.size > MAX_WATCHED_NAMESPACES ? [undefined] : namespaces) {
-      follow(resource, namespace, watcher);
+      const here = ofKind.filter((entry) => entry.uid && (namespace ?? entry.namespace) === entry.namespace);
+      follow(resource, namespace, here.map(keyOf), watcher);
     }
   }
 }
 
-function follow(resource: Resource, namespace: string | undefined, watcher: Watcher): void {
+function follow(resource: Resource, namespace: string | undefined, made: ObjectKey[], watcher: Watcher): void {
   const { access, runtime, memory, owner, signal, onChange } = watcher;
   // A Job may be cleaned up before a pass can read how it ended, so its status is needed.
   const isWhole = isJob(resource);
@@ -54,14 +55,21 @@ function follow(resource: Resource, namespace: string | undefined, watcher: Watc
     const [name = "", within] = place.split("/").reverse();
     return keyOf({ ...resource, namespace: within, name });
   };
-  informer.onChange((place, glimpse) => {
+  informer.onChange((place, glimpse, previous) => {
     const key = keyFor(place);
     if (glimpse?.ended) memory.note(owner, key, { ended: glimpse.ended });
-    if (!glimpse || glimpse.version !== memory.of(owner).get(key)?.version) onChange(key);
+    // A pass that is at the object may be about to judge this very version.
+    void memory.inTurn(key, async () => {
+      const judged = memory.of(owner).get(key);
+      const isNews = !glimpse || (judged ? glimpse.version !== judged.version : previous !== undefined);
+      if (isNews && !signal.aborted) onChange(key);
+    });
   });
   const tellMissing = (): void => {
     const present = new Set(informer.keys().map(keyFor));
-    for (const [key, { version }] of memory.of(owner)) {
+    const sightings = memory.of(owner);
+    for (const key of made) if (!present.has(key) && !sightings.has(key)) onChange(key);
+    for (const [key, { version }] of sightings) {
       const parts = partsOf(key);
       const isHere = parts.groupKind === groupKindOf(resource) && (namespace ?? parts.namespace) === parts.namespace;
       if (isHere && version !== undefined && !present.has(key)) onChange(key);

@@ -5,7 +5,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 /** Every object is looked at again within this time, in case a watch missed something. */
 export const SWEEP_MS = 300_000;
 /** A sweep takes so many objects at a time, so that a repair does not wait for the whole of it. */
-const SWEEP_SLICE = 200;
+const SWEEP_SLICE = 100;
 /** For health that no event on the object itself announces. */
 const HEALTH_POLL = { firstMs: 2000, capMs: 15_000 };
 export const FAILURE_BACKOFF = { firstMs: 1000, capMs: 120_000 };
@@ -17,7 +17,8 @@ export class Agenda {
   readonly #runtime: Runtime;
   /** Only objects that are not as they should be, so a sound delivery keeps nothing here. */
   readonly #findings = new Map<ObjectKey, ObjectState>();
-  readonly #changed = new Set<ObjectKey>();
+  /** A pass takes out those that it looks at. */
+  readonly changed = new Set<ObjectKey>();
   #unswept: ObjectKey[] = [];
   #isAllDue = true;
   #failures = 0;
@@ -36,14 +37,14 @@ export class Agenda {
   }
 
   get dueMs(): number {
-    if (this.#isAllDue || this.#changed.size > 0 || this.#unswept.length > 0) return 0;
+    if (this.#isAllDue || this.changed.size > 0 || this.#unswept.length > 0) return 0;
     return Math.min(this.#retryAtMs, this.#pollAtMs, this.#sweepAtMs);
   }
 
   /** Without a key, anything may have changed. */
   noteChange(key?: ObjectKey): void {
     if (key === undefined) this.#isAllDue = true;
-    else this.#changed.add(key);
+    else this.changed.add(key);
   }
 
   forgetFailures(): void {
@@ -57,8 +58,6 @@ export class Agenda {
     const isRetryDue = nowMs >= this.#retryAtMs;
     const isSweepDue = nowMs >= this.#sweepAtMs;
     const isAll = this.#isAllDue || (!isApplied && (isRetryDue || isSweepDue));
-    const due = new Set(this.#changed);
-    this.#changed.clear();
     this.#isAllDue = false;
     if (isAll || isSweepDue) {
       this.#sweepAtMs = nowMs + SWEEP_MS * (0.8 + 0.2 * this.#runtime.random());
@@ -69,6 +68,8 @@ export class Agenda {
     if (isRetryDue) this.#retryAtMs = NEVER;
     if (isAll) return "all";
 
+    const due = new Set(this.changed);
+    this.changed.clear();
     for (const { key, outcome, health } of this.#findings.values()) {
       if (outcome === "Failed" ? isRetryDue : isPollDue && health === "progressing") due.add(key);
     }

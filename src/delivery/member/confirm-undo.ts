@@ -38,6 +38,7 @@ export function undo(former: Bundle | undefined, spared: readonly string[], cont
     isActive: (owner) => others.isActive(owner),
     wants: (owner, key) => others.wants(owner, key),
     heirOf: (key) => others.heirOf(key) ?? (tags.has(tagOf(key)) ? "whoever made it" : undefined),
+    keysOfOthers: () => others.keysOfOthers(),
   };
   const ownership = { ...ownershipOf(context), neighbours };
   return former ? former.shed(ownership, "Remove") : context.ports.converger.shed(undefined, ownership, "Remove");

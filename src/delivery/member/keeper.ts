@@ -76,6 +76,8 @@ export class Keeper {
     }
 
     const upkeep = this.#upkeep;
+    // Also before the pass, since the first after a start is long.
+    if (upkeep) this.#watching.follow(record.inventory);
     // Nobody could resume a delivery in a cluster that is cut off.
     const allowed = mode === "Hold" && record.standing.trial?.isTakenBack ? "Report" : mode;
     const isSuperseded = this.#candidate !== undefined;

@@ -80,6 +80,7 @@ export class Upkeep {
       writes: mode === "Repair" ? this.#contests.mayRepair : mode === "Report" ? "changes" : "none",
       // Once every step has been reached, an early one that falls ill must not end the repair of later ones.
       only: due !== "all" ? due : isApplied ? keys : undefined,
+      changed: this.#agenda.changed,
       rerunsFailedJobs,
       isSuperseded,
     };
@@ -88,6 +89,10 @@ export class Upkeep {
       this.#agenda.note(objects, due);
       for (const object of objects) this.#contests.note(object);
       this.#hasLooked = true;
+      // The time-out is for waiting, and a large revision may take longer than that to apply.
+      if (this.#unreadySinceMs !== undefined && objects.some(({ outcome }) => outcome === "Applied")) {
+        this.#unreadySinceMs += this.#runtime.clock.monotonicMs() - nowMs;
+      }
       return objects.filter(({ outcome }) => outcome === "Repaired");
     } catch (error) {
       this.#agenda.noteChange();

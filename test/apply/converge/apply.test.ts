@@ -5,6 +5,7 @@ import { createServer } from "node:https";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { STRETCH } from "../../../src/apply/converge/pass.ts";
 import { eventually } from "../../support/eventually.ts";
 import { isWatch } from "../../support/fault-proxy.ts";
 import { scratchDir } from "../../support/scratch.ts";
@@ -428,6 +429,28 @@ test("a preview shows what would come, change and go, masks Secrets, and writes 
     expect(await shop.preview(undefined)).toHaveLength(3);
   });
   expect(writes).toEqual([]);
+});
+
+test("after a restart, a watch tells only of what has gone or changes, and a long pass sees to that first", async () => {
+  const site = open();
+  const shop = site.owner();
+  const names = Array.from({ length: 2 * STRETCH + 2 }, (_, index) => `c${index}`);
+  const [edited, deleted] = names.slice(-2);
+  await shop.deliver(names.map((name) => config(name)));
+  await site.remove(`configmaps/${deleted}`);
+  site.restart();
+  const told = shop.watch();
+  await eventually(() => expect(told).toEqual([deleted]));
+  await site.patch(`configmaps/${edited}`, { data: { a: "2" } });
+  await eventually(() => expect(told).toEqual([deleted, edited]));
+
+  const changed = new Set(told.map((name) => `/ConfigMap/${site.namespace}/${name}`));
+  const { objects } = await shop.pass({ changed });
+  expect(objects.flatMap(({ outcome }, index) => (outcome === "Repaired" ? index : []))).toEqual([
+    STRETCH,
+    STRETCH + 1,
+  ]);
+  expect([objects.length, changed.size, told.length]).toEqual([names.length, 0, 2]);
 });
 
 test("a watch tells of what changed since the pass and after it, and of nothing else", async () => {

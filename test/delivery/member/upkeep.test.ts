@@ -48,6 +48,19 @@ describe("a revision", () => {
     expect(site.reportOf("shop").state).toBe("Ready");
   });
 
+  test("is not failed for the time that it takes to apply", async () => {
+    const site = new Site();
+    const many = Array.from({ length: 1000 }, (_, index) => inStep(`c${index}`, 1));
+    for (const name of ["migration", "web"]) site.workloads.setHealth(keyOf(name), "progressing");
+    site.run("shop", ["migration", ...many, inStep("web", 1)], { timeoutSeconds: 4 });
+    await site.pass(SECOND);
+    site.workloads.setHealth(keyOf("migration"), "healthy");
+    await site.pass(6 * SECOND);
+    expect(site.reportOf("shop")).toMatchObject({ state: "Progressing", message: "ConfigMap shop/web" });
+    await site.pass(10 * SECOND);
+    expect(site.reportOf("shop")).toMatchObject({ state: "Failed", reason: "Timeout" });
+  });
+
   test("that is refused is tried ever less often, prunes nothing, and is tried at once when asked", async () => {
     const site = await siteWith({ shop: ["old"] });
     site.workloads.refusals.set(keyOf("web"), "over quota");
