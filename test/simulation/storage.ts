@@ -65,7 +65,7 @@ export class CommandObjects {
     this.#cutOffUntilMs = Math.max(this.#cutOffUntilMs, this.#world.timeline.nowMs + forMs);
   }
 
-  get #isCutOff(): boolean {
+  get isCutOff(): boolean {
     return this.#world.timeline.nowMs < this.#cutOffUntilMs;
   }
 
@@ -93,7 +93,7 @@ export class CommandObjects {
     let listedVersion = 0;
     let isWatching = true;
     const relist = () => {
-      if (this.#isCutOff) return void process.after(dice.between(500, 5000), relist);
+      if (this.isCutOff) return void process.after(dice.between(500, 5000), relist);
       isWatching = true;
       const changed = [...this.#objects.values()].filter((o) => versionOf(o) > (versions.get(o.metadata.name) ?? 0));
       changed.sort((a, b) => versionOf(a) - versionOf(b));
@@ -105,7 +105,7 @@ export class CommandObjects {
     };
     const watched = (...change: Parameters<typeof observe>) => {
       if (!isWatching || change[2] <= listedVersion) return;
-      if (!this.#isCutOff) return observe(...change);
+      if (!this.isCutOff) return observe(...change);
       isWatching = false;
       relist();
     };
@@ -117,7 +117,7 @@ export class CommandObjects {
     });
     const call = <T>(effect: () => T) =>
       this.#world.call(process, () => {
-        if (this.#isCutOff) throw new Error("the API server cannot be reached");
+        if (this.isCutOff) throw new Error("the API server cannot be reached");
         return effect();
       });
     const swap = async ({ metadata: { name, resourceVersion } }: ClusterController, write: () => void) => {

@@ -1,0 +1,40 @@
+import { setImmediate } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { chunks } from "../../../src/runtime/collections.ts";
+import { World } from "../world.ts";
+import { churn } from "./churn.ts";
+import { Estate } from "./estate.ts";
+
+export const STORIES = { churn };
+type Story = keyof typeof STORIES;
+
+const PROMISES = {
+  churn: "end in exactly the latest state, remove and recreate nothing unasked, and then write nothing",
+};
+
+/** `npm test` plays this many of each story, and the long suite goes on from there. */
+export const QUICK_SEEDS = 3;
+
+/** Its file must mock sealing.ts with `unsealed`. */
+export async function play(story: Story, seed: number, print?: (line: string) => void): Promise<World> {
+  const world = new World(seed, print);
+  await STORIES[story](new Estate(world)).catch((error) => world.violate(`crash: ${error.stack}`));
+  // A simulation never waits for real I/O, so the test runner gets its turn here.
+  await setImmediate();
+  return world;
+}
+
+export function testSeeds(story: Story, all: number[], print?: (line: string) => void): void {
+  test.for([...chunks(all, 10)].map((seeds) => [seeds[0], seeds.at(-1), seeds]))(
+    `${story}: seeds %i to %i ${PROMISES[story]}`,
+    async ([, , seeds]) => {
+      const failures = [];
+      for (const seed of seeds) {
+        const { violation } = await play(story, seed, print);
+        const replay = `SEED=${seed} npx vitest run test/simulation/deliveries -t ${story}`;
+        if (violation) failures.push(`${violation}; replay it with: ${replay}`);
+      }
+      expect(failures).toEqual([]);
+    },
+  );
+}
