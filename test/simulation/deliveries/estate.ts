@@ -5,7 +5,6 @@ import { startOrigin } from "../../../src/delivery/origin/origin.ts";
 import { Assignments } from "../../../src/messaging/assignments/assignments.ts";
 import type { Assigner } from "../../../src/messaging/assignments/ports.ts";
 import { Listeners } from "../../../src/runtime/listeners.ts";
-import { keepTrying } from "../../../src/runtime/retry.ts";
 import { INTERVALS } from "../../../src/tree/context.ts";
 import { LONGEST_FAULT_MS, strike } from "../faults.ts";
 import { Membership } from "../membership.ts";
@@ -126,6 +125,7 @@ export class Estate {
   #started(site: Site): void {
     const { name, tree, process, content } = site;
     const runtime = { clock: process, log: tree.log, signal: tree.signal, random: tree.random };
+    const nowMs = () => tree.time.nowMs();
     const counted = (write) => (document, text) => {
       this.#documentWrites++;
       return write(document, text);
@@ -135,21 +135,23 @@ export class Estate {
     const hub = name === ROOT ? this.hub.portsFor(process, this.#membership.fleetOf(site)) : undefined;
     const assignments = new Assignments(tree, { member: store, origin: hub?.store });
     const start = (feature: string, work: () => Promise<void>) =>
-      keepTrying(`start ${feature}`, runtime, work).catch(
-        (error) => tree.signal.aborted || this.world.violate(`crash: ${name}: ${error.stack}`),
-      );
+      work().catch((error) => {
+        tree.log.warn({ cause: error.stack }, `waiting to start ${feature}`);
+        process.after(1000, () => start(feature, work));
+      });
 
     start("receiving", async () => {
       const assignee = await assignments.assignee(DELIVERY_TOPIC);
       const converger = this.workloads.get(name).convergerFor(process, (effect) => this.world.call(process, effect));
-      startReceiving({ assignee, shelf: content.shelf(), converger, store, runtime, nowMs: () => tree.time.nowMs() });
+      const isUp = () => tree.router.parent !== undefined;
+      const lifeline = { leadsTo: () => name !== ROOT, isUp, dial: tree.dialAfresh };
+      startReceiving({ assignee, shelf: content.shelf(), converger, lifeline, store, runtime, nowMs });
     });
     if (!hub) return;
     this.#membership.serve();
     start("delivery", async () => {
       const assigner = await assignments.assigner(DELIVERY_TOPIC, hub.fleet);
       this.onAssigner.emit(assigner);
-      const nowMs = () => tree.time.nowMs();
       await startOrigin({ ...hub, runtime, assigner, outlet: content.outlet, nowMs, warmUpMs: WARM_UP_MS });
     });
   }

@@ -4,12 +4,14 @@ import { chunks } from "../../../src/runtime/collections.ts";
 import { World } from "../world.ts";
 import { churn } from "./churn.ts";
 import { Estate } from "./estate.ts";
+import { rollouts } from "./rollouts.ts";
 
-export const STORIES = { churn };
+export const STORIES = { churn, rollouts };
 type Story = keyof typeof STORIES;
 
 const PROMISES = {
   churn: "end in exactly the latest state, remove and recreate nothing unasked, and then write nothing",
+  rollouts: "keep to stages, soaks, approvals, batches and windows, and stop each bad revision at the canary",
 };
 
 /** `npm test` plays this many of each story, and the long suite goes on from there. */
