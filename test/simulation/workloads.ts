@@ -158,7 +158,8 @@ export class Workloads {
         else await call(() => giveUp(keyOf(entry)));
       } catch (error) {
         entries.push(entry);
-        failures.push({ label: labelOf(entry), message: error.message });
+        const reason = error.message === this.refusals.get(keyOf(entry)) ? "Refused" : "Unreachable";
+        failures.push({ label: labelOf(entry), reason, message: error.message });
       }
     }
     if (entries.length < inventory.entries.length) await ownership.save({ entries });

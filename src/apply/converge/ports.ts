@@ -118,7 +118,8 @@ export interface Pass {
 export interface Remainder {
   /** The labels of objects whose delete has been accepted, and not yet confirmed. */
   deleting: string[];
-  failures: { label: string; message: string }[];
+  /** The reasons are those of an object's state. */
+  failures: { label: string; reason: string; message: string }[];
 }
 
 /** An object as it is and as it would be, without status, bookkeeping or the values of Secrets. */

@@ -27,7 +27,8 @@ export async function shed(
         work.memory.of(work.owner).delete(leaver.key);
       } else remainder.deleting.push(leaver.label);
     } catch (error) {
-      remainder.failures.push({ label: leaver.label, message: asSetback(error).message });
+      const { reason, message } = asSetback(error);
+      remainder.failures.push({ label: leaver.label, reason, message });
     }
   };
   const isDone = (): boolean => remainder.deleting.length === 0 && remainder.failures.length === 0;

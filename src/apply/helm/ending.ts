@@ -59,7 +59,8 @@ async function giveUp(
       });
     } catch (error) {
       signal.throwIfAborted();
-      failures.push({ label: releaseLabelOf(release), message: asChartError(error).message });
+      const { reason, message } = asChartError(error);
+      failures.push({ label: releaseLabelOf(release), reason, message });
     }
   }
   return { deleting: [], failures };

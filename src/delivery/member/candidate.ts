@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../runtime/errors.ts";
+import { StoreRefusal } from "../../state/store.ts";
 import type { Report, RunOrder } from "../order.ts";
 import { Gate } from "./confirm-gate.ts";
 import type { Confirmation } from "./confirmation.ts";
@@ -69,7 +70,8 @@ export class Candidate {
       return "Begun";
     } catch (error) {
       wake(STORE_RETRY_MS);
-      return { state: "Failed", reason: "NotStored", message: `cannot record the revision: ${messageOf(error)}` };
+      const state = error instanceof StoreRefusal ? "Failed" : "Progressing";
+      return { state, reason: "NotStored", message: `cannot record the revision: ${messageOf(error)}` };
     }
   }
 }

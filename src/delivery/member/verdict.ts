@@ -39,9 +39,9 @@ export function withDrift(report: Report, findings: readonly ObjectState[], isRe
 
 /** Undefined once nothing remains. */
 export function remainderReport({ deleting, failures }: Remainder, reason: "Pruning" | "Removing"): Report | undefined {
-  if (failures.length > 0) {
-    return { state: "Failed", reason: "NotRemoved", message: someOf(failures.map(describe)) };
-  }
+  const lasting = failures.filter((failure) => !isPassing(failure.reason));
+  if (lasting.length > 0) return { state: "Failed", reason: "NotRemoved", message: someOf(lasting.map(describe)) };
+  if (failures.length > 0) return { state: "Progressing", reason, message: someOf(failures.map(describe)) };
   if (deleting.length === 0) return undefined;
   return { state: "Progressing", reason, message: `waiting for these to go: ${someOf(deleting)}` };
 }

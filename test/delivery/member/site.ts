@@ -47,6 +47,7 @@ export class Site {
   isBehind = false;
   isApiDown = false;
   isDiskFull = false;
+  isStoreDown = false;
   readonly #dice = new Dice(1);
   readonly #offered = new Map<string, Buffer>();
   #revisions = 0;
@@ -130,6 +131,7 @@ export class Site {
     const store = storeOn(this.files, { call: (_caller, effect) => this.#call(process, effect) }, process);
     const write = async (name: string, text: string) => {
       if (this.isDiskFull) throw new StoreRefusal("the disk is full");
+      if (this.isStoreDown) throw new Error("the store cannot be reached");
       this.storeWrites++;
       await store.write(name, text);
     };

@@ -91,6 +91,26 @@ describe("a revision", () => {
     expect(site.reportOf("shop").state).toBe("Ready");
   });
 
+  test("is not failed by an outage of its store, or by one during its prune", async () => {
+    const site = await siteWith({ shop: ["old"] });
+    site.isStoreDown = true;
+    site.run("shop", ["web"]);
+    await site.pass(MINUTE);
+    expect(site.reportOf("shop")).toMatchObject({ state: "Progressing", reason: "NotStored" });
+
+    site.isStoreDown = false;
+    await site.pass(MINUTE);
+    site.run("shop", ["till"]);
+    await site.pass(SECOND);
+    site.isApiDown = true;
+    await site.pass(MINUTE);
+    expect(site.names).toEqual(["till", "web"]);
+    site.isApiDown = false;
+    await site.pass(MINUTE);
+    expect(site.names).toEqual(["till"]);
+    expect(site.reports.filter(({ report }) => report.state === "Failed")).toEqual([]);
+  });
+
   test("does not begin until it can be recorded", async () => {
     const site = new Site();
     site.isDiskFull = true;
