@@ -90,11 +90,11 @@ export class Estate {
     await this.play(LONGEST_FAULT_MS + HEARTBEAT_MS);
   }
 
-  async restart(site: Site): Promise<void> {
+  async restart(site: Site, afterMs = 1000): Promise<void> {
     if (!site.isRunning) return;
-    this.world.trace?.("FAULT", `restart ${site.name}`);
+    this.world.trace?.("FAULT", `restart ${site.name} (${afterMs} ms)`);
     await site.stop("SIGKILL");
-    this.world.timeline.after(1000, () => void site.start());
+    this.world.timeline.after(afterMs, () => void site.start());
   }
 
   /** Plays until the tree is at rest, and `unrest` too has nothing to say. */
@@ -135,7 +135,7 @@ export class Estate {
     const hub = name === ROOT ? this.hub.portsFor(process, this.#membership.fleetOf(site)) : undefined;
     const assignments = new Assignments(tree, { member: store, origin: hub?.store });
     const start = (feature: string, work: () => Promise<void>) =>
-      work().catch((error) => {
+      void work().catch((error) => {
         tree.log.warn({ cause: error.stack }, `waiting to start ${feature}`);
         process.after(1000, () => start(feature, work));
       });

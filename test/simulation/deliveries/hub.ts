@@ -164,7 +164,9 @@ export class Hub {
       },
       setFinalizer: async (object, wanted) => {
         if (hasFinalizer(object, REMOVAL_FINALIZER) === (wanted === "present")) return object;
-        return swap(object, (name) => this.#mark(name, { finalizers: wanted === "present" ? [REMOVAL_FINALIZER] : [] }));
+        return swap(object, (name) =>
+          this.#mark(name, { finalizers: wanted === "present" ? [REMOVAL_FINALIZER] : [] }),
+        );
       },
       footing: () => call(() => "firm"),
       announce: ({ metadata }, { reason, text }) => {
@@ -211,7 +213,8 @@ export class Hub {
         const { ref: content } = await unsealed.sealContent(plain);
         const about = { delivery: name, objects: revision.manifests.length, fingerprint: content.digest, content };
         return write(() => {
-          if (historyOf(name).some(({ number }) => number === facts.number)) throw new ApiError(409, "AlreadyExists", "");
+          if (historyOf(name).some(({ number }) => number === facts.number))
+            throw new ApiError(409, "AlreadyExists", "");
           this.#histories.set(name, [...historyOf(name), { ...facts, ...about, plain }]);
           return listed(name).at(-1);
         });

@@ -74,7 +74,8 @@ export class RolloutChecks {
       if (index === own) break;
       const successes = this.#membersOf(index).flatMap((member) => healthyAtMs.get(`${member} ${stamp}`) ?? []);
       if (successes.length === 0) return `untried: ${name} had no success`;
-      if (nowMs - Math.min(...successes) < soakSeconds * 1000) return `unsoaked: ${name} had not run it for long enough`;
+      if (nowMs - Math.min(...successes) < soakSeconds * 1000)
+        return `unsoaked: ${name} had not run it for long enough`;
     }
     return undefined;
   }

@@ -15,7 +15,8 @@ const PROMISES = {
 };
 
 /** `npm test` plays this many of each story, and the long suite goes on from there. */
-export const QUICK_SEEDS = 3;
+export const QUICK_SEEDS = 2;
+const MOST_SEEDS = 60;
 
 /** Its file must mock sealing.ts with `unsealed`. */
 export async function play(story: Story, seed: number, print?: (line: string) => void): Promise<World> {
@@ -26,8 +27,18 @@ export async function play(story: Story, seed: number, print?: (line: string) =>
   return world;
 }
 
+/** For a product that a test has broken. Another promise may be broken first, so it plays on until this one is. */
+export async function expectViolation(story: Story, pattern: RegExp): Promise<void> {
+  const found: string[] = [];
+  for (let seed = 1; seed <= MOST_SEEDS && !pattern.test(found.at(-1) ?? ""); seed++) {
+    const { violation } = await play(story, seed);
+    if (violation) found.push(violation);
+  }
+  expect(found).toContainEqual(expect.stringMatching(pattern));
+}
+
 export function testSeeds(story: Story, all: number[], print?: (line: string) => void): void {
-  test.for([...chunks(all, 10)].map((seeds) => [seeds[0], seeds.at(-1), seeds]))(
+  test.for([...chunks(all, 5)].map((seeds) => [seeds[0], seeds.at(-1), seeds]))(
     `${story}: seeds %i to %i ${PROMISES[story]}`,
     async ([, , seeds]) => {
       const failures = [];
