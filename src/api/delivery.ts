@@ -23,7 +23,10 @@ export const PROMOTE_ANNOTATION = `${GROUP}/promote`;
 export const ALLOW_REMOVAL_ANNOTATION = `${GROUP}/allow-removal`;
 /** `<any new token>:<revision>` asks for a new revision with that one's content. */
 export const ROLLBACK_ANNOTATION = `${GROUP}/rollback`;
-/** With the Delivery's own UID: deleting it removes its objects from every cluster, whatever `onDelete` says. */
+/**
+ * With the Delivery's own UID: deleting it removes its objects from every cluster, whatever `onDelete` says. The origin
+ * takes it off if no deletion follows soon.
+ */
 export const REMOVE_ANNOTATION = `${GROUP}/remove`;
 /**
  * Only on a Delivery whose deletion removes objects, so that no other can hold up an uninstall. Whoever sets the remove

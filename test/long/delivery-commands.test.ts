@@ -42,6 +42,24 @@ test("a run that is cut off between its writes changes nothing, and the next tid
   expect(await packed("cut")).toEqual([(await stored("cut")).spec.source.secretRef.name]);
 });
 
+test("a removal that is cut off before it deletes does not make a later deletion remove anything", async () => {
+  expect((await cli("deliver stay root -f -", configMap("stay"))).code).toBe(0);
+  const proxy = await startFaultProxy(fleet.controlPlane());
+  onTestFinished(() => proxy.close());
+  let isCut = false;
+  proxy.inject("reset", { when: ({ method }) => (isCut ||= method === "DELETE"), times: 100 });
+  expect((await cli(`delivery remove stay --yes -k ${proxy.kubeconfig}`)).code).toBe(1);
+  const kubectl = (line) => fleet.controlPlane().kubectl([`-n=${DEFAULT_NAMESPACE}`, ...line.split(" ")]);
+  await eventually(async () => {
+    expect(await kubectl("get events --field-selector=reason=RemovalAbandoned")).toContain("delivery/stay");
+    expect((await stored("stay")).metadata.finalizers).toBeUndefined();
+  });
+  await kubectl("delete dlv stay");
+  await eventually(async () => {
+    expect(await kubectl("get configmap stay -n=default -o=json")).not.toContain("owner.clustercontroller.io");
+  });
+});
+
 test("runs that overlap leave the files of one of them", async () => {
   const runs = await Promise.all(
     ["a", "b", "c"].map((text) => cli("deliver race root -f - --no-wait", configMap("race", text))),

@@ -11,7 +11,7 @@ import { confirm, isInteractive } from "../question.ts";
 import { examples, type Finish } from "../subcommand.ts";
 import { note, print } from "../terminal.ts";
 import { addWaitFlags, follow, leaveRunning, show, stoppedWaiting, type WaitFlags } from "./follow.ts";
-import { addNameArgument, annotate, getDelivery, inPlace, type Place } from "./look-up.ts";
+import { addNameArgument, getDelivery, inPlace, type Place } from "./look-up.ts";
 import { listPacked, sweepPacked } from "./packed-secrets.ts";
 import { standingOf } from "./standing.ts";
 import { clusterLines, namesOf, statusData } from "./view.ts";
@@ -52,24 +52,15 @@ async function remove(place: Place, name: string, flags: RemoveFlags): Promise<n
   }
   // The origin deletes these too, but not outside the daemon's namespace.
   const packed = delivery.status?.revision === undefined ? await listPacked(place, name) : [];
-  const marked = await markForRemoval(place, delivery);
-  const act = async (): Promise<void> => {
-    try {
-      await place.deliveries.delete(name, { uid: delivery.metadata.uid });
-    } catch (error) {
-      // Left there, the mark would turn a later deletion into a removal.
-      await annotate(place, delivery, { [REMOVE_ANNOTATION]: null }).catch(() => undefined);
-      throw error;
-    }
-  };
+  const act = (): Promise<void> => markAndDelete(place, delivery);
   if (flags.wait) {
-    const code = await followRemoval(place, marked, flags, act);
+    const code = await followRemoval(place, delivery, flags, act);
     await sweepPacked(place, packed);
     return code;
   }
   await act();
   note(`${name} is being removed.`);
-  return leaveRunning(place, (await place.deliveries.get(name)) ?? marked, flags);
+  return leaveRunning(place, (await place.deliveries.get(name)) ?? delivery, flags);
 }
 
 async function planLines(place: Place, delivery: Delivery): Promise<string[]> {
@@ -102,7 +93,9 @@ async function objectLines({ client }: Place, delivery: Delivery): Promise<strin
   }
 }
 
-async function markForRemoval(place: Place, { metadata: { name, uid } }: Delivery): Promise<Delivery> {
+/** The origin takes off a mark that no deletion follows, so only the version that has it is deleted. */
+async function markAndDelete(place: Place, delivery: Delivery): Promise<void> {
+  const { name, uid } = delivery.metadata;
   for (let attempt = 1; ; attempt++) {
     const { metadata } = await getDelivery(place, name);
     const { resourceVersion, deletionTimestamp, finalizers: held = [] } = metadata;
@@ -110,13 +103,25 @@ async function markForRemoval(place: Place, { metadata: { name, uid } }: Deliver
     // An object that is being deleted takes no new finalizer.
     const finalizers = deletionTimestamp ? held : [...new Set([...held, REMOVAL_FINALIZER])];
     try {
-      return await place.deliveries.patch(name, {
+      const marked = await place.deliveries.patch(name, {
         metadata: { resourceVersion, finalizers, annotations: { [REMOVE_ANNOTATION]: uid } },
       });
+      if (!deletionTimestamp) await place.deliveries.delete(name, marked.metadata);
+      return;
     } catch (error) {
-      if (!isConflict(error) || attempt === MAX_ATTEMPTS) throw error;
+      if (isConflict(error) && attempt < MAX_ATTEMPTS) continue;
+      await unmark(place, delivery).catch(() => undefined);
+      throw error;
     }
   }
+}
+
+/** Left there, the mark would turn a later deletion into a removal. A deletion whose answer was lost still needs it. */
+async function unmark(place: Place, { metadata: { name, uid } }: Delivery): Promise<void> {
+  const { metadata } = await getDelivery(place, name);
+  if (metadata.uid !== uid || metadata.deletionTimestamp) return;
+  const { resourceVersion } = metadata;
+  await place.deliveries.patch(name, { metadata: { resourceVersion, annotations: { [REMOVE_ANNOTATION]: null } } });
 }
 
 /** Follows a Delivery until it has gone. Its last status has the clusters that still have the objects. */

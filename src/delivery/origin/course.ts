@@ -61,6 +61,8 @@ export class Course {
     const { uid = found.metadata.uid } = await this.#remembered.read().catch(() => BLANK);
     if (uid !== found.metadata.uid) await this.#ending.bury(this.last);
     this.last = undefined;
+    const markLeftMs = await this.#ending.expireMark(found);
+    if (markLeftMs !== undefined) this.#pace.wake(markLeftMs);
     const delivery = await deliveries.setFinalizer(found, needsFinalizer(found) ? "present" : "absent");
     try {
       await this.#pursue(delivery);

@@ -1,6 +1,6 @@
 import { type Delivery, REMOVAL_FINALIZER } from "../../api/delivery.ts";
 import { hasFinalizer } from "../../kube/finalizers.ts";
-import { farewellsOf, lastOrderOf, readsSecret } from "./farewells.ts";
+import { farewellsOf, isMarkedForRemoval, lastOrderOf, readsSecret } from "./farewells.ts";
 import { lineOf } from "./lines.ts";
 import { BLANK, type Memory, type Remembered } from "./memory.ts";
 import type { Orders } from "./orders.ts";
@@ -10,6 +10,8 @@ import { sightingsOf } from "./sighting.ts";
 
 /** A deletion waits this long for reachable clusters to remove the objects. The rest do so all the same. */
 const REMOVAL_WAIT_MS = 60_000;
+/** `delivery remove` marks a Delivery and deletes it at once. */
+const MARK_LASTS_MS = 10_000;
 
 interface Estate {
   key: string;
@@ -22,9 +24,28 @@ interface Estate {
 export class Ending {
   readonly #estate: Estate;
   #waitsUntilMs: number | undefined;
+  #markedUntilMs: number | undefined;
 
   constructor(estate: Estate) {
     this.#estate = estate;
+  }
+
+  /**
+   * For one that lives. The mark of a `delivery remove` that was killed must not turn a later deletion into a removal.
+   * Gives how much longer a mark may stay, if one does.
+   */
+  async expireMark(living: Delivery): Promise<number | undefined> {
+    const { deliveries, runtime } = this.#estate.ports;
+    if (isMarkedForRemoval(living)) {
+      const nowMs = runtime.clock.monotonicMs();
+      this.#markedUntilMs ??= nowMs + MARK_LASTS_MS;
+      if (nowMs < this.#markedUntilMs) return this.#markedUntilMs - nowMs;
+      await deliveries.unmark(living);
+      const text = "it was marked for removal and then not deleted, so it stays; run `delivery remove` again";
+      deliveries.announce(living, { type: "Warning", reason: "RemovalAbandoned", text });
+    }
+    this.#markedUntilMs = undefined;
+    return undefined;
   }
 
   /** For one that is being deleted. Gives how much longer it may wait for clusters, which is 0 once it is let go. */

@@ -45,6 +45,6 @@ export function readsSecret({ metadata, spec }: Delivery, secret: string): boole
   return !metadata.deletionTimestamp && refs.some((ref) => ref && isPartOf(secret, ref.name));
 }
 
-function isMarkedForRemoval({ metadata }: Delivery): boolean {
+export function isMarkedForRemoval({ metadata }: Delivery): boolean {
   return metadata.uid !== undefined && metadata.annotations?.[REMOVE_ANNOTATION] === metadata.uid;
 }

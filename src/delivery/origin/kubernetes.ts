@@ -1,7 +1,7 @@
 /** The origin's ports, on a real API server. */
 import { namespaces, OWN_LABEL, secrets } from "../../api/core.ts";
 import { crdNameOf, customResourceDefinitions } from "../../api/crd.ts";
-import { type Delivery, deliveries, REMOVAL_FINALIZER } from "../../api/delivery.ts";
+import { type Delivery, deliveries, REMOVAL_FINALIZER, REMOVE_ANNOTATION } from "../../api/delivery.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Events } from "../../kube/events.ts";
 import { setFinalizer } from "../../kube/finalizers.ts";
@@ -49,6 +49,11 @@ async function openDeliveries(client: KubeClient, namespace: string, runtime: Ru
     },
     setFinalizer: (delivery, wanted) =>
       setFinalizer(beside(delivery), cache, delivery, REMOVAL_FINALIZER, wanted, "patch"),
+    async unmark(delivery) {
+      const { name, resourceVersion } = delivery.metadata;
+      const metadata = { resourceVersion, annotations: { [REMOVE_ANNOTATION]: null } };
+      await beside(delivery).patch(name, { metadata });
+    },
     async footing() {
       const ground = await Promise.all([
         client.resource(customResourceDefinitions).get(crdNameOf(deliveries)),

@@ -17,6 +17,8 @@ export interface DeliveryObjects {
   writeStatus(delivery: Delivery, status: DeliveryStatus): Promise<void>;
   /** Likewise. Gives the object as it then stands. */
   setFinalizer(delivery: Delivery, wanted: "present" | "absent"): Promise<Delivery>;
+  /** Takes the remove annotation off this very version. */
+  unmark(delivery: Delivery): Promise<void>;
   /**
    * Names this life of the CRD and of the daemon's namespace, as they are this moment. Undefined while either is being
    * deleted or is gone. A Delivery that goes along with one of them was not meant to end.
