@@ -97,6 +97,14 @@ export interface ReleasePassOptions extends PassOptions {
   isSuperseded?: boolean | undefined;
 }
 
+/** What a change would prune, and of how many. */
+export interface Weight {
+  pruned: ObjectKey[];
+  had: number;
+  /** The chart's templates give no object. */
+  isEmpty?: boolean;
+}
+
 /** One chart with one set of values. The release itself has a key and a state, as its objects do. */
 export interface Release {
   /** What closing it would free. Zero while it is not installed, since opening it again would run Helm. */
@@ -105,8 +113,8 @@ export interface Release {
   /** Runs Helm if the release is not what the goal made it, and waits for its hooks. Then as `Converger.converge`. */
   converge(ownership: Ownership, options: ReleasePassOptions): Promise<Pass>;
   shed(ownership: Ownership, how: "Keep" | "Remove"): Promise<Remainder>;
-  /** What installing it would prune, and of how many. That includes a release which it adopts. */
-  weigh(ownership: Ownership): Promise<{ pruned: ObjectKey[]; had: number }>;
+  /** That includes a release which it adopts. */
+  weigh(ownership: Ownership): Promise<Weight>;
   preview(ownership: Omit<Ownership, "save">, options: PreviewOptions): Promise<Difference[]>;
 }
 

@@ -27,6 +27,7 @@ import {
   type ReleaseName,
   type ReleasePassOptions,
   type ReleaseRequest,
+  type Weight,
 } from "./ports.ts";
 import { type Rendering, rehearse, storedCrds, storedTemplates } from "./rendering.ts";
 import { following, type Site } from "./site.ts";
@@ -99,14 +100,15 @@ export class KeptRelease implements Release {
     return others.failures.length > 0 ? others : this.#site.converger.shed(this.#goal, ownership, how);
   }
 
-  async weigh(ownership: Ownership): Promise<{ pruned: ObjectKey[]; had: number }> {
+  async weigh(ownership: Ownership): Promise<Weight> {
     const { access, converger } = this.#site;
     const versions = await new History(access, this.#name, ownership.signal).versions();
     const inherited = await inheritedFrom(this.#site, ownership, this.#name, adoptedIn(versions, ownership.owner));
     const staying = new Set(this.#keys);
     const { surplus } = await converger.converge(this.#goal, ownership, { writes: "none" });
     const pruned = [...surplus, ...inherited.map(({ key }) => key).filter((key) => !staying.has(key))];
-    return { pruned, had: ownership.inventory.entries.length + inherited.length };
+    const had = ownership.inventory.entries.length + inherited.length;
+    return { pruned, had, isEmpty: this.#rendering.templates.length === 0 };
   }
 
   async preview(ownership: Omit<Ownership, "save">, options: PreviewOptions): Promise<Difference[]> {

@@ -1,5 +1,5 @@
 import type { Converger, Goal, ObjectKey, Ownership, Pass, Remainder } from "../../apply/converge/ports.ts";
-import type { ReleasePassOptions } from "../../apply/helm/ports.ts";
+import type { ReleasePassOptions, Weight } from "../../apply/helm/ports.ts";
 import type { RunOrder } from "../order.ts";
 import { renderPaced } from "../revision/render.ts";
 import type { Revision } from "../revision/revision.ts";
@@ -12,8 +12,8 @@ export interface Bundle {
   converge(ownership: Ownership, options: ReleasePassOptions): Promise<Pass>;
   /** Gives up what the inventory has and this lacks. */
   shed(ownership: Ownership, how: "Keep" | "Remove"): Promise<Remainder>;
-  /** What it would prune, and of how many. Only where the origin cannot tell, as it renders no chart. */
-  weigh?(ownership: Ownership): Promise<{ pruned: ObjectKey[]; had: number }>;
+  /** Only where the origin cannot tell, as it renders no chart. */
+  weigh?(ownership: Ownership): Promise<Weight>;
 }
 
 /** Of manifests. Throws RenderError. */

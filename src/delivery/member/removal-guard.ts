@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Converger, ObjectKey, Ownership } from "../../apply/converge/ports.ts";
+import type { Weight } from "../../apply/helm/ports.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import { prunesTooMany } from "../mass-removal.ts";
 import type { ClusterFacts, Report, RunOrder } from "../order.ts";
@@ -36,13 +37,10 @@ export async function massRemovalBy(
   return haltFor("a change of this cluster's labels or values", { pruned, had }, order);
 }
 
-function haltFor(
-  cause: string,
-  { pruned, had }: { pruned: ObjectKey[]; had: number },
-  order: RunOrder,
-): Report | undefined {
+function haltFor(cause: string, { pruned, had, isEmpty }: Weight, order: RunOrder): Report | undefined {
   const removal = digestOf(pruned.toSorted().join("\n")).slice(0, 32);
-  if (!prunesTooMany(pruned.length, had) || removal === order.allowedRemoval) return undefined;
+  const isTooMany = isEmpty ? pruned.length > 0 : prunesTooMany(pruned.length, had);
+  if (!isTooMany || removal === order.allowedRemoval) return undefined;
   const message = `${cause} would prune ${pruned.length} of its ${had} objects`;
   return { state: "Waiting", reason: "MassRemoval", message, removal };
 }

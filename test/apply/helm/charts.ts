@@ -15,7 +15,7 @@ export const templates = (...texts: string[]) =>
 export async function archiveOf(files: Record<string, string>): Promise<Buffer> {
   const tar = pack();
   const all = { "Chart.yaml": chartYaml("1.0.0"), ...files };
-  for (const [path, text] of Object.entries(all)) tar.entry({ name: `shop/${path}` }, text);
+  for (const [path, text] of Object.entries(all)) tar.entry({ name: `shop/${path}`, mtime: new Date(0) }, text);
   tar.finalize();
   return gzipSync(await buffer(tar));
 }
