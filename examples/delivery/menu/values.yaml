@@ -1,0 +1,2 @@
+dish: soup
+store: unknown
