@@ -8,7 +8,7 @@ import { PROGRAM_ENV } from "../support/environment.ts";
 import { eventually } from "../support/eventually.ts";
 import { executable } from "../support/executable.ts";
 import { scratchDir } from "../support/scratch.ts";
-import { BUSYBOX, cluster1, cluster2, fleetOnNodes } from "./support.ts";
+import { BUSYBOX, busybox, cluster1, cluster2, fleetOnNodes } from "./support.ts";
 
 /** The root has an address of its own, so that paris can lose it and still reach its API server. */
 const ROOT_IP = "10.200.0.2";
@@ -77,8 +77,18 @@ function firewall(address: string) {
   return workload("DaemonSet", "firewall", { lifecycle, securityContext }, { hostNetwork: true });
 }
 
+/** Stands for a hook that needs the link. */
+function endlessHook(event: string) {
+  const template = { spec: busybox("sleep inf", { restartPolicy: "Never" }) };
+  const metadata = { name: event, annotations: { "helm.sh/hook": event } };
+  return { apiVersion: "batch/v1", kind: "Job", metadata, spec: { template } };
+}
+
 const configMap = (name: string) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name } });
-const manifests = (...items: object[]) => ["-f", directoryOf({ "all.json": { apiVersion: "v1", kind: "List", items } })];
+const manifests = (...items: object[]) => [
+  "-f",
+  directoryOf({ "all.json": { apiVersion: "v1", kind: "List", items } }),
+];
 
 function chart(...objects: object[]): string[] {
   const templates = objects.map((object, index) => [`templates/${index}.yaml`, object]);
@@ -111,6 +121,11 @@ function delivery(name: string) {
   };
 }
 
+const helmInParis = (namespace: string, ...args: string[]) =>
+  stdoutOf(["helm", `--namespace=${namespace}`, ...args], {
+    env: { PATH: process.env.PATH, HOME: scratchDir("home"), KUBECONFIG: cluster2.kubeconfig },
+  });
+
 const untilCut = () => eventually(async () => expect(await barredInParis()).toEqual([ROOT_IP]), SLOW);
 
 test("a canary that a change cuts off goes back alone, across a crash, and says why; the rollout halts", async () => {
@@ -124,13 +139,11 @@ test("a canary that a change cuts off goes back alone, across a crash, and says 
   await fleet.untilPhase("Offline", "paris");
   await paris.crash();
   const delivered = await delivering;
-  console.log(delivered.text);
   expect(delivered).toEqual({ code: 1, text: expect.stringMatching(CUT_LINK) });
 
   await fleet.untilPhase("Online", "paris");
-  const { stdout } = await fleet.cli(["delivery", "status", "net"]);
-  console.log(stdout, paris.logs());
-  expect(stdout).toMatch(/net: Halted at revision 2; .* 1 failed/);
+  const { stdout, stderr } = await fleet.cli(["delivery", "status", "net"]);
+  expect(stderr).toMatch(/net: Halted at revision 2; .* 1 failed/);
   expect(stdout).toMatch(CUT_LINK);
   await net.until({ clusters: expect.arrayContaining([expect.objectContaining({ reason: "CutLink" })]) });
   await eventually(async () => expect(await barredInParis()).toEqual([UNUSED_IP]));
@@ -140,7 +153,9 @@ test("a canary that a change cuts off goes back alone, across a crash, and says 
 
 test("an outage with another cause condemns no revision", async () => {
   const shop = delivery("shop");
-  expect(await shop.deliver("paris", ...manifests(configMap("old")), "--on-failure=Rollback")).toMatchObject({ code: 0 });
+  expect(await shop.deliver("paris", ...manifests(configMap("old")), "--on-failure=Rollback")).toMatchObject({
+    code: 0,
+  });
 
   // Until the node has this label the revision is not healthy, and so cannot be confirmed before the outage.
   const till = workload("Deployment", "till", {}, { nodeSelector: { till: "yes" } });
@@ -159,3 +174,38 @@ test("an outage with another cause condemns no revision", async () => {
   expect(await delivering).toEqual({ code: 0, text: expect.stringContaining("shop: Ready at revision 2") });
   expect(await shop.namesIn(cluster2, "deployments,configmaps")).toEqual(["till", "old"]);
 }, 240_000);
+
+test("a chart goes back in the middle of a hook, and waits for no other; then the fleet is rolled back", async () => {
+  const mesh = delivery("mesh");
+  const first = chart(firewall(UNUSED_IP), configMap("old"), endlessHook("pre-upgrade"));
+  expect(await mesh.deliver("paris", ...first, "--on-failure=Rollback")).toMatchObject({ code: 0 });
+
+  const delivered = await mesh.deliver(...chart(firewall(ROOT_IP), configMap("new"), endlessHook("post-upgrade")));
+  expect(delivered).toEqual({ code: 1, text: expect.stringMatching(CUT_LINK) });
+  await mesh.until({ phase: "RolledBack", clusters: [{ state: "Ready", revision: 1 }] });
+  expect(await barredInParis()).toEqual([UNUSED_IP]);
+  expect(await mesh.namesIn(cluster2, "configmaps,jobs")).toEqual(["old", "post-upgrade"]);
+  const history = JSON.parse(await helmInParis("mesh", "history", "mesh", "--output=json"));
+  expect(history.slice(0, 2).map(({ status }) => status)).toEqual(["superseded", "failed"]);
+  expect(history.at(-1).status).toBe("deployed");
+}, 240_000);
+
+test.for([
+  { name: "fresh", what: "leaves no release", before: [] },
+  { name: "adopted", what: "spares the release that it adopted", before: ["dropped", "kept"] },
+])("going back from the first revision of a chart $what", { timeout: 240_000 }, async ({ name, before }) => {
+  const first = delivery(name);
+  if (before.length > 0)
+    await helmInParis(name, "install", name, chart(...before.map(configMap))[1], "--create-namespace");
+
+  const delivered = await first.deliver(
+    "paris",
+    ...chart(firewall(ROOT_IP), configMap("kept"), endlessHook("pre-delete")),
+  );
+  expect(delivered).toEqual({
+    code: 1,
+    text: expect.stringMatching(/revision 1 cut this cluster off.*removing it cured/),
+  });
+  await eventually(async () => expect(await first.namesIn(cluster2, "daemonsets,configmaps,jobs")).toEqual(before));
+  expect((await helmInParis(name, "list", "--short")).trim()).toBe(before.length > 0 ? name : "");
+});

@@ -21,6 +21,7 @@ export interface Installation extends Pick<Operation, "writes"> {
   request: ReleaseRequest;
   fingerprint: string;
   rendering: Rendering;
+  skipsHooks: boolean;
   /** Of `crds/` alone. */
   crdGoal: Goal;
   goalOf(content: Content): Promise<Goal>;
@@ -54,6 +55,7 @@ export function install(site: Site, ownership: Ownership, installation: Installa
     const version = (last?.number ?? 0) + 1;
     const flags = ["--skip-crds", "--take-ownership", "--server-side=true", "--force-conflicts", "--hide-notes"];
     flags.push(`--labels=${stampOf(owner, fingerprint, version)}`);
+    if (installation.skipsHooks) flags.push("--no-hooks");
     const written = new Writes(site, ownership, { release, version, inherited, writes, goalOf });
     const endTurn = await takeTurn(site.turns.operate, signal);
     try {

@@ -4,6 +4,7 @@ import type { IgnoreRule } from "../../api/delivery-spec.ts";
 import type {
   Difference,
   ObjectKey,
+  ObjectState,
   Ownership,
   Pass,
   PassOptions,
@@ -95,6 +96,8 @@ export interface ReleaseRequest {
 export interface ReleasePassOptions extends PassOptions {
   /** A newer goal is about to begin, so Helm is not run for this one. */
   isSuperseded?: boolean | undefined;
+  /** For going back in a cluster that is cut off, where a hook might wait for the link. */
+  skipsHooks?: boolean | undefined;
 }
 
 /** What a change would prune, and of how many. */
@@ -115,6 +118,11 @@ export interface Release {
   shed(ownership: Ownership, how: "Keep" | "Remove"): Promise<Remainder>;
   /** That includes a release which it adopts. */
   weigh(ownership: Ownership): Promise<Weight>;
+  /**
+   * Looks at these objects before Helm has run. It adds a release that it would adopt, with that one's objects.
+   * Undefined if the cluster cannot be asked.
+   */
+  survey(ownership: Ownership, only: ReadonlySet<ObjectKey>): Promise<ObjectState[] | undefined>;
   preview(ownership: Omit<Ownership, "save">, options: PreviewOptions): Promise<Difference[]>;
 }
 

@@ -17,7 +17,7 @@ import { withoutValues } from "./discretion.ts";
 import { dissolve } from "./ending.ts";
 import { type Content, History, type Version, wasDeployed } from "./history.ts";
 import { hasLateHooks, hookedIn } from "./hooked.ts";
-import { adoptedIn, install, isInstalled } from "./install.ts";
+import { adoptedIn, type Installation, install, isInstalled } from "./install.ts";
 import { HELM_MANAGER, nameOf, releaseKeyOf, releaseLabelOf } from "./objects.ts";
 import { asChartError, isMadeBy } from "./operation.ts";
 import {
@@ -111,6 +111,24 @@ export class KeptRelease implements Release {
     return { pruned, had, isEmpty: this.#rendering.templates.length === 0 };
   }
 
+  async survey(ownership: Ownership, only: ReadonlySet<ObjectKey>): Promise<ObjectState[] | undefined> {
+    const { access, converger } = this.#site;
+    const own = releaseKeyOf(this.#name);
+    const adopted: ObjectKey[] = [];
+    try {
+      const versions = await new History(access, this.#name, ownership.signal).versions();
+      if (versions.length > 0 && !this.#request.book.release.names.map(releaseKeyOf).includes(own)) adopted.push(own);
+      const inherited = await inheritedFrom(this.#site, ownership, this.#name, adoptedIn(versions, ownership.owner));
+      adopted.push(...inherited.map(({ key }) => key));
+    } catch (error) {
+      const cause = asChartError(error).message;
+      this.#site.runtime.log.debug({ delivery: ownership.owner, cause }, "cannot read a release");
+      return undefined;
+    }
+    const { objects } = await converger.converge(this.#goal, ownership, { writes: "none", only });
+    return [...objects, ...adopted.map((key): ObjectState => ({ key, label: key, outcome: "Waiting", isThere: true }))];
+  }
+
   async preview(ownership: Omit<Ownership, "save">, options: PreviewOptions): Promise<Difference[]> {
     const crds = new Set(planOf(this.#crdGoal).targets.map(({ ref }) => ref.name));
     const isShared = ({ label, problem }: Difference): boolean =>
@@ -139,7 +157,7 @@ export class KeptRelease implements Release {
   /** Afterwards `#version` is set if there are objects to keep. */
   async #keepRelease(
     ownership: Ownership,
-    { writes, rerunsFailedJobs, isSuperseded }: ReleasePassOptions,
+    { writes, rerunsFailedJobs, isSuperseded, skipsHooks = false }: ReleasePassOptions,
   ): Promise<Standing> {
     const history = new History(this.#site.access, this.#name, ownership.signal);
     let versions = await history.versions();
@@ -156,7 +174,11 @@ export class KeptRelease implements Release {
       else if (writes === "none") standing = { outcome: "Waiting" };
       else {
         if (isSuperseded) throw this.#failure?.error ?? new ChartError("Busy", "a newer revision is on its way");
-        await this.#install(ownership, writes === "changes" ? writes : "all", rerunsFailedJobs === true);
+        await this.#install(
+          ownership,
+          { writes: writes === "changes" ? writes : "all", skipsHooks },
+          rerunsFailedJobs === true,
+        );
         standing = isDrift ? { outcome: "Repaired", message } : { outcome: "Applied" };
         versions = await history.versions();
       }
@@ -170,7 +192,11 @@ export class KeptRelease implements Release {
     return standing;
   }
 
-  async #install(ownership: Ownership, writes: "all" | "changes", isHurried: boolean): Promise<void> {
+  async #install(
+    ownership: Ownership,
+    manner: Pick<Installation, "writes" | "skipsHooks">,
+    isHurried: boolean,
+  ): Promise<void> {
     const { clock, random } = this.#site.runtime;
     if (this.#failure && !isHurried && clock.monotonicMs() < this.#failure.retryAtMs) throw this.#failure.error;
     const count = isHurried ? 1 : (this.#failure?.count ?? 0) + 1;
@@ -182,7 +208,7 @@ export class KeptRelease implements Release {
         fingerprint: this.#fingerprint,
         rendering: this.#rendering,
         crdGoal: this.#crdGoal,
-        writes,
+        ...manner,
         goalOf: (content) => this.#aimAt(content, NO_HOOKS),
         onStart: () => {
           hasStarted = true;

@@ -1,4 +1,12 @@
-import type { Converger, Goal, ObjectKey, Ownership, Pass, Remainder } from "../../apply/converge/ports.ts";
+import type {
+  Converger,
+  Goal,
+  ObjectKey,
+  ObjectState,
+  Ownership,
+  Pass,
+  Remainder,
+} from "../../apply/converge/ports.ts";
 import type { ReleasePassOptions, Weight } from "../../apply/helm/ports.ts";
 import type { RunOrder } from "../order.ts";
 import { renderPaced } from "../revision/render.ts";
@@ -14,6 +22,8 @@ export interface Bundle {
   shed(ownership: Ownership, how: "Keep" | "Remove"): Promise<Remainder>;
   /** Only where the origin cannot tell, as it renders no chart. */
   weigh?(ownership: Ownership): Promise<Weight>;
+  /** As `Release.survey`. Only where a pass that writes nothing would not look at the objects. */
+  survey?(ownership: Ownership, only: ReadonlySet<ObjectKey>): Promise<ObjectState[] | undefined>;
 }
 
 /** Of manifests. Throws RenderError. */

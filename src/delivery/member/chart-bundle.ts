@@ -68,6 +68,7 @@ function chartBundleOf(release: Release): Bundle {
     converge: (ownership, options) => release.converge(ownership, options),
     shed: (ownership, how) => release.shed(ownership, how),
     weigh: (ownership) => release.weigh(ownership),
+    survey: (ownership, only) => release.survey(ownership, only),
   };
 }
 

@@ -49,6 +49,14 @@ export class Confirmation {
     this.#isPardoned = true;
   }
 
+  /**
+   * The origin orders what the cluster runs, so it has withdrawn what was taken back. Should it send that again, a person
+   * has asked for it. `delivery retry` would not reach a cluster that is Ready.
+   */
+  async noteAgreement({ record }: Context): Promise<void> {
+    if (record.standing.reversal?.finding === "CutLink") await record.update({ reversal: undefined });
+  }
+
   close(): void {
     this.#stopDialling();
   }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { ObjectState } from "../../apply/converge/ports.ts";
 import type { Report, RunOrder } from "../order.ts";
 import { Candidate } from "./candidate.ts";
+import { isUndecided } from "./confirm-state.ts";
 import { Confirmation } from "./confirmation.ts";
 import type { Context } from "./context.ts";
 import type { MemberPorts, Wake } from "./ports.ts";
@@ -74,14 +75,19 @@ export class Keeper {
       context.ports.runtime.log.info({ delivery: context.owner, revision }, "beginning a revision");
       if (record.standing.stage === "Begun") tell({ revision, state: "Progressing", reason: "Applying" });
     }
+    if (this.#order && !this.#candidate) await confirmation.noteAgreement(context);
 
     const upkeep = this.#upkeep;
     // Also before the pass, since the first after a start is long.
     if (upkeep) this.#watching.follow(record.inventory);
     // Nobody could resume a delivery in a cluster that is cut off.
     const allowed = mode === "Hold" && record.standing.trial?.isTakenBack ? "Report" : mode;
-    const isSuperseded = this.#candidate !== undefined;
-    const repairs = await confirmation.watch(context, (timed) => upkeep?.pass(timed, allowed, isSuperseded));
+    const { trial, reversal } = record.standing;
+    const course = {
+      isSuperseded: this.#candidate !== undefined && reversal === undefined,
+      skipsHooks: trial?.isTakenBack === true || isUndecided(reversal),
+    };
+    const repairs = await confirmation.watch(context, (timed) => upkeep?.pass(timed, allowed, course));
     this.#noteRepairs(repairs ?? [], context);
     if (upkeep) this.#watching.follow(record.inventory);
     const mayPrune = !this.#candidate && !record.standing.trial;

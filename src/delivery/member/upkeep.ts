@@ -58,7 +58,11 @@ export class Upkeep {
   }
 
   /** Looks at the objects that are due, and gives those that it repaired. */
-  async pass(context: Context, mode: Mode, isSuperseded: boolean): Promise<ObjectState[]> {
+  async pass(
+    context: Context,
+    mode: Mode,
+    course: Pick<ReleasePassOptions, "isSuperseded" | "skipsHooks">,
+  ): Promise<ObjectState[]> {
     const nowMs = this.#runtime.clock.monotonicMs();
     if (mode !== this.#mode) {
       this.#mode = mode;
@@ -82,7 +86,7 @@ export class Upkeep {
       only: due !== "all" ? due : isApplied ? keys : undefined,
       changed: this.#agenda.changed,
       rerunsFailedJobs,
-      isSuperseded,
+      ...course,
     };
     try {
       const { objects } = await bundle.converge(ownershipOf(context), options);

@@ -117,6 +117,23 @@ describe("a change that cuts the link", () => {
     expect([site.reportOf("shop").state, site.names]).toEqual(["Ready", ["wall", "web"]]);
   });
 
+  test("is tried anew if the origin rolls it back and then sends it again", async () => {
+    const site = emptySite();
+    const first = site.run("shop", ["web"], CONFIRM);
+    await site.pass(MINUTE);
+    const second = site.run("shop", ["web", "wall"], CONFIRM);
+    await site.pass(5 * MINUTE);
+    expect(site.reportOf("shop")).toMatchObject(CUT_LINK);
+    site.assign("shop", first);
+    await site.pass(MINUTE);
+    expect(site.reportOf("shop")).toEqual({ revision: 1, state: "Ready" });
+
+    site.isFirewalled = () => false;
+    site.assign("shop", second);
+    await site.pass(MINUTE);
+    expect(site.reportOf("shop")).toEqual({ revision: 2, state: "Ready" });
+  });
+
   test("gives way to a revision with other objects", async () => {
     const site = await runningSite();
     site.run("shop", [web("2"), "wall"], CONFIRM);
