@@ -34,6 +34,7 @@ export function registryShelf(repository: URL, name: string, login: Login, signa
     let next: string | undefined = "tags/list";
     for (let page = 1; next !== undefined; page++) {
       const answer: Answer = await registry.get(next, { what, maxBytes: MAX_JSON_BYTES });
+      if (page === 1 && answer.status === 404) break;
       const more = jsonOf(answer, tagsSchema, what).tags ?? [];
       if (page > MAX_PAGES || tags.length + more.length > MAX_VERSIONS) {
         throw new InvalidSource(`${where} is over the limit of ${MAX_VERSIONS} tags for a range`, "TooLarge");
