@@ -57,7 +57,10 @@ test.for([
   [["--chart shop --repo https://charts.example.com"], { repository: "https://charts.example.com", name: "shop" }],
   [[PRIVATE, "--version 2.x --interval 1h"], { ...SOURCE, version: "2.x", intervalSeconds: 3600 }],
   [[PRIVATE, `--chart ${REGISTRY}/till`], { repository: REGISTRY, name: "till", secretRef: { name: "login" } }],
-  [[PRIVATE, "--repo oci://other.example.com"], { repository: "oci://other.example.com", name: "shop", version: "1.x" }],
+  [
+    [PRIVATE, "--repo oci://other.example.com"],
+    { repository: "oci://other.example.com", name: "shop", version: "1.x" },
+  ],
 ] as const)("%j names a chart in a repository", async ([lines, chart]) => {
   expect((await plan(...lines)).spec.source).toEqual({ chart });
 });

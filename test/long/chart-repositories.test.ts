@@ -105,7 +105,9 @@ test("the credentials are in no member, revision, status, Event, log or output",
   const objectsIn = async (cluster: string, kinds: string) =>
     JSON.parse(await fleet.controlPlane(cluster).kubectl(["get", kinds, "-A", "-o=json"])).items;
   const inMember = await objectsIn("paris", "secrets,configmaps,events");
-  const decoded = inMember.flatMap(({ data = {} }) => Object.values<string>(data).map((text) => Buffer.from(text, "base64")));
+  const decoded = inMember.flatMap(({ data = {} }) =>
+    Object.values<string>(data).map((text) => Buffer.from(text, "base64")),
+  );
   const inRoot = await objectsIn("root", "deliveries,events");
   // A revision is all that a member is sent of its source, and is sealed wherever it is stored.
   const store = new RevisionStore(fleet.client);

@@ -6,6 +6,7 @@ import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http"
 import https from "node:https";
 import { pipeline, type Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
+import { LRUCache } from "lru-cache";
 import { createPool } from "../../kube/agent.ts";
 import { systemRoots } from "../../kube/system-roots.ts";
 import { formatDuration } from "../../runtime/duration.ts";
@@ -82,21 +83,21 @@ export class Downloader {
     const [silence, end] = [after(SILENCE_TIMEOUT_MS, "was silent for"), after(DOWNLOAD_TIMEOUT_MS, "took over")];
     const stop = (): void => giveUp.abort(this.#signal.reason);
     this.#signal.addEventListener("abort", stop);
-    let agent: http.Agent | undefined;
+    let request: http.ClientRequest | undefined;
     try {
-      const trust = this.#ca === undefined ? {} : { ca: [...systemRoots(process.env), this.#ca] };
-      agent = createPool(url.origin, { orDirectly: false }, trust).agent;
       const options = {
-        agent,
+        agent: agentFor(url, this.#ca),
         signal: giveUp.signal,
         headers: {
           "user-agent": "clustercontroller",
+          // One that is kept could have been dropped by the next look, which would pass for an outage.
+          connection: "close",
           ...headers,
           ...(authorization && { authorization: authorization.value }),
         },
       };
       const response = await new Promise<IncomingMessage>((resolve, reject) => {
-        (url.protocol === "https:" ? https : http).get(url, options, resolve).on("error", reject);
+        request = (url.protocol === "https:" ? https : http).get(url, options, resolve).on("error", reject);
       });
       const status = response.statusCode ?? 0;
       // A server may call a .tgz gzipped though nobody asked, and then that is the file itself.
@@ -117,9 +118,22 @@ export class Downloader {
       clearTimeout(silence);
       clearTimeout(end);
       this.#signal.removeEventListener("abort", stop);
-      agent?.destroy();
+      request?.destroy();
     }
   }
+}
+
+/** To make one parses every CA of the system, which holds up the daemon for a tenth of a second. */
+const agents = new LRUCache<string, http.Agent>({ max: 16, ttl: 3_600_000 });
+
+function agentFor({ origin }: URL, ca: string | undefined): http.Agent {
+  const key = JSON.stringify([origin, ca]);
+  const known = agents.get(key);
+  if (known) return known;
+  const trust = ca === undefined ? {} : { ca: [...systemRoots(process.env), ca] };
+  const { agent } = createPool(origin, { orDirectly: false }, trust);
+  agents.set(key, agent);
+  return agent;
 }
 
 /** The body of a success. That of a failure is never shown, since it may repeat the request. */

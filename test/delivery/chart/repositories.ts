@@ -46,7 +46,8 @@ export function shopFiles(version: string): Record<string, string> {
 
 export async function shopArchive(version: string, files: Record<string, string> = {}, ...odd: Headers[]) {
   const tar = pack();
-  for (const [path, text] of Object.entries({ ...shopFiles(version), ...files })) tar.entry({ name: `shop/${path}` }, text);
+  for (const [path, text] of Object.entries({ ...shopFiles(version), ...files }))
+    tar.entry({ name: `shop/${path}` }, text);
   for (const header of odd) tar.entry(header, "");
   tar.finalize();
   return gzipSync(await buffer(tar));
@@ -93,18 +94,19 @@ export async function startWebServer({ needsLogin = false } = {}) {
   };
 }
 
-/** It takes LOGIN. With `blobsAt`, it sends downloads on to that URL, as a registry does that has a CDN. */
-export async function startRegistry() {
+/** It takes LOGIN. */
+export async function startRegistry({ isPlain = false } = {}) {
   const [program, port, dir] = [await tool("docker-registry"), await reservePort(), scratchDir("registry")];
   const [config, htpasswd, storage] = ["config.yaml", "htpasswd", "storage"].map((name) => join(dir, name));
   writeFileSync(htpasswd, HTPASSWD);
   let child: Child;
 
+  /** With `blobsAt`, it sends downloads on to that URL, as a registry does that has a CDN. */
   async function start({ blobsAt = undefined as string | undefined } = {}) {
     const settings = {
       version: "0.1",
       storage: { filesystem: { rootdirectory: storage } },
-      http: { addr: port.address, tls },
+      http: { addr: port.address, tls: isPlain ? undefined : tls },
       auth: { htpasswd: { realm: "charts", path: htpasswd } },
       middleware: blobsAt && { storage: [{ name: "redirect", options: { baseurl: blobsAt } }] },
     };
@@ -124,8 +126,9 @@ export async function startRegistry() {
     async push(archive: Buffer, folder = "") {
       const file = join(scratchDir("push"), "chart.tgz");
       writeFileSync(file, archive);
-      const login = [`--username=${LOGIN.username}`, `--password=${LOGIN.password}`, `--ca-file=${CA_FILE}`];
-      await stdoutOf([binaries().helm, "push", file, url + folder, ...login], { env: { HOME: dir } });
+      const login = [`--username=${LOGIN.username}`, `--password=${LOGIN.password}`];
+      const trust = isPlain ? "--plain-http" : `--ca-file=${CA_FILE}`;
+      await stdoutOf([binaries().helm, "push", file, url + folder, ...login, trust], { env: { HOME: dir } });
     },
     async close() {
       await child.stop("SIGKILL");

@@ -1,9 +1,13 @@
-import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { readLocalChart } from "../../../src/cli/delivery/local-chart.ts";
 import { chartGoalFor } from "../../../src/delivery/chart/goal.ts";
 import { remoteOf, resolveAnySource } from "../../../src/delivery/source/remote.ts";
 import { digestOf } from "../../../src/runtime/digest.ts";
+import { scratchDir } from "../../support/scratch.ts";
 import { among, secretWith } from "../revision/sources.ts";
-import { BASIC, CA, LOGIN, redirectTo, shopArchive, startRegistry, startWebServer } from "./repositories.ts";
+import { BASIC, CA, CA_FILE, LOGIN, redirectTo, shopArchive, startRegistry, startWebServer } from "./repositories.ts";
 
 const { signal } = new AbortController();
 const SECRETS = [
@@ -12,7 +16,11 @@ const SECRETS = [
   secretWith("only-ca", { "ca.crt": CA }),
   secretWith("no-ca", LOGIN),
   secretWith("half", { username: "robot" }),
-  secretWith("values", { "values.yaml": "greeting: secret", other: "greeting: other", bad: "a: hunter2\n b: [hunter2" }),
+  secretWith("values", {
+    "values.yaml": "greeting: secret",
+    other: "greeting: other",
+    bad: "a: hunter2\n b: [hunter2",
+  }),
 ];
 const access = { secrets: among(...SECRETS), signal };
 
@@ -88,7 +96,10 @@ describe.for([
     expect(source).toBe(`shop 1.10.0, 2.0.0+build.5 from ${url}`);
     const given = (...chosen: string[]) => {
       const { archive, values } = chartGoalFor(revision, { name: "paris", variants: chosen });
-      return [/^version: (.*)$/m.exec(archive.toString())[1], Object.assign({}, ...values.map((json) => JSON.parse(json)))];
+      return [
+        /^version: (.*)$/m.exec(archive.toString())[1],
+        Object.assign({}, ...values.map((json) => JSON.parse(json))),
+      ];
     };
     expect(given()).toEqual(["1.10.0", { greeting: "other" }]);
     expect(given("canary", "large")).toEqual(["2.0.0+build.5", { greeting: "big", size: "large" }]);
@@ -126,8 +137,32 @@ test("a look downloads no chart, and sees a new version and one that is publishe
 test("a large index is read for the one chart", async () => {
   const server = await webServer({}, "1.0.0", "1.1.0");
   const others = Array.from({ length: 20_000 }, (_, n) => `  shop-${n}:\n    - version: 9.0.0\n      urls: [a.tgz]\n`);
-  server.routes.set("/index.yaml", String(server.routes.get("/index.yaml")).replace("entries:\n", `$&${others.join("")}`));
+  server.routes.set(
+    "/index.yaml",
+    String(server.routes.get("/index.yaml")).replace("entries:\n", `$&${others.join("")}`),
+  );
   expect(await versionOf(server.url)).toBe("1.1.0");
+});
+
+test("a registry on loopback needs no TLS, unless the Secret has a CA", async () => {
+  const plain = await startRegistry({ isPlain: true });
+  onTestFinished(() => plain.close());
+  await plain.push(await shopArchive("1.0.0"));
+  expect(await versionOf(plain.url, { secret: "no-ca" })).toBe("1.0.0");
+  expect(await faultOf(resolve(plain.url))).toMatch(/the connection to .* failed/);
+});
+
+test("a directory's dependency is fetched at the version that its lock file has", async () => {
+  const { url, requests } = await webServer({}, "1.0.0", "1.1.0");
+  vi.stubEnv("SSL_CERT_FILE", CA_FILE);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const dir = scratchDir("chart");
+  const needs = (version: string) => `dependencies: [{name: shop, version: ${version}, repository: "${url}"}]\n`;
+  writeFileSync(join(dir, "Chart.yaml"), `apiVersion: v2\nname: mall\nversion: 3.0.0\n${needs("1.x")}`);
+  expect(String((await readLocalChart(dir)).tar)).toContain("name: shop\nversion: 1.1.0");
+  writeFileSync(join(dir, "Chart.lock"), needs("1.0.0"));
+  await readLocalChart(dir);
+  expect(requests.at(-1).path).toBe("/shop-1.0.0.tgz");
 });
 
 describe("a broken repository", () => {
