@@ -192,7 +192,7 @@ spec:
                               minLength: 1
                               maxLength: 256
                             secretRef:
-                              description: A Secret in this namespace with username and password, ca.crt, or all three. No member is sent it.
+                              description: A Secret in this namespace with any of username and password, ca.crt and loginHost. No member is sent it.
                               type: object
                               properties:
                                 name:

@@ -33,7 +33,9 @@ export const chartSourceSchema = z
     secretRef: z
       .object({ name: secretName })
       .optional()
-      .describe("A Secret in this namespace with username and password, ca.crt, or all three. No member is sent it."),
+      .describe(
+        "A Secret in this namespace with any of username and password, ca.crt and loginHost. No member is sent it.",
+      ),
     intervalSeconds: intervalSchema.optional().describe("How often to look for a new version. The default is 300."),
   })
   .describe("A Helm chart in a repository. Only this cluster fetches it.");

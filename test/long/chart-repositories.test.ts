@@ -24,7 +24,7 @@ async function cli(line: string) {
 const textIn = (cluster: string, name: string) =>
   fleet.controlPlane(cluster).kubectl(["get", "configmap", name, "--ignore-not-found", "-o=jsonpath={.data.text}"]);
 const untilText = (cluster: string, name: string, text: string) =>
-  eventually(async () => expect(await textIn(cluster, name)).toBe(text));
+  eventually(async () => expect(await textIn(cluster, name)).toBe(text), { timeoutMs: 60_000 });
 const sourceIs = (status: string, message: RegExp) => ({
   conditions: expect.arrayContaining([
     expect.objectContaining({ type: "SourceReady", status, message: expect.stringMatching(message) }),

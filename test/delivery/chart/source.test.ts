@@ -134,6 +134,18 @@ test("a look downloads no chart, and sees a new version and one that is publishe
   expect(new Set(server.requests.map(({ path }) => path))).toEqual(new Set(["/index.yaml"]));
 });
 
+test("an index that has not changed is not downloaded again", async () => {
+  const server = await webServer({}, "1.0.0");
+  const text = server.routes.get("/index.yaml");
+  const statuses = [];
+  server.routes.set("/index.yaml", ({ headers }, response) => {
+    statuses.push(headers["if-none-match"] === '"a"' ? 304 : 200);
+    response.writeHead(statuses.at(-1), { etag: '"a"' }).end(text);
+  });
+  expect([await versionOf(server.url), await versionOf(server.url)]).toEqual(["1.0.0", "1.0.0"]);
+  expect(statuses).toEqual([200, 304]);
+});
+
 test("a large index is read for the one chart", async () => {
   const server = await webServer({}, "1.0.0", "1.1.0");
   const others = Array.from({ length: 20_000 }, (_, n) => `  shop-${n}:\n    - version: 9.0.0\n      urls: [a.tgz]\n`);
