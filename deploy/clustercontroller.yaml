@@ -1127,7 +1127,7 @@ spec:
             failureThreshold: 10
           resources:
             limits:
-              memory: 3Gi
+              memory: 4Gi
             requests:
               cpu: 50m
               memory: 128Mi
@@ -1145,4 +1145,4 @@ spec:
         - name: clustercontroller-tmp
           emptyDir:
             medium: Memory
-            sizeLimit: 512Mi
+            sizeLimit: 1Gi

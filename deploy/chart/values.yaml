@@ -117,16 +117,16 @@ imagePullSecrets: []
 logLevel: info
 
 # /tmp, where git, kustomize and Helm work. It is in memory, so their credentials reach no disk.
-tmpSize: 512Mi
+tmpSize: 1Gi
 
-# `--set resources.limits=null` removes the limits. This one is 1Gi for the daemon, and the rest for git, kustomize,
-# Helm and /tmp.
+# `--set resources.limits=null` removes the limits. This one is 1Gi for the daemon, 1Gi for /tmp, and the rest for
+# git, kustomize and Helm. Nothing is reserved by it.
 resources:
   requests:
     cpu: 50m
     memory: 128Mi
   limits:
-    memory: 3Gi
+    memory: 4Gi
 
 # Where the platform assigns IDs itself, set runAsUser, runAsGroup and fsGroup to null.
 podSecurityContext:

@@ -115,7 +115,7 @@ test("/tmp is bounded and in memory, unless the user mounts one", async () => {
   // Null is what --reuse-values makes of a value that the installed chart did not have.
   const { pod, container } = await render({ tmpSize: null });
   expect(container.volumeMounts).toEqual([{ name: pod.spec.volumes[0].name, mountPath: "/tmp" }]);
-  expect(pod.spec.volumes).toMatchObject([{ emptyDir: { medium: "Memory", sizeLimit: "512Mi" } }]);
+  expect(pod.spec.volumes).toMatchObject([{ emptyDir: { medium: "Memory", sizeLimit: "1Gi" } }]);
 
   const extraVolumes = [{ name: "mine", emptyDir: {} }];
   const extraVolumeMounts = [{ name: "mine", mountPath: "/tmp/" }];

@@ -194,7 +194,7 @@ spec:
         # A write to a full one fails. On disk, the kubelet would evict the pod instead.
         - name: clustercontroller-tmp
           {{- /* An upgrade with --reuse-values gets no default from values.yaml. */}}
-          emptyDir: {medium: Memory, sizeLimit: {{ .Values.tmpSize | default "512Mi" }}}
+          emptyDir: {medium: Memory, sizeLimit: {{ .Values.tmpSize | default "1Gi" }}}
         {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
