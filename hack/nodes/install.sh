@@ -52,6 +52,8 @@ for program in "${!PACKAGE_OF[@]}"; do
 done
 # runc links to it.
 [[ $(ldconfig --print-cache) == *libseccomp.so.2* ]] || missing+=(libseccomp2)
+# It gives the unit's user a name, without which ssh does not run.
+[[ $(ldconfig --print-cache) == *libnss_systemd.so.2* ]] || missing+=(libnss-systemd)
 
 if ((${#missing[@]} > 0)) || [[ ! -d $RUNTIME ]]; then
   command -v apt-get >/dev/null || fail "the container runtime comes from Debian's packages, and there is no apt-get"

@@ -17,6 +17,7 @@ import { startLoadBalancer } from "./load-balancer.ts";
 import { busybox, cluster1, cluster2, PRODUCT_IMAGE, restoreClustersAfterwards } from "./support.ts";
 
 const CHART = join(CHECKOUT, "deploy/chart");
+const SIGN_CHART = join(CHECKOUT, "test/nodes/sign-chart");
 const RELEASE = "clustercontroller";
 const NAMESPACE = "clustercontroller-system";
 const LEADER = "clustercontroller.io/leader=true";
@@ -169,7 +170,7 @@ test("the image runs each program that deliveries need, in a /tmp of bounded siz
   const { checks } = JSON.parse(await exec("/nodejs/bin/node", "/app/bin/clustercontroller", "doctor", "-o", "json"));
   const found = checks.filter(({ subject }) => subject === "programs").map(({ status, check }) => `${status} ${check}`);
   expect(found).toEqual(["ok tmp", "ok helm", "ok git", "ok ssh", "ok kustomize", "ok limits"]);
-  expect(await exec("cat", "/proc/mounts")).toMatch(/^tmpfs \/tmp tmpfs rw,.*size=524288k/m);
+  expect(await exec("cat", "/proc/mounts")).toMatch(/^tmpfs \/tmp tmpfs rw,.*size=1048576k/m);
   // Nothing listens there. To learn that, git must have found its helper for HTTPS, and that its libraries.
   await expect(exec("git", "ls-remote", "https://127.0.0.1:1/a")).rejects.toThrow(/(Failed|Couldn't) .*connect/);
 });
@@ -217,6 +218,14 @@ test("no daemon has crashed, or lacked a right", async () => {
       expect(await cluster.kubectl(["logs", "-n", NAMESPACE, metadata.name])).not.toMatch(/forbidden/i);
     }
   }
+});
+
+test("the image's Helm installs a delivered chart", async () => {
+  const user = `--user=clustercontroller:${NAMESPACE}:commands`;
+  await paris.kubectl(["create", "namespace", "signs"]);
+  await paris.kubectl(["create", "rolebinding", "deliveries", "-n", "signs", "--clusterrole=admin", user]);
+  await root.cli(["deliver", "sign", "paris", "-n", "signs", `--chart=${SIGN_CHART}`, "--wait-timeout=60s"]);
+  expect(await paris.kubectl(["get", "configmap/sign", "-n", "signs", "-o=jsonpath={.data.text}"])).toBe("Helm");
 });
 
 test("upgrading the root and then the member, under a flow of writes, loses none and doubles none", async () => {

@@ -20,6 +20,8 @@ import { bootMachine, type Machine, UNIT } from "./systemd-machine.ts";
 
 const ENVIRONMENT = "clustercontroller.env";
 const EXAMPLE = readFileSync(join(CHECKOUT, "deploy/systemd", ENVIRONMENT), "utf8");
+const TOOLS = ["helm", "kustomize"];
+const SIGN_CHART = join(CHECKOUT, "test/nodes/sign-chart");
 
 // The tests follow two machines through their life, in order. Both run the shipped unit, with no drop-in.
 let hub: Machine;
@@ -56,6 +58,35 @@ function configureKiosk(name = "kiosk") {
 
 const cli = (...args: string[]) => stdoutOf([executable(), ...args, `--kube-config=${plane.kubeconfig}`]);
 const kioskIdentity = () => readFileSync(kiosk.path("/var/lib/private/clustercontroller/identity.json"), "utf8");
+
+const textOf = (name: string) =>
+  plane.kubectl(["get", "configmap", name, "--ignore-not-found", "--output=jsonpath={.data.text}"]);
+
+async function deliver(name: string, ...flags: string[]): Promise<string> {
+  const args = ["deliver", name, "root", "--wait-timeout=60s", `--kube-config=${plane.kubeconfig}`, ...flags];
+  const { code, stdout, stderr } = await run([executable(), ...args]);
+  return `exit ${code}: ${stdout}${stderr}`;
+}
+
+/** What doctor finds amiss with them as the unit's user, on its PATH and under its hardening. */
+async function troublesWithPrograms(): Promise<string[]> {
+  const doctor = `[Service]
+    Type=oneshot
+    Restart=no
+    WatchdogSec=0
+    StateDirectory=
+    Environment=CLUSTERCONTROLLER_STATE_DIR=
+    StandardOutput=truncate:/run/doctor.json
+    ExecStart=
+    ExecStart=-clustercontroller doctor --kube-config=%d/kubeconfig --output=json`;
+  const unit = readFileSync(join(CHECKOUT, "deploy/systemd", UNIT), "utf8");
+  writeFileSync(hub.path("/etc/systemd/system/doctor.service"), unit + doctor);
+  await hub.exec("systemctl", "start", "doctor");
+  const { checks } = JSON.parse(readFileSync(hub.path("/run/doctor.json"), "utf8"));
+  const found = checks.filter(({ subject }) => subject === "programs");
+  expect(found.map(({ check }) => check)).toEqual(["tmp", "helm", "git", "ssh", "kustomize", "limits"]);
+  return found.filter(({ status }) => status !== "ok").map(({ status, message }) => `${status}: ${message}`);
+}
 
 async function expectKioskToObey() {
   shim.reset();
@@ -94,26 +125,30 @@ test("the daemon runs with no privileges, behind a system call filter, on a read
   expect(await hub.journal()).not.toMatch(/ignoring|proceeding without|not supported/i);
 });
 
-test("under the unit's hardening, each program that deliveries need runs, in a directory of bounded size", async () => {
-  for (const name of ["helm", "kustomize"]) copyFileSync(binaries()[name], hub.path(`/usr/local/bin/${name}`));
-  const doctor = `[Service]
-    Type=oneshot
-    Restart=no
-    WatchdogSec=0
-    StateDirectory=
-    Environment=CLUSTERCONTROLLER_STATE_DIR=
-    StandardOutput=file:/run/doctor.json
-    ExecStart=
-    ExecStart=-clustercontroller doctor --kube-config=%d/kubeconfig --output=json`;
-  const unit = readFileSync(join(CHECKOUT, "deploy/systemd", UNIT), "utf8");
-  writeFileSync(hub.path("/etc/systemd/system/doctor.service"), unit + doctor);
-  await hub.exec("systemctl", "start", "doctor");
-  const { checks } = JSON.parse(readFileSync(hub.path("/run/doctor.json"), "utf8"));
-  expect(checks.filter(({ subject }) => subject === "programs")).toMatchObject(
-    ["tmp", "helm", "git", "ssh", "kustomize", "limits"].map((check) => ({ check, status: "ok" })),
+test("without Helm and kustomize, doctor names them, and only the deliveries that need one fail", async () => {
+  for (const name of TOOLS) {
+    for (const folder of ["/usr/local/bin", "/usr/bin"]) rmSync(hub.path(`${folder}/${name}`), { force: true });
+  }
+  expect(await troublesWithPrograms()).toEqual([
+    expect.stringMatching(/^warn: helm is not installed.*Only deliveries of a chart need it/),
+    expect.stringMatching(/^warn: kustomize is not installed.*Only deliveries of a kustomization/),
+  ]);
+  expect(await deliver("sign", `--chart=${SIGN_CHART}`)).toMatch(/^exit 1:.*helm\s+is\s+not\s+installed/s);
+  expect(await deliver("plain", `--filename=${join(CHECKOUT, "test/nodes/plain.yaml")}`)).toMatch(/^exit 0:/);
+  expect(await textOf("plain")).toBe("plain");
+});
+
+test("once they are installed, those deliveries succeed under the unit's hardening, with no restart", async () => {
+  for (const name of TOOLS) copyFileSync(binaries()[name], hub.path(`/usr/local/bin/${name}`));
+  expect(await troublesWithPrograms()).toEqual([]);
+  await cli("delivery", "retry", "sign");
+  await expect.poll(() => textOf("sign")).toBe("Helm");
+
+  const { MainPID, NRestarts } = await hub.show();
+  expect(NRestarts).toBe("0");
+  expect(readFileSync(hub.path(`/proc/${MainPID}/mountinfo`), "utf8")).toMatch(
+    / \/tmp\/work rw,.* tmpfs .*size=1048576k/,
   );
-  const mounts = readFileSync(hub.path(`/proc/${(await hub.show()).MainPID}/mountinfo`), "utf8");
-  expect(mounts).toMatch(/ \/tmp\/work rw,.* tmpfs .*size=524288k/);
 });
 
 test("a wrong setting fails the unit, which is not started again", async () => {

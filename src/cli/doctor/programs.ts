@@ -16,6 +16,7 @@ const ADVICE: Record<NeededProgram, { neededBy: string; from: string }> = {
     from: "https://github.com/kubernetes-sigs/kustomize/releases",
   },
 };
+const NAME_THE_USER = "run the daemon as a user who has a name; under systemd, install the package libnss-systemd";
 
 export async function checkPrograms(options: DaemonOptions, patience: Patience): Promise<Finding[]> {
   if (!options.kube || options.standalone) return [];
@@ -49,7 +50,7 @@ async function checkProgram(name: NeededProgram, isRoot: boolean, patience: Pati
     if (name !== "helm" && !isRoot && error instanceof ProgramMissing) {
       return skipped(name, `${cause}. Only ${neededBy} that are created in this cluster need it; ${install}`);
     }
-    const cure = said?.startsWith("No user exists") ? "run the daemon as a user who has a name" : install;
+    const cure = said?.startsWith("No user exists") ? NAME_THE_USER : install;
     return warn(name, `${cause}. Only ${neededBy} need it`, cure);
   }
 }
