@@ -4,51 +4,17 @@ import {
   chartDirectoryOf,
   chartYaml,
   configMap,
-  helm,
-  historyOf,
   hook,
   hookJob,
   PASSWORD,
   SETTINGS,
   templates,
 } from "../apply/helm/charts.ts";
+import { chartFleet, OK, PATIENT, said } from "../apply/helm/delivering.ts";
 import { $ } from "../delivery/support.ts";
 import { eventually } from "../support/eventually.ts";
-import { sharedFleet } from "../support/fleet.ts";
 
-const fleet = sharedFleet({
-  root: { flags: ["--modules=delivery"] },
-  paris: { controlPlane: true, flags: ["--modules=none"] },
-});
-
-/** A delivery whose release and namespace have its name. */
-function delivery(name: string) {
-  const cli = (line: string) => fleet.cli(line.split(" "));
-  const kubectl = (line: string, cluster = "paris") =>
-    fleet.controlPlane(cluster).kubectl([...line.split(" "), `--namespace=${name}`]);
-  return {
-    cli,
-    kubectl,
-    deliver: (files, flags = "paris") => cli(`deliver ${name} ${flags} -n ${name} --chart ${chartDirectoryOf(files)}`),
-    patch: (spec: object) =>
-      fleet.kubectl([
-        "patch",
-        "-n=clustercontroller-system",
-        "dlv",
-        name,
-        "--type=merge",
-        `-p=${JSON.stringify({ spec })}`,
-      ]),
-    colour: (cluster = "paris") => kubectl("get configmap settings -o=jsonpath={.data.colour}", cluster),
-    password: (cluster = "paris") => kubectl("get secret password -o=jsonpath={.metadata.uid},{.data}", cluster),
-    configMaps: async () => (await kubectl("get configmaps -o=name")).match(/(?<=\/).+/g) ?? [],
-    helm: (...args: string[]) => helm(fleet.controlPlane("paris").kubeconfig, name, ...args),
-    history: () => historyOf(fleet.controlPlane("paris").kubeconfig, name, name),
-  };
-}
-
-const OK = { code: 0 };
-const said = (code: number, words: RegExp) => ({ code, stdout: expect.stringMatching(words) });
+const { fleet, delivery } = chartFleet();
 
 test("each site has its own values and password, and a change of one site's values runs Helm only there", async () => {
   const shop = delivery("shop");
@@ -110,12 +76,12 @@ test("a person's release is adopted in place, and an upgrade that the daemon die
   };
   expect(await menu.deliver(files, "paris --set colour=blue --no-wait")).toMatchObject(OK);
   const jobUid = () => menu.kubectl("get job migrate -o=jsonpath={.metadata.uid}");
-  const first = await eventually(jobUid, { timeoutMs: 90_000 });
+  const first = await eventually(jobUid, PATIENT);
   await fleet.daemon("paris").stop("SIGKILL");
   expect([await menu.history(), await menu.colour()]).toEqual([["deployed", "pending-upgrade"], "red"]);
 
   await fleet.daemon("paris").start();
-  await eventually(async () => expect(await jobUid()).not.toBe(first), { timeoutMs: 90_000 });
+  await eventually(async () => expect(await jobUid()).not.toBe(first), PATIENT);
   const now = new Date().toISOString().replace(/\.\d+/, "");
   const conditions = ["SuccessCriteriaMet", "Complete"].map((type) => ({ type, status: "True" }));
   const status = { conditions, startTime: now, completionTime: now };
