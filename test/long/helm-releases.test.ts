@@ -189,6 +189,15 @@ test("an upgrade patches, leaves ignored fields and scaled replicas alone, and d
   }
 });
 
+test("a hook with generateName is made anew at each run", async () => {
+  const shop = releaseIn();
+  const files = templates(SETTINGS, hook("run-", "post-install,post-upgrade").replace("name:", "generateName:"));
+  await shop.install(files);
+  await shop.install(files, { colour: "blue" });
+  const { items } = await shop.get("configmaps");
+  expect(items.filter(({ metadata }) => /^run-\w{5}$/.test(metadata.name))).toHaveLength(2);
+});
+
 test("what a hook changed or deleted is no drift, also after a restart", async () => {
   const shop = releaseIn();
   const files = templates(

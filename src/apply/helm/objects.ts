@@ -1,4 +1,5 @@
 /** A release's objects: as Helm is to store them, and as they are kept in the cluster. */
+import { randomBytes } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { manifestJson } from "../../api/manifests.ts";
 import { digestOf } from "../../runtime/digest.ts";
@@ -57,7 +58,7 @@ export async function patchedObjects(rendered: string, { patches }: ChartGoal): 
 export async function forHelm(objects: readonly string[]): Promise<string> {
   let text = "# The chart's objects\n";
   for (const json of objects) {
-    text += yamlOf(guarded(exactFieldsOf(json)));
+    text += yamlOf(named(guarded(exactFieldsOf(json))));
     await setImmediate();
   }
   return text;
@@ -79,6 +80,13 @@ export function asApplied(objects: readonly string[], { name, namespace }: Relea
 
 export function digestOfObject(json: string): string {
   return digestOf(json).slice(0, 16);
+}
+
+/** Helm 4 applies its hooks, and an apply takes no `generateName`. The lengths are the API server's. */
+function named(object: Fields): Fields {
+  const { name, generateName } = metadataOf(object);
+  if (name || typeof generateName !== "string") return object;
+  return withMetadata(object, { name: generateName.slice(0, 58) + randomBytes(3).toString("hex").slice(1) });
 }
 
 function guarded(object: Fields): Fields {

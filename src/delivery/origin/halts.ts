@@ -36,7 +36,7 @@ export function massRemoval(delivery: Delivery, memory: Memory, removals: Remova
     parts.push(`it would be removed from ${leavers.length} of its ${of} clusters (${someNames(leavers)})${besides}`);
   }
   if (tokens.size > 0) {
-    parts.push(`a change of labels or values would prune most of its objects in ${someNames([...tokens.keys()])}`);
+    parts.push(`most of its objects would be pruned in ${someNames([...tokens.keys()])}`);
   }
   if (parts.length === 0) return undefined;
   const id = idOf(delivery, memory, [pruning?.revision, exodus?.leavers, [...tokens].sort()]);
