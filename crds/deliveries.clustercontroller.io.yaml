@@ -834,7 +834,7 @@ spec:
                         type: string
                         format: date-time
                       objects:
-                        description: How many objects it has.
+                        description: How many objects it has. It is 0 for a chart, which only the clusters render.
                         type: integer
                       source:
                         description: Where its content came from.

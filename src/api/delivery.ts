@@ -50,7 +50,7 @@ export type ClusterGroup = z.infer<typeof groupSchema>;
 const pastRevisionSchema = z.object({
   revision: z.int().describe("Its number."),
   createdAt: time.describe("When it was made."),
-  objects: z.int().describe("How many objects it has."),
+  objects: z.int().describe("How many objects it has. It is 0 for a chart, which only the clusters render."),
   source: z.string().describe("Where its content came from."),
   rollbackOf: z.int().optional().describe("The revision whose content it brought back."),
   passed: z.boolean().optional().describe("It passed every stage, or went out with no rollout."),

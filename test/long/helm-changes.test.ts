@@ -22,6 +22,7 @@ test("manifests become a chart, its release is renamed, and it becomes manifests
   expect(await shop.cli("delivery rollback shop --to 1")).toMatchObject(OK);
   expect([await shop.configMaps(), await releases(), await shop.colour()]).toEqual([["settings"], "", "blue"]);
   expect(await uid()).toBe(first);
+  expect(await shop.cli("delivery history shop")).toMatchObject(said(0, /^1 +\S+ +1 .*\n2 +\S+ +chart /m));
 });
 
 test("a person's rollback and uninstall are undone", async () => {

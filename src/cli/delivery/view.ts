@@ -120,7 +120,7 @@ export function historyLines(history: NonNullable<DeliveryStatus["history"]>, no
   const rows = history.map(({ revision, createdAt, objects, source, rollbackOf }) => [
     String(revision),
     ageOf(createdAt, nowMs),
-    String(objects),
+    objects === 0 ? "chart" : String(objects),
     rollbackOf === undefined ? source : `rollback to ${rollbackOf}`,
   ]);
   return tableLines(["REVISION", "AGE", "OBJECTS", "SOURCE"], rows);

@@ -17,7 +17,7 @@ export function eventsBetween(before: DeliveryStatus | undefined, after: Deliver
         ? {
             type: "Normal",
             reason: "NewRevision",
-            text: `revision ${revision}: ${counted(objects, "object")} from ${source}`,
+            text: `revision ${revision}: ${objects === 0 ? "a chart" : counted(objects, "object")} from ${source}`,
           }
         : { type: "Normal", reason: "RolledBack", text: `revision ${revision} brings back revision ${rollbackOf}` },
     );
