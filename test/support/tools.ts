@@ -42,15 +42,16 @@ export function condaPackage(spec: string): Promise<string> {
   });
 }
 
-/** Only unpacked, so it starts no service. */
-function debianPackage(name: string, candidates: string[]): Promise<string> {
+/** The root of the first candidate that apt has, which may be several packages. Only unpacked, so it starts no service. */
+export function debianPackage(name: string, candidates: string[]): Promise<string> {
   return cached(`${name}-debian`, async (root, work) => {
     await mkdir(join(work, "lists", "partial"), { recursive: true });
     const apt = `apt-get -qq -o Dir::State::lists="$1/lists" -o Dir::Cache="$1"`;
     const download = candidates.map((candidate) => `${apt} download ${candidate}`).join(" || ");
     await stdoutOf(["sh", "-c", `cd "$1" && ${apt} update && { ${download}; }`, "sh", work]);
-    const archive = (await readdir(work)).find((file) => file.endsWith(".deb")) ?? `${name}.deb`;
-    await stdoutOf(["dpkg-deb", "--extract", join(work, archive), root]);
+    for (const archive of (await readdir(work)).filter((file) => file.endsWith(".deb"))) {
+      await stdoutOf(["dpkg-deb", "--extract", join(work, archive), root]);
+    }
   });
 }
 

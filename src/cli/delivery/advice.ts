@@ -7,14 +7,10 @@ import { namesOf } from "./view.ts";
 type Line = (words: string) => string;
 
 export function adviceOn(standing: Standing, line: Line): string[] {
-  const { name, source, message } = standing;
+  const { source, message } = standing;
   const advice = adviceOnClusters(standing, line);
   if (source?.fault === undefined || source.fault === message) return advice;
-  return [
-    ...advice,
-    `warning: nothing newer can be delivered: ${source.fault}`,
-    `  look again:  ${line(`delivery retry ${name}`)}`,
-  ];
+  return [...advice, `warning: nothing newer can be delivered: ${source.fault}`];
 }
 
 function adviceOnClusters(standing: Standing, line: Line): string[] {

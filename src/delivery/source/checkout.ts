@@ -1,6 +1,6 @@
 /** The files of one commit, on the disk. No link in it leads outside. */
-import { readlink, realpath, rm, stat } from "node:fs/promises";
-import { dirname, isAbsolute, join, relative, resolve } from "node:path";
+import { readlink, realpath, rm, stat, symlink } from "node:fs/promises";
+import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { InvalidSource } from "../revision/errors.ts";
 import { shown } from "./git-address.ts";
 import type { Tree } from "./repository.ts";
@@ -10,7 +10,7 @@ export interface Checkout {
   root: string;
   commit: string;
   submodules: string[];
-  /** The links that led outside, which are gone. One that no delivery uses does no harm. */
+  /** The links that led outside, and now lead nowhere. One that no delivery uses does no harm. */
   escapes: string[];
 }
 
@@ -23,8 +23,11 @@ export async function confine(root: string, { commit, links, submodules }: Tree)
     if (isAbsolute(target) || !isInside(root, resolve(dirname(path), target)) || !isInside(root, real))
       escapes.push(link);
   }
-  // Only now, since one link may lead through another.
-  for (const link of escapes) await rm(join(root, link), { force: true });
+  // Only now, since one link may lead through another. A reader would miss one that was gone, but fails on a loop.
+  for (const link of escapes) {
+    await rm(join(root, link));
+    await symlink(basename(link), join(root, link));
+  }
   return { root, commit, submodules, escapes };
 }
 

@@ -1,6 +1,5 @@
 import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { sleep, systemClock } from "../../runtime/clock.ts";
 import { InvalidSource } from "../revision/errors.ts";
 import { MIB } from "../revision/revision.ts";
 
@@ -13,13 +12,16 @@ export async function withinDiskLimit<T>(
   work: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const over = new AbortController();
-  const watch = async (): Promise<void> => {
-    do await sleep(systemClock, CHECK_MS, over.signal);
-    while (!over.signal.aborted && (await bytesIn(directory)) <= MAX_DOWNLOAD_BYTES);
+  const check = async (): Promise<void> => {
+    if ((await bytesIn(directory)) <= MAX_DOWNLOAD_BYTES) return;
     over.abort(new InvalidSource(`${what} is over the limit of ${MAX_DOWNLOAD_BYTES / MIB} MiB`, "TooLarge"));
   };
-  void watch();
-  return work(AbortSignal.any([signal, over.signal])).finally(() => over.abort());
+  // Real time, as for the other limits on a program.
+  const timer = setTimeout(() => void check().then(() => timer.refresh()), CHECK_MS);
+  const result = await work(AbortSignal.any([signal, over.signal])).finally(() => clearTimeout(timer));
+  await check();
+  over.signal.throwIfAborted();
+  return result;
 }
 
 /** Files come and go meanwhile. */

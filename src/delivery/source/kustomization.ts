@@ -122,6 +122,8 @@ function listedIn(fields: unknown): string[] {
 function complaintIn(stderr: string): string {
   const [, line = stderr] = /^Error: (.*)/m.exec(stderr) ?? [];
   const told = line
+    .replace(/(file sources|env source files): \[(.*?)\]/, "$1 $2")
+    .replace(/(?<=invalid utf8 bytes).*/s, "")
     .replace(/(map)?(\{|\[(?!no[A-Z])|(?<=')apiVersion:).*/s, "...")
     .replace(/(field |Get )?(["`])(?:\\.|(?!\2).)*\2?/g, (quoted, harmless) => (harmless ? quoted : '"..."'))
     .replace(/(?<=:\/)\/?[^\s/]*@/g, "/")
