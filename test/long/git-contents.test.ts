@@ -105,13 +105,16 @@ describe("a kustomization", () => {
     const { at } = await serving({
       "missing/kustomization.yaml": { resources: ["sgin.yaml"] },
       "secret/kustomization.yaml": { secretGenerator: [{ name: "login", literals: ["hunter2"] }] },
+      "patch/kustomization.yaml": { patches: [{ patch: "password: `\n  hunter2: [" }] },
       "env/kustomization.yaml": { secretGenerator: [{ name: "login", envs: ["prod.env"] }] },
     });
     const missing = await faultOf(at("missing"));
     expect(missing).toMatch(/^InvalidSource: kustomize cannot build missing: .*sgin.yaml/);
     expect(await faultOf(at("missing"))).toBe(missing);
     expect(await faultOf(at("env"))).toMatch(/prod.env: no such file/);
-    expect(await faultOf(at("secret"))).toMatch(/^InvalidSource: kustomize cannot build secret: (?!.*hunter2)/);
+    for (const path of ["secret", "patch"]) {
+      expect(await faultOf(at(path))).toMatch(/^InvalidSource: kustomize cannot build (?!.*hunter2)/);
+    }
   });
 
   test("cannot reach outside the repository", async () => {

@@ -119,11 +119,13 @@ test("the credentials of those deliveries are in no revision, status, Event, log
 
 test.each([
   ["--git=--upload-pack=x", "the git URL must be"],
-  [`--git=https://me:${LOGIN.password}@127.0.0.1/shop`, "must hold no credentials"],
-  ["--git=https://127.0.0.1/shop --ref=--all", "is not the name of a branch"],
-  ["--git=https://127.0.0.1/shop --path=../up", "must be inside the repository"],
+  [`--git=https://me:${LOGIN.password}@SERVER/shop`, "must hold no credentials"],
+  ["--git=https://SERVER/shop --ref=--all", "is not the name of a branch"],
+  ["--git=https://SERVER/shop --path=../up", "must be inside the repository"],
 ])("deliver %s is refused, and writes nothing", async (flags, cause) => {
-  const { code, stderr } = await cli(`deliver refused paris ${flags} --yes`);
+  const { code, stderr } = await cli(
+    `deliver refused paris ${flags.replace("SERVER", new URL(https.origin).host)} --yes`,
+  );
   expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining(cause) });
   expect(stderr).not.toContain(LOGIN.password);
   expect(await fleet.client.resource(deliveries, DEFAULT_NAMESPACE).get("refused")).toBeUndefined();

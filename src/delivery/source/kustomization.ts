@@ -120,7 +120,7 @@ function listedIn(fields: unknown): string[] {
 
 /** Kustomize quotes the objects, patches and values that it stumbles on, and those may be a Secret's. */
 function complaintIn(stderr: string): string {
-  const [, line = stderr] = /^Error: (.*)/m.exec(stderr) ?? [];
+  const [, line = stderr] = /^Error: (.*)/m.exec(stderr.replace(/ with config: `\n.*?\n`/s, "")) ?? [];
   const told = line
     .replace(/(file sources|env source files): \[(.*?)\]/, "$1 $2")
     .replace(/(?<=invalid utf8 bytes).*/s, "")
