@@ -6,7 +6,7 @@ const CAUSES: readonly [RegExp, string][] = [
   [/HOST IDENTIFICATION HAS CHANGED/, "its host key is not the one in known_hosts"],
   [/Host key verification failed/, "its host key is not in known_hosts"],
   [/^Load key /m, "the identity is no private key, or has a passphrase"],
-  [/Permission denied \(/, "it refused the identity"],
+  [/Permission denied \(/, "it refused the identity, or that key has a passphrase"],
   [/could not read Username|Authentication failed|returned error: 401/, "it needs credentials, or refused those given"],
   [/returned error: 403/, "it denied access (403)"],
   [/returned error: 30\d/, "it redirects, and credentials are not sent on; name the new URL, which may end in .git"],
