@@ -40,6 +40,7 @@ test("an app is delivered, changed, rolled back and removed, also where a cluste
   expect(await textIn("paris", "shop")).toBe("one Paris");
   expect((await cli("delivery history shop")).stdout).toMatch(/^3 .* rollback to 1$/m);
   expect(await cli("deliver shop -f -", second)).toMatchObject(ended(1, /not delivered.*rollback shop --to 2/s));
+  expect(await cli("deliver shop -n other --dry-run")).toMatchObject(ended(0, "ends the rollback to revision 1"));
 
   await fleet.daemon("paris").stop();
   await fleet.untilPhase("Offline", "paris");
@@ -60,6 +61,7 @@ test("a halt says what to type, and only that passes it", async () => {
   const many = Array.from({ length: 8 }, (_, index) => configMap(`many-${index}`));
   expect((await cli("deliver many paris -f -", many.join(""))).code).toBe(0);
   expect(await cli("deliver many -f -", many[0])).toMatchObject(ended(1, /7 of 8.*promote many --allow-removal/s));
+  expect(await cli("delivery remove many --dry-run")).toMatchObject(ended(0, "Removing 8 objects"));
   expect(await cli("delivery promote many")).toMatchObject(ended(1, "--allow-removal"));
   expect(await textIn("paris", "many-7")).toBe("one");
   expect(await cli("delivery promote many --allow-removal")).toMatchObject(ended(0, "Ready at revision 2"));

@@ -98,12 +98,15 @@ test("on a terminal it asks before it changes several clusters, and a no writes 
   expect([(await run.ended).code, await stored("asked"), await packed("asked")]).toEqual([1, undefined, []]);
 });
 
-test("with no daemon, an earlier Ready does not count", async () => {
+test("with no daemon, an earlier Ready does not count, and what none has seen can be removed", async () => {
   expect((await cli("deliver late root -f -", configMap("late"))).code).toBe(0);
   await fleet.daemon("root").stop();
   const late = await cli("deliver late -f - --wait-timeout 1s -o json", configMap("late", "two"));
   expect(late).toMatchObject(ended(1, "No daemon has picked up late's latest edit"));
   expect(late.stdout).not.toContain("Ready");
+  expect(await cli("deliver lost root -f - --wait-timeout 1s", configMap("lost"))).toMatchObject(ended(1, "--modules"));
+  expect(await cli("delivery remove lost")).toMatchObject(ended(0, "no daemon had reported on it"));
+  expect([await stored("lost"), await packed("lost")]).toEqual([undefined, []]);
   await eventually(async () => expect((await cli("delivery list")).stderr).toContain("only the last that was known"), {
     timeoutMs: 90_000,
   });

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { clusters } from "../../src/api/cluster.ts";
 import { configMaps, DEFAULT_NAMESPACE } from "../../src/api/core.ts";
 import { deliveries } from "../../src/api/delivery.ts";
+import { ended } from "../cli/delivering.ts";
 import { $, configMap, deliver, withClient } from "../delivery/support.ts";
 import { eventually } from "../support/eventually.ts";
 import { sharedFleet } from "../support/fleet.ts";
@@ -38,6 +39,13 @@ test("a late joiner catches up, as far as its --command-user may", async () => {
   await shop.until({ phase: "Ready", ready: 2 });
   await withClient(fleet, "lyon", (client) => client.resource(configMaps, "shop").delete("settings"));
   await eventually(async () => expect((await shop.configMapIn("lyon", "settings"))?.data).toEqual({ store: "lyon" }));
+});
+
+test("a daemon without the module is no origin, and `deliver` says where to go", async () => {
+  const line = ["deliver", "lost", "paris", "-f", "-", "-k", fleet.controlPlane("paris").kubeconfig];
+  expect(await fleet.cli(line, { input: JSON.stringify(configMap("lost")) })).toMatchObject(
+    ended(1, "choose the root's"),
+  );
 });
 
 test("a change of a cluster's values that would prune most objects waits for a person", async () => {

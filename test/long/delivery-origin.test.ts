@@ -367,11 +367,12 @@ describe("no workload is removed by", () => {
     // Edits that overtake the lost revisions do not pass it.
     for (const text of ["three", "four"]) await edit(name, { clusterSelector: "*", ...sourceOf(3, text) });
     await flush();
-    const { halt } = await until(name, { phase: "Halted", halt: { reason: "FleetAhead" } });
+    await until(name, { phase: "Halted", halt: { reason: "FleetAhead" } });
     expect(await all()).toEqual(before);
     expect(await metrics()).toMatch(/deliveries_orphaned [1-9]/);
 
-    await annotate(name, PROMOTE_ANNOTATION, halt.id);
+    const { code, stderr } = await fleet.cli(["delivery", "promote", name]);
+    expect([code, stderr]).toEqual([state === "running" ? 1 : 0, expect.stringMatching(/^FleetAhead: .*promoted/s)]);
     if (state === "running") {
       // This daemon knows that clusters have a revision which it can no longer weigh the next against.
       const second = await until(name, { halt: { reason: "MassRemoval" }, clusters: [{ reason: "Halted" }] });

@@ -104,7 +104,7 @@ function progressOf(standing: Standing): [done: number, total: number, detail: s
   if (standing.phase === "Waiting" && isRollingOut(standing)) return [ready, selected, `ready; ${standing.message}`];
   const told = busy.find(({ message, reason }) => message && reason !== "Stage");
   const awaited = told ? `${namesOf([told], 3)}: ${told.message}` : `waiting for ${namesOf(busy, 3)}`;
-  if (standing.isDeleted) return [0, sizeOf(busy), `removed; ${awaited}`];
+  if (standing.isDeleted) return [0, sizeOf(busy), busy.length > 0 ? `removed; ${awaited}` : "left to remove"];
   const sums = `ready${failed ? `, ${failed} failed` : ""}${offline ? `, ${offline} offline` : ""}`;
   return [ready, selected, busy.length > 0 ? `${sums}; ${awaited}` : sums];
 }

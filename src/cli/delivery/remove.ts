@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { type Delivery, REMOVAL_FINALIZER, REMOVE_ANNOTATION } from "../../api/delivery.ts";
+import { type ClusterGroup, type Delivery, REMOVAL_FINALIZER, REMOVE_ANNOTATION } from "../../api/delivery.ts";
 import { labelOf } from "../../apply/manifest.ts";
 import { isPrunable } from "../../delivery/revision/dropped.ts";
-import { outlinesOf } from "../../delivery/revision/identity.ts";
+import { type Outline, outlinesOf } from "../../delivery/revision/identity.ts";
 import { DamagedRevision, RevisionStore } from "../../delivery/revision/store.ts";
 import { isConflict, isForbidden } from "../../kube/errors.ts";
 import { count, nameList } from "../../views/names.ts";
@@ -69,22 +69,31 @@ async function planLines(place: Place, delivery: Delivery): Promise<string[]> {
     .filter(({ spec }) => spec.dependsOn?.includes(name))
     .map(({ metadata }) => metadata.name);
   return [
-    ...(await objectLines(place, delivery)),
+    ...(await objectLines(place, delivery, groups)),
     `From: ${namesOf(groups, 12) || "no cluster, as far as is known"}`,
     ...(kept.length > 0 ? [`Not from these, which it no longer owns: ${nameList(kept, 12)}`] : []),
     ...(dependents.length > 0 ? [`warning: these depend on it: ${nameList(dependents, 12)}`] : []),
   ];
 }
 
-async function objectLines({ client }: Place, delivery: Delivery): Promise<string[]> {
+/** What goes is what the clusters have, and a halted or offline one is not on the newest revision. */
+async function objectLines({ client }: Place, delivery: Delivery, groups: ClusterGroup[]): Promise<string[]> {
   const store = new RevisionStore(client);
   try {
-    const newest = (await store.list(delivery)).at(-1);
-    const objects = newest ? outlinesOf(await store.read(newest)) : [];
-    const going = objects.filter(isPrunable).map(labelOf);
-    const staying = objects.filter((object) => !isPrunable(object)).map(labelOf);
+    const history = await store.list(delivery);
+    const held = history.filter(({ number }) => groups.some(({ revision }) => revision === number));
+    const objects: Outline[] = [];
+    for (const stored of held.length > 0 ? held : history.slice(-1))
+      objects.push(...outlinesOf(await store.read(stored)));
+    const going = [...new Set(objects.filter(isPrunable).map(labelOf))];
+    const staying = [...new Set(objects.filter((object) => !isPrunable(object)).map(labelOf))];
+    const isListed = (revision: number): boolean => held.some(({ number }) => number === revision);
+    const unsure = groups.filter(
+      ({ state, revision }) => revision && (!isListed(revision) || (revision > 1 && isMidway(state))),
+    );
     return [
       `Removing ${count(going.length, "object")}${going.length > 0 ? `: ${nameList(going, 20)}` : ""}`,
+      ...(unsure.length > 0 ? [`And what is left of earlier revisions in: ${namesOf(unsure, 12)}`] : []),
       ...(staying.length > 0 ? [`Leaving: ${nameList(staying, 20)}`] : []),
     ];
   } catch (error) {
@@ -93,15 +102,20 @@ async function objectLines({ client }: Place, delivery: Delivery): Promise<strin
   }
 }
 
+/** It may have yet to prune. */
+function isMidway(state: ClusterGroup["state"]): boolean {
+  return state === "Progressing" || state === "Failed";
+}
+
 /** The origin takes off a mark that no deletion follows, so only the version that has it is deleted. */
 async function markAndDelete(place: Place, delivery: Delivery): Promise<void> {
   const { name, uid } = delivery.metadata;
   for (let attempt = 1; ; attempt++) {
-    const { metadata } = await getDelivery(place, name);
+    const { metadata, status } = await getDelivery(place, name);
     const { resourceVersion, deletionTimestamp, finalizers: held = [] } = metadata;
     if (metadata.uid !== uid) throw new Error(`${name} has been replaced since, so nothing was changed`);
-    // An object that is being deleted takes no new finalizer.
-    const finalizers = deletionTimestamp ? held : [...new Set([...held, REMOVAL_FINALIZER])];
+    // An object that is being deleted takes no new finalizer, and one that no daemon has seen might wait for ever.
+    const finalizers = deletionTimestamp || !status ? held : [...new Set([...held, REMOVAL_FINALIZER])];
     try {
       const marked = await place.deliveries.patch(name, {
         metadata: { resourceVersion, finalizers, annotations: { [REMOVE_ANNOTATION]: uid } },
@@ -142,6 +156,10 @@ export async function followRemoval(
     throw new Error(`${name} has gone with no word from the daemon, so clusters may still have its objects`);
   if (output) printData(statusData(standing), output);
   else print(clusterLines(standing, { brief: true }));
+  if (!delivery.status && unseen) {
+    note(`${name} deleted; no daemon had reported on it`);
+    return 0;
+  }
   const offline = groups.filter((group) => group.offline);
   const unfinished = groups.filter((group) => !group.offline);
   note(

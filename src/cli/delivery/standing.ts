@@ -38,7 +38,7 @@ export function standingOf(delivery: Delivery, sourceVersion?: string): Standing
   if (!unseen)
     return { ...known, phase, reason: ready?.reason, message: ready?.message, groups, halt, rollout, source };
 
-  const message = `no daemon has picked up ${unseen}`;
+  const message = unseen === "it" ? "no daemon has picked it up" : `no daemon has picked up ${unseen}`;
   const waiting = { state: "Waiting", reason: "NotPickedUp", message } as const;
   const older = groups.map((group) => (group.state === "Ready" ? { ...group, ...waiting } : group));
   return { ...known, phase: "Progressing", message, groups: older, unseen };
