@@ -144,7 +144,7 @@ describe("comparing", () => {
     expect([metadata.labels.theirs, spec.template.spec.containers[0].image]).toEqual(["1", "app:1"]);
   });
 
-  test("the saves of a pass do not grow with the objects that it makes, or makes again", async () => {
+  test("a pass does not save for each object that it makes, or makes again", async () => {
     const site = open();
     const shop = site.owner();
     const names = Array.from({ length: 12 }, (_, index) => `c${index}`);
