@@ -1,35 +1,11 @@
-/** What each cluster is to be told: a pure function of the spec, the fleet, the reports, the memory and the time. */
-import type { Delivery } from "../../api/delivery.ts";
 import { DELIVERY_DEFAULTS } from "../../api/delivery-spec.ts";
-import type { Selector } from "../../api/selector.ts";
 import { prunesTooMany } from "../mass-removal.ts";
-import type { Plan } from "../rollout/plan.ts";
 import { exodusOf, hasDelivery, isStillStopped, tiesAfter } from "./departures.ts";
-import { fleetAhead, forgottenTimes, type Halt, isPassed, massRemoval, type Removals, type Weight } from "./halts.ts";
+import { fleetAhead, forgottenTimes, type Halt, isPassed, massRemoval, type Removals } from "./halts.ts";
 import type { Memory, Tie } from "./memory.ts";
 import { type Delay, type Rolling, roll, zoneProblemOf } from "./rolling.ts";
 import { isClear, type Sighting } from "./sighting.ts";
-
-export interface Situation {
-  delivery: Delivery;
-  memory: Memory;
-  sightings: readonly Sighting[];
-  /** Undefined if it does not compile. */
-  selector: Selector | undefined;
-  newest: { number: number; fingerprint: string; weight: Weight; rollbackOf?: number | undefined } | undefined;
-  /** Undefined if the spec has no rollout, or one that is wrong. */
-  plan?: Plan | undefined;
-  /** The cluster has just been asked to try again, so its failure may be an old one. */
-  isRetrying?(cluster: string): boolean;
-  /** The numbers of the revisions that can be sent. One that has passed may be lost. */
-  sendable: readonly number[];
-  isValid: boolean;
-  /** This spec's source is on its way, so a cluster that has nothing is not given that of an earlier one. */
-  isFetching?: boolean;
-  /** The daemon has just started, and clusters may still be dialling. */
-  isWarmingUp: boolean;
-  nowMs: number;
-}
+import type { Situation } from "./situation.ts";
 
 /** Stay: nothing is sent, and the cluster goes on with what it has. */
 export type Step =

@@ -9,13 +9,13 @@ import type { Revision } from "../revision/revision.ts";
 import { DamagedRevision, type StoredRevision } from "../revision/store.ts";
 import { revisionsOf } from "../rollout/position.ts";
 import type { Turns } from "../source/turns.ts";
-import type { Situation } from "./decide.ts";
 import type { Weight } from "./halts.ts";
 import type { Memory } from "./memory.ts";
 import type { OriginPorts } from "./ports.ts";
 import type { Problem } from "./problem.ts";
 import { Reading } from "./reading.ts";
 import { type Revised, revise, unlessDamaged } from "./revise.ts";
+import type { Situation } from "./situation.ts";
 import { type RemoteState, Tracking } from "./tracking.ts";
 
 /** A revision that clusters can be given. */

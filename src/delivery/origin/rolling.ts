@@ -8,10 +8,10 @@ import { isComplete, type Position, stableOf } from "../rollout/position.ts";
 import type { Site } from "../rollout/site.ts";
 import { isOpen } from "../rollout/stage.ts";
 import { DEFAULT_TIME_ZONE, describeOpening, openingAt, timeZoneProblem } from "../rollout/windows.ts";
-import type { Situation } from "./decide.ts";
 import { gateHalt, type Halt, isPassed } from "./halts.ts";
 import type { Memory } from "./memory.ts";
 import type { Sighting } from "./sighting.ts";
+import type { Situation } from "./situation.ts";
 
 /** Why a cluster is not given the revision that is being rolled out. */
 export interface Delay {
