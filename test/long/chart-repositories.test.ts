@@ -57,7 +57,7 @@ test("a chart from a registry that needs a password reaches a member two hops do
   await shop.until({ phase: "Ready", revision: 2, source: { version: "1.1.0" } });
   const { stdout } = await helm(["list", "-A", "-o=json"], fleet.controlPlane("paris"));
   expect(JSON.parse(stdout)).toMatchObject([{ name: "shop", chart: "shop-1.1.0", status: "deployed" }]);
-  expect((await cli("delivery history shop")).stdout).toContain(`shop 1.1.0 from ${registry.url}`);
+  expect((await cli("delivery history shop")).stdout).toMatch(new RegExp(`chart +shop 1.1.0 from ${registry.url}`));
 });
 
 test("a registry that is down, or a version that is broken, changes nothing and says so", async () => {
@@ -122,4 +122,10 @@ test("the credentials are in no member, revision, status, Event, log or output",
   expect(all).toContain("HTTP 401");
   const forms = [LOGIN.password, BASIC, Buffer.from(LOGIN.password).toString("base64")];
   expect(forms.filter((form) => all.includes(form))).toEqual([]);
+});
+
+test("remove says that a release goes, and takes the Secret of values with it", async () => {
+  expect(await cli("delivery remove shop --yes")).toMatchObject(ended(0, "Removing its Helm release"));
+  expect(await textIn("paris", "shop")).toBe("");
+  expect(await fleet.kubectl(["get", "secrets", "-n", DEFAULT_NAMESPACE, "-o=name"])).not.toContain("helm-values-");
 });
