@@ -7,9 +7,10 @@ import { type DaemonSpec, LocalFleet } from "../../src/playground/local-fleet.ts
 import { releasedExecutable } from "../released.ts";
 import { launchCluster, type Site } from "../site.ts";
 import { Dice } from "./dice.ts";
-import { PLACES, REMOTE, SPARED } from "./layout.ts";
+import { PLACES, REMOTE, SPARED, TILLS } from "./layout.ts";
 import { Line } from "./line.ts";
 import { RecordingShim } from "./shim.ts";
+import { Till } from "./till.ts";
 
 /** A fifth of the default, so that outages of seconds are enough for fail-over and for the return home. */
 const HEARTBEAT = "1s";
@@ -22,6 +23,7 @@ export interface Arena {
   client: KubeClient;
   fleet: LocalFleet;
   shims: Map<string, RecordingShim>;
+  tills: Map<string, Till>;
   /** By cluster: the way of the root's daemon to its API server, and of each remote member to its parents. */
   lines: Map<string, Line>;
 }
@@ -47,6 +49,14 @@ export async function launchArena(site: Site, seed: number, release?: string): P
     };
   }
 
+  const tills = new Map<string, Till>();
+  for (const { name, parent, store } of TILLS) {
+    const cluster = await launchCluster(site, `${name}-api`);
+    tills.set(name, new Till(cluster.client, signal));
+    const stateDir = store === "directory" ? join(dir, name, "state") : undefined;
+    specs[name] = { parent, kubeconfig: cluster.kubeconfig, stateDir, flags: ["--modules=none"] };
+  }
+
   const lines = new Map<string, Line>();
   const openLine = (name: string, port?: number): Promise<string> => {
     const line = own(new Line(port));
@@ -62,7 +72,7 @@ export async function launchArena(site: Site, seed: number, release?: string): P
   const flags = [`--heartbeat-interval=${HEARTBEAT}`];
   const fleet = own(new LocalFleet({ executable, dir, kubeconfig, env, flags, signal }));
   await fleet.add(specs);
-  return { plane, client, fleet, shims, lines };
+  return { plane, client, fleet, shims, tills, lines };
 }
 
 /** Daemons restart all through the run, and must not pick up a build that was made meanwhile. */

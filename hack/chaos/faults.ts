@@ -2,7 +2,7 @@ import { ROOT } from "../../src/api/cluster.ts";
 import { sleep, systemClock } from "../../src/runtime/clock.ts";
 import type { Arena } from "./arena.ts";
 import type { Dice } from "./dice.ts";
-import { NAMES, REMOTE, ROOT_MORTAL_FRACTION, SPARED } from "./layout.ts";
+import { NAMES, REMOTE, ROOT_MORTAL_FRACTION, SPARED, TILLS } from "./layout.ts";
 import type { Line } from "./line.ts";
 
 export const API_SERVER = "the API server";
@@ -16,7 +16,8 @@ const AMBUSH_PATIENCE_MS = 2000;
 const THIN = { bytesPerSecond: 8000, flapMs: 5000 };
 /** The clusters that have a line, by the name of that line as a target. */
 const LINES = new Map([ROOT, ...REMOTE].map((name) => [`the line of ${name}`, name]));
-const TARGETS = [...NAMES, ROOT, ROOT, API_SERVER, API_SERVER, ...LINES.keys(), ...LINES.keys()];
+const STRUCK_TWICE_AS_OFTEN = [API_SERVER, ...LINES.keys(), ...TILLS.map(({ name }) => name)];
+const TARGETS = [...NAMES, ROOT, ROOT, ...STRUCK_TWICE_AS_OFTEN, ...STRUCK_TWICE_AS_OFTEN];
 
 interface Fault {
   /** From the start of the run. */

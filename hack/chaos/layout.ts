@@ -24,6 +24,16 @@ export const PLACES: readonly Place[] = [
 
 export const NAMES = PLACES.map(({ name }) => name);
 
+export const CANARY = "north-till";
+export const ALL_TILLS = "*-till";
+
+/** Leaves that take deliveries and no writes. Each has an API server of its own, and no shim. */
+export const TILLS: readonly Place[] = [
+  { name: CANARY, parent: "north-hub", store: "api" },
+  { name: "south-till", parent: "south-hub", store: "directory" },
+  { name: "west-till", parent: "west", store: "api" },
+];
+
 /** Frozen like the rest but never killed, so that a leak has time to show: two relays, and a leaf of each store. */
 export const SPARED = ["north", "east-hub", "south-shop-1", "west-shop-2"];
 

@@ -71,14 +71,14 @@ function seedOf(text: string): number {
 
 const { duration, seed, release } = new Command("npm run chaos --")
   .description(
-    "Breaks real daemons, their links and the root's API server under a flow of writes and rollouts, and audits each write.",
+    "Breaks real daemons, their links and the root's API server under a flow of writes and deliveries, and audits them.",
   )
   .addOption(
     new Option("--duration <time>", "how long the faults go on")
       .argParser(durationOf)
       .default(DURATION_MS.default, formatDuration(DURATION_MS.default)),
   )
-  .option("--seed <n>", "decides the faults and the writes; random by default", seedOf)
+  .option("--seed <n>", "decides the faults, the writes and the revisions; random by default", seedOf)
   .addOption(
     new Option("--release <version>", "tries that release, and not this checkout").choices(Object.keys(RELEASES)),
   )

@@ -2,6 +2,7 @@ import { ROOT } from "../../src/api/cluster.ts";
 import { groupBy } from "../../src/runtime/collections.ts";
 import { tableOf } from "../bench/table.ts";
 import { audit, BREACHES, type History } from "./audit.ts";
+import { auditDeliveries, DELIVERY_BREACHES, type DeliveryHistory } from "./delivery-audit.ts";
 import { API_SERVER } from "./faults.ts";
 import type { Trend } from "./memory.ts";
 import type { Write } from "./writes.ts";
@@ -13,16 +14,20 @@ export interface Findings extends History {
   healedInMs: number | undefined;
   /** The clusters that were not online at their home parent in the end. */
   astray: string[];
+  /** Undefined for a release that has none. */
+  deliveries?: DeliveryHistory | undefined;
   memory: Record<string, Trend | undefined>;
 }
 
 export function report(findings: Findings): { text: string; passed: boolean } {
   const violations = audit(findings);
   const trends = Object.entries(findings.memory);
+  const delivered = findings.deliveries && reportDeliveries(findings.deliveries);
   const problems = [
     ...findings.astray.map((cluster) => `${cluster} is not online at its home parent`),
     ...trends.flatMap(([cluster, trend]) => (trend?.isLevel === false ? `the memory of ${cluster} grew` : [])),
     ...violations.map(({ breach, write, cluster, detail }) => `${breach}: write ${write} in ${cluster}: ${detail}`),
+    ...(delivered?.problems ?? []),
   ];
   const counts = BREACHES.map((kind) => `${violations.filter(({ breach }) => breach === kind).length} ${kind}`);
   const { healedInMs } = findings;
@@ -30,6 +35,7 @@ export function report(findings: Findings): { text: string; passed: boolean } {
     ...faultLines(findings),
     ...writeLines(findings),
     `Violations: ${counts.join(", ")}.`,
+    ...(delivered?.lines ?? []),
     healedInMs === undefined ? "The fleet did not heal." : `Healed in ${(healedInMs / 1000).toFixed(1)} s.`,
     "",
     memoryTable(trends),
@@ -73,6 +79,29 @@ function writeLines({ writes, arrivals }: History): string[] {
     `Results: ${states.join(", ")}. Of the Failed, ${superseded} were superseded, and the shims refused the rest on purpose.`,
     `Of ${unknown.length} Unknown, ${ran.length} had run and ${unknown.length - ran.length} had not.`,
   ];
+}
+
+function reportDeliveries(history: DeliveryHistory): { lines: string[]; problems: string[] } {
+  const { editions, unready } = history;
+  const violations = auditDeliveries(history);
+  const counts = DELIVERY_BREACHES.map(
+    (kind) => `${violations.filter(({ breach }) => breach === kind).length} ${kind}`,
+  );
+  const flawed = (kind: string): number => editions.filter(({ flaw }) => flaw === kind).length;
+  const changes = Object.values(history.changes).flat();
+  const deletes = changes.filter(({ data }) => !data);
+  const byHand = deletes.filter(({ isByHand }) => isByHand).length;
+  return {
+    lines: [
+      `Deliveries: ${editions.length} sources, of which ${flawed("Shrunken")} were shrunken and ${flawed("Refused")} bad.`,
+      `Delivered objects: ${changes.length - deletes.length} writes, ${deletes.length - byHand} pruned, ${byHand} deleted by hand.`,
+      `Violations by deliveries: ${counts.join(", ")}.`,
+    ],
+    problems: [
+      ...unready.map((name) => `the Delivery ${name} is not ready in every cluster`),
+      ...violations.map(({ breach, cluster, detail }) => `${breach}: in ${cluster}: ${detail}`),
+    ],
+  };
 }
 
 function memoryTable(trends: [string, Trend | undefined][]): string {

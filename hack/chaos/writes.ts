@@ -3,11 +3,11 @@ import { findCondition } from "../../src/api/meta.ts";
 import { RETRIED_BY_DEFAULT, type Result } from "../../src/api/result.ts";
 import type { Rollout } from "../../src/api/rollout.ts";
 import type { KubeClient } from "../../src/kube/client.ts";
-import { isConflict, isNotFound, isTransient } from "../../src/kube/errors.ts";
 import type { Objects } from "../../src/kube/objects.ts";
 import { sleep, systemClock } from "../../src/runtime/clock.ts";
 import type { Dice } from "./dice.ts";
-import { NAMES, PLACES, REGIONS } from "./layout.ts";
+import { insist, REQUEST_TIMEOUT_MS } from "./insist.ts";
+import { ALL_TILLS, NAMES, PLACES, REGIONS } from "./layout.ts";
 import { urlOf } from "./shim.ts";
 
 const GAP_MS = [0, 1000] as const;
@@ -15,9 +15,6 @@ const SHARED_OBJECTS = ["a", "b", "c"];
 /** Of all writes, those to a shared object. Of these, the rollouts and the retried. And so on. */
 const FRACTIONS = { shared: 0.6, rollout: 0.3, retried: 0.4, suspended: 0.3, forced: 0.5 };
 const SUSPENSION_MS = 5000;
-const RETRY_MS = 250;
-/** Longer than any freeze. A create that was given up could land after its object was collected, and run anew. */
-const REQUEST_TIMEOUT_MS = 120_000;
 
 export interface Write {
   /** Its place in the order of creation. */
@@ -147,19 +144,8 @@ export class Writes {
     await this.#insist(() => this.#objects.patch(name, change));
   }
 
-  /** Waits out the API server's outages. A conflict means that an earlier try has landed. */
-  async #insist<T>(request: () => Promise<T>): Promise<T | undefined> {
-    for (;;) {
-      this.#signal.throwIfAborted();
-      try {
-        return await request();
-      } catch (error) {
-        if (isConflict(error)) return undefined;
-        // A server that has just started does not know its custom resources yet.
-        if (!isTransient(error) && !isNotFound(error)) throw error;
-      }
-      await sleep(systemClock, RETRY_MS, this.#signal);
-    }
+  #insist<T>(request: () => Promise<T>): Promise<T | undefined> {
+    return insist(request, this.#signal);
   }
 }
 
@@ -193,11 +179,12 @@ function selection(dice: Dice): Pick<Write, "selector" | "selected"> {
   const region = dice.pick(REGIONS);
   const below = PLACES.filter((place) => place.region === region && place.name !== region).map(({ name }) => name);
   const few = [...new Set([dice.pick(NAMES), dice.pick(NAMES), dice.pick(NAMES)])];
-  return dice.pick([
+  const { selector, selected } = dice.pick([
     { selector: "*", selected: NAMES },
     { selector: `${region}/**`, selected: below },
     { selector: `*, !${region}/**`, selected: NAMES.filter((name) => !below.includes(name)) },
     { selector: "*-shop-*", selected: NAMES.filter((name) => name.includes("-shop-")) },
     { selector: few.join(","), selected: few },
   ]);
+  return { selector: `${selector}, !${ALL_TILLS}`, selected };
 }
