@@ -72,7 +72,7 @@ export class Site {
     this.process = process;
     const life = new AbortController();
     setMaxListeners(0, life.signal);
-    const say = (fields, message) => this.#world.trace?.(name, `${message} ${JSON.stringify(fields)}`);
+    const say = (fields, message) => void this.#world.trace?.(name, `${message} ${JSON.stringify(fields)}`);
     const log = { debug: say, info: say, warn: say, error: say };
     const runtime = { clock: process, log, signal: life.signal, random: this.#world.dice.random };
     const store = storeOn(this.files, this.#world, process);

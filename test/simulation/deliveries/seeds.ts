@@ -19,7 +19,7 @@ export const QUICK_SEEDS = 2;
 const MOST_SEEDS = 60;
 
 /** Its file must mock sealing.ts with `unsealed`. */
-export async function play(story: Story, seed: number, print?: (line: string) => void): Promise<World> {
+async function play(story: Story, seed: number, print?: (line: string) => void): Promise<World> {
   const world = new World(seed, print);
   await STORIES[story](new Estate(world)).catch((error) => world.violate(`crash: ${error.stack}`));
   // A simulation never waits for real I/O, so the test runner gets its turn here.
@@ -35,6 +35,19 @@ export async function expectViolation(story: Story, pattern: RegExp): Promise<vo
     if (violation) found.push(violation);
   }
   expect(found).toContainEqual(expect.stringMatching(pattern));
+}
+
+export function testReplay(story: Story): void {
+  test("a seed replays event for event, and another plays differently", async () => {
+    const traceOf = async (seed: number) => {
+      const lines: string[] = [];
+      await play(story, seed, (line) => lines.push(line));
+      return lines;
+    };
+    const first = await traceOf(7);
+    expect(await traceOf(8)).not.toEqual(first);
+    expect(await traceOf(7)).toEqual(first);
+  });
 }
 
 export function testSeeds(story: Story, all: number[], print?: (line: string) => void): void {
