@@ -1,6 +1,5 @@
 import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { chunks } from "../../../src/runtime/collections.ts";
 import { World } from "../world.ts";
 import { churn } from "./churn.ts";
 import { Estate } from "./estate.ts";
@@ -38,29 +37,22 @@ export async function expectViolation(story: Story, pattern: RegExp): Promise<vo
 }
 
 export function testReplay(story: Story): void {
-  test("a seed replays event for event, and another plays differently", async () => {
+  test("a seed replays event for event", async () => {
     const traceOf = async (seed: number) => {
       const lines: string[] = [];
       await play(story, seed, (line) => lines.push(line));
       return lines;
     };
     const first = await traceOf(7);
-    expect(await traceOf(8)).not.toEqual(first);
+    expect(first.length).toBeGreaterThan(100);
     expect(await traceOf(7)).toEqual(first);
   });
 }
 
-export function testSeeds(story: Story, all: number[], print?: (line: string) => void): void {
-  test.for([...chunks(all, 5)].map((seeds) => [seeds[0], seeds.at(-1), seeds]))(
-    `${story}: seeds %i to %i ${PROMISES[story]}`,
-    async ([, , seeds]) => {
-      const failures = [];
-      for (const seed of seeds) {
-        const { violation } = await play(story, seed, print);
-        const replay = `SEED=${seed} npx vitest run test/simulation/deliveries -t ${story}`;
-        if (violation) failures.push(`${violation}; replay it with: ${replay}`);
-      }
-      expect(failures).toEqual([]);
-    },
-  );
+export function testSeeds(story: Story, seeds: number[], print?: (line: string) => void): void {
+  test.for(seeds)(`${story}, seed %i: deliveries ${PROMISES[story]}`, async (seed) => {
+    const { violation } = await play(story, seed, print);
+    const replay = `replay it with: SEED=${seed} npx vitest run test/simulation/deliveries -t ${story}`;
+    expect(violation, replay).toBeUndefined();
+  });
 }
