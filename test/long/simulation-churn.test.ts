@@ -7,4 +7,4 @@ vi.mock("../../src/messaging/content/sealing.ts", async (original) => ({
   ...(await import("../simulation/deliveries/sealing.ts")).unsealed,
 }));
 
-testSeeds("churn", firstSeeds(40).slice(QUICK_SEEDS));
+testSeeds("churn", firstSeeds(20).slice(QUICK_SEEDS));

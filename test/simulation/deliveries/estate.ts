@@ -5,7 +5,6 @@ import { startOrigin } from "../../../src/delivery/origin/origin.ts";
 import { Assignments } from "../../../src/messaging/assignments/assignments.ts";
 import type { Assigner } from "../../../src/messaging/assignments/ports.ts";
 import { Listeners } from "../../../src/runtime/listeners.ts";
-import { INTERVALS } from "../../../src/tree/context.ts";
 import { LONGEST_FAULT_MS, strike } from "../faults.ts";
 import { Membership } from "../membership.ts";
 import { Network } from "../network.ts";
@@ -15,10 +14,9 @@ import { Site } from "../site.ts";
 import { CommandObjects, storeOn } from "../storage.ts";
 import { Workloads } from "../workloads.ts";
 import { HEARTBEAT_MS, type World } from "../world.ts";
-import { Hub } from "./hub.ts";
+import { Hub, WARM_UP_MS } from "./hub.ts";
 
 export const MINUTE_MS = 60_000;
-export const WARM_UP_MS = HEARTBEAT_MS * INTERVALS.reassembly;
 /** Longer than a cluster waits between two looks at what it was given. */
 const IDLE_MS = 7 * MINUTE_MS;
 

@@ -6,13 +6,15 @@ import { DamagedRevision, type StoredRevision } from "../../../src/delivery/revi
 import { ApiError } from "../../../src/kube/errors.ts";
 import { hasFinalizer } from "../../../src/kube/finalizers.ts";
 import { Listeners } from "../../../src/runtime/listeners.ts";
+import { INTERVALS } from "../../../src/tree/context.ts";
 import type { Fleet, Listing } from "../../../src/tree/membership/fleet.ts";
 import { storeOn } from "../storage.ts";
 import type { Process } from "../timeline.ts";
-import type { World } from "../world.ts";
+import { HEARTBEAT_MS, type World } from "../world.ts";
 import { unsealed } from "./sealing.ts";
 
 export const NAMESPACE = "fleet";
+export const WARM_UP_MS = HEARTBEAT_MS * INTERVALS.reassembly;
 
 export type Facts = Pick<Listing, "labels" | "values" | "timeZone">;
 type Call = <T>(effect: () => T) => Promise<T>;
@@ -32,6 +34,8 @@ export class Hub {
   readonly #onWrite = new Listeners<[]>();
   readonly #files = new Map<string, string>();
   readonly #histories = new Map<string, (StoredRevision & { plain: Buffer })[]>();
+  /** As Cluster objects say it. A root that starts changes none to Offline until the tree has had time to form. */
+  readonly #phases = new Map<string, Listing["phase"]>();
   #now: Snapshot = { deliveries: new Map(), facts: new Map() };
   #version = 0;
 
@@ -99,7 +103,7 @@ export class Hub {
     return {
       namespace: NAMESPACE,
       deliveries: this.#deliveries(onSeen, call, write),
-      fleet: this.#fleet(onSeen, members),
+      fleet: this.#fleet(process, onSeen, members),
       revisions: this.#revisions(call, write),
       secrets: { get: () => call(() => undefined), onChange: () => {}, dropPacked: () => call(() => {}) },
       store: { ...writing, read: store.read },
@@ -177,16 +181,27 @@ export class Hub {
     };
   }
 
-  #fleet(onSeen: Listeners<[Snapshot]>, members: Fleet): Fleet {
+  #fleet(process: Process, onSeen: Listeners<[Snapshot]>, members: Fleet): Fleet {
     let { facts } = this.#now;
     const onChange = new Listeners<[string]>();
-    members.onChange((name) => onChange.emit(name));
+    let isWarm = false;
+    const note = ({ name, phase }: Listing) => {
+      if (isWarm || phase !== "Offline" || !this.#phases.has(name)) this.#phases.set(name, phase);
+      onChange.emit(name);
+    };
+    members.all().forEach(note);
+    members.onChange((name) => note(members.get(name)));
+    process.after(WARM_UP_MS, () => {
+      isWarm = true;
+      members.all().forEach(note);
+    });
     onSeen.add((snapshot) => {
       const before = facts;
       facts = snapshot.facts;
       for (const [name, told] of facts) if (told !== before.get(name)) onChange.emit(name);
     });
-    const withFacts = (listing?: Listing) => listing && { ...listing, ...facts.get(listing.name) };
+    const withFacts = (listing?: Listing) =>
+      listing && { ...listing, phase: this.#phases.get(listing.name), ...facts.get(listing.name) };
     return {
       complete: true,
       get: (name) => withFacts(members.get(name)),

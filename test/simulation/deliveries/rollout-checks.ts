@@ -2,7 +2,8 @@ import type { Assigner } from "../../../src/messaging/assignments/ports.ts";
 import { entry } from "../../../src/runtime/collections.ts";
 import { START_MS } from "../timeline.ts";
 import { keyOf } from "./editions.ts";
-import { type Estate, MINUTE_MS, WARM_UP_MS } from "./estate.ts";
+import { type Estate, MINUTE_MS } from "./estate.ts";
+import { WARM_UP_MS } from "./hub.ts";
 import { APP, podOf, type Release, type Releases, TIME_ZONES, WINDOW } from "./releases.ts";
 
 /** From a cluster's decision to begin until its first write, in which requests may fail and be repeated. */
