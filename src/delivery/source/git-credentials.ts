@@ -45,7 +45,9 @@ async function overSsh(secret: Secret | undefined, directory: string): Promise<C
   if (!secret) throw new InvalidSource("an SSH URL needs a Secret with identity and known_hosts", "MissingSecret");
   const identity = secretBytes(secret, "identity") ?? secretBytes(secret, "ssh-privatekey");
   const knownHosts = secretBytes(secret, "known_hosts");
-  if (!identity?.length) throw lacking(secret, "identity, the private key");
+  if (!identity || !decodeText(identity, { fatal: false }).includes("PRIVATE KEY-----")) {
+    throw lacking(secret, "identity, a private key in OpenSSH's format or PEM");
+  }
   if (!knownHosts?.length) throw lacking(secret, "known_hosts, by which the server's host key is checked");
   if (!(await findProgram("ssh"))) throw new ProgramMissing("ssh");
   const fileOf = async (name: string, bytes: Buffer): Promise<string> => {

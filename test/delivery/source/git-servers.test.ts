@@ -121,7 +121,7 @@ describe("over SSH", () => {
     const [other, locked] = [await keyPair(), await keyPair("a passphrase")];
     expect(await faultOf(withKeys({ identity: other.private }))).toContain("it refused the identity");
     expect(await faultOf(withKeys({ identity: locked.private }))).toContain("has a passphrase");
-    expect(await faultOf(withKeys({ identity: other.public }))).toContain("is no private key");
+    expect(await faultOf(withKeys({ identity: other.public }))).toContain("needs identity, a private key");
   });
 
   test("a key that Windows saved will do, under the name that Kubernetes gives it", async () => {
