@@ -8,10 +8,12 @@ import { chartsOf } from "../../src/apply/helm/charts.ts";
 import { NO_RELEASE, releaseStateSchema } from "../../src/apply/helm/ports.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { loadKubeconfig } from "../../src/kube/credentials.ts";
+import { run } from "../../src/playground/child.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import { claim, deployment, outcomes, sites, stateOf } from "../apply/converge/site.ts";
 import {
   archiveOf,
+  chartDirectoryOf,
   configMap,
   crd,
   ENDLESS,
@@ -244,6 +246,38 @@ test("a release that a person made is adopted in place, and their later upgrade 
   expect(outcomes(await shop.pass())).toMatchObject({ shop: "Repaired" });
   expect((await shop.get("configmaps/settings")).data).toEqual({ colour: "red" });
   expect(await shop.history()).toEqual(["superseded", "superseded", "superseded", "deployed"]);
+});
+
+test("a person's upgrade that was killed is waited for, and then taken over", async () => {
+  const shop = releaseIn();
+  await shop.byHand("shop", templates(PASSWORD));
+  const { data } = await shop.get("secrets/password");
+  const chart = chartDirectoryOf(templates(PASSWORD, hookJob("migrate", "pre-upgrade")));
+  const env = { PATH: process.env.PATH, HOME: scratchDir("helm"), KUBECONFIG: shop.plane.kubeconfig };
+  const power = new AbortController();
+  const upgrade = ["helm", "upgrade", "shop", chart, `--namespace=${shop.namespace}`];
+  const killed = run(upgrade, { env, signal: power.signal }).catch(String);
+  await shop.untilThere("jobs/migrate").finally(() => power.abort());
+  await killed;
+
+  expect(stateOf(await shop.deliver(templates(SETTINGS, PASSWORD)), "shop")).toMatchObject({ reason: "Busy" });
+  await shop.patch("secrets/sh.helm.release.v1.shop.v2", { metadata: { labels: { modifiedAt: "1" } } });
+  expect(stateOf(await shop.pass(), "shop")).toMatchObject({ outcome: "Applied" });
+  expect(await shop.history()).toEqual(["superseded", "failed", "deployed"]);
+  expect((await shop.get("secrets/password")).data).toEqual(data);
+});
+
+test("a delete hook that fails holds a removal up, until a person uninstalls without hooks", async () => {
+  const shop = releaseIn();
+  await shop.install(templates(SETTINGS, hookJob("export", "pre-delete")));
+  const ending = shop.end("Remove");
+  await shop.untilThere("jobs/export");
+  await shop.endJob("export", "Failed");
+  expect((await ending).failures).toMatchObject([{ message: expect.stringContaining("export") }]);
+  expect(await shop.get("configmaps/settings")).toBeDefined();
+
+  await shop.helm("uninstall", "shop", "--no-hooks");
+  expect(await shop.end("Remove")).toEqual({ deleting: [], failures: [] });
 });
 
 test("an object of a person's other release is not taken, and no hook runs", async () => {
