@@ -47,7 +47,8 @@ test("a second delivery fails on a release that the first has, and takes it over
   expect(await menu.cli(second)).toMatchObject(said(1, /belongs to root\/.*menu/));
   expect(await menu.colour()).toBe("red");
 
-  expect(await menu.cli("delivery remove menu")).toMatchObject(OK);
+  const removal = await menu.cli("delivery remove menu");
+  expect(removal).toMatchObject({ ...OK, stderr: expect.stringContaining("the Helm release menu/menu") });
   await eventually(async () => expect(await menu.history()).toEqual(["superseded", "deployed"]), PATIENT);
   expect([await menu.colour(), await menu.password(), await menu.configMaps()]).toEqual([
     "blue",

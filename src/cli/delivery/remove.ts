@@ -85,8 +85,12 @@ async function objectLines({ client }: Place, delivery: Delivery, groups: Cluste
     const history = await store.list(delivery);
     const held = history.filter(({ number }) => groups.some(({ revision }) => revision === number));
     const objects: Outline[] = [];
-    for (const stored of held.length > 0 ? held : history.slice(-1))
-      objects.push(...outlinesOf(await store.read(stored)));
+    const releases = new Set<string>();
+    for (const stored of held.length > 0 ? held : history.slice(-1)) {
+      const revision = await store.read(stored);
+      objects.push(...outlinesOf(revision));
+      if (revision.chart) releases.add(`${revision.namespace}/${revision.chart.releaseName}`);
+    }
     const going = [...new Set(objects.filter(isPrunable).map(labelOf))];
     const staying = [...new Set(objects.filter((object) => !isPrunable(object)).map(labelOf))];
     const isListed = (revision: number): boolean => held.some(({ number }) => number === revision);
@@ -94,7 +98,9 @@ async function objectLines({ client }: Place, delivery: Delivery, groups: Cluste
       ({ state, revision }) => revision && (!isListed(revision) || (revision > 1 && isMidway(state))),
     );
     return [
-      `Removing ${count(going.length, "object")}${going.length > 0 ? `: ${nameList(going, 20)}` : ""}`,
+      ...[...releases].map((release) => `Uninstalling the Helm release ${release}, with its objects and delete hooks`),
+      ...(going.length > 0 ? [`Removing ${count(going.length, "object")}: ${nameList(going, 20)}`] : []),
+      ...(going.length + releases.size === 0 ? ["Removing 0 objects"] : []),
       ...(unsure.length > 0 ? [`And what is left of earlier revisions in: ${namesOf(unsure, 12)}`] : []),
       ...(staying.length > 0 ? [`Leaving: ${nameList(staying, 20)}`] : []),
     ];
