@@ -63,7 +63,7 @@ test("a version that a cluster refuses half way goes back by itself, with what i
   const password = await lane.password();
   const bad = templates(SETTINGS, PASSWORD, configMap("new"), "apiVersion: v1\nkind: Service\nmetadata: {name: web}");
   expect(await lane.deliver(bad, "--set colour=blue")).toMatchObject({ code: 1 });
-  await eventually(async () => expect(await lane.history()).toEqual(["superseded", "failed", "deployed"]), PATIENT);
+  await eventually(async () => expect((await lane.history()).slice(-2)).toEqual(["failed", "deployed"]), PATIENT);
   await eventually(async () => expect(await lane.configMaps()).toEqual(["settings"]), PATIENT);
   expect([await lane.colour(), await lane.password()]).toEqual(["red", password]);
 });

@@ -52,6 +52,7 @@ test("diff shows a change and drift, and runs no hook; drift is repaired with no
   const versions = () => till.kubectl("get secrets,configmaps -o=jsonpath={.items[*].metadata.resourceVersion}");
   const before = await versions();
   await fleet.daemon("paris").restart();
+  await fleet.untilPhase("Online", "paris");
   // With a new generation, the status goes only by what is heard anew.
   await till.patch({ timeoutSeconds: 500 });
   expect(await till.cli("delivery status till --wait")).toMatchObject(said(0, /paris +Ready/));

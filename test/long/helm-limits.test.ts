@@ -7,8 +7,7 @@ import { binaries } from "../support/binaries.ts";
 import { eventually } from "../support/eventually.ts";
 import { scratchDir } from "../support/scratch.ts";
 
-// With these heartbeats, a machine that is only busy drops no link.
-const { fleet, delivery } = chartFleet(["--heartbeat-interval=10s"]);
+const { fleet, delivery } = chartFleet();
 
 async function expectRepaired({ kubectl, colour }: ReturnType<typeof delivery>): Promise<void> {
   await kubectl("delete configmap settings");

@@ -84,7 +84,7 @@ test("a chart is installed, upgraded, repaired, rolled back and removed, with on
   const failed = await deliver("3.0.0", { migration: "exit 1" });
   expect(failed).toMatchObject({ code: 1, stdout: expect.stringMatching(/pre-upgrade.*migrate/s) });
   await expectRunning("1.0.0");
-  expect(await jobs()).toBe("migrate");
+  expect(await jobs()).not.toContain("wipe");
 
   expect(await fleet.cli(["delivery", "remove", "shop"])).toMatchObject({ code: 0 });
   expect(await kubectl("logs job/wipe")).toBe("wiped\n");

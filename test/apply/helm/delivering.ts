@@ -8,7 +8,9 @@ export const said = (code: number, words: RegExp) => ({ code, stdout: expect.str
 export const PATIENT = { timeoutMs: 90_000 };
 
 /** A root and paris, each with an API server, for the tests of one file. */
-export function chartFleet(flags: string[] = []) {
+export function chartFleet() {
+  // With these heartbeats, a machine that is only busy drops no link.
+  const flags = ["--heartbeat-interval=10s"];
   const fleet = sharedFleet({
     root: { flags: ["--modules=delivery", ...flags] },
     paris: { controlPlane: true, flags: ["--modules=none", ...flags] },
