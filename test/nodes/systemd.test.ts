@@ -10,8 +10,10 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, test, vi } from "vitest";
+import { DEFAULT_NAMESPACE } from "../../src/api/core.ts";
 import { run, stdoutOf } from "../../src/playground/child.ts";
 import { reservePort } from "../../src/playground/ports.ts";
+import { type HttpsGitServer, startHttpsGitServer } from "../delivery/source/https-server.ts";
 import { binaries } from "../support/binaries.ts";
 import { startControlPlane } from "../support/control-planes.ts";
 import { CHECKOUT, executable } from "../support/executable.ts";
@@ -26,12 +28,14 @@ const SIGN_CHART = join(CHECKOUT, "test/nodes/sign-chart");
 // The tests follow two machines through their life, in order. Both run the shipped unit, with no drop-in.
 let hub: Machine;
 let kiosk: Machine;
+let git: HttpsGitServer;
 let plane;
 let shim;
 let port;
 
 beforeAll(async () => {
   [plane, shim, port] = await Promise.all([startControlPlane("root"), startShim(), reservePort()]);
+  git = await startHttpsGitServer();
   hub = await bootMachine("hub");
   kiosk = await bootMachine("kiosk");
   chmodSync(shim.socket, 0o666);
@@ -39,7 +43,7 @@ beforeAll(async () => {
 });
 beforeEach(({ onTestFailed }) => onTestFailed(async () => console.error(await hub.journal(), await kiosk.journal())));
 afterAll(async () => {
-  await Promise.all([hub?.close(), kiosk?.close(), shim?.stop(), plane?.close()]);
+  await Promise.all([hub?.close(), kiosk?.close(), shim?.stop(), git?.close(), plane?.close()]);
   port?.release();
 });
 
@@ -134,15 +138,27 @@ test("without Helm and kustomize, doctor names them, and only the deliveries tha
     expect.stringMatching(/^warn: kustomize is not installed.*Only deliveries of a kustomization/),
   ]);
   expect(await deliver("sign", `--chart=${SIGN_CHART}`)).toMatch(/^exit 1:.*helm\s+is\s+not\s+installed/s);
-  expect(await deliver("plain", `--filename=${join(CHECKOUT, "test/nodes/plain.yaml")}`)).toMatch(/^exit 0:/);
+
+  const repository = await git.create("signs");
+  await repository.push({
+    "plain/sign.json": { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "plain" }, data: { text: "plain" } },
+    "built/kustomization.yaml": {
+      configMapGenerator: [{ name: "built", literals: ["text=built"], options: { disableNameSuffixHash: true } }],
+    },
+  });
+  const keys = Object.entries(git.credentials).map(([key, value]) => `--from-literal=${key}=${value}`);
+  await plane.kubectl(["create", "secret", "generic", "login", `--namespace=${DEFAULT_NAMESPACE}`, ...keys]);
+  const fromGit = (path: string) => deliver(path, `--git=${repository.url}`, `--path=${path}`, "--git-secret=login");
+  expect(await fromGit("built")).toMatch(/^exit [12]:.*kustomize\s+is\s+not\s+installed/s);
+  expect(await fromGit("plain")).toMatch(/^exit 0:/);
   expect(await textOf("plain")).toBe("plain");
 });
 
 test("once they are installed, those deliveries succeed under the unit's hardening, with no restart", async () => {
   for (const name of TOOLS) copyFileSync(binaries()[name], hub.path(`/usr/local/bin/${name}`));
   expect(await troublesWithPrograms()).toEqual([]);
-  await cli("delivery", "retry", "sign");
-  await expect.poll(() => textOf("sign")).toBe("Helm");
+  for (const name of ["sign", "built"]) await cli("delivery", "retry", name, "--no-wait");
+  await expect.poll(() => Promise.all(["sign", "built"].map(textOf)), { timeout: 60_000 }).toEqual(["Helm", "built"]);
 
   const { MainPID, NRestarts } = await hub.show();
   expect(NRestarts).toBe("0");
