@@ -11,11 +11,11 @@ const away = { state: "Waiting", revision: 6, reason: "Offline", offline: true, 
 const busy = { state: "Progressing", reason: "Sending", names: ["bern"] };
 const waiting = (reason) => ({ state: "Waiting", reason, names: ["riga"] });
 
-const standing = (status, { metadata = {}, sourceVersion = undefined } = {}) =>
+const standing = (status, { metadata = {}, spec = {}, sourceVersion = undefined } = {}) =>
   standingOf(
     {
       metadata: { name: "shop", generation: 3, ...metadata },
-      spec: {},
+      spec,
       status: status && { observedGeneration: 3, phase: "Ready", revision: 7, clusters: [ready], ...status },
     },
     sourceVersion,
@@ -70,6 +70,17 @@ test.each([
 ])("a wait at %s with %j: %s", (phase, clusters, expected) => {
   const now = standing({ phase, clusters });
   expect(isSettled(now) ? exitCodeOf(now) : "goes on").toBe(expected);
+});
+
+test("a wait goes on for a cluster that went offline before it confirmed the change, and for no other", () => {
+  const endOf = (group, spec) => {
+    const now = standing({ clusters: [ready, group] }, { spec });
+    return [isSettled(now), exitCodeOf(now)];
+  };
+  const silent = { ...away, state: "Progressing", revision: 7 };
+  expect(endOf(silent, { confirmSeconds: 60 })).toEqual([false, 1]);
+  expect(endOf(silent, {})).toEqual([true, 0]);
+  expect(endOf(away, { confirmSeconds: 60 })).toEqual([true, 0]);
 });
 
 test("-o json has each cluster by its name, and marks only where they hold", () => {

@@ -182,12 +182,14 @@ test("a chart goes back in the middle of a hook, and waits for no other; then th
 
   const delivered = await mesh.deliver(...chart(firewall(ROOT_IP), configMap("new"), endlessHook("post-upgrade")));
   expect(delivered).toEqual({ code: 1, text: expect.stringMatching(CUT_LINK) });
-  await mesh.until({ phase: "RolledBack", clusters: [{ state: "Ready", revision: 1 }] });
-  expect(await barredInParis()).toEqual([UNUSED_IP]);
-  expect(await mesh.namesIn(cluster2, "configmaps,jobs")).toEqual(["old", "post-upgrade"]);
-  const history = JSON.parse(await helmInParis("mesh", "history", "mesh", "--output=json"));
-  expect(history.slice(0, 2).map(({ status }) => status)).toEqual(["superseded", "failed"]);
-  expect(history.at(-1).status).toBe("deployed");
+  await mesh.until({ phase: "RolledBack", clusters: [{ reason: "RolledBack", revision: 1 }] });
+  await eventually(async () => {
+    expect(await barredInParis()).toEqual([UNUSED_IP]);
+    expect(await mesh.namesIn(cluster2, "configmaps,jobs")).toEqual(["old", "post-upgrade"]);
+    const history = JSON.parse(await helmInParis("mesh", "history", "mesh", "--output=json"));
+    expect(history.slice(0, 2).map(({ status }) => status)).toEqual(["superseded", "failed"]);
+    expect(history.at(-1).status).toBe("deployed");
+  });
 }, 240_000);
 
 test.for([

@@ -1,4 +1,5 @@
 /** What a Delivery's standing means for the user, and what to type next. */
+import type { ClusterGroup } from "../../api/delivery.ts";
 import { count } from "../../views/names.ts";
 import { hasFailed, isRollingOut, type Standing, sizeOf } from "./standing.ts";
 import { namesOf } from "./view.ts";
@@ -42,7 +43,7 @@ function adviceOnClusters(standing: Standing, line: Line): string[] {
     ...(phase === "Waiting" && isRollingOut(standing) ? [`${message}`] : []),
     ...(offline.length > 0 ? [returning] : []),
     ...(drifted.length > 0 ? [`  see the drift:  ${line(`delivery diff ${name}`)}`] : []),
-    ...(failed.length > 0 && !isDeleted ? failureAdvice(standing, sizeOf(failed), line) : []),
+    ...(failed.length > 0 && !isDeleted ? failureAdvice(standing, failed, line) : []),
   ];
 }
 
@@ -78,9 +79,10 @@ function haltAdvice(
   ];
 }
 
-function failureAdvice({ name, revision = 0 }: Standing, failed: number, line: Line): string[] {
+function failureAdvice({ name, revision = 0 }: Standing, failed: ClusterGroup[], line: Line): string[] {
+  const keepsTrying = failed.every(({ reason }) => reason !== "CutLink");
   return [
-    `${count(failed, "cluster")} failed, and will keep trying.`,
+    `${count(sizeOf(failed), "cluster")} failed${keepsTrying ? ", and will keep trying" : ""}.`,
     `  try now:  ${line(`delivery retry ${name}`)}`,
     ...(revision > 1 ? [`  go back:  ${line(`delivery rollback ${name}`)}`] : []),
   ];
@@ -91,6 +93,6 @@ export function exitCodeOf(standing: Standing): number {
   const { phase, unseen, groups, isDeleted } = standing;
   if (phase === "Invalid") return 2;
   if (unseen || isDeleted || phase === "Halted" || phase === "Suspended" || groups.length === 0) return 1;
-  if (phase === "RolledBack" || isRollingOut(standing)) return 1;
+  if (phase === "RolledBack" || isRollingOut(standing) || standing.unconfirmed) return 1;
   return groups.every(({ state, offline }) => offline || state === "Ready") && phase !== "Progressing" ? 0 : 1;
 }

@@ -79,8 +79,9 @@ export async function follow(place: Place, start: Delivery, following: Following
         // A cluster that waits for a dependency never times out by itself.
         clearTimeout(waitingTimer);
         const { timeoutSeconds = DELIVERY_DEFAULTS.timeoutSeconds } = delivery.spec;
-        if (latest.standing.phase === "Waiting" && !isTimed(latest.standing))
-          waitingTimer = giveUpIn(timeoutSeconds * 1000);
+        const { phase, unconfirmed } = latest.standing;
+        const isWaiting = phase === "Waiting" ? !isTimed(latest.standing) : phase === "Ready" && unconfirmed;
+        if (isWaiting) waitingTimer = giveUpIn(timeoutSeconds * 1000);
         progress.show(...progressOf(latest.standing));
         return until(latest.standing);
       },
@@ -102,6 +103,8 @@ function progressOf(standing: Standing): [done: number, total: number, detail: s
     ({ state, offline }) => !offline && (state === "Progressing" || state === "Waiting"),
   );
   if (standing.phase === "Waiting" && isRollingOut(standing)) return [ready, selected, `ready; ${standing.message}`];
+  if (standing.unconfirmed && busy.length === 0)
+    return [ready, selected, `ready; ${namesOf(standing.unconfirmed, 3)} went offline before confirming the change`];
   const told = busy.find(({ message, reason }) => message && reason !== "Stage");
   const awaited = told ? `${namesOf([told], 3)}: ${told.message}` : `waiting for ${namesOf(busy, 3)}`;
   if (standing.isDeleted) return [0, sizeOf(busy), busy.length > 0 ? `removed; ${awaited}` : "left to remove"];

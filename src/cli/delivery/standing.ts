@@ -21,6 +21,8 @@ export interface Standing {
   source?: { version?: string | undefined; fault?: string | undefined } | undefined;
   /** What no daemon has taken into account yet, such as "its latest edit". */
   unseen?: string | undefined;
+  /** They went offline in the middle of a change that they must confirm, and may be taking it back. */
+  unconfirmed?: ClusterGroup[] | undefined;
   isDeleted: boolean;
 }
 
@@ -35,8 +37,15 @@ export function standingOf(delivery: Delivery, sourceVersion?: string): Standing
   const ready = findCondition(status.conditions, "Ready");
   const said = findCondition(status.conditions, SOURCE_CONDITION);
   const source = said && { version: status.source?.version, fault: said.status === "False" ? said.message : undefined };
-  if (!unseen)
-    return { ...known, phase, reason: ready?.reason, message: ready?.message, groups, halt, rollout, source };
+  if (!unseen) {
+    const silent = groups.filter(
+      (group) => group.offline && group.state === "Progressing" && group.revision === revision,
+    );
+    const isAwaited = delivery.spec.confirmSeconds !== undefined && !known.isDeleted && silent.length > 0;
+    const unconfirmed = isAwaited ? silent : undefined;
+    const { reason, message } = ready ?? {};
+    return { ...known, phase, reason, message, groups, halt, rollout, source, unconfirmed };
+  }
 
   const message = unseen === "it" ? "no daemon has picked it up" : `no daemon has picked up ${unseen}`;
   const waiting = { state: "Waiting", reason: "NotPickedUp", message } as const;
@@ -61,8 +70,9 @@ function unseenOf({ metadata, status }: Delivery, sourceVersion: string | undefi
 }
 
 /** Whether waiting longer would tell no more, short of a person's help or a cluster's return. */
-export function isSettled({ phase, reason, halt, groups, unseen }: Standing): boolean {
+export function isSettled({ phase, reason, halt, groups, unseen, unconfirmed }: Standing): boolean {
   if (unseen || phase === "Progressing") return false;
+  if (unconfirmed && !halt && (phase === "Ready" || phase === "Waiting")) return false;
   const reachable = groups.filter(({ offline }) => !offline);
   if (phase === "Degraded" || phase === "RolledBack") return !reachable.some(({ state }) => state === "Progressing");
   // A pause holds in a cluster only once that has heard of it.
