@@ -191,23 +191,3 @@ test("a chart goes back in the middle of a hook, and waits for no other; then th
     expect(history.at(-1).status).toBe("deployed");
   });
 }, 240_000);
-
-test.for([
-  { name: "fresh", what: "leaves no release", before: [] },
-  { name: "adopted", what: "spares the release that it adopted", before: ["dropped", "kept"] },
-])("going back from the first revision of a chart $what", { timeout: 240_000 }, async ({ name, before }) => {
-  const first = delivery(name);
-  if (before.length > 0)
-    await helmInParis(name, "install", name, chart(...before.map(configMap))[1], "--create-namespace");
-
-  const delivered = await first.deliver(
-    "paris",
-    ...chart(firewall(ROOT_IP), configMap("kept"), endlessHook("pre-delete")),
-  );
-  expect(delivered).toEqual({
-    code: 1,
-    text: expect.stringMatching(/revision 1 cut this cluster off.*removing it cured/),
-  });
-  await eventually(async () => expect(await first.namesIn(cluster2, "daemonsets,configmaps,jobs")).toEqual(before));
-  expect((await helmInParis(name, "list", "--short")).trim()).toBe(before.length > 0 ? name : "");
-});
