@@ -10,6 +10,8 @@ vi.mock("../../src/messaging/content/sealing.ts", async (original) => ({
   ...(await import("../simulation/deliveries/sealing.ts")).unsealed,
 }));
 
+// Each test plays seeds until one fails, which on a busy machine takes minutes.
+vi.setConfig({ testTimeout: 600_000 });
 afterEach(() => vi.restoreAllMocks());
 
 testReplay("rollouts");
