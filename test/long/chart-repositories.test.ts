@@ -125,7 +125,7 @@ test("the credentials are in no member, revision, status, Event, log or output",
 });
 
 test("remove says that a release goes, and takes the Secret of values with it", async () => {
-  expect(await cli("delivery remove shop --yes")).toMatchObject(ended(0, "Removing its Helm release"));
+  expect(await cli("delivery remove shop --yes")).toMatchObject(ended(0, "Uninstalling the Helm release"));
   expect(await textIn("paris", "shop")).toBe("");
   expect(await fleet.kubectl(["get", "secrets", "-n", DEFAULT_NAMESPACE, "-o=name"])).not.toContain("helm-values-");
 });

@@ -79,8 +79,6 @@ async function planLines(place: Place, delivery: Delivery): Promise<string[]> {
 /** What goes is what the clusters have, and a halted or offline one is not on the newest revision. */
 async function objectLines({ client }: Place, delivery: Delivery, groups: ClusterGroup[]): Promise<string[]> {
   const store = new RevisionStore(client);
-  const isChart = delivery.status?.history?.at(-1)?.objects === 0;
-  if (isChart) return ["Removing its Helm release with the objects, which only the clusters can list"];
   try {
     const history = await store.list(delivery);
     const held = history.filter(({ number }) => groups.some(({ revision }) => revision === number));
