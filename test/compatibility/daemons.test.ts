@@ -111,12 +111,12 @@ describe.each(RECORDINGS)("release $version", (recording) => {
       );
       // A parent sends a command only once the child has attached.
       channels.at(-1).send(write.frame);
-      // Only a member with an API is an origin.
+      // Only a member with an API is an origin, or takes deliveries.
       await expectFields(
         heard,
         byChild,
         ["hello", "routes", "results"],
-        ["routes.announce[].payload().origin: boolean"],
+        ["routes.announce[].payload().origin: boolean", "routes.announce[].payload().takes[]: string"],
       );
       return { asked, heard, results: heard.find(({ type }) => type === "results") };
     }
