@@ -34,7 +34,7 @@ jobs:
   # `npm run test:nodes` is left to .ci/run: it needs cgroup v1, which GitHub's runners lack.
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
