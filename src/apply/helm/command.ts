@@ -105,7 +105,7 @@ function filesFor({ chart }: HelmRun, url: string): [string, string | Uint8Array
     runtime: "subprocess",
     // Helm splits a command at spaces before it fills in variables.
     runtimeConfig: {
-      platformCommand: [{ command: "$NODE", args: ["--jitless", "--no-expose-wasm", "post-render.cjs"] }],
+      platformCommand: [{ command: "$NODE", args: ["--jitless", "post-render.cjs"] }],
     },
   };
   const postRenderer = `
