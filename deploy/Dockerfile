@@ -9,7 +9,7 @@ RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY hack/build.mjs hack/install.mjs hack/load-bundle.mjs hack/cache-bundle.mjs hack/
 COPY src src
 COPY bin bin
-COPY LICENSE ./
+COPY LICENSE tsconfig.json ./
 # The daemon's user must be able to read these, whatever the umask of the checkout.
 RUN node hack/build.mjs && rm -f dist/*.map dist/*.cache && chmod -R a+rX bin dist package.json LICENSE
 
