@@ -69,6 +69,7 @@ test.for([
   "--set a.b=1,a.c=true,d=null,e=007,f=1.5,g=,h=-3",
   "--set list={a,2},deep[1].x=y,dotted\\.key=a\\,b,equal=a=b",
   "--set-string n=1,t=true --set m=1",
+  '--set b=1 --set-json user=1000660000,a[1]={"x":[1,"y,z"]},b=2,c="3"',
   "--set ports[1]=8443,image.tag=3 --values ./one.yaml --values ./two.yaml",
 ])("%s gives the values that it gives Helm", async (flags) => {
   const { stdout, stderr } = await helm(wordsOf(`template ./shop ${flags}`));
@@ -107,6 +108,10 @@ test.for([
   [["--version 1.x --ref main"], /both git and a chart repository/],
   [[`${PRIVATE} --release-name=--help`], /--release-name takes/],
   [[`${PRIVATE} --set hunter2`], /part 1 is not KEY=VALUE/],
+  [[`${PRIVATE} --set user=1000660000`], /--set-string for text, or --set-json for a number/],
+  [[`${PRIVATE} --set-json password=hunter2`], /the value of password is not JSON/],
+  [[`${PRIVATE} --set-json {"password":"hunter2"}`], /write KEY=JSON/],
+  [[`${PRIVATE} --set-json n=9007199254740993`], /integer beyond 2\^53/],
   [[`${PRIVATE} --values ./list.yaml`], /must hold a map/],
   [["-f ./plain.yaml --set a=b"], /the source is not a chart/],
   [["-f ./plain.yaml", "--set a=b"], /the source is not a chart/],

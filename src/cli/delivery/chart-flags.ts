@@ -23,6 +23,7 @@ export interface ChartFlags {
   values?: string[];
   set?: string[];
   setString?: string[];
+  setJson?: string[];
 }
 
 export interface HelmChange {
@@ -37,11 +38,12 @@ export function addChartFlags(command: Command): Command {
     .addOption(ofSource("--chart <ref>", "a Helm chart: a directory, a .tgz, https://REPO/NAME or oci://REPO/NAME"))
     .addOption(ofSource("--repo <url>", "its repository, if --chart is only a name"))
     .addOption(ofSource("--version <range>", "its version, or a range to follow (at first: the newest stable)"))
-    .addOption(ofSource("--chart-secret <name>", "the Secret with the repository's username, password or ca.crt"))
+    .addOption(ofSource("--chart-secret <name>", "the Secret with the repository's login or ca.crt"))
     .option("--release-name <name>", "of the Helm release (at first: NAME)")
     .option("--values <file>", "a file of Helm values, in place of the earlier files; may be repeated", more)
     .option("--set <key=value>", "Helm values, beside those set earlier; may be repeated", more)
-    .option("--set-string <key=value>", "the same, as text", more);
+    .option("--set-string <key=value>", "the same, as text", more)
+    .option("--set-json <key=value>", "the same, as JSON", more);
 }
 
 /** The path of a chart on this machine. */
@@ -92,7 +94,7 @@ export function changedChartSource(change: Partial<ChartSource>, before: ChartSo
 
 /** Throws InvalidSource too. */
 export async function readHelmChange(flags: ChartFlags, anew: boolean): Promise<HelmChange | undefined> {
-  const { releaseName, values: paths, set = [], setString = [] } = flags;
+  const { releaseName, values: paths, set = [], setString = [], setJson = [] } = flags;
   if (releaseName !== undefined && !releaseNameSchema.safeParse(releaseName).success) {
     throw new UsageError("--release-name takes up to 53 small letters, digits, dashes and dots");
   }
@@ -102,6 +104,7 @@ export async function readHelmChange(flags: ChartFlags, anew: boolean): Promise<
     files = overlay(files ?? {}, parseHelmValues(await readInput(path, MAX_VALUES_FILE_BYTES), inputName(path)));
   }
   const settings = [
+    ...setJson.flatMap((text) => parseSettings(text, "--set-json")),
     ...set.flatMap((text) => parseSettings(text, "--set")),
     ...setString.flatMap((text) => parseSettings(text, "--set-string")),
   ];

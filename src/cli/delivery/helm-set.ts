@@ -2,7 +2,7 @@
 import * as z from "zod";
 import type { Values } from "../../delivery/revision/cluster-values.ts";
 import { UsageError } from "../../runtime/errors.ts";
-import { isRecord } from "../../runtime/parse.ts";
+import { isRecord, jsonOrUndefined } from "../../runtime/parse.ts";
 
 /** Helm's own. */
 const MAX_INDEX = 65_536;
@@ -13,7 +13,7 @@ const EXPONENT_FROM = 1_000_000;
 export const settingSchema = z.object({ path: z.array(z.union([z.string(), z.int()])), value: z.unknown() });
 export type Setting = z.infer<typeof settingSchema>;
 
-export function parseSettings(text: string, flag: "--set" | "--set-string"): Setting[] {
+export function parseSettings(text: string, flag: "--set" | "--set-string" | "--set-json"): Setting[] {
   const settings: Setting[] = [];
   let at = 0;
   const refuse = (problem: string): never => {
@@ -53,14 +53,27 @@ export function parseSettings(text: string, flag: "--set" | "--set-string"): Set
     if (/^(true|false|null)$/i.test(word)) return JSON.parse(word.toLowerCase());
     if (!/^(0|[1-9]\d*|[-+]\d+)$/.test(word) || BigInt.asIntN(64, BigInt(word)) !== BigInt(word)) return word;
     if (Math.abs(Number(word)) < EXPONENT_FROM) return Number(BigInt(word));
-    const cure = "use --set-string for text, or --values for a number";
+    const cure = "use --set-string for text, or --set-json for a number";
     return refuse(`${path.join(".")} is a number so large that a template could print it as 1e+06; ${cure}`);
   };
 
+  /** It ends at the first comma before which it is whole. */
+  const readJson = (path: Setting["path"]): unknown => {
+    const start = at;
+    for (; at <= text.length; at++) {
+      const value = at === text.length || text[at] === "," ? jsonOrUndefined(text.slice(start, at)) : undefined;
+      if (value !== undefined) return value;
+    }
+    return refuse(`the value of ${path.join(".")} is not JSON; text needs double quotes`);
+  };
+
+  if (flag === "--set-json" && text.trimStart().startsWith("{"))
+    refuse("write KEY=JSON, or give a whole map to --values");
   if (text === "") malformed();
   while (at < text.length) {
     const path = readPath();
-    if (take("{")) {
+    if (flag === "--set-json") settings.push({ path, value: readJson(path) });
+    else if (take("{")) {
       const list: unknown[] = [];
       do list.push(typed(until(",}"), path));
       while (take(","));
