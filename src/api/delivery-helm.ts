@@ -34,7 +34,7 @@ export const chartSourceSchema = z
       .object({ name: secretName })
       .optional()
       .describe(
-        "A Secret in this namespace with any of username and password, ca.crt and loginHost. No member is sent it.",
+        "A Secret in this namespace with any of username and password, .dockerconfigjson, ca.crt and loginHost. No member is sent it.",
       ),
     intervalSeconds: intervalSchema.optional().describe("How often to look for a new version. The default is 300."),
   })

@@ -3,6 +3,7 @@ import { isIPv4 } from "node:net";
 import { InvalidSource } from "../revision/errors.ts";
 import { CHART_NAME, quoted } from "./files.ts";
 
+export const WHOLE_VERSION = /^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$/;
 const RANGE = /^[\w*^~<>=!][\w*^~<>=!.+|, -]{0,255}$/;
 
 export function isLoopback({ hostname }: URL): boolean {

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { jsonOrUndefined } from "../../runtime/parse.ts";
 import { InvalidSource } from "../revision/errors.ts";
 import { MIB } from "../revision/revision.ts";
-import { isLoopback, shownUrl } from "./address.ts";
+import { isLoopback, shownUrl, WHOLE_VERSION } from "./address.ts";
 import { type Answer, bodyOf, type Download, Downloader, Unreachable } from "./download.ts";
 import { MAX_CHART_BYTES } from "./files.ts";
 import type { Login } from "./login.ts";
@@ -42,8 +42,8 @@ export function registryShelf(repository: URL, name: string, login: Login, signa
       tags.push(...more);
       next = /<([^>]{1,4096})>; *rel="?next/.exec(String(answer.headers.link))?.[1];
     }
-    // A tag cannot have a plus.
-    return tags.map((tag) => tag.replaceAll("_", "+"));
+    // A tag cannot have a plus. One such as 20250101 or 1.2 is no chart's version, but a range would take it for one.
+    return tags.map((tag) => tag.replaceAll("_", "+")).filter((tag) => WHOLE_VERSION.test(tag));
   }
 
   async function find(version: string): Promise<Offer | undefined> {

@@ -1,15 +1,13 @@
 /** Finds and fetches a chart in a repository of either kind. */
 import { digestOf } from "../../runtime/digest.ts";
 import { InvalidSource } from "../revision/errors.ts";
-import { checkChartName, checkRange, repositoryUrl, shownUrl } from "./address.ts";
+import { checkChartName, checkRange, repositoryUrl, shownUrl, WHOLE_VERSION } from "./address.ts";
 import type { DirectoryOptions } from "./chart.ts";
 import { indexShelf } from "./index-shelf.ts";
 import type { Login } from "./login.ts";
 import { newestIn } from "./range.ts";
 import { registryShelf } from "./registry-shelf.ts";
 import type { Offer, Shelf } from "./shelf.ts";
-
-const EXACT = /^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$/;
 
 /** It keeps the index that it has read, so each look needs a new one. Its methods throw InvalidSource. */
 export class ChartRepository {
@@ -29,7 +27,7 @@ export class ChartRepository {
 
   async find(range = "*"): Promise<Offer> {
     checkRange(range);
-    const exact = EXACT.test(range) ? await this.#shelf.find(range) : undefined;
+    const exact = WHOLE_VERSION.test(range) ? await this.#shelf.find(range) : undefined;
     if (exact) return exact;
     const versions = await this.#shelf.versions();
     const version = versions.length > 0 ? await newestIn(range, versions, this.#signal) : undefined;

@@ -1,5 +1,6 @@
-import { OWN_LABEL, type Secret, secrets } from "../../api/core.ts";
+import { OWN_LABEL, type Secret, secretBytes, secrets } from "../../api/core.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { decodeText } from "../../runtime/text.ts";
 import { InvalidSource } from "./errors.ts";
 
 /** The Secrets of a Delivery's namespace. */
@@ -28,6 +29,18 @@ export async function readSecret(from: SourceSecrets, name: string): Promise<Sec
     forbid(name, "it is the daemon's own, or a service account's token");
   }
   return secret;
+}
+
+/** A password or the like, without the line break that `kubectl create secret --from-file` keeps. */
+export function lineIn(secret: Secret | undefined, key: string): string | undefined {
+  const bytes = secret && secretBytes(secret, key);
+  const whole = bytes ? decodeText(bytes, { fatal: false }) : "";
+  // On Windows, `echo token > file` writes the space too.
+  const text = /[\r\n]/.test(whole) ? whole.trimEnd() : whole;
+  if (/\p{Cc}/u.test(text)) {
+    throw new InvalidSource(`${key} in the Secret ${secret?.metadata.name} must be one line of text`);
+  }
+  return text || undefined;
 }
 
 function forbid(name: string, why: string): never {

@@ -44,7 +44,8 @@ export function checkChartSource({ repository, name, version }: ChartSource, { s
 
 async function sight(chart: ChartSource, delivery: SourceDelivery, { secrets, signal }: Access): Promise<Sighting> {
   checkChartSource(chart, delivery);
-  const login = chart.secretRef ? await readLogin(secrets, chart.secretRef.name) : {};
+  const url = new URL(chart.name, repositoryUrl(chart.repository));
+  const login = chart.secretRef ? await readLogin(secrets, chart.secretRef.name, url) : {};
   const repository = new ChartRepository(chart, login, signal);
   const { version = ANY_STABLE } = chart;
   const own = await repository.find(version);

@@ -6,6 +6,7 @@ import { findProgram, ProgramMissing } from "../../runtime/program.ts";
 import { environmentProxy } from "../../runtime/proxy.ts";
 import { decodePem, decodeText, plainLines } from "../../runtime/text.ts";
 import { InvalidSource } from "../revision/errors.ts";
+import { lineIn } from "../revision/source-secrets.ts";
 import type { GitAddress } from "./git-address.ts";
 
 export interface Connection {
@@ -74,16 +75,6 @@ async function overSsh(secret: Secret | undefined, directory: string): Promise<C
     SSH_SETTINGS: await written(directory, "ssh_config", `${settings.join("\n")}\n`),
   };
   return { env, config: {}, hidden: [] };
-}
-
-/** Without the line break that a file ends with. */
-function lineIn(secret: Secret | undefined, key: string): string | undefined {
-  const bytes = secret && secretBytes(secret, key);
-  const text = bytes && decodeText(bytes, { fatal: false }).replace(/[\r\n]+$/, "");
-  if (text && /\p{Cc}/u.test(text)) {
-    throw new InvalidSource(`${key} in the Secret ${secret?.metadata.name} must be one line of text`);
-  }
-  return text || undefined;
 }
 
 function lacking({ metadata }: Secret, keys: string): InvalidSource {

@@ -1,6 +1,6 @@
 /** Chart repositories on loopback, over TLS: a web server that records its requests, and a real OCI registry. */
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
@@ -129,6 +129,11 @@ export async function startRegistry({ isPlain = false } = {}) {
       const login = [`--username=${LOGIN.username}`, `--password=${LOGIN.password}`];
       const trust = isPlain ? "--plain-http" : `--ca-file=${CA_FILE}`;
       await stdoutOf([binaries().helm, "push", file, url + folder, ...login, trust], { env: { HOME: dir } });
+    },
+    /** Gives a version of shop more tags, in the registry's own storage. */
+    tag(folder: string, version: string, others: string[]) {
+      const tags = join(storage, "docker/registry/v2/repositories/charts", folder, "shop/_manifests/tags");
+      for (const other of others) cpSync(join(tags, version), join(tags, other), { recursive: true });
     },
     async close() {
       await child.stop("SIGKILL");

@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { readLocalChart } from "../../../src/cli/delivery/local-chart.ts";
+import { dockerLoginFor } from "../../../src/delivery/chart/docker-config.ts";
 import { chartGoalFor } from "../../../src/delivery/chart/goal.ts";
 import { remoteOf, resolveAnySource } from "../../../src/delivery/source/remote.ts";
 import { digestOf } from "../../../src/runtime/digest.ts";
@@ -154,6 +155,51 @@ test("a large index is read for the one chart", async () => {
     String(server.routes.get("/index.yaml")).replace("entries:\n", `$&${others.join("")}`),
   );
   expect(await versionOf(server.url)).toBe("1.1.0");
+});
+
+describe("a registry's Secret", () => {
+  const { host } = new URL(registry.url);
+  const WRONG = { username: "robot", password: "hunter2" };
+  const docker = (auths: object) => ({ ".dockerconfigjson": JSON.stringify({ auths }) });
+  const withKeys = (keys: object) => {
+    const secrets = among(secretWith("login", { "ca.crt": CA, ...keys }));
+    return faultOf(resolveAnySource(deliveryOf(registry.url, { version: "1.2.0" }), { secrets, signal }));
+  };
+
+  test.for([
+    ["a user and password for Docker", docker({ "other.example.com": WRONG, [host]: LOGIN })],
+    ["what docker login writes", docker({ [`https://${host}/v1/`]: { auth: BASIC } })],
+    ["logins by path", docker({ [host]: WRONG, [`${host}/charts`]: LOGIN, [`${host}/charts/sh`]: WRONG })],
+    ["a password with blanks after it", { ...LOGIN, password: `${LOGIN.password} \r\n\r\n` }],
+    ["what PowerShell writes", { ...LOGIN, password: Buffer.from(`\uFEFF${LOGIN.password}\r\n`, "utf16le") }],
+  ] as const)("may have %s", async ([, keys]) => {
+    expect(await withKeys(keys)).toBe("it was fetched");
+  });
+
+  test.for([
+    [
+      "other hosts",
+      docker({ "127.0.0.1": LOGIN, [`${host}0`]: LOGIN, "": LOGIN }),
+      /^MissingSecret: .* has no login for/,
+    ],
+    ["a helper's entry", docker({ [host]: {} }), /^MissingSecret: .* no credential helper is run$/],
+    ["no JSON", { ".dockerconfigjson": "hunter2" }, /^InvalidSource: .* is not the JSON of a Docker config$/],
+    ["two lines", { ...LOGIN, password: "hunter2\nmore" }, /^InvalidSource: password .* must be one line of text$/],
+  ] as const)("with %s is explained", async ([, keys, fault]) => {
+    expect(await withKeys(keys)).toMatch(fault);
+  });
+
+  test.for(["docker.io", "registry-1.docker.io"])("has Docker Hub's login for %s under its old name", (hub) => {
+    const config = Buffer.from(JSON.stringify({ auths: { "https://index.docker.io/v1/": LOGIN } }));
+    expect(dockerLoginFor(new URL(`oci://${hub}/charts/shop`), config, "login")).toBe(BASIC);
+  });
+});
+
+test("a range passes over a registry's tags that are no whole versions", async () => {
+  await registry.push(await shopArchive("1.0.0"), "/tagged");
+  registry.tag("/tagged", "1.0.0", ["20250101", "1.5", "latest"]);
+  const url = `${registry.url}/tagged`;
+  expect([await versionOf(url), await versionOf(url, { version: "1.x" })]).toEqual(["1.0.0", "1.0.0"]);
 });
 
 test("a registry on loopback needs no TLS, unless the Secret has a CA", async () => {
