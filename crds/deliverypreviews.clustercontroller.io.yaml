@@ -192,7 +192,8 @@ spec:
                               minLength: 1
                               maxLength: 256
                             secretRef:
-                              description: A Secret in this namespace with any of username and password, ca.crt and loginHost. No member is sent it.
+                              description: A Secret in this namespace with any of username and password, .dockerconfigjson, ca.crt and loginHost. No
+                                member is sent it.
                               type: object
                               properties:
                                 name:

@@ -14,6 +14,7 @@ import {
   type RunOptions,
   supervise,
 } from "./program-process.ts";
+import { afterTurn } from "./turn.ts";
 
 export {
   ProgramError,
@@ -58,7 +59,7 @@ export async function runProgram(name: string, args: readonly string[], options:
   }
   const path = await pathOf(name);
   const run = (): Promise<Buffer> => runRestrained(name, [path, ...args], options);
-  return options.outOfTurn ? run() : afterTurn(run, options.signal);
+  return options.outOfTurn ? run() : afterTurn(inTurn, options.signal, run);
 }
 
 /** What each program said of itself, with the stamp of the file that said it. */
@@ -86,18 +87,6 @@ async function pathOf(name: string): Promise<string> {
   const path = await findProgram(name);
   if (!path) throw new ProgramMissing(name);
   return path;
-}
-
-function afterTurn(run: () => Promise<Buffer>, signal: AbortSignal): Promise<Buffer> {
-  signal.throwIfAborted();
-  return new Promise((resolve, reject) => {
-    const giveUp = (): void => reject(signal.reason);
-    signal.addEventListener("abort", giveUp);
-    inTurn(() => {
-      signal.removeEventListener("abort", giveUp);
-      return run();
-    }).then(resolve, reject);
-  });
 }
 
 /**

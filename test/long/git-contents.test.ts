@@ -117,6 +117,17 @@ describe("a kustomization", () => {
     }
   });
 
+  test("with a slip in its own file is told what the slip is", async () => {
+    const cases = {
+      kind: ["kind: kustomization\nresources: [a.yaml]", /: kind should be Kustomization or Component$/],
+      twice: ["resources: []\nresources: []", /line 2: this is not plain YAML \(duplicate key\)$/],
+      alias: ["resources: *all", /^InvalidSource: .* has an alias with no anchor/],
+    } as const;
+    const files = Object.entries(cases).map(([name, [text]]) => [`${name}/kustomization.yaml`, text]);
+    const { at } = await serving(Object.fromEntries(files));
+    for (const [name, [, cause]] of Object.entries(cases)) expect(await faultOf(at(name)), name).toMatch(cause);
+  });
+
   test("cannot reach outside the repository", async () => {
     const outside = outsideDirectory();
     const climbing = `${"../".repeat(20)}${outside.slice(1)}`;

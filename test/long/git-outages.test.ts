@@ -117,6 +117,30 @@ test("a rollback holds through outages, restarts and idle commits, and no restar
   expect(await signOf(till)).toBe("mended");
 });
 
+test("a commit that went back by itself stays back through an outage, a restart and idle commits", async () => {
+  const repository = await server.create("lane");
+  await repository.push({ "sign.yaml": saying("good") });
+  const lane = await following("lane", {}, { rollout: { onFailure: "Rollback" } });
+  await lane.until({ phase: "Ready", revision: 1 });
+  const refused = { apiVersion: "v1", kind: "Service", metadata: { name: "no-ports" } };
+  await repository.push({ "sign.yaml": saying("bad"), "service.yaml": refused });
+  const back = { phase: "RolledBack", revision: 2, clusters: [{ names: ["paris"], revision: 1 }] };
+  await lane.until(back);
+
+  await server.stop();
+  await lane.until({ ...back, ...DOWN });
+  await fleet.daemon("root").restart();
+  await objects().patch("lane", { metadata: { annotations: { [FETCH_ANNOTATION]: "now" } } });
+  await lane.until({ ...back, handled: { fetch: "now" }, ...DOWN });
+  await server.start();
+  await lane.until({ ...back, source: { version: await repository.push({}) }, ...FETCHED });
+  await eventually(async () => expect(await signOf(lane)).toBe("good"));
+
+  await repository.push({ "sign.yaml": saying("mended"), "service.yaml": null });
+  await lane.until({ phase: "Ready", revision: 3 });
+  expect(await signOf(lane)).toBe("mended");
+});
+
 test("servers that never answer hold up no other delivery", async () => {
   let waiting = 0;
   server.detours.set("silent", (_, response) => {

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import type { GitSource } from "../../api/delivery-source.ts";
 import type { DeliverySpec } from "../../api/delivery-spec.ts";
-import { addressOf } from "../../delivery/source/git-address.ts";
+import { addressOf, serverOf } from "../../delivery/source/git-address.ts";
 import { UsageError } from "../../runtime/errors.ts";
 
 export interface GitFlags {
@@ -39,9 +39,4 @@ export function changedGitSource(change: Partial<GitSource>, before: DeliverySpe
   if (url === undefined) throw new UsageError("--ref, --path and --git-secret need --git URL");
   const isSameServer = serverOf(addressOf(url).url) === serverOf(before?.git?.url ?? "");
   return { ...kept, ...(isSameServer && secretRef && { secretRef }), ...change, url };
-}
-
-function serverOf(url: string): string {
-  const parsed = URL.parse(url);
-  return parsed ? `${parsed.protocol}//${parsed.host}` : url.slice(0, url.indexOf(":", url.indexOf("]") + 1));
 }

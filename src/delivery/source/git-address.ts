@@ -1,5 +1,6 @@
 /** What may be handed to git. A message quotes no URL, since a bad one may hold a password. */
 import { posix } from "node:path";
+import { isLoopback } from "../chart/address.ts";
 import { InvalidSource } from "../revision/errors.ts";
 
 export interface GitAddress {
@@ -26,8 +27,10 @@ export function addressOf(url: string): GitAddress {
   return { transport: "http", url: parsed.href };
 }
 
-export function isLoopback({ hostname }: URL): boolean {
-  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+/** Its scheme or user, its host and its port. */
+export function serverOf(url: string): string {
+  const parsed = URL.parse(url);
+  return parsed ? `${parsed.protocol}//${parsed.host}` : url.slice(0, url.indexOf(":", url.indexOf("]") + 1));
 }
 
 export function isObjectId(ref: string): boolean {

@@ -7,6 +7,7 @@ const CAUSES: readonly [RegExp, string][] = [
   [/Host key verification failed/, "its host key is not in known_hosts"],
   [/^Load key /m, "the identity is no private key, or has a passphrase"],
   [/Permission denied \(/, "it refused the identity, or that key has a passphrase"],
+  [/No user exists for uid/, "ssh does not run for a user who has no name; in the image, keep runAsUser at 65532"],
   [/could not read Username|Authentication failed|returned error: 401/, "it needs credentials, or refused those given"],
   [/returned error: 403/, "it denied access (403)"],
   [/returned error: 30\d/, "it redirects, and credentials are not sent on; name the new URL, which may end in .git"],
@@ -17,12 +18,19 @@ const CAUSES: readonly [RegExp, string][] = [
   [/Failed to connect|Connection refused|Couldn't connect/i, "it takes no connection"],
 ];
 
+/** The first has the URL, whose words could pass for a cause. Git says the second after whatever ssh has said. */
+const PADDING = /unable to access '[^']*': |fatal: Could not read from remote repository.*/gs;
+
 /** Why git failed, in words that are the same each time. */
 export function causeOf(stderr: string, hidden: readonly string[]): string {
-  const known = CAUSES.find(([sign]) => sign.test(stderr));
+  const said = stderr.replace(PADDING, "");
+  const known = CAUSES.find(([sign]) => sign.test(said));
   if (known) return known[1];
-  const lines = hidden.reduce((text, secret) => text.replaceAll(secret, "***"), stderr).split(/[\r\n]+/);
-  const line = lines.find((each) => /^(fatal|error|ssh):/i.test(each)) ?? lines[0] ?? "";
-  const told = line.replace(/^\w+: (unable to access '.*?': )?/, "").replace(/ after \d+ m\w*/, "");
+  const lines = hidden
+    .reduce((text, secret) => text.replaceAll(secret, "***"), said)
+    .split(/[\r\n]+/)
+    .filter((line) => /\w/.test(line));
+  const line = lines.find((each) => /^(fatal|error|ssh|remote: error):/i.test(each)) ?? lines.at(-1) ?? "";
+  const told = line.replace(/^(remote: )?\w+: /, "").replace(/ after \d+ m\w*/, "");
   return printable(told).slice(0, 300) || "git failed";
 }

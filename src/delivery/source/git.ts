@@ -5,10 +5,11 @@ import { withClosedDirectory } from "../../runtime/program.ts";
 import type { SourceDelivery } from "../revision/resolve.ts";
 import { readSecret } from "../revision/source-secrets.ts";
 import { confine } from "./checkout.ts";
-import { addressOf, checkRef, type GitAddress, innerPath, isObjectId } from "./git-address.ts";
+import { addressOf, checkRef, type GitAddress, innerPath, isObjectId, serverOf } from "./git-address.ts";
 import { revisionIn } from "./git-revision.ts";
-import type { Access, RemoteSource } from "./ports.ts";
+import type { Access, Fetched, RemoteSource } from "./ports.ts";
 import { type Visit, withRepository } from "./repository.ts";
+import { inTurnAt } from "./turns.ts";
 
 export function gitSource(git: GitSource, delivery: SourceDelivery, access: Access): RemoteSource {
   const { ref = "HEAD", secretRef, intervalSeconds } = git;
@@ -17,19 +18,20 @@ export function gitSource(git: GitSource, delivery: SourceDelivery, access: Acce
     secret: secretRef && (await readSecret(access.secrets, secretRef.name)),
     signal: access.signal,
   });
+  const fetchInto = async (directory: string, id: string): Promise<Fetched> => {
+    const root = await realpath(directory);
+    const tree = await withRepository(await visit(), (repository) => repository.checkOut(id, root));
+    const path = innerPath(git.path);
+    const revision = await revisionIn(await confine(root, tree), path, delivery, access);
+    const source = `${git.url}${path === "." ? "" : `, ${path}`} at ${tree.commit}`;
+    return { revision, source, version: tree.commit };
+  };
   return {
     intervalSeconds,
     look: async () =>
       isObjectId(ref) ? ref.toLowerCase() : withRepository(await visit(), (repository) => repository.resolve(ref)),
     fetch: (id) =>
-      withClosedDirectory(async (directory) => {
-        const root = await realpath(directory);
-        const tree = await withRepository(await visit(), (repository) => repository.checkOut(id, root));
-        const path = innerPath(git.path);
-        const revision = await revisionIn(await confine(root, tree), path, delivery, access);
-        const source = `${git.url}${path === "." ? "" : `, ${path}`} at ${tree.commit}`;
-        return { revision, source, version: tree.commit };
-      }),
+      inTurnAt(serverOf(git.url), access.signal, () => withClosedDirectory((directory) => fetchInto(directory, id))),
   };
 }
 

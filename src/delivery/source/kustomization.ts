@@ -1,15 +1,16 @@
 /** Builds a kustomization of a checkout with the real kustomize, which is given no credentials and runs no plugin. */
 import { readFile, realpath, stat } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
-import { parseAllDocuments } from "yaml";
+import { type Document, parseAllDocuments } from "yaml";
 import { isRecord } from "../../runtime/parse.ts";
 import { ProgramFailed, runProgram, withClosedDirectory } from "../../runtime/program.ts";
+import { isLoopback } from "../chart/address.ts";
 import { InvalidSource } from "../revision/errors.ts";
 import { MAX_SOURCE_BYTES, type SourceFile } from "../revision/objects.ts";
 import { MIB } from "../revision/revision.ts";
 import { type Checkout, isFile, isInside, refuseEscapes, refuseSubmodules } from "./checkout.ts";
 import { withinDiskLimit } from "./disk.ts";
-import { isLoopback, printable, shown } from "./git-address.ts";
+import { printable, shown } from "./git-address.ts";
 import { CLOSED_GIT } from "./repository.ts";
 
 export const KUSTOMIZATIONS = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -105,9 +106,19 @@ async function entriesOf(file: string, name: string): Promise<string[]> {
   const options = { merge: false, resolveKnownTags: false, logLevel: "error" } as const;
   return parseAllDocuments(text, options).flatMap((document) => {
     const [fault] = [...document.errors, ...document.warnings];
-    if (fault) throw new InvalidSource(`${name}, line ${fault.linePos?.[0].line}: this is not plain YAML`);
-    return listedIn(document.toJS());
+    if (!fault) return listedIn(contentOf(document, name));
+    // Its message would quote the file.
+    const kind = fault.code.toLowerCase().replaceAll("_", " ");
+    throw new InvalidSource(`${name}, line ${fault.linePos?.[0].line}: this is not plain YAML (${kind})`);
   });
+}
+
+function contentOf(document: Document, name: string): unknown {
+  try {
+    return document.toJS();
+  } catch {
+    throw new InvalidSource(`${name} has an alias with no anchor, or too many aliases`);
+  }
 }
 
 /** Parsers differ on whether a merge wins over a key, so both count. */
@@ -120,7 +131,8 @@ function listedIn(fields: unknown): string[] {
 
 /** Kustomize quotes the objects, patches and values that it stumbles on, and those may be a Secret's. */
 function complaintIn(stderr: string): string {
-  const [, line = stderr] = /^Error: (.*)/m.exec(stderr.replace(/ with config: `\n.*?\n`/s, "")) ?? [];
+  const said = stderr.replace(/ with config: `\n.*?\n`/s, "").replace(/:\n(?=(kind|apiVersion).* should be )/g, ": ");
+  const [, line = stderr] = /^Error: (.*)/m.exec(said) ?? [];
   const told = line
     .replace(/(file sources|env source files): \[(.*?)\]/, "$1 $2")
     .replace(/(?<=invalid utf8 bytes).*/s, "")

@@ -2,7 +2,13 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Secret } from "../../api/core.ts";
-import { ProgramFailed, type ProgramLimits, runProgram, withClosedDirectory } from "../../runtime/program.ts";
+import {
+  ProgramFailed,
+  type ProgramLimits,
+  ProgramOverLimit,
+  runProgram,
+  withClosedDirectory,
+} from "../../runtime/program.ts";
 import { InvalidSource } from "../revision/errors.ts";
 import { MIB } from "../revision/revision.ts";
 import { withinDiskLimit } from "./disk.ts";
@@ -135,14 +141,18 @@ class Repository {
       GIT_DIR: join(directory, "repository"),
       GIT_ALLOW_PROTOCOL: address.transport,
     };
+    const unavailable = (cause: string): InvalidSource =>
+      new InvalidSource(`cannot fetch ${address.url}: ${cause}`, "SourceUnavailable");
+    const dials = args.includes(address.url);
     try {
       // A server that hangs must not take the turns of other programs.
-      const outOfTurn = args.includes(address.url);
-      return (await runProgram("git", args, { directory, env, signal, outOfTurn, ...options })).toString();
+      return (await runProgram("git", args, { directory, env, signal, outOfTurn: dials, ...options })).toString();
     } catch (error) {
+      if (dials && error instanceof ProgramOverLimit && error.limit === "time") {
+        throw unavailable(`it is silent or too slow, so ${error.message}`);
+      }
       if (!(error instanceof ProgramFailed)) throw error;
-      const cause = causeOf(error.stderr.replaceAll(directory, ""), this.#connection.hidden);
-      throw new InvalidSource(`cannot fetch ${address.url}: ${cause}`, "SourceUnavailable");
+      throw unavailable(causeOf(error.stderr.replaceAll(directory, ""), this.#connection.hidden));
     }
   }
 }

@@ -1,9 +1,12 @@
-import pLimit from "p-limit";
+import pLimit, { type LimitFunction } from "p-limit";
 import { sleep } from "../../runtime/clock.ts";
+import { entry } from "../../runtime/collections.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { afterTurn } from "../../runtime/turn.ts";
 
 const AT_ONCE = 4;
 const TURN_MS = 2000;
+export const MAX_FETCHES_PER_SERVER = 4;
 
 export type Turns = <T>(work: () => Promise<T>) => Promise<T>;
 
@@ -20,4 +23,17 @@ export function takingTurns({ clock }: Runtime): Turns {
         await sleep(clock, TURN_MS, done.signal);
       });
     });
+}
+
+const byServer = new Map<string, { inTurn: LimitFunction; users: number }>();
+
+/** One push wakes every Delivery that follows a repository, and all their checkouts at once would fill the disk. */
+export async function inTurnAt<T>(server: string, signal: AbortSignal, fetch: () => Promise<T>): Promise<T> {
+  const queue = entry(byServer, server, () => ({ inTurn: pLimit(MAX_FETCHES_PER_SERVER), users: 0 }));
+  queue.users++;
+  try {
+    return await afterTurn(queue.inTurn, signal, fetch);
+  } finally {
+    if (--queue.users === 0) byServer.delete(server);
+  }
 }

@@ -1,5 +1,12 @@
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { writeFileSync } from "node:fs";
+import type { ServerResponse } from "node:http";
+import { delimiter, join } from "node:path";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { MAX_FETCHES_PER_SERVER } from "../../../src/delivery/source/turns.ts";
+import { findProgram } from "../../../src/runtime/program.ts";
 import "../../support/binaries.ts";
+import { eventually } from "../../support/eventually.ts";
+import { scratchDir } from "../../support/scratch.ts";
 import { faultOf, fetchGit, saying, textsOf } from "./fetching.ts";
 import { BASIC, type HttpsGitServer, LOGIN, startHttpsGitServer, TOKEN } from "./https-server.ts";
 import type { TestRepository } from "./repository.ts";
@@ -88,6 +95,38 @@ describe("over HTTPS", () => {
     expect(await textsOf(fetchGit(moved, { "ca.crt": https.ca }))).toEqual(["sign=moved"]);
   });
 
+  test("a word in the URL is not taken for the cause", async () => {
+    https.detours.set("certificates", (_, response) => response.writeHead(503).end());
+    const fault = await faultOf(fetchGit({ url: `${https.origin}/certificates.git` }, https.credentials));
+    expect(fault).toMatch(/returned error: 503$/);
+  });
+
+  test("a server that never answers is named", async () => {
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    onTestFinished(() => void vi.useRealTimers());
+    https.detours.set("silent", () => vi.advanceTimersByTime(30_000));
+    const silent = `${https.origin}/silent.git`;
+    expect(await faultOf(fetchGit({ url: silent }, https.credentials))).toContain(
+      `SourceUnavailable: cannot fetch ${silent}: it is silent or too slow`,
+    );
+  });
+
+  test("only a few commits are fetched from one server at once, and another server does not wait", async () => {
+    const held: ServerResponse[] = [];
+    https.detours.set("busy", (_, response) => held.push(response));
+    const busy = { url: `${https.origin}/busy.git`, ref: "1".repeat(40) };
+    const faults = Array.from({ length: MAX_FETCHES_PER_SERVER + 2 }, () => faultOf(fetchGit(busy, https.credentials)));
+    await eventually(() => expect(held).toHaveLength(MAX_FETCHES_PER_SERVER));
+    const elsewhere = await ssh.create("elsewhere");
+    await elsewhere.push({ "sign.yaml": saying("open") });
+    expect(await textsOf(fetchGit({ url: elsewhere.url }, ssh.credentials))).toEqual(["sign=open"]);
+    expect(held).toHaveLength(MAX_FETCHES_PER_SERVER);
+
+    https.detours.delete("busy");
+    for (const response of held) response.writeHead(404).end();
+    for (const fault of await Promise.all(faults)) expect(fault).toContain("no such repository");
+  });
+
   test("a server's complaint is shown without the credentials that it says back", async () => {
     https.detours.set("chatty", (request, response) => {
       const line = `ERR \x1b[2Jbad login ${request.headers.authorization} ${LOGIN.password}`;
@@ -122,6 +161,23 @@ describe("over SSH", () => {
     expect(await faultOf(withKeys({ identity: other.private }))).toContain("it refused the identity");
     expect(await faultOf(withKeys({ identity: locked.private }))).toContain("has a passphrase");
     expect(await faultOf(withKeys({ identity: other.public }))).toContain("needs identity, a private key");
+  });
+
+  test("user@host:repository is one in that user's home", async () => {
+    // This form cannot name a port, so the real ssh is told the server's.
+    const { hostname, port } = new URL(repository.url);
+    const bin = scratchDir("bin");
+    writeFileSync(join(bin, "ssh"), `#!/bin/sh\nexec "${await findProgram("ssh")}" -p ${port} "$@"\n`, { mode: 0o755 });
+    vi.stubEnv("PATH", bin + delimiter + process.env.PATH);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const at = (path: string) => fetchGit({ url: `git@${hostname}:${path}` }, ssh.credentials);
+    expect(await textsOf(at("shop.git"))).toEqual(["sign=open"]);
+    expect(await faultOf(at("shpo.git"))).toContain("there is no such repository");
+  });
+
+  test("a port that does not speak SSH is explained in the words of ssh", async () => {
+    const url = `ssh://git@${new URL(https.origin).host}/shop.git`;
+    expect(await faultOf(fetchGit({ url }, ssh.credentials))).toMatch(/Connection (closed|reset)/);
   });
 
   test("a key that Windows saved will do, under the name that Kubernetes gives it", async () => {
