@@ -83,6 +83,7 @@ function releaseIn(user?: string) {
       const pass = await self.deliver(files, values, terms);
       expect(pass.objects.filter(({ outcome }) => outcome === "Failed")).toEqual([]);
     },
+    preview: () => release.preview(ownership(), { prunes: true }),
     prune: () => release.shed(ownership(), "Remove"),
     end: (how) => charts.end(ownership(), book, how),
     helm: (...args) => helm(plane.kubeconfig, namespace, ...args),
@@ -246,6 +247,25 @@ test("a release that a person made is adopted in place, and their later upgrade 
   expect(outcomes(await shop.pass())).toMatchObject({ shop: "Repaired" });
   expect((await shop.get("configmaps/settings")).data).toEqual({ colour: "red" });
   expect(await shop.history()).toEqual(["superseded", "superseded", "superseded", "deployed"]);
+});
+
+test("a release is not adopted while that would reset a value which it was given", async () => {
+  const shop = releaseIn();
+  const files = templates(SETTINGS);
+  await shop.byHand("shop", files, "--set=colour=green,db.password=hunter2,db.port=1,old.a=1,zones={a,b}");
+  const { reason, message } = stateOf(await shop.deliver(files, { db: { port: 2 }, zones: [] }), "shop");
+  expect([reason, message]).toEqual(["WouldReset", expect.stringContaining("reset colour, db.password, old.a; ")]);
+  expect(message).not.toMatch(/green|hunter2/);
+  expect(await shop.preview()).toContainEqual({ label: `Helm release ${shop.namespace}/shop`, problem: message });
+  await shop.end("Remove");
+  expect([await shop.history(), (await shop.get("configmaps/settings")).data]).toEqual([
+    ["deployed"],
+    { colour: "green" },
+  ]);
+
+  await shop.install(files, { colour: "blue", db: { password: "hunter2", port: 2 }, old: null, zones: [] });
+  await shop.install(files);
+  expect((await shop.get("configmaps/settings")).data).toEqual({ colour: "red" });
 });
 
 test("a person's upgrade that was killed is waited for, and then taken over", async () => {

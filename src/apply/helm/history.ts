@@ -28,6 +28,8 @@ const listSchema = z.object({
 });
 const contentSchema = z.object({
   manifest: z.string().default(""),
+  /** The values that it was given, without the chart's own. */
+  config: z.record(z.string(), z.unknown()).nullish(),
   hooks: z.array(z.object({ manifest: z.string(), events: z.array(z.string()).nullish() })).nullish(),
 });
 export type Content = z.infer<typeof contentSchema>;

@@ -9,6 +9,7 @@ import { attempting } from "./attempts.ts";
 import { runHelm } from "./command.ts";
 import { type Content, MAX_HISTORY, stampOf, type Version, wasDeployed } from "./history.ts";
 import { digestOfObject, forHelm, nameOf, patchedObjects, releaseKeyOf } from "./objects.ts";
+import { resetProblem } from "./old-values.ts";
 import { isMadeBy, recover, refuseRival, withRelease } from "./operation.ts";
 import { ChartError, type ReleaseName, type ReleaseRequest } from "./ports.ts";
 import type { Rendering } from "./rendering.ts";
@@ -39,8 +40,11 @@ export function install(site: Site, ownership: Ownership, installation: Installa
     const last = versions.at(-1);
     refuseRival(ownership, release, last);
     await refuseOthers(site, ownership, release, rendering.templates);
+    const adopted = adoptedIn(versions, owner);
+    const reset = await resetProblem(request, history, adopted);
+    if (reset) throw new ChartError("WouldReset", reset);
     await recover(site, history, last);
-    const inherited = await inheritedFrom(site, ownership, release, adoptedIn(versions, owner));
+    const inherited = await inheritedFrom(site, ownership, release, adopted);
     await book.amendRelease(({ names, attempts }) => ({
       names: [...names.filter((name) => releaseKeyOf(name) !== releaseKeyOf(release)), release],
       begun: { fingerprint, crds: rendering.crds.map(digestOfObject) },

@@ -19,6 +19,7 @@ import { type Content, History, type Version, wasDeployed } from "./history.ts";
 import { hasLateHooks, hookedIn } from "./hooked.ts";
 import { adoptedIn, type Installation, install, isInstalled } from "./install.ts";
 import { HELM_MANAGER, nameOf, releaseKeyOf, releaseLabelOf } from "./objects.ts";
+import { resetProblem } from "./old-values.ts";
 import { asChartError, isMadeBy } from "./operation.ts";
 import {
   ChartError,
@@ -134,9 +135,12 @@ export class KeptRelease implements Release {
     const isShared = ({ label, problem }: Difference): boolean =>
       problem?.startsWith("it belongs to ") === true && crds.has(label.replace(/^CustomResourceDefinition /, ""));
     const differences = await this.#site.converger.preview(this.#goal, ownership, options);
-    return differences
+    const told = differences
       .filter((difference) => !isShared(difference))
       .map((one) => (one.problem ? { ...one, problem: withoutValues(one.problem, this.#request.chart) } : one));
+    const history = new History(this.#site.access, this.#name, ownership.signal);
+    const problem = await resetProblem(this.#request, history, adoptedIn(await history.versions(), ownership.owner));
+    return problem ? [{ label: releaseLabelOf(this.#name), problem }, ...told] : told;
   }
 
   async #open(): Promise<void> {
