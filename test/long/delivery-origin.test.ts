@@ -297,6 +297,17 @@ describe("no workload is removed by", () => {
     expect(await census("shrunk")).toHaveLength(2);
   });
 
+  test("a source that shrinks in two steps, of which the first was rolled back", async () => {
+    await create("halved", { ...sourceOf(12), rollout: { onFailure: "Rollback" } });
+    await until("halved", { phase: "Ready", rollout: { stable: 1 } });
+    const refused = { ...maps(1)[0], metadata: { name: "refused" }, data: { "no key": "" } };
+    await edit("halved", { source: { manifests: [...maps(6), refused] } });
+    await until("halved", { phase: "RolledBack" });
+    await edit("halved", sourceOf(2));
+    await until("halved", { phase: "Halted", halt: { message: "revision 3 would prune 10 of 12 objects" } });
+    expect(await census("halved")).toHaveLength(24);
+  });
+
   test("a typo in the selector", async () => {
     const expectIntact = await delivered("typo");
     await edit("typo", { clusterLabelSelector: { matchLabels: { shop: "yse" } } });

@@ -7,7 +7,7 @@ import { mayHavePlaceholders } from "../revision/placeholders.ts";
 import { resolveSource, sourceInputsOf } from "../revision/resolve.ts";
 import type { Revision } from "../revision/revision.ts";
 import { DamagedRevision, type StoredRevision } from "../revision/store.ts";
-import { revisionsOf } from "../rollout/position.ts";
+import { revisionsOf, stableOf } from "../rollout/position.ts";
 import type { Turns } from "../source/turns.ts";
 import type { Weight } from "./halts.ts";
 import type { Memory } from "./memory.ts";
@@ -155,7 +155,8 @@ export class Material {
     this.#editions = editions;
   }
 
-  async #weigh(newest: StoredRevision, history: readonly StoredRevision[], { weighed }: Memory): Promise<Weight> {
+  async #weigh(newest: StoredRevision, history: readonly StoredRevision[], memory: Memory): Promise<Weight> {
+    const weighed = baselineOf(memory, history);
     if (!weighed || weighed.fingerprint === newest.fingerprint) return { dropped: 0, of: newest.objects };
     const of = `${weighed.fingerprint} ${newest.fingerprint}`;
     if (this.#weighing?.of !== of) {
@@ -166,6 +167,13 @@ export class Material {
     }
     return this.#weighing.weight;
   }
+}
+
+/** What the newest revision is weighed against. The clusters have left one that was rolled back. */
+function baselineOf({ weighed, rollout }: Memory, history: readonly StoredRevision[]): Memory["weighed"] {
+  const stable = rollout?.stop?.isRolledBack ? stableOf(rollout) : undefined;
+  if (!weighed || stable === undefined || weighed.number <= stable) return weighed;
+  return history.find(({ number }) => number === stable) ?? weighed;
 }
 
 function orInvalid<T>(reading: Promise<T>): Promise<T | InvalidSource> {
