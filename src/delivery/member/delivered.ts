@@ -16,7 +16,7 @@ import { type MemberPorts, ownerOf, type Wake } from "./ports.ts";
 import { DeliveryRecord } from "./record.ts";
 import type { Rendition } from "./rendition.ts";
 import { Shedding } from "./shedding.ts";
-import { withinLimits } from "./verdict.ts";
+import { timedOut, withinLimits } from "./verdict.ts";
 
 /** An origin may be above this cluster again soon, and then finds the inventory as it was. */
 export const FORGET_LAPSED_MS = 86_400_000;
@@ -32,6 +32,8 @@ interface Term {
   /** The keeper has been told of it. */
   isAimedAt: boolean;
   isReady: boolean;
+  /** Since when the store has failed every try. */
+  unstoredSinceMs?: number | undefined;
 }
 
 /** One delivery in this cluster, from its first assignment to its last. */
@@ -140,6 +142,7 @@ export class Delivered implements Neighbour {
     this.#record?.amendRelease((state) => ({ ...state, attempts: {} })).catch(() => {});
     this.#keeper?.retry();
     this.#term.removal.hurry();
+    this.#term.unstoredSinceMs = undefined;
   }
 
   noteNeighbours(): void {
@@ -212,7 +215,21 @@ export class Delivered implements Neighbour {
   #tell(term: Term, report: Report): void {
     if (term.scope.signal.aborted) return;
     const repaired = this.#record?.standing.repaired;
-    this.#ports.assignee.report(term.assignment, withinLimits({ ...report, ...(repaired && { repaired }) }));
+    const told = { ...this.#withinTime(term, report), ...(repaired && { repaired }) };
+    this.#ports.assignee.report(term.assignment, withinLimits(told));
+  }
+
+  /** The keeper's time-out needs the store, and a cluster that never answers would hold its stage for good. */
+  #withinTime(term: Term, report: Report): Report {
+    const { instruction } = term;
+    const nowMs = this.#ports.runtime.clock.monotonicMs();
+    const isUnstored = report.state === "Progressing" && report.reason === "NotStored";
+    term.unstoredSinceMs = isUnstored ? (term.unstoredSinceMs ?? nowMs) : undefined;
+    if (term.unstoredSinceMs === undefined || instruction.action !== "Run") return report;
+    const leftMs = term.unstoredSinceMs + instruction.timeoutSeconds * 1000 - nowMs;
+    if (leftMs <= 0) return timedOut(report, instruction.timeoutSeconds);
+    this.#wake(leftMs);
+    return report;
   }
 
   #termOf(assignment: Assignment): Term {

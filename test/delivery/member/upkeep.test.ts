@@ -111,6 +111,22 @@ describe("a revision", () => {
     expect(site.reports.filter(({ report }) => report.state === "Failed")).toEqual([]);
   });
 
+  test.each([
+    ["has run before", () => siteWith({ shop: ["old"] })],
+    ["is new", async () => new Site()],
+  ])("that %s fails once its store has been down for the time-out, and recovers by itself", async (_, siteOf) => {
+    const site = await siteOf();
+    site.isStoreDown = true;
+    site.run("shop", ["web"]);
+    await site.pass(9 * MINUTE);
+    expect(site.reportOf("shop")).toMatchObject({ state: "Progressing", reason: "NotStored" });
+    await site.pass(2 * MINUTE);
+    expect(site.reportOf("shop")).toMatchObject({ state: "Failed", reason: "Timeout" });
+    site.isStoreDown = false;
+    await site.pass(10 * MINUTE);
+    expect([site.reportOf("shop").state, site.names]).toEqual(["Ready", ["web"]]);
+  });
+
   test("does not begin until it can be recorded", async () => {
     const site = new Site();
     site.isDiskFull = true;
