@@ -40,7 +40,8 @@ test("an app is delivered, changed, rolled back and removed, also where a cluste
   expect(await textIn("paris", "shop")).toBe("one Paris");
   expect((await cli("delivery history shop")).stdout).toMatch(/^3 .* rollback to 1$/m);
   expect(await cli("deliver shop -f -", second)).toMatchObject(ended(1, /not delivered.*rollback shop --to 2/s));
-  expect(await cli("deliver shop -n other --dry-run")).toMatchObject(ended(0, "ends the rollback to revision 1"));
+  expect(await cli("deliver shop -n other")).toMatchObject(ended(2, "would end the rollback of shop to revision 1"));
+  expect(await cli("deliver shop -n other -f - --dry-run", second)).toMatchObject(ended(0, "This is a dry run"));
 
   await fleet.daemon("paris").stop();
   await fleet.untilPhase("Offline", "paris");

@@ -28,6 +28,7 @@ import {
 import { sweepPacked } from "../delivery/packed-secrets.ts";
 import { printObjects } from "../delivery/print-objects.ts";
 import { type Reach, reachOf } from "../delivery/reach.ts";
+import { refuseToEndRollback } from "../delivery/rolled-back.ts";
 import { changedFields, writeChange } from "../delivery/write.ts";
 import { originNotice } from "../origin-notice.ts";
 import { confirm, isInteractive } from "../question.ts";
@@ -97,16 +98,16 @@ async function deliver(place: Place, name: string, change: Change, flags: Delive
     const partBytes = flags.dryRun ? PRINTED_PART_BYTES : undefined;
     const stored = sourceSecretsOf(place.client, place);
     const planned = await planChange(change, { name, namespace: place.namespace, existing, stored, partBytes });
+    if (existing && !namesSource(change)) await refuseToEndRollback(place, existing, planned.spec);
     const reach = await reachOf(place, name, change, existing?.spec, planned.spec);
-    const warnings = [...reach.warnings, ...rollbackWarning(existing, change, planned)];
-    note(...warnings);
+    note(...reach.warnings);
     const plan = planLines(place, name, existing, planned, reach);
     if (flags.dryRun) return rehearse(place, name, planned, plan, flags);
 
     const isChange = !existing || changedFields(existing.spec, planned.spec).length > 0;
     const touched = (reach.names?.length ?? 0) + reach.left.length;
     if (isChange && touched > 1 && !flags.yes && isInteractive()) {
-      const unseen = process.stderr.isTTY ? [] : [...notices, ...warnings];
+      const unseen = process.stderr.isTTY ? [] : [...notices, ...reach.warnings];
       await confirm(`Change ${touched} clusters?`, [...unseen, ...plan]);
     } else if (reach.left.length > 0) note(leavingLine(planned, reach));
     const written = await writeChange(place, name, existing, planned);
@@ -133,16 +134,6 @@ async function changeable(place: Place, name: string, change: Change): Promise<D
     throw new UsageError(`${needs}, and ${await noSuchDelivery(place, name)}`);
   }
   return existing;
-}
-
-/** The spec still names the source that was rolled back from, and a revision is made of these fields too. */
-function rollbackWarning(existing: Delivery | undefined, change: Change, { spec }: Planned): string[] {
-  const rollbackOf = existing?.status?.history?.at(-1)?.rollbackOf;
-  if (!existing || rollbackOf === undefined || namesSource(change)) return [];
-  if (!changedFields(existing.spec, spec).some((field) => ["namespace", "variants", "helm"].includes(field))) return [];
-  return [
-    `warning: this ends the rollback to revision ${rollbackOf}, and delivers the source that it was rolled back from`,
-  ];
 }
 
 function planLines(

@@ -2,11 +2,11 @@
 import { randomBytes } from "node:crypto";
 import type { Delivery } from "../../api/delivery.ts";
 import { FETCH_ANNOTATION, isRemote } from "../../api/delivery-source.ts";
-import { fingerprintOf, type Revision } from "../../delivery/revision/revision.ts";
-import { RevisionStore } from "../../delivery/revision/store.ts";
+import type { Revision } from "../../delivery/revision/revision.ts";
 import { note } from "../terminal.ts";
 import { followFetch, leaveRunning, type WaitFlags } from "./follow.ts";
 import { annotate, type Place } from "./look-up.ts";
+import { isRolledBackFrom } from "./rolled-back.ts";
 import { changedFields, type Written } from "./write.ts";
 
 /** Someone who has just pushed must not be told that the commit before is Ready. */
@@ -41,27 +41,4 @@ export async function followChange(
   }
   const isFetched = followed.end === "done" && followed.standing.source?.version !== undefined && code === 0;
   return (await isRolledBackFrom(place, followed.delivery, isFetched ? "Fetched" : revision)) ? 1 : code;
-}
-
-/** A rollback holds until the source changes, so the files that it took back are not delivered by naming them again. */
-async function isRolledBackFrom(
-  place: Place,
-  delivery: Delivery,
-  revision: Revision | "Fetched" | undefined,
-): Promise<boolean> {
-  const { metadata, status } = delivery;
-  if (!revision || status?.history?.at(-1)?.rollbackOf === undefined) return false;
-  const history = await new RevisionStore(place.client).list(delivery);
-  const newest = history.at(-1);
-  // What was fetched made no revision, so it is what the rollback overrules.
-  const fingerprint = revision === "Fetched" ? newest?.notes?.overrules : fingerprintOf(revision);
-  if (!newest || newest.notes?.overrules !== fingerprint || newest.fingerprint === fingerprint) return false;
-  const twin = history.findLast((stored) => stored.fingerprint === fingerprint);
-  note(
-    `error: these files are not delivered: ${metadata.name} was rolled back from them to revision ${newest.rollbackOf}, which holds until they change`,
-    ...(twin
-      ? [`  deliver them all the same:  ${place.line(`delivery rollback ${metadata.name} --to ${twin.number}`)}`]
-      : []),
-  );
-  return true;
 }
