@@ -14,4 +14,7 @@ test("each command of docs/charts.md works, and prints what the page shows", asy
   expect((await objectIn("paris", "configmap/menu", "-n=menu")).data).toEqual({ dish: "soup", store: "paris" });
   const history = await historyOf(fleet.controlPlane("paris").kubeconfig, "menu", "menu");
   expect(history).toEqual(["superseded", "superseded", "deployed"]);
+
+  const refusal = { code: 2, stderr: expect.stringMatching(/would end the rollback.*left --values and --set as/) };
+  expect(await fleet.cli(["deliver", "menu", "--set", "store=x"])).toMatchObject(refusal);
 }, 300_000);

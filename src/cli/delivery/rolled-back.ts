@@ -16,9 +16,12 @@ export async function refuseToEndRollback(place: Place, delivery: Delivery, spec
   if (!changedFields(delivery.spec, spec).some((field) => OF_A_REVISION.includes(field))) return;
   const rollback = await rollbackIn(place, delivery);
   if (!rollback) return;
+  const values = delivery.spec.helm?.valuesFrom
+    ? ". The rollback left --values and --set as they were, so change any that it took back"
+    : "";
   throw new UsageError(
     `this would end the rollback of ${delivery.metadata.name} to revision ${rollback.newest.rollbackOf}, and bring back ` +
-      "what it was rolled back from; name the source that you want too, with -f, --kustomize, --chart or --git",
+      `what it was rolled back from; name the source that you want too, with -f, --kustomize, --chart or --git${values}`,
   );
 }
 
