@@ -22,7 +22,7 @@ export function commandsOf(page: string): { line: string; shown: string[] }[] {
 }
 
 /** What differs from one run to the next: ages, and with them the width of columns. */
-const steady = (line: string) => line.replace(/\b\d+(\.\d)?[sm]\b/g, "AGE").replace(/ +/g, " ");
+const steady = (line: string) => line.replace(/\b(\d+(\.\d)?[sm])+\b/g, "AGE").replace(/ +/g, " ");
 
 const PARENTS = { eu: "root", us: "root", paris: "eu", austin: "us" };
 
