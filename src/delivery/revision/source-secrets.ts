@@ -24,7 +24,10 @@ export function sourceSecretsOf(
 export async function readSecret(from: SourceSecrets, name: string): Promise<Secret> {
   if (name.startsWith(OWN_PREFIX)) forbid(name, `names that start with ${OWN_PREFIX} are the daemon's own`);
   const secret = await from.get(name);
-  if (!secret) throw new InvalidSource(`there is no Secret ${name} in the Delivery's namespace`, "MissingSecret");
+  if (!secret) {
+    const where = "the namespace of the Delivery itself, which need not be that of its objects";
+    throw new InvalidSource(`there is no Secret ${name} in ${where}`, "MissingSecret");
+  }
   if (secret.metadata.labels?.[OWN_LABEL] !== undefined || secret.type === "kubernetes.io/service-account-token") {
     forbid(name, "it is the daemon's own, or a service account's token");
   }

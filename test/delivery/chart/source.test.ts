@@ -77,7 +77,7 @@ describe.for([
     [{ secret: "only-ca" }, /^SourceUnavailable: .* answered HTTP 401/],
     [{ secret: "no-ca" }, /^SourceUnavailable: .* is not trusted; put its CA under ca.crt/],
     [{ secret: "half" }, /^MissingSecret: .* needs the keys username and password/],
-    [{ secret: "none" }, /^MissingSecret: there is no Secret none/],
+    [{ secret: "none" }, /^MissingSecret: there is no Secret none in the namespace of the Delivery itself/],
     [{ secret: "clustercontroller-ca" }, /^ForbiddenSecret/],
   ] as const)("%j is explained", async ([chart, fault]) => {
     expect(await faultOf(resolve(url, chart))).toMatch(fault);
