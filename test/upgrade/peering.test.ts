@@ -25,6 +25,10 @@ test("a consumer of 0.1.0 takes an offer, and leaves when it ends", async () => 
   const spec = { cluster: "austin", namespaces: ["batch"], resources: { cpu: "1" }, drainSeconds: 600 };
   await paris.of(peerings).create({ metadata: { name: "old" }, spec });
   await eventually(async () => expect((await austin.of(nodes).list()).filter(isVirtual)).toHaveLength(1));
+  // The offer is empty until paris has counted its new node, and a pod that is refused waits 30 s for its next try.
+  await eventually(async () =>
+    expect(await paris.of(sources).list()).toMatchObject([{ spec: { allow: { resources: { cpu: "1" } } } }]),
+  );
   const containers = [{ name: "main", image: "busybox", resources: { requests: { cpu: "1" } } }];
   await austin.elect("batch", "work", { containers });
   await austin.untilReady("batch", "work");
